@@ -7,8 +7,10 @@ from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect, sync_playwright
 
 from chatapp.accounts.models import User
+from tests.support.latency import SlowNetwork
 from tests.support.pages import session_of
 
+ZONE = "America/Los_Angeles"
 RULES = {"type": "tag", "values": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"]}
 # To preload an imported style sheet, axe copies it into a style element, which breaches the CSP. No rule here reads it.
 OPTIONS = {"runOnly": RULES, "resultTypes": ["violations"], "preload": {"assets": ["media"]}}
@@ -21,15 +23,19 @@ expect.set_options(timeout=20_000)
 @pytest.fixture(scope="module")
 def chromium():
     """Not for the whole run: while Playwright's event loop runs, Django's test client cannot."""
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium-headless-shell"))
+    with sync_playwright() as playwright, SlowNetwork() as network:
+        proxy = {"server": network.url, "bypass": "<-loopback>"}
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium-headless-shell"), proxy=proxy)
         yield browser
         browser.close()
 
 
 @pytest.fixture
 def open_page(chromium):
-    """Opens a page, signed in if a user is named. A script error or a breach of the CSP fails the test."""
+    """Opens a page, signed in if a user is named: 200 ms from the server, and in Los Angeles unless told otherwise.
+
+    A script error or a breach of the CSP fails the test.
+    """
     contexts, faults = [], []
 
     def note(message):
@@ -38,7 +44,7 @@ def open_page(chromium):
             faults.append(message.text)
 
     def open_page(url, username=None, **options):
-        contexts.append(context := chromium.new_context(base_url=url, **options))
+        contexts.append(context := chromium.new_context(base_url=url, **{"timezone_id": ZONE} | options))
         context.on("console", note)
         context.on("weberror", lambda error: faults.append(error.error.stack or error.error.message))
         if username:
