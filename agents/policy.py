@@ -37,6 +37,7 @@ class RuleResult:
     approvers: str
     matched: bool
     error: str = ""  # why it could not be evaluated, which counts as a match
+    figures: Sequence[Phrase] = ()  # the totals and counts that it read
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,7 @@ def explain(grant: Grant) -> Phrase:
 
 def rule_step(rule: RuleResult) -> Step:
     if not rule.matched:
-        return Step(Phrase("The rule “%(rule)s” does not match.", rule=rule.name))
+        return Step(joined([Phrase("The rule “%(rule)s” does not match.", rule=rule.name), *rule.figures]))
     words = {
         Level.ASK: Phrase("The rule “%(rule)s” asks for approval.", rule=rule.name),
         Level.COUNTERSIGN: Phrase(
@@ -149,7 +150,7 @@ def rule_step(rule: RuleResult) -> Step:
         words = joined(
             [words, Phrase("It could not be evaluated (%(error)s), so it counts as matched.", error=rule.error)]
         )
-    return Step(words, rule.level, rule.approvers)
+    return Step(joined([words, *rule.figures]), rule.level, rule.approvers)
 
 
 def circumstance_steps(facts: Facts) -> list[Step]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable
 from urllib.parse import quote
 
@@ -25,6 +26,11 @@ def mask(text: str, secrets: Iterable[str]) -> str:
     for form in sorted(forms, key=lambda form: (-len(form), form)):
         text = text.replace(form, MASK)
     return text
+
+
+def name_key(name: str) -> str:
+    """The same for all spellings of a group's or a user's name. Keycloak puts a slash before a group's."""
+    return unicodedata.normalize("NFKC", name).strip().removeprefix("/").casefold()
 
 
 def shorten(text: str, length: int) -> str:

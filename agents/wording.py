@@ -1,16 +1,20 @@
 """Sentences for people, kept untranslated until somebody reads them."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 
 
 @dataclass(init=False, frozen=True)
 class Phrase:
-    """A gettext message and the values for its `%(name)s` places. `str()` gives it in English."""
+    """A gettext message and the values for its `%(name)s` places. `str()` gives it in English.
+
+    A Decimal is an amount, which is written as its reader's language writes numbers.
+    """
 
     template: str
-    values: "dict[str, str | int | Phrase]"
+    values: "dict[str, str | int | Decimal | Phrase]"
 
-    def __init__(self, template: str, /, **values: "str | int | Phrase") -> None:
+    def __init__(self, template: str, /, **values: "str | int | Decimal | Phrase") -> None:
         object.__setattr__(self, "template", template)
         object.__setattr__(self, "values", values)
 
@@ -18,13 +22,19 @@ class Phrase:
         return self.template % self.values
 
 
-def joined(phrases: list[Phrase]) -> Phrase:
+def joined(phrases: list[Phrase], between: str = " ") -> Phrase:
     """One after another. The template has no words, so there is nothing in it to translate."""
     if len(phrases) == 1:
         return phrases[0]
     values = {f"p{index}": phrase for index, phrase in enumerate(phrases)}
-    places = " ".join(f"%({name})s" for name in values)
+    places = between.join(f"%({name})s" for name in values)
     return Phrase(places, **values)
+
+
+def as_it_is(text: str) -> Phrase:
+    """Text that has no translation, such as a name or another program's words."""
+    place = "%(text)s"
+    return Phrase(place, text=text)
 
 
 class WordedError(Exception):

@@ -35,6 +35,7 @@ INSTALLED_APPS = [
     "chatapp.catalog",
     "chatapp.accounts",
     "chatapp.audit",
+    "chatapp.webforms",
     "chatapp.common.apps.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -52,6 +53,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "chatapp.common.assets.serve_assets",
     "csp.middleware.CSPMiddleware",
+    "chatapp.webforms.resending.ActOnce",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -62,6 +64,7 @@ MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
     "chatapp.accounts.totp.hold_back",
     "chatapp.audit.changes.ActorMiddleware",
+    "chatapp.console.troubles.warn_of_new_troubles",
     "chatapp.api.wrong_method",
 ]
 TEMPLATES = [
@@ -120,6 +123,7 @@ ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
 SOCIALACCOUNT_ADAPTER = "chatapp.accounts.oidc.Adapter"
 MFA_ADAPTER = "chatapp.accounts.totp.Adapter"
+MFA_FORMS = {"activate_totp": "chatapp.accounts.totp_forms.ActivateForm"}
 MFA_TOTP_ISSUER = "Countersign"
 MFA_TOTP_TOLERANCE = 1  # the code before and the code after, for a slow hand or clock
 MFA_RECOVERY_CODES_SHOW_ONCE = True

@@ -27,7 +27,7 @@ def headers(model: Model) -> dict[str, str]:
 
 def body(model: Model, request: Request) -> Fields:
     entries = conversation(request.messages)
-    fields: Fields = {"model": model.name, "stream": True, "max_tokens": model.max_output_tokens}
+    fields: Fields = {"model": model.id, "stream": True, "max_tokens": model.max_output_tokens}
     fields = combine(fields, model.own_fields(with_tools=bool(request.tools)))
     if isinstance(fields.get("thinking"), dict) and "budget_tokens" in fields["thinking"]:
         fields["thinking"] = budgeted(fields["thinking"], model.max_output_tokens, entries)

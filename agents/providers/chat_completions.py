@@ -37,7 +37,7 @@ def headers(model: Model) -> dict[str, str]:
 
 def body(model: Model, request: Request) -> Fields:
     facts = model.facts
-    fields: Fields = {"model": model.name, "stream": True, facts.output_cap_field: model.max_output_tokens}
+    fields: Fields = {"model": model.id, "stream": True, facts.output_cap_field: model.max_output_tokens}
     fields = combine(fields, model.own_fields(with_tools=bool(request.tools)))
     if request.json_mode == "schema":
         fields["response_format"] = {

@@ -21,6 +21,12 @@ class Model:
     facts: Facts
     max_output_tokens: int
     effort: str
+    name_at_provider: str = ""  # where it differs from `name`, which is what people here know it by
+
+    @property
+    def id(self) -> str:
+        """What a request calls it."""
+        return self.name_at_provider or self.name
 
     @property
     def secret(self) -> str:
@@ -29,7 +35,7 @@ class Model:
     @cached_property
     def issuer(self) -> str:
         """Whose call ids and sealed reasoning these are. The same name at another address is another model."""
-        return hashlib.sha256(f"{self.facts.dialect} {self.base_url} {self.name}".encode()).hexdigest()[:16]
+        return hashlib.sha256(f"{self.facts.dialect} {self.base_url} {self.id}".encode()).hexdigest()[:16]
 
     @property
     def effort_fields(self) -> Fields:

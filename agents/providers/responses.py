@@ -17,7 +17,7 @@ headers = chat_completions.headers
 
 
 def body(model: Model, request: Request) -> Fields:
-    fields: Fields = {"model": model.name, "stream": True, "store": False, "max_output_tokens": model.max_output_tokens}
+    fields: Fields = {"model": model.id, "stream": True, "store": False, "max_output_tokens": model.max_output_tokens}
     fields = combine(fields, model.own_fields(with_tools=bool(request.tools)))
     if "reasoning" in fields:
         fields["include"] = ["reasoning.encrypted_content"]

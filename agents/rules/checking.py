@@ -1,75 +1,99 @@
 """Holds a condition's names against the tool's schema, when the rule is saved."""
 
 import re
+from dataclasses import dataclass
 
-from agents.rules.syntax import TALLIES, TEXT_FUNCTIONS, blanked, mistake, names, parse, tallies
+from agents.rules.functions import TEXT_FUNCTIONS, TIME_PARTS, zone_named
+from agents.rules.syntax import Tally, mistake, parse, text_of
+from agents.rules.tree import Node
 from agents.tools.schema import Schema, in_place
 from agents.wording import Phrase
 
-MEMBER = re.compile(r"""\s*(?:\.\s*\??([A-Za-z_]\w*)\b(?!\s*\()|\[\s*(?:['"]([^'"\\]*)['"]|\d+)\s*\])""")
-BOUND = re.compile(r"\s*\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)")
-
-WORDS = {"true", "false", "null", "in", "int", "uint", "double", "string", "bool", "bytes", "list", "map", "type"}
+WORDS = {"true", "false", "null", "int", "uint", "double", "string", "bool", "bytes", "list", "map", "type"}
+LOOPS = {"all", "exists", "exists_one", "existsOne", "map", "filter"}  # their first argument names a variable
 FUNCTIONS = {"has", "size", "matches", "contains", "startsWith", "endsWith", "timestamp", "duration", "dyn"}
-FUNCTIONS |= {"all", "exists", "exists_one", "existsOne", "filter", *TEXT_FUNCTIONS, *WORDS}
-FUNCTIONS |= {f"get{part}" for part in ("FullYear", "Month", "Date", "DayOfMonth", "DayOfWeek", "Hours", "Minutes")}
+FUNCTIONS |= {*LOOPS, *TEXT_FUNCTIONS, *TIME_PARTS, *WORDS}
 USER: Schema = {"properties": {"username": {}, "name": {}, "email": {}, "groups": {}}}
+
+Scope = dict[str, list[Schema]]  # the schemas of each variable
 
 
 def check(source: str, schema: Schema) -> None:
-    """A misspelt name would compile, and then make the rule match every call."""
-    parse(source)
-    check_names(source, schema)
-    check_totals(source, schema)
+    """Raises InvalidRule. A misspelt name would compile, and then make the rule match every call."""
+    condition, checker = parse(source), Checker(source, schema)
+    checker.schemas_of(condition.tree, {"args": [schema], "user": [USER]})
+    for tally in condition.tallies:
+        checker.check_tally(tally)
 
 
-def check_names(source: str, schema: Schema) -> None:
-    binders = {found.end() for found in BOUND.finditer(blanked(source))}
-    known: dict[str, list[Schema]] = {"args": [schema], "user": [USER]}
-    ranges: dict[int, list[Schema]] = {}  # what a variable stands for, by where it is bound
-    for name, end, dotted, called in names(source):
-        if called and name not in FUNCTIONS and (dotted or name not in TALLIES):
-            raise mistake(source, end - len(name), Phrase("there is no function “%(name)s”.", name=name))
-        if end in binders:
-            known[name] = ranges.get(end, [])
-        if called or dotted or name in WORDS:
-            continue
-        if name not in known:
-            raise mistake(source, end - len(name), Phrase("“%(name)s” is unknown. Start with args or user.", name=name))
-        parts = known[name]
-        while member := MEMBER.match(source, end):
-            group, end = member.lastindex, member.end()
-            parts = inside(parts, member[group], schema, source, member.start(group)) if group else items(parts, schema)
-        if binder := BOUND.match(source, end):
-            ranges[binder.end()] = items(parts, schema)
+def is_loop(node: Node) -> bool:
+    return node.kind == "method" and node.word in LOOPS and len(node.parts) > 2 and node.parts[1].kind == "name"
 
 
-def check_totals(source: str, schema: Schema) -> None:
-    for at, argument, _window in tallies(source):
-        parts = [schema]
-        for key in argument.split(".") if argument or source.startswith("total", at) else ():
-            parts = inside(parts, key, schema, source, at)
-        if argument and not may_be(parts, schema, "number|integer"):
-            raise mistake(source, at, Phrase("“%(name)s” is not a number, so it has no total.", name=argument))
+@dataclass(frozen=True)
+class Checker:
+    source: str
+    root: Schema
 
+    def schemas_of(self, node: Node, scope: Scope) -> list[Schema]:
+        """Checks the node, and gives the schemas that describe its value. There are none where that is left open."""
+        if node.kind == "name":
+            if node.word not in scope and node.word not in WORDS:
+                what = Phrase("“%(name)s” is unknown. Start with args or user.", name=node.word)
+                raise mistake(self.source, node.start, what)
+            return scope.get(node.word, [])
+        if is_loop(node):
+            inner = scope | {node.parts[1].word: self.items(self.schemas_of(node.parts[0], scope))}
+            for part in node.parts[2:]:
+                self.schemas_of(part, inner)
+            return []
+        if node.kind in ("function", "method"):
+            self.check_function(node)
+        found = [self.schemas_of(part, scope) for part in node.parts]
+        if node.kind == "member":
+            return self.member(found[0], node.word, node.word_start)
+        if node.kind == "index" and (key := text_of(node.parts[1])) is not None:
+            return self.member(found[0], key, node.parts[1].start + 1)
+        if node.kind == "index":
+            return self.items(found[0])
+        return found[0] if node.kind == "brackets" else []
 
-def may_be(parts: list[Schema], root: Schema, kind: str) -> bool:
-    kinds = [str(part["type"]) for part in in_place(parts, root) if "type" in part]
-    return not kinds or bool(re.search(kind, " ".join(kinds)))
+    def check_function(self, node: Node) -> None:
+        if node.word not in FUNCTIONS and (node.kind == "method" or node.word not in ("total", "count")):
+            raise mistake(self.source, node.word_start, Phrase("there is no function “%(name)s”.", name=node.word))
+        if node.word in TIME_PARTS and len(node.parts) > 1 and (zone := text_of(node.parts[1])) is not None:
+            try:
+                zone_named(zone)
+            except ValueError:
+                what = Phrase("there is no time zone “%(name)s”. Give one such as Europe/Lisbon.", name=zone)
+                raise mistake(self.source, node.parts[1].start, what) from None
 
+    def check_tally(self, tally: Tally) -> None:
+        if tally.argument is None:
+            return
+        parts = [self.root]
+        for key in tally.argument.split("."):
+            parts = self.member(parts, key, tally.at)
+        if not self.may_be(parts, "number|integer"):
+            what = Phrase("“%(name)s” is not a number, so it has no total.", name=tally.argument)
+            raise mistake(self.source, tally.at, what)
 
-def items(parts: list[Schema], root: Schema) -> list[Schema]:
-    return [item for part in in_place(parts, root) for item in (part.get("items", {}), *part.get("prefixItems", ()))]
+    def may_be(self, parts: list[Schema], kind: str) -> bool:
+        kinds = [str(part["type"]) for part in in_place(parts, self.root) if "type" in part]
+        return not kinds or bool(re.search(kind, " ".join(kinds)))
 
+    def items(self, parts: list[Schema]) -> list[Schema]:
+        described = in_place(parts, self.root)
+        return [item for part in described for item in (part.get("items", {}), *part.get("prefixItems", ()))]
 
-def inside(parts: list[Schema], key: str, root: Schema, source: str, at: int) -> list[Schema]:
-    """The schemas of a member. There are none where the schema leaves the members open."""
-    if not may_be(parts, root, "object"):
-        raise mistake(source, at, Phrase("there is no “%(name)s” here, since this is not an object.", name=key))
-    described = in_place(parts, root)
-    known = {name for part in described for name in part.get("properties", {})}
-    is_closed = (known or root in parts) and not any(part.get("additionalProperties") for part in described)
-    if key not in known and is_closed:
-        what = Phrase("there is no “%(name)s” here, only: %(known)s.", name=key, known=", ".join(sorted(known)))
-        raise mistake(source, at, what)
-    return [part["properties"][key] for part in described if key in part.get("properties", {})]
+    def member(self, parts: list[Schema], key: str, at: int) -> list[Schema]:
+        if not self.may_be(parts, "object"):
+            what = Phrase("there is no “%(name)s” here, since this is not an object.", name=key)
+            raise mistake(self.source, at, what)
+        described = in_place(parts, self.root)
+        known = {name for part in described for name in part.get("properties", {})}
+        is_closed = (known or self.root in parts) and not any(part.get("additionalProperties") for part in described)
+        if key not in known and is_closed:
+            what = Phrase("there is no “%(name)s” here, only: %(known)s.", name=key, known=", ".join(sorted(known)))
+            raise mistake(self.source, at, what)
+        return [part["properties"][key] for part in described if key in part.get("properties", {})]

@@ -1,13 +1,19 @@
 """Evaluates a condition for one call."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import timedelta
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any, Protocol
 
-from agents.rules.syntax import TEXT_FUNCTIONS, parse, parse_window
-from agents.text import shorten
+from agents.rules.functions import FUNCTIONS, exact, for_cel
+from agents.rules.people import mentions
+from agents.rules.syntax import parse, parse_window
+from agents.text import name_key, shorten
 from agents.tools.base import Arguments, User
+from agents.tools.schema import Schema
+from agents.wording import Phrase
 
 
 class Earlier(Protocol):
@@ -16,49 +22,102 @@ class Earlier(Protocol):
     def __call__(self, window: timedelta, *, everyone: bool) -> list[Arguments]: ...
 
 
-def evaluate(source: str, arguments: Arguments, user: User, earlier: Earlier) -> tuple[bool, str]:
-    """Whether it matches, and the error if there was one. Anything but a clean `false` is a match."""
+@dataclass(frozen=True)
+class Evaluation:
+    matched: bool
+    error: str = ""  # why it could not be evaluated, which counts as a match
+    figures: tuple[Phrase, ...] = ()  # the totals and counts that it read
+
+
+def evaluate(source: str, arguments: Arguments, schema: Schema, user: User, earlier: Earlier) -> Evaluation:
+    """Anything but a clean `false` is a match."""
     import cel
 
-    def total(path: str, window: str, whose: str = "") -> float:
-        others = earlier(parse_window(window), everyone=bool(whose))
-        if not isinstance(own := pick(arguments, path), int | float | None):
-            raise TypeError(f"{path} is not a number")
-        amounts: list[Any] = [own, *(pick(each, path) for each in others)]
-        return float(sum(Decimal(str(amount)) for amount in amounts if type(amount) in (int, float) and amount > 0))
+    tallies, causes = Tallies(arguments, schema, earlier), list[str]()
 
-    def count(window: str, whose: str = "") -> int:
-        return 1 + len(earlier(parse_window(window), everyone=bool(whose)))
+    def noting_errors(function: Callable[..., Any]) -> Callable[..., Any]:
+        """The library would print the error of one of our functions, and pass on only that it failed."""
 
-    person, error = vars(user) | {"groups": list(user.groups)}, ""
-    numbers: list[Callable[[Any], Any]] = [as_doubles, lambda value: value]
-    for program, number in zip(parse(source).programs, numbers, strict=False):
-        functions: dict[str, Any] = {
-            "total": total,
-            "count": lambda *words, number=number: number(count(*words)),
-            "sizeAsDouble": lambda value: float(len(value)),
-            **TEXT_FUNCTIONS,
-        }
-        try:
-            result = program.execute(cel.Context({"args": number(arguments), "user": person}, functions))
-        except Exception as failure:  # noqa: BLE001  (the library raises each of Python's own kinds)
-            error = (
-                f"{failure} is missing" if isinstance(failure, KeyError) else shorten(str(failure).split(". ")[0], 100)
+        def call(*values: Any) -> Any:
+            try:
+                return function(*values)
+            except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError) as error:
+                causes.append(str(error))
+                raise
+
+        return call
+
+    functions: dict[str, Callable[..., Any]] = {**FUNCTIONS, "total": tallies.total, "count": tallies.count}
+    variables = {"args": arguments, "user": as_seen_by(source, user)}
+    context = cel.Context(variables, {name: noting_errors(function) for name, function in functions.items()})
+    try:
+        result = parse(source).program.execute(context)
+    except Exception as failure:  # noqa: BLE001  (the library raises each of Python's own kinds)
+        cause = f"{failure} is missing" if isinstance(failure, KeyError) else str(failure).split(". ")[0]
+        return Evaluation(True, shorten(causes[0] if causes else cause, 100))
+    if not isinstance(result, bool):
+        return Evaluation(True, "the result is neither true nor false")
+    return Evaluation(result, figures=tuple(tallies.figures.values()))
+
+
+def as_seen_by(source: str, user: User) -> dict[str, object]:
+    """The user, with their username and groups spelt as the condition spells them.
+
+    A name or address that the account lacks is left out, so that a condition which reads it fails, and so matches.
+    """
+
+    def spellings(field: str, name: str) -> list[str]:
+        mentioned = (each.name for each in mentions(source) if each.field == field)
+        return list(dict.fromkeys(each for each in mentioned if name_key(each) == name_key(name))) or [name]
+
+    mailbox, at, domain = user.email.rpartition("@")
+    known = {
+        "username": spellings("username", user.username)[0],
+        "name": user.name,
+        "email": mailbox + at + domain.lower(),
+    }
+    groups = [spelling for group in user.groups for spelling in spellings("groups", group)]
+    return {name: value for name, value in known.items() if value} | {"groups": groups}
+
+
+@dataclass
+class Tallies:
+    """`total` and `count` for one call. It keeps what they came to, for the card."""
+
+    arguments: Arguments
+    schema: Schema
+    earlier: Earlier
+    figures: dict[tuple[str, ...], Phrase] = field(default_factory=dict)
+
+    def total(self, path: str, window: str, whose: str = "") -> int | float:
+        calls = [self.arguments, *self.earlier(parse_window(window), everyone=bool(whose))]
+        total = for_cel(sum((max(Fraction(), self.amount_in(call, path)) for call in calls), Fraction()))
+        words = (
+            Phrase("With this call, everyone's total of %(name)s over %(window)s is %(figure)s.")
+            if whose
+            else Phrase("With this call, the user's total of %(name)s over %(window)s is %(figure)s.")
+        )
+        self.figures[path, window, whose] = Phrase(words.template, name=path, window=window, figure=Decimal(str(total)))
+        return total
+
+    def count(self, window: str, whose: str = "") -> int:
+        count = 1 + len(self.earlier(parse_window(window), everyone=bool(whose)))
+        self.figures[window, whose] = (
+            Phrase("This is everyone's call number %(figure)s within %(window)s.", window=window, figure=count)
+            if whose
+            else Phrase("This is the user's call number %(figure)s within %(window)s.", window=window, figure=count)
+        )
+        return count
+
+    def amount_in(self, arguments: Arguments, path: str) -> Fraction:
+        """An amount may be left out only where the schema allows that. Otherwise it may have had another name."""
+        value: Any = arguments
+        for key in path.split("."):
+            value = value.get(key) if isinstance(value, dict) else value
+        if value is None and (path in arguments or path not in self.schema.get("required", [])):
+            return Fraction()
+        if (amount := exact(value)) is None:
+            raise ValueError(
+                f"{path} is not a number in {'this' if arguments is self.arguments else 'an earlier'} call"
             )
-        else:
-            return result is not False, "" if isinstance(result, bool) else "the result is neither true nor false"
-    return True, error
-
-
-def pick(arguments: Any, path: str) -> Any:
-    for key in path.split("."):
-        arguments = arguments.get(key) if isinstance(arguments, dict) else None
-    return arguments
-
-
-def as_doubles(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: as_doubles(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(as_doubles, value))
-    return float(value) if type(value) is int and abs(value) < 10**15 else value
+        return amount

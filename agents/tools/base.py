@@ -75,11 +75,15 @@ class ToolError(Exception):
 
 
 class Failed(WordedError):
-    """Nothing was changed. `detail` is what the system behind the tool said."""
+    """Nothing was changed, unless this is a BrokeOff. `detail` is what the system behind the tool said."""
 
     def __init__(self, phrase: Phrase, detail: str = "") -> None:
         super().__init__(phrase)
         self.detail = detail
+
+
+class BrokeOff(Failed):
+    """The tool ran and reported an error, which does not say that it had changed nothing by then."""
 
 
 class CutOff(WordedError):

@@ -11,7 +11,20 @@ from typing import Literal
 
 from agents.stopping import Stopped, unless_set
 from agents.text import clean, mask, shorten
-from agents.tools.base import Arguments, Context, CutOff, Failed, Image, Progress, Result, Source, Spent, Tool, User
+from agents.tools.base import (
+    Arguments,
+    BrokeOff,
+    Context,
+    CutOff,
+    Failed,
+    Image,
+    Progress,
+    Result,
+    Source,
+    Spent,
+    Tool,
+    User,
+)
 from agents.wording import Phrase
 
 logger = logging.getLogger(__name__)
@@ -20,6 +33,7 @@ MAX_PROGRESS_CHARACTERS = 200
 MAX_DETAIL_CHARACTERS = 2000
 MAX_SOURCES = 50
 UNKNOWN_ADVICE = "The action may or may not have taken effect. Tell the user so, and do not repeat it without checking."
+PARTIAL_ADVICE = "Part of the action may have taken effect. Tell the user so, and do not repeat it without checking."
 
 
 @dataclass(frozen=True)
@@ -42,6 +56,7 @@ class Outcome:
     sources: tuple[Source, ...] = ()
     spent: Spent | None = None
     images: Sequence[Image] = ()
+    partial: bool = False  # it failed, but may have changed something first
 
 
 def error_result(status: str, message: Phrase, **more: str) -> str:
@@ -86,7 +101,9 @@ async def attempt(job: Job, context: Context) -> Outcome:
         return success(await job.tool.run(job.arguments, context), job, context.read_limit)
     except Failed as error:
         detail = shorten(within_cap(Result(error.detail), job, context.read_limit)[0], MAX_DETAIL_CHARACTERS)
-        return Outcome("failed", error_result("failed", error.phrase, detail=detail), error.phrase)
+        partial = isinstance(error, BrokeOff) and not job.read_only
+        result = error_result("failed", error.phrase, detail=detail, advice=PARTIAL_ADVICE if partial else "")
+        return Outcome("failed", result, error.phrase, partial=partial)
     except CutOff as error:
         return cut_off(error.phrase, read_only=job.read_only)
     except BaseException:  # a tool's sys.exit() must not end the server

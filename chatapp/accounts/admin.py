@@ -3,19 +3,35 @@ from typing import Any
 from allauth.mfa.models import Authenticator
 from django.contrib import admin, messages
 from django.contrib.auth import admin as auth_admin
+from django.contrib.auth import forms as auth_forms
 from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.accounts import totp
+from chatapp.accounts.forms import LimitedToGroups
 from chatapp.accounts.models import Token, User
+from chatapp.webforms.admin import GuardedAdmin
 
 ROLES: Any = (_("Groups and roles"), {"fields": ["groups", "is_active", "is_admin"]})
 REVIEW: Any = (_("Review"), {"fields": ["is_reviewer", "review_limited", "review_groups"]})
 
 
+class LimitedReview(LimitedToGroups):
+    box, chosen = "review_limited", "review_groups"
+
+
+class UserChangeForm(LimitedReview, auth_forms.UserChangeForm[User]):
+    pass
+
+
+class UserCreationForm(LimitedReview, auth_forms.AdminUserCreationForm[User]):
+    pass
+
+
 @admin.register(User)
-class UserAdmin(auth_admin.UserAdmin[User]):
+class UserAdmin(GuardedAdmin[User], auth_admin.UserAdmin[User]):
+    form, add_form = UserChangeForm, UserCreationForm
     list_display = ["username", "name", "group_names", "is_active", "is_admin", "is_reviewer", "has_totp", "last_login"]
     actions = ["reset_totp"]
     list_filter = ["is_active", "is_admin", "is_reviewer", "groups"]
@@ -27,10 +43,6 @@ class UserAdmin(auth_admin.UserAdmin[User]):
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         enrolled = Exists(Authenticator.objects.filter(user=OuterRef("pk")))
         return super().get_queryset(request).prefetch_related("groups").annotate(enrolled=enrolled)
-
-    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
-        obj.review_limited = obj.review_limited or bool(form.cleaned_data.get("review_groups"))
-        super().save_model(request, obj, form, change)
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
         """Nobody locks themselves out, so an administrator always remains."""
@@ -58,11 +70,11 @@ class UserAdmin(auth_admin.UserAdmin[User]):
 
 
 @admin.register(Token)
-class TokenAdmin(admin.ModelAdmin[Token]):
+class TokenAdmin(GuardedAdmin[Token]):
     """For revoking. Users make their own, in their settings."""
 
-    list_display = ["__str__", "name", "scope_names", "created_at", "expires_at"]
-    fields = ["user", "name", "scope_names", "created_at", "expires_at"]
+    list_display = ["__str__", "name", "prefix", "scope_names", "created_at", "expires_at"]
+    fields = ["user", "name", "prefix", "scope_names", "created_at", "expires_at"]
     list_select_related = ["user"]
 
     def has_add_permission(self, request: HttpRequest) -> bool:

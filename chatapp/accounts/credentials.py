@@ -15,6 +15,8 @@ from chatapp.accounts.models import Scope, Token, User
 from chatapp.accounts.totp import ENROL_FIRST, OVERDUE
 from chatapp.common.errors import Forbidden
 
+PREFIX_CHARACTERS = 9  # "cs_" and six more, which leave 220 bits secret
+
 
 @dataclass(frozen=True)
 class Credential:
@@ -42,7 +44,12 @@ def issue_token(user: User, scopes: Iterable[str], name: str = "", days: int | N
     secret = f"cs_{secrets.token_urlsafe(32)}"
     expires_at = timezone.now() + timedelta(days) if days else None
     Token.objects.create(
-        user=user, name=name, expires_at=expires_at, secret_digest=digest(secret), scopes=sorted(set(scopes))
+        user=user,
+        name=name,
+        expires_at=expires_at,
+        secret_digest=digest(secret),
+        prefix=secret[:PREFIX_CHARACTERS],
+        scopes=sorted(set(scopes)),
     )
     return secret
 

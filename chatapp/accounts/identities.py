@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from chatapp.accounts.models import Group, Identity, IdentityProvider, User
+from chatapp.accounts.models import Group, Identity, IdentityProvider, User, groups_called
 from chatapp.audit import chain
 from chatapp.audit.changes import acting_as
 
@@ -31,11 +31,11 @@ def admit(provider: IdentityProvider, claims: Claims) -> User:
     with transaction.atomic(), acting_as(lambda: f"(identity provider {provider.name})"):
         chain.lock()  # two first sign-ins at once make one user
         user = linked_user(provider, claims["sub"])
-        if not user and provider.admits(names):
+        if not user and provider.admits(names or []):
             user = create_user(provider, claims)
-        if user and provider.groups_claim:
-            user.groups.set([Group.objects.get_or_create(name__iexact=n, defaults={"name": n})[0] for n in names])
-    if not user or not provider.admits(names):
+        if user and names is not None:
+            user.groups.set(groups_named(names))
+    if not user or not provider.admits(names or []):
         raise Refused(_("You are in no group that may sign in here. Ask an administrator."), user)
     return user
 
@@ -44,16 +44,43 @@ def is_text(value: object, longest: int) -> bool:
     return isinstance(value, str) and value.isprintable() and 0 < len(value.strip()) <= len(value) <= longest
 
 
-def claimed_groups(provider: IdentityProvider, claims: Claims) -> list[str]:
-    """A name that cannot be used is refused, not skipped: the group might be one that is denied a tool."""
+def groups_named(names: list[str]) -> list[Group]:
+    """A name that no group has makes one."""
+    known, found = list(Group.objects.only("name", "other_names")), []
+    for name in names:
+        if not groups_called(name, known):
+            known.append(Group.objects.create(name=name.removeprefix("/") or name))
+        found += groups_called(name, known)
+    return found
+
+
+def claimed_groups(provider: IdentityProvider, claims: Claims) -> list[str] | None:
+    """None if the claim is missing, which says nothing of the user's groups.
+
+    A claim that cannot be read whole is refused, since a group that is left out might be one that is denied a tool.
+    """
     found: Any = claims
     for key in [provider.groups_claim] if provider.groups_claim in claims else provider.groups_claim.split("."):
         found = found.get(key) if isinstance(found, dict) else None
-    names = [] if found in (None, "") else found if isinstance(found, list) else [found]
+    if found is None and provider.groups_claim and is_overage(provider.groups_claim, claims):
+        words = _(
+            "You are in too many groups for the identity provider to list in “%(claim)s” (a group overage). "
+            "An administrator can have it send only the groups that are assigned to this application."
+        )
+        raise Refused(words % {"claim": provider.groups_claim})
+    if found is None or not provider.groups_claim:
+        return None
+    names = [] if found == "" else found if isinstance(found, list) else [found]
     if len(names) > MAX_GROUPS or not all(is_text(name, 150) for name in names):
         words = _("The claim “%(claim)s” must hold at most %(limit)s names, each of 1 to 150 characters.")
         raise Refused(words % {"claim": provider.groups_claim, "limit": MAX_GROUPS})
     return [name.strip() for name in names]
+
+
+def is_overage(claim: str, claims: Claims) -> bool:
+    """Entra ID then sends a pointer to the claim (OpenID Connect Core 1.0, section 5.6.2), or `hasgroups`."""
+    elsewhere = claims.get("_claim_names")
+    return (isinstance(elsewhere, dict) and claim in elsewhere) or (claim == "groups" and bool(claims.get("hasgroups")))
 
 
 def linked_user(provider: IdentityProvider, subject: str) -> User | None:

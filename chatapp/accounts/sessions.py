@@ -1,11 +1,14 @@
 """A user's signed-in browsers. allauth's `UserSession` describes each of Django's sessions."""
 
 import time
+from typing import Any
 
 from allauth.usersessions.models import UserSession
 from django.contrib import auth
 from django.contrib.sessions.backends.db import SessionStore
 from django.contrib.sessions.models import Session
+from django.db.models.signals import pre_save
+from django.dispatch import receiver
 from django.http import HttpRequest
 
 from chatapp.accounts.models import User
@@ -34,3 +37,11 @@ def end_sessions(user: User, keep: str | None = None) -> None:
 def forget_ended() -> None:
     SessionStore.clear_expired()
     UserSession.objects.exclude(session_key__in=Session.objects.values("pk")).delete()
+
+
+@receiver(pre_save, sender=User)
+def end_with_deactivation(instance: User, update_fields: frozenset[str] | None, **_: Any) -> None:
+    """Django only ignores an inactive user's sessions, so turning the account on again would bring them back."""
+    switching = User.objects.filter(pk=instance.pk).exclude(is_active=instance.is_active)
+    if instance.pk and (update_fields is None or "is_active" in update_fields) and switching.exists():
+        end_sessions(instance)

@@ -5,3 +5,6 @@ from django.utils.translation import gettext_lazy as _
 class CatalogConfig(AppConfig):
     name = "chatapp.catalog"
     verbose_name = _("Models and tools")
+
+    def ready(self) -> None:
+        import chatapp.catalog.toolsets  # noqa: F401  (connects its receivers)

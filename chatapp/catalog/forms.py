@@ -3,22 +3,20 @@
 from typing import Any
 
 from django import forms
+from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
 from django.utils.html import escape
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.catalog.models import Model, Provider, Settings, Tool, Toolset
+from chatapp.accounts.forms import LimitedToGroups
+from chatapp.catalog import sources
+from chatapp.catalog.models import Provider, Settings, Tool, Toolset
 from chatapp.catalog.models.toolsets import valid_secret
+from chatapp.webforms.secrets import SecretInput, SecretTextarea
 
 ONCE = {"autocomplete": "off", "spellcheck": "false"}
-SECRET_INPUT = forms.PasswordInput({"autocomplete": "new-password", "class": "vTextField"})
-
-
-class SecretTextarea(forms.Textarea):
-    def format_value(self, value: Any) -> None:
-        return None
 
 
 class TextField(forms.CharField):
@@ -68,7 +66,7 @@ class ProviderForm(forms.ModelForm[Provider]):
     key = forms.CharField(
         label=_("API key"),
         required=False,
-        widget=SECRET_INPUT,
+        widget=SecretInput,
         validators=Provider._meta.get_field("api_key").validators,
     )
     remove_secret = forms.BooleanField(label=_("Remove the stored key"), required=False)
@@ -97,7 +95,7 @@ class HttpToolForm(ToolForm):
     headers = forms.CharField(
         label=_("Secret headers"),
         required=False,
-        widget=SecretTextarea({"rows": 2, "class": "vLargeTextField code", **ONCE}),
+        widget=SecretTextarea({"rows": 2, "class": "vLargeTextField code", "data-secret": True, **ONCE}),
         validators=Tool._meta.get_field("secret_headers").validators,
         help_text=_("One on each line, such as “Authorization: Bearer …”. They are encrypted, and never shown again."),
     )
@@ -124,7 +122,7 @@ class HttpToolForm(ToolForm):
         return super().save(commit)
 
 
-class ModelForm(forms.ModelForm[Model]):
+class ModelForm(LimitedToGroups):
     class Meta:
         field_classes = {"facts": FactsField}
 
@@ -133,7 +131,7 @@ class ToolsetForm(forms.ModelForm[Toolset]):
     key = forms.CharField(
         label=_("Shared secret"),
         required=False,
-        widget=SECRET_INPUT,
+        widget=SecretInput,
         validators=[valid_secret],
         help_text=_("A token, an API key, or USER:PASSWORD. It is kept unless you give another, or a new address."),
     )
@@ -165,8 +163,18 @@ class ToolsetForm(forms.ModelForm[Toolset]):
         super().clean()
         if upload := self.cleaned_data.get("upload"):
             self.instance.openapi, self.document = f"({upload.name})", upload.read()  # no path, and no URL
+            self.check_upload()
         elif address := self.cleaned_data.get("address"):
             self.instance.openapi = address
+
+    def check_upload(self) -> None:
+        """Here, where the file and the secret are kept through an error."""
+        try:
+            server = sources.parse(self.instance, self.document).base_url
+        except ValidationError as error:
+            raise ValidationError({"upload": error.messages}) from None
+        if not (server or self.cleaned_data.get("base_url")):
+            raise ValidationError({"base_url": _("The document names no server, so give its address.")})
 
     def _update_errors(self, errors: forms.ValidationError) -> None:
         """The model knows the document's address under another name than this form."""
@@ -185,7 +193,7 @@ class SettingsForm(forms.ModelForm[Settings]):
         label=_("Mail password"),
         required=False,
         strip=False,
-        widget=SECRET_INPUT,
+        widget=SecretInput,
     )
     remove_secret = forms.BooleanField(label=_("Remove the stored password"), required=False)
 

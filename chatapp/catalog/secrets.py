@@ -15,11 +15,11 @@ TOKEN = re.compile(r"""(?:access|refresh)_token\\*"\s*:\s*\\*"([^"\\]+)""")  # i
 
 
 def all_secrets(user: User | None) -> list[str]:
-    """Of the OAuth tokens, which are many and long, only this user's."""
+    """The installation's, and this user's own. Anyone's own key, which can be any words, would mask a colleague's results."""
     keys = [key for key in Provider.objects.values_list("api_key", flat=True) if len(key) >= SHORTEST_SECRET_KEY]
     others = [each for pair in Group.objects.values_list("webhook_url", "webhook_secret") for each in pair]
     others += IdentityProvider.objects.values_list("client_secret", flat=True)
-    others += Connection.objects.exclude(key="").values_list("key", flat=True)
+    others += Connection.objects.filter(user=user).exclude(key="").values_list("key", flat=True)
     others += TOKEN.findall(" ".join(GrantRecord.objects.filter(connection__user=user).values_list("value", flat=True)))
     for toolset in Toolset.objects.exclude(secret="", secret_variables=""):
         others += [toolset.secret, *toolset.variables.values()]

@@ -4,9 +4,13 @@ import json
 from collections.abc import Collection
 from dataclasses import asdict, fields
 from importlib.metadata import entry_points
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import F
+from django.db.models.signals import pre_save
+from django.dispatch import receiver
 from django.utils import timezone
 
 from agents.tools import zai
@@ -45,14 +49,23 @@ def store(toolset: Toolset, offer: Offer, wanted: Collection[str] | None = None)
 def note_offer(toolset: Toolset, offer: Offer) -> None:
     if offer.document:
         Document.objects.update_or_create({"data": offer.document}, toolset=toolset)
+    earlier = Reading.objects.filter(toolset=toolset).exclude(operations=[])
+    chosen = {"accepted_server": offer.server} if offer.server == toolset.base_url or not earlier.exists() else {}
     note(
         toolset,
+        **chosen,
+        server=offer.server,
         fault="",
         skipped=offer.skipped,
         operations=offer.operations,
         credential=offer.credential,
         claimed_reads=offer.claimed_reads,
     )
+
+
+def accept_server(toolset: Toolset) -> None:
+    """An administrator has chosen the base URL, knowing which server the document names."""
+    Reading.objects.filter(toolset=toolset).update(accepted_server=F("server"))
 
 
 def note(toolset: Toolset, **found: object) -> None:
@@ -90,8 +103,17 @@ def hold(tool: Tool, offered: Definition | None) -> None:
         tool.save()
 
 
+@receiver(pre_save, sender=Toolset)
+def hold_for_new_kind(instance: Toolset, **_: Any) -> None:
+    """What one kind of source said of a tool means nothing to another. Its tools are held until it has been read."""
+    stored = Toolset.objects.filter(pk=instance.pk).first() if instance.pk else None
+    if stored and stored.kind != instance.kind and not (stored.is_mcp and instance.is_mcp):
+        for tool in stored.tool_set.all():
+            hold(tool, None)
+
+
 def comparable(definition: Definition) -> list[object]:
-    return [definition.description, json.loads(definition.parameters), json.loads(definition.request)]
+    return [definition.description, json.loads(definition.parameters), json.loads(definition.request or "null")]
 
 
 def proposal(tool: Tool) -> Definition | None:

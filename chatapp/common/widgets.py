@@ -1,3 +1,4 @@
+from decimal import Decimal
 from typing import Any
 
 from django import forms
@@ -5,3 +6,13 @@ from django.db import models
 
 # The browser's own date picker. The admin's has too little contrast, and opens past the page's edge.
 NATIVE_DATES: Any = {models.DateField: {"widget": forms.DateInput({"type": "date"}, format="%Y-%m-%d")}}
+
+
+class ShortDecimalInput(forms.NumberInput):
+    """Shows 50, where the database has 50.000000."""
+
+    def format_value(self, value: Any) -> str | None:
+        return f"{value.normalize():f}" if isinstance(value, Decimal) else super().format_value(value)
+
+
+SHORT_DECIMALS: Any = {models.DecimalField: {"widget": ShortDecimalInput}}

@@ -3,22 +3,31 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.admin.widgets import FilteredSelectMultiple
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
 from agents.tools.arguments import digest
 from chatapp.accounts.authentication import from_page
 from chatapp.accounts.models import Group, User
-from chatapp.catalog.forms import SECRET_INPUT, TEXTS
+from chatapp.audit.chain import record
+from chatapp.audit.changes import current_actor
+from chatapp.catalog.forms import TEXTS
 from chatapp.common.widgets import NATIVE_DATES
 from chatapp.console import identity_admin  # noqa: F401  (registers its pages)
+from chatapp.console.permitting import hindrance
 from chatapp.console.preview import Preview, preview
 from chatapp.conversations.models import Notification
 from chatapp.permissions.models import Permission, Rule
+from chatapp.permissions.renames import rules_naming
 from chatapp.review.access import reviewer
+from chatapp.webforms.admin import GuardedAdmin
+from chatapp.webforms.secrets import SecretInput
 
 EXAMPLES = [
     ("args.amount > 500", _("One large call")),
@@ -31,13 +40,17 @@ EXAMPLES = [
 
 
 @admin.register(Permission)
-class PermissionAdmin(admin.ModelAdmin[Permission]):
+class PermissionAdmin(GuardedAdmin[Permission]):
     fields = ["tool", "group", "user", "level", "approvers", "expires"]
     formfield_overrides = NATIVE_DATES
     list_display = ["tool", "subject", "level", "approvers", "expires"]
     list_filter = ["level", "group", "tool"]
     list_select_related = ["tool", "user", "group", "approvers"]
     search_fields = ["tool__name", "user__username", "group__name"]
+
+    def save_model(self, request: HttpRequest, obj: Permission, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        messages.warning(request, hindrance(obj))  # an empty one is dropped
 
     @admin.display(description=_("for"))
     def subject(self, permission: Permission) -> str:
@@ -58,6 +71,8 @@ class RuleForm(forms.ModelForm[Rule]):
             return False
         rule = self.instance
         mark, found = digest([rule.tool_id, rule.when, rule.level, rule.approvers_id, rule.enabled]), preview(rule)
+        if found.calls:  # even the counts say something of those calls' arguments
+            record(current_actor.get()(), "review.searched", "rule preview", when=rule.when, rows=found.calls)
         if "_preview" not in self.data and (self.cleaned_data["previewed"] == mark or not found.changed):
             return True
         self.found, self.data = found, {**{key: self.data[key] for key in self.data}, "previewed": mark}
@@ -65,7 +80,7 @@ class RuleForm(forms.ModelForm[Rule]):
 
 
 @admin.register(Rule)
-class RuleAdmin(admin.ModelAdmin[Rule]):
+class RuleAdmin(GuardedAdmin[Rule]):
     form = RuleForm
     formfield_overrides = TEXTS
     fields = ["name", "tool", "when", "level", "approvers", "enabled", "previewed"]
@@ -79,7 +94,6 @@ class RuleAdmin(admin.ModelAdmin[Rule]):
             viewer = reviewer(credential)
             theirs = set(viewer.users.values_list("pk", flat=True))
             context["changed"] = [each for each in found.changed if each.call.user_id in theirs]
-            viewer.note("review.searched", "rule preview", when=request.POST.get("when"), rows=len(context["changed"]))
         return super().render_change_form(request, context | {"examples": EXAMPLES}, *args, **kwargs)
 
 
@@ -90,17 +104,20 @@ class GroupForm(forms.ModelForm[Group]):
     url = forms.CharField(
         label=_("Webhook URL"),
         required=False,
-        widget=SECRET_INPUT,
+        widget=SecretInput,
         validators=Group._meta.get_field("webhook_url").validators,
         help_text=_("Such as a Slack incoming webhook. It is sent who asks and a link, and never the arguments."),
     )
     secret = forms.CharField(
         label=_("Signing secret"),
         required=False,
-        widget=SECRET_INPUT,
+        widget=SecretInput,
         help_text=_("Any long random text, for the receiver to check."),
     )
     remove = forms.BooleanField(label=_("Remove the stored webhook"), required=False)
+
+    class Meta:
+        widgets = {"other_names": forms.Textarea({"rows": 2, "class": "vLargeTextField"})}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -116,14 +133,15 @@ class GroupForm(forms.ModelForm[Group]):
 
 
 @admin.register(Group)
-class GroupAdmin(admin.ModelAdmin[Group]):
+class GroupAdmin(GuardedAdmin[Group]):
     form = GroupForm
+    formfield_overrides = TEXTS
     list_display = ["name", "size"]
     search_fields = ["name"]
     ordering = ["name"]
     readonly_fields = ["latest"]
     fieldsets = [
-        (None, {"fields": ["name", "members"]}),
+        (None, {"fields": ["name", "members", "other_names"]}),
         (
             _("When a call waits for its signature"),
             {"fields": ["notify_by_email", "url", "secret", "remove", "latest"]},
@@ -132,6 +150,13 @@ class GroupAdmin(admin.ModelAdmin[Group]):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Group]:
         return super().get_queryset(request).annotate(size=Count("members"))
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        listed, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        for rule in {rule for group in objs for rule in rules_naming("groups", group.name)}:
+            link = reverse("admin:permissions_rule_change", args=[rule.pk])
+            protected.append(format_html('{}: <a href="{}">{}</a>', capfirst(rule._meta.verbose_name), link, rule))
+        return listed, counts, lacking, protected
 
     def save_related(self, request: HttpRequest, form: GroupForm, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Count, Q
@@ -18,6 +18,7 @@ from chatapp.accounts.models import User
 from chatapp.catalog.models import Model, Reading, Settings, Tool, Toolset
 from chatapp.catalog.models.providers import Failure
 from chatapp.console.pages import page
+from chatapp.console.troubles import Line, configuration_troubles
 from chatapp.conversations.models import CallStatus, ToolCall
 from chatapp.permissions.access import crowding
 from chatapp.permissions.models import Rule
@@ -27,12 +28,6 @@ OUTCOMES: dict[str, Any] = {
     "ran": Count("id"),
     "failed": Count("id", filter=Q(status__in=[CallStatus.FAILED, CallStatus.UNKNOWN])),
 }
-
-
-class Line(NamedTuple):
-    name: str
-    link: str
-    words: str
 
 
 def home(request: HttpRequest) -> HttpResponse:
@@ -51,6 +46,7 @@ def troubles() -> Iterator[Line]:
     since = timezone.now() - RECENT
     if not Model.objects.exists():
         yield Line(_("Providers"), reverse("admin:catalog_provider_changelist"), _("No model is set up."))
+    yield from configuration_troubles()
     if words := crowding():
         yield Line(_("Permissions"), reverse("grid"), words)
     for reading in Reading.objects.exclude(fault="").filter(toolset__enabled=True).select_related("toolset"):

@@ -9,7 +9,9 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.accounts.models import Identity, IdentityProvider
 from chatapp.catalog.admin.secrets import HoldsSecret
-from chatapp.catalog.forms import SECRET_INPUT, given_secret
+from chatapp.catalog.forms import given_secret
+from chatapp.webforms.admin import GuardedAdmin
+from chatapp.webforms.secrets import SecretInput
 
 
 class IdentityProviderForm(forms.ModelForm[IdentityProvider]):
@@ -17,7 +19,7 @@ class IdentityProviderForm(forms.ModelForm[IdentityProvider]):
         label=_("Client secret"),
         required=False,
         max_length=2000,
-        widget=SECRET_INPUT,
+        widget=SecretInput,
     )
     remove_secret = forms.BooleanField(label=_("Remove the stored secret"), required=False)
 
@@ -39,7 +41,7 @@ class IdentityProviderForm(forms.ModelForm[IdentityProvider]):
 @admin.register(IdentityProvider)
 class IdentityProviderAdmin(HoldsSecret):
     form = IdentityProviderForm
-    secret_input, secret_field = "secret", "client_secret"
+    encrypted_field = "client_secret"
     list_display = ["name", "label", "issuer", "enabled"]
 
     def get_fieldsets(self, request: HttpRequest, obj: IdentityProvider | None = None) -> Any:
@@ -54,7 +56,7 @@ class IdentityProviderAdmin(HoldsSecret):
 
 
 @admin.register(Identity)
-class IdentityAdmin(admin.ModelAdmin[Identity]):
+class IdentityAdmin(GuardedAdmin[Identity]):
     """Adding one is the only way for a provider's person to get an account that exists."""
 
     list_display = ["user", "provider", "subject", "issuer"]

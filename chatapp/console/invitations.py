@@ -3,11 +3,15 @@
 from typing import Any
 
 from django import forms
+from django.contrib import messages
+from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.tokens import default_token_generator
 from django.contrib.auth.views import PasswordResetConfirmView
 from django.db import transaction
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
+from django.utils.html import format_html
 from django.utils.http import urlsafe_base64_encode
 from django.utils.translation import gettext_lazy as _
 
@@ -17,29 +21,60 @@ from chatapp.audit.chain import About, record
 from chatapp.audit.changes import acting_as
 from chatapp.console.pages import absolute, page
 
+PENDING_SHOWN = 100
+
 
 class InviteForm(forms.ModelForm[User]):
     class Meta:
         model = User
         fields = ["username", "name", "email", "groups"]
         widgets = {"groups": forms.CheckboxSelectMultiple}
-        help_texts = {"username": _("For someone who has no password yet, this makes a new link, and ends the old.")}
+
+    def clean_username(self) -> str:
+        name: str = User.normalize_username(self.cleaned_data["username"])
+        if not (known := User.objects.filter(username__iexact=name).first()):
+            return name
+        if unused_accounts().filter(pk=known.pk).exists():
+            words = _("{account} exists, and has not been used yet. For a new link, use its button below.")
+        else:
+            words = _("{account} exists, and is in use. Choose another name, or set a password on its page.")
+        link = format_html('<a href="{}">{}</a>', reverse("admin:accounts_user_change", args=[known.pk]), known)
+        raise forms.ValidationError(format_html(str(words), account=link))
+
+
+def unused_accounts() -> QuerySet[User]:
+    """Those that nobody has signed in to, by any means. A link to any other would open someone's conversations."""
+    without_password = User.objects.filter(password__startswith=UNUSABLE_PASSWORD_PREFIX, is_active=True)
+    return without_password.filter(last_login=None, identity=None, tokens=None, conversation=None, approval=None)
 
 
 def invite(request: HttpRequest) -> HttpResponse:
-    known = User.objects.filter(username__iexact=request.POST.get("username", "").strip(), is_active=True).first()
-    again = known if known and not known.has_usable_password() else None
-    form, context = InviteForm(request.POST or None), dict[str, Any]()
-    if again or form.is_valid():
-        with transaction.atomic():
-            (user := again or form.instance).set_unusable_password()
-            (again or form).save()
-            record(request.user.get_username(), "user.invited", f"user:{user.pk} {user}", About(user.pk))
-        parts = [urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)]
-        path = reverse("invitation", args=parts)
-        context |= {"invited": user, "link": absolute(request, path)}
-        form = InviteForm()
-    return page(request, "invite", _("Invite by link"), form=form, **context)
+    renewed = request.POST.get("renew", "")[:18]
+    form = InviteForm(None if renewed else request.POST or None)
+    invited, link = None, ""
+    with transaction.atomic():
+        if renewed.isdecimal() and not (invited := unused_accounts().filter(pk=renewed).first()):
+            messages.error(request, _("That account is in use by now, so it gets no link. Set a password on its page."))
+        if form.is_valid():
+            form.instance.set_unusable_password()
+            invited, form = form.save(), InviteForm()
+        if invited:
+            link = absolute(request, new_link(invited, by=request.user.get_username()))
+    named = request.POST.get("username", "").strip()
+    pending = [*unused_accounts().filter(username__iexact=named), *unused_accounts().order_by("-pk")[:PENDING_SHOWN]]
+    return page(
+        request, "invite", _("Invite by link"), form=form, invited=invited, link=link, pending=dict.fromkeys(pending)
+    )
+
+
+def new_link(user: User, *, by: str) -> str:
+    """The link's path. It ends any earlier one, since a link is made from the password's place."""
+    user.set_unusable_password()
+    user.save(update_fields=["password"])
+    record(by, "user.invited", f"user:{user.pk} {user}", About(user.pk))
+    return reverse(
+        "invitation", args=[urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)]
+    )
 
 
 class Invitation(PasswordResetConfirmView):

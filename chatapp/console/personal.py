@@ -2,6 +2,7 @@
 
 from django import forms
 from django.conf import settings as django_settings
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, QueryDict
@@ -24,10 +25,12 @@ from chatapp.permissions.access import permitted_tools, verdicts_by_tool
 from chatapp.permissions.budgets import balances
 from chatapp.permissions.models import Rule
 from chatapp.turns.judging import standing_approvals
+from chatapp.webforms.admin import guarded
 
 MAX_TOKENS = 100
 
 
+@guarded
 class PreferencesForm(forms.ModelForm[User]):
     language = forms.ChoiceField(
         label=_("Language"), required=False, choices=[("", _("As the browser says")), *django_settings.LANGUAGES]
@@ -78,6 +81,8 @@ def settings(request: HttpRequest) -> HttpResponse:
         with transaction.atomic():
             secret = issue_token(user, **form.cleaned_data)  # it is shown in this reply, and stored nowhere
         form = TokenForm(user)
+    elif form.errors:
+        form.fields[next(iter(form.errors.keys() & form.fields.keys()), "name")].widget.attrs["autofocus"] = True
     tools, verdicts = permitted_tools(user), verdicts_by_tool(user)
     rules = list(Rule.objects.filter(tool__in=tools, enabled=True).select_related("approvers"))
     standing = standing_approvals(user).select_related("tool", "conversation")
@@ -107,12 +112,14 @@ def settings(request: HttpRequest) -> HttpResponse:
 @require_POST
 @login_required
 def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
-    from_page(request).user.tokens.filter(pk=pk).delete()
+    if from_page(request).user.tokens.filter(pk=pk).delete()[0]:
+        messages.success(request, _("The token is revoked."))
     return redirect("settings")
 
 
 @require_POST
 @login_required
 def revoke_standing(request: HttpRequest, pk: int) -> HttpResponse:
-    standing_approvals(from_page(request).user).filter(pk=pk).delete()
+    if standing_approvals(from_page(request).user).filter(pk=pk).delete()[0]:
+        messages.success(request, _("The standing approval is revoked."))
     return redirect("settings")

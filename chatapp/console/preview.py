@@ -6,7 +6,6 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from agents import rules
 from agents.policy import Verdict
 from chatapp.conversations.models import ToolCall
 from chatapp.permissions.models import Rule
@@ -44,7 +43,7 @@ def preview(rule: Rule) -> Preview:
     )
     if not calls:
         return Preview(0, [])
-    window = max(rules.parse(each.when).window for each in [*stored, rule])
+    window = max(each.window for each in [*stored, rule])
     history = started_calls(rule.tool, calls[-1].message.created_at - window, None) if window else []
     judges: dict[int, Judge] = {}
     changed = []

@@ -9,6 +9,8 @@ from django.utils.translation import gettext_lazy as _
 
 from agents.tools.arguments import InvalidArguments, parse_arguments
 from chatapp.accounts.models import User
+from chatapp.audit.chain import record
+from chatapp.audit.changes import current_actor
 from chatapp.catalog.models import Tool
 from chatapp.common.phrases import say
 from chatapp.console.pages import page
@@ -32,13 +34,14 @@ class TesterForm(forms.Form):
         data = self.cleaned_data
         source = gettext("an example") if data["untrusted"] else ""
         circumstances = Circumstances(untrusted_source=source, twin_started=data["repeat"])
+        judge = Judge(data["user"], data["tool"], rules_of(data["tool"]))
         try:
-            verdict = Judge(data["user"], data["tool"], rules_of(data["tool"])).verdict(
-                parse_arguments(data["arguments"]), circumstances
-            )
+            verdict = judge.verdict(parse_arguments(data["arguments"]), circumstances)
         except InvalidArguments as error:
             self.add_error("arguments", say(error.phrase) or "")
             return None
+        if any(judge.started.values()):  # its steps give the totals of real calls
+            record(current_actor.get()(), "review.searched", "policy tester", user=data["user"], tool=data["tool"])
         steps = [{"words": say(step.words), "level": step.level} for step in verdict.steps]
         return {"level": verdict.level, "reason": say(verdict.reason), "steps": steps}
 

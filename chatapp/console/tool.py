@@ -29,7 +29,7 @@ from chatapp.common.errors import TooMany
 from chatapp.common.phrases import say
 from chatapp.console.home import OUTCOMES
 from chatapp.console.pages import page
-from chatapp.conversations.editing import FormField, form_fields
+from chatapp.conversations.editing import FormField, as_arguments, form_fields, json_of
 from chatapp.conversations.models import ToolCall
 from chatapp.conversations.visible import in_order, visible
 from chatapp.turns.arranging import try_tool
@@ -44,21 +44,18 @@ class ArgumentsForm(forms.Form):
     def __init__(self, tool: Tool, request: HttpRequest) -> None:
         super().__init__(request.POST if request.method == "POST" else None, prefix="argument")
         fields = sorted(form_fields(tool.schema, {}), key=lambda each: not each["required"])
-        self.kinds = {each["name"]: each["kind"] for each in fields}
         self.fields = {each["name"]: input_for(each) for each in fields}
+        self.described = {each["name"]: each for each in fields}
 
-    def arguments(self) -> str:
-        """What is no text is passed on as it was typed, so that a long number keeps its digits."""
-        given = {name: text for name, text in self.cleaned_data.items() if text}
-        values = {name: json.dumps(text) if self.kinds[name] == "text" else text for name, text in given.items()}
-        return "{" + ",".join(f"{json.dumps(name)}:{value}" for name, value in values.items()) + "}"
-
-
-def valid_json(text: str) -> None:
-    try:
-        json.loads(text)
-    except (ValueError, RecursionError):
-        raise ValidationError(_("Give a number such as 12.5 or, for anything else, JSON.")) from None
+    def clean(self) -> dict[str, str | None]:
+        """Each value becomes JSON text."""
+        values = {}
+        for name, typed in list(self.cleaned_data.items()):
+            try:
+                values[name] = json_of(self.described[name], typed)
+            except ValidationError as error:
+                self.add_error(name, error)
+        return values
 
 
 def input_for(field: FormField) -> forms.Field:
@@ -72,14 +69,14 @@ def input_for(field: FormField) -> forms.Field:
         return forms.ChoiceField(choices=choices, **common)
     if field["kind"] == "json":
         common["widget"] = forms.Textarea({"rows": 3, "class": "vLargeTextField code", "placeholder": "JSON"})
-    return forms.CharField(validators=[] if field["kind"] == "text" else [valid_json], **common)
+    return forms.CharField(**common)
 
 
 def tool(request: HttpRequest, pk: int) -> HttpResponse:
     found, user = get_object_or_404(Tool, pk=pk), from_page(request).user
     if (form := ArgumentsForm(found, request)).is_valid():
         try:
-            call = try_tool(user, found.name, form.arguments())
+            call = try_tool(user, found.name, as_arguments(form.cleaned_data))
             return redirect(f"/c/{call.conversation_id}#call-{call.id}")
         except TooMany as error:
             form.add_error(None, str(error))

@@ -6,20 +6,23 @@ from django import forms
 from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import Count
+from django.db.models import F, Prefetch
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
-from agents.policy import Level
 from chatapp.accounts.models import Group
 from chatapp.catalog import sources, toolsets
 from chatapp.catalog.models import Reading, Tool, Toolset
 from chatapp.catalog.models.toolsets import SignIn
 from chatapp.console.pages import page
+from chatapp.console.permitting import hindrance, permit
+from chatapp.console.troubles import moved_server_words
 from chatapp.permissions.access import crowding
-from chatapp.permissions.models import Permission
+from chatapp.permissions.models import unexpired
+
+HINDRANCES_NAMED = 10
 
 
 @dataclass
@@ -46,19 +49,23 @@ def toolset(request: HttpRequest, pk: int) -> HttpResponse:
     if "read" in request.POST and can_read:
         toolsets.refresh(found)
         return redirect("toolset", pk)
+    if "server" in request.POST:
+        return choose_server(request, found)
     if "only_reads" in request.POST:
         count = mark_as_reading(found, request.POST.getlist("function"))
         messages.info(request, gettext("Tools that are now marked as only reading: %(count)s.") % {"count": count})
         return redirect("toolset", pk)
     if (form := PermitForm(request.POST or None)).is_valid():
         try:
-            count = permit(request, found, form.cleaned_data["who"])
+            hindrances = permit_ticked(request, found, form.cleaned_data["who"])
         except ValidationError as error:
             messages.error(request, " ".join(error.messages))
         else:
+            count = hindrances.count("")
             words = ngettext("%(count)s tool is permitted.", "%(count)s tools are permitted.", count)
             messages.info(request, words % {"count": count})
-            messages.warning(request, crowding())  # an empty one is dropped
+            for words in [*list(filter(None, hindrances))[:HINDRANCES_NAMED], crowding()]:
+                messages.warning(request, words)  # an empty one is dropped
         return redirect("toolset", pk)
     reading = Reading.objects.filter(toolset=found).first()
     lacks_secret = found.sign_in == SignIn.SHARED and not found.secret
@@ -69,6 +76,7 @@ def toolset(request: HttpRequest, pk: int) -> HttpResponse:
         toolset=found,
         reading=reading,
         can_read=can_read,
+        moved=reading and reading.server_moved and moved_server_words(reading),
         wants=reading and lacks_secret and reading.credential,
         rows=rows(found, reading or Reading()),
         form=form,
@@ -77,15 +85,23 @@ def toolset(request: HttpRequest, pk: int) -> HttpResponse:
 
 def rows(toolset: Toolset, reading: Reading) -> list[Row]:
     found = {name: Row(name, summary, route) for name, summary, route in reading.operations}
-    for tool in toolset.tool_set.annotate(permitted=Count("permission")).order_by("name"):
+    permissions = Prefetch("permission_set", unexpired().select_related("user", "group").order_by("id"), "permissions")
+    for tool in toolset.tool_set.prefetch_related(permissions).order_by("name"):
         found.setdefault(tool.function, Row(tool.function, tool.description)).tool = tool
     for function, reason in reading.skipped.items():
         found.setdefault(function, Row(function)).reason = reason
     return sorted(found.values(), key=lambda row: not row.tool)
 
 
-def permit(request: HttpRequest, toolset: Toolset, who: str) -> int:
-    """A permission that exists keeps its level."""
+def choose_server(request: HttpRequest, toolset: Toolset) -> HttpResponse:
+    """Only the old one is chosen here. The new one needs its secret, so it is given in the toolset's form."""
+    if not Reading.objects.filter(toolset=toolset, server=request.POST["server"]).update(accepted_server=F("server")):
+        messages.error(request, _("It has changed again. Look at it once more."))
+    return redirect("toolset", toolset.pk)
+
+
+def permit_ticked(request: HttpRequest, toolset: Toolset, who: str) -> list[str]:
+    """Gives, for each tool, why it still cannot be used, or nothing."""
     ticked = set(request.POST.getlist("function"))
     document = sources.parse(toolset, sources.stored_document(toolset)) if toolset.openapi else None
     subject = {"user_id": request.user.pk if who == "me" else None, "group_id": int(who) if who.isdecimal() else None}
@@ -94,9 +110,7 @@ def permit(request: HttpRequest, toolset: Toolset, who: str) -> int:
             toolsets.store(toolset, offer := sources.operations_of(document), ticked)
             Reading.objects.filter(toolset=toolset).update(skipped=offer.skipped)
         tools = [tool for tool in toolset.tool_set.all() if tool.function in ticked]
-        for tool in tools:
-            Permission.objects.get_or_create({"level": Level.ASK}, tool=tool, **subject)
-    return len(tools)
+        return [hindrance(permit(tool, **subject), meant_to_permit=True) for tool in tools]
 
 
 @transaction.atomic

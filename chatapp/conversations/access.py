@@ -2,12 +2,12 @@
 
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from agents.policy import Level
 from chatapp.accounts.models import User
 from chatapp.common.errors import NotFound
-from chatapp.conversations.models import CallStatus, Conversation, Message, ToolCall
+from chatapp.conversations.models import Approval, CallStatus, Conversation, Message, ToolCall
 
 
 def conversations_of(user: User) -> QuerySet[Conversation]:
@@ -35,7 +35,14 @@ def calls_to_sign(user: User) -> list[ToolCall]:
         waiting.exclude(conversation__user=user).select_related("conversation__user").distinct().order_by("expires_at")
     )
     groups = set(user.groups.values_list("name", flat=True))
-    return [call for call in calls if groups.intersection(call.awaited)]
+    own = Approval.objects.filter(user=user, call__status=CallStatus.AWAITING_COUNTERSIGN, group__members=user)
+    current = own.filter(arguments_digest=F("call__arguments_digest"), definition_digest=F("call__definition_digest"))
+    signed = set(current.values_list("call", "group__name"))
+
+    def has_signed(call: ToolCall) -> bool:
+        return any((call.pk, group) in signed for group in call.approvers if group not in call.awaited)
+
+    return [call for call in calls if groups.intersection(call.awaited) and not has_signed(call)]
 
 
 def count_own_pending(user: User) -> int:

@@ -20,7 +20,7 @@ from agents.wording import Phrase
 from chatapp.accounts.models import User
 from chatapp.audit.chain import SYSTEM, lock, record
 from chatapp.common import metrics
-from chatapp.common.database import writing
+from chatapp.common.database import AWAY, writing
 from chatapp.conversations import search, snapshots, tallying
 from chatapp.conversations.models import OPEN, CallStatus, Conversation, File, Message, ToolCall, Turn, TurnState
 from chatapp.conversations.visible import shown_arguments
@@ -201,8 +201,19 @@ def changing(conversation_id: UUID) -> Iterator[Change]:
             transaction.on_commit(partial(bus.tell_user, user_id, {"type": "inbox"}))
 
 
-def change_each(conversation_ids: Iterable[UUID], work: Callable[[Change], None]) -> None:
-    """In a transaction each. One that has been purged since it was listed is passed over."""
+def change_each(conversation_ids: Iterable[UUID], work: Callable[[Change], None]) -> list[UUID]:
+    """In a transaction each, so that each fails alone. Gives those that failed.
+
+    One that has been purged since it was listed is passed over.
+    """
+    failed = []
     for conversation_id in set(conversation_ids):
-        with suppress(Conversation.DoesNotExist), changing(conversation_id) as change:
-            work(change)
+        try:
+            with suppress(Conversation.DoesNotExist), changing(conversation_id) as change:
+                work(change)
+        except AWAY:
+            raise
+        except Exception:
+            logger.exception("Conversation %s could not be changed", conversation_id)
+            failed.append(conversation_id)
+    return failed

@@ -3,11 +3,14 @@
 import json
 from typing import Any, Literal
 
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
 from agents.tools.adapting import plain_schema
 from agents.tools.base import Arguments
 from agents.tools.schema import Schema
+from chatapp.common.numbers import read_number, write_number
 from chatapp.conversations.visible import label, visible
 
 
@@ -19,6 +22,7 @@ class FormField(TypedDict):
     kind: Literal["text", "number", "choice", "json"]
     choices: list[str]  # as JSON
     json: str | None  # the value now, as JSON text: parsed in a browser, a long number would lose digits
+    text: str  # the same, as its control shows it
 
 
 def form_fields(schema: Schema, arguments: Arguments) -> list[FormField]:
@@ -39,14 +43,35 @@ def field(name: str, schema: Schema, arguments: Arguments, parent: Schema) -> Fo
         "kind": "json",
         "choices": list(map(as_json, choices)),
         "json": as_json(value) if name in arguments else None,
+        "text": as_json(value) if name in arguments else "",
     }
     if choices and form["json"] in (None, *form["choices"]):
         form["kind"] = "choice"
-    elif schema.get("type") in ("number", "integer"):
-        form["kind"] = "number"
+    elif schema.get("type") in ("number", "integer") or type(value) in (int, float):
+        form["kind"], form["text"] = "number", write_number(form["text"])
     elif schema.get("type") == "string" and visible(text := str(value or ""), line_ends=False) == text:
-        form["kind"] = "text"
+        form["kind"], form["text"] = "text", text
     return form
+
+
+def json_of(field: FormField, typed: str) -> str | None:
+    """What was typed into a field, as JSON text, or None for no value. Raises ValidationError."""
+    if field["kind"] == "text":
+        return json.dumps(typed) if typed or field["required"] else None
+    if not typed.strip():
+        return None
+    if field["kind"] == "number":
+        return read_number(typed)
+    try:
+        json.loads(typed)
+    except (ValueError, RecursionError):
+        raise ValidationError(_("This is not valid JSON. Text needs double quotes around it.")) from None
+    return typed
+
+
+def as_arguments(values: dict[str, str | None]) -> str:
+    """A JSON object of these JSON texts. They are not parsed, so that a long number keeps its digits."""
+    return "{" + ",".join(f"{json.dumps(name)}:{value}" for name, value in values.items() if value is not None) + "}"
 
 
 def without_null(schema: Schema) -> Schema:

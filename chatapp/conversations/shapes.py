@@ -62,7 +62,8 @@ class ToolCall(TypedDict):
     started_at: str | None
     finished_at: str | None
     notice: str | None
-    settlement: str | None  # of an `unknown` call, by a reviewer: done or not_done
+    partial: bool  # it failed, but may have changed something first
+    settlement: str | None  # of an `unknown` or partial call, by a reviewer: done or not_done
     finding: str | None  # the same in words, with the reviewer's note
     result: str | None
     detail: str | None

@@ -182,6 +182,7 @@ def call_shape(call: ToolCall) -> shapes.ToolCall:
         "started_at": iso(call.started_at) if call.started_at else None,
         "finished_at": iso(call.finished_at) if call.finished_at else None,
         "notice": say(call.notice),
+        "partial": call.partial,
         "settlement": call.settlement or None,
         "finding": say(finding(call)),
         "result": call.told or None,

@@ -8,6 +8,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from agents.tools.arguments import digest
+from chatapp.common.numbers import write_number
 from chatapp.conversations.shapes import ShownArgument
 
 UNUSUAL = re.compile(r"[^ -~\n]|\A | \Z")
@@ -66,5 +67,7 @@ def label(name: str) -> str:
 def value_text(value: Any) -> str:
     if isinstance(value, str) and value:
         return visible(value)
+    if isinstance(value, float):
+        return write_number(json.dumps(value))
     lines = json.dumps(value, ensure_ascii=False, indent=2).split("\n")
     return "\n".join(line[: len(line) - len(line.lstrip(" "))] + visible(line.lstrip(" ")) for line in lines)

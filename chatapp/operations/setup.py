@@ -26,6 +26,7 @@ from chatapp.audit.changes import acting_as
 from chatapp.catalog.models import Model, Provider
 from chatapp.catalog.models.providers import preset_choices
 from chatapp.common.phrases import say
+from chatapp.webforms.secrets import KeepsSecrets, SecretInput
 
 LINK_SECONDS = 24 * 3600
 
@@ -76,10 +77,10 @@ class AccountForm(forms.ModelForm[User]):
         return super().save(commit)
 
 
-class ModelForm(forms.Form):
+class ModelForm(KeepsSecrets, forms.Form):
     preset = forms.ChoiceField(label=_("Provider"), choices=preset_choices)
     base_url = forms.CharField(label=_("Base URL"), required=False, help_text=_("Empty for the provider's own."))
-    api_key = forms.CharField(label=_("API key"), required=False, widget=forms.PasswordInput({"autocomplete": "off"}))
+    api_key = forms.CharField(label=_("API key"), required=False, widget=SecretInput)
     model = forms.CharField(label=_("Model"), max_length=200, initial=PRESETS["zai"].suggested_model)
 
     def clean(self) -> None:

@@ -3,13 +3,13 @@
 from collections import defaultdict
 
 from django.db.models import Exists, Prefetch, Q, QuerySet
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agents.policy import Grant, Level, Verdict, permission_verdict
+from agents.wording import Phrase
 from chatapp.accounts.models import User
 from chatapp.catalog.models import Assistant, Model, Settings, Tool, Toolset
-from chatapp.permissions.models import Permission
+from chatapp.permissions.models import Permission, unexpired
 
 
 def concerning(user: User) -> Q:
@@ -19,8 +19,7 @@ def concerning(user: User) -> Q:
 def applying_to(user: User) -> QuerySet[Permission]:
     if not user.is_active:
         return Permission.objects.none()
-    current = Permission.objects.exclude(expires__lte=timezone.now().date())
-    in_use = current.filter(Exists(Settings.objects.filter(tools_enabled=True)), tool__enabled=True, tool__held="")
+    in_use = unexpired().filter(Exists(Settings.objects.filter(tools_enabled=True)), tool__enabled=True, tool__held="")
     return (
         in_use.exclude(tool__toolset__enabled=False)
         .filter(concerning(user))
@@ -31,6 +30,11 @@ def applying_to(user: User) -> QuerySet[Permission]:
 
 def grants_for(user: User, tool: Tool) -> list[Grant]:
     return [permission.grant() for permission in applying_to(user).filter(tool=tool)]
+
+
+def obstacle_to(user: User, tool: Tool) -> Phrase | None:
+    """Why the user cannot have the tool now, whatever the permissions say."""
+    return tool.obstacle() if user.is_active else Phrase("This user is deactivated.")
 
 
 def verdicts_by_tool(user: User) -> defaultdict[int, Verdict]:

@@ -1,28 +1,44 @@
+from decimal import Decimal
 from typing import Any
 
 from django import forms
 from django.contrib import admin
 from django.contrib.admin.widgets import RelatedFieldWidgetWrapper
 from django.core.exceptions import ValidationError
+from django.template.defaultfilters import floatformat
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.catalog.admin.tools import ToolAdmin
 from chatapp.catalog.models import Tool
-from chatapp.common.widgets import NATIVE_DATES
+from chatapp.common.widgets import NATIVE_DATES, SHORT_DECIMALS
 from chatapp.permissions.models import TWICE, Budget, Permission
+from chatapp.webforms.admin import GuardedAdmin
 
 
 @admin.register(Budget)
-class BudgetAdmin(admin.ModelAdmin[Budget]):
+class BudgetAdmin(GuardedAdmin[Budget]):
     fields = ["group", "user", "each", "period", "dollars", "tokens"]
-    list_display = ["__str__", "dollars", "tokens", "each"]
+    list_display = ["__str__", "in_dollars", "in_tokens", "each"]
     list_select_related = ["user", "group"]
+    formfield_overrides = SHORT_DECIMALS
+
+    @admin.display(description=_("dollars"), ordering="dollars")
+    def in_dollars(self, budget: Budget) -> str | None:
+        return None if budget.dollars is None else floatformat(budget.dollars, f"{places_of(budget.dollars)}g")
+
+    @admin.display(description=_("tokens"), ordering="tokens")
+    def in_tokens(self, budget: Budget) -> str | None:
+        return None if budget.tokens is None else floatformat(budget.tokens, "0g")
+
+
+def places_of(amount: Decimal) -> int:
+    return max(2, -int(amount.normalize().as_tuple().exponent))
 
 
 class PermissionFormSet(forms.BaseInlineFormSet[Permission, Tool, Any]):
     def clean(self) -> None:
         """Django does not check a conditional constraint, such as everyone's, across the rows of a form set."""
-        rows = [form.cleaned_data for form in self.forms if form.cleaned_data and not form.cleaned_data["DELETE"]]
+        rows = [form.cleaned_data for form in self.forms if form.cleaned_data and not form.cleaned_data.get("DELETE")]
         subjects = [(row.get("user"), row.get("group")) for row in rows]
         if len(set(subjects)) < len(subjects):
             raise ValidationError(TWICE)

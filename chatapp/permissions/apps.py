@@ -5,3 +5,6 @@ from django.utils.translation import gettext_lazy as _
 class PermissionsConfig(AppConfig):
     name = "chatapp.permissions"
     verbose_name = _("Who may run what")
+
+    def ready(self) -> None:
+        import chatapp.permissions.renames  # noqa: F401  (connects its receivers)

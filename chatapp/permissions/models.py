@@ -1,5 +1,8 @@
-from datetime import date
+import json
+from contextlib import suppress
+from datetime import date, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -8,11 +11,14 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.signals import post_save
 from django.dispatch import receiver
+from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from agents import rules
 from agents.policy import Grant, Level
+from agents.text import name_key
+from agents.wording import Phrase
 from chatapp.accounts.models import Group, User
 from chatapp.audit.changes import recorded
 from chatapp.catalog.models import Tool
@@ -23,6 +29,12 @@ LEVELS = {
     Level.ASK.value: _("ask: the user approves"),
     Level.COUNTERSIGN.value: _("countersign: the user, then a second person"),
     Level.DENY.value: _("deny: never"),
+}
+LEVEL_NAMES = {
+    Level.ALLOW.value: _("allow"),
+    Level.ASK.value: _("ask"),
+    Level.COUNTERSIGN.value: _("countersign"),
+    Level.DENY.value: _("deny"),
 }
 TWICE = _("There is already a permission for this tool and subject. Change that one.")
 
@@ -105,9 +117,17 @@ class Permission(ForSomeone, Levelled):
     def __str__(self) -> str:
         return f"{self.tool} · {self.subject}"
 
+    @property
+    def expired(self) -> bool:
+        return self.expires is not None and self.expires <= timezone.now().date()
+
     def grant(self) -> Grant:
         user, group = self.user.username if self.user else "", self.group.name if self.group else ""
         return Grant(Level(self.level), user, group, self.approvers_name)
+
+
+def unexpired() -> models.QuerySet[Permission]:
+    return Permission.objects.exclude(expires__lte=timezone.now().date())
 
 
 @recorded
@@ -141,7 +161,45 @@ class Rule(Levelled):
         if self.tool_id and self.when:
             with checking("when"):
                 rules.check(self.when, self.tool.schema)
+                self.check_groups()
         super().clean()
+
+    def check_groups(self) -> None:
+        """A misspelt group would have no members, so the rule would never match."""
+        known = set(map(name_key, Group.objects.values_list("name", flat=True)))
+        for mention in rules.mentions(self.when):
+            if mention.field == "groups" and name_key(mention.name) not in known:
+                what = Phrase(
+                    "there is no group “%(name)s”. Check its spelling, or add the group first.", name=mention.name
+                )
+                raise rules.mistake(self.when, mention.start, what)
+
+    def misfit(self) -> Phrase | None:
+        """Why it cannot be evaluated any more, now that its tool has changed."""
+        return misfit(self.when, json.dumps(self.tool.schema))
+
+    def names(self, field: str) -> list[str]:
+        """Those with which it compares `user.groups` or `user.username`."""
+        with suppress(rules.InvalidRule):
+            return [mention.name for mention in rules.mentions(self.when) if mention.field == field]
+        return []
+
+    @property
+    def window(self) -> timedelta:
+        """How far back its totals look."""
+        with suppress(rules.InvalidRule):
+            return rules.parse(self.when).window
+        return timedelta()
+
+
+@lru_cache(maxsize=2000)
+def misfit(when: str, schema: str) -> Phrase | None:
+    """The first name in the condition that the schema lacks. A renamed argument's total would stay at zero."""
+    try:
+        rules.check(when, json.loads(schema))
+    except rules.InvalidRule as error:
+        return error.phrase
+    return None
 
 
 class Period(models.TextChoices):

@@ -21,7 +21,7 @@ from chatapp.common.phrases import say
 from chatapp.conversations import files
 from chatapp.conversations.branches import branch_ids
 from chatapp.conversations.changes import Change, changing
-from chatapp.conversations.models import LIVE, Conversation, Message, Turn, TurnState
+from chatapp.conversations.models import LIVE, CallStatus, Conversation, Message, Turn, TurnState
 from chatapp.events.bus import bus
 from chatapp.turns import titles
 from chatapp.turns.bodies import NewMessage
@@ -33,6 +33,8 @@ from chatapp.turns.steps import cancel_unstarted, model_of
 MINUTE = timedelta(minutes=1)
 TITLE_CHARACTERS = 60
 MAX_MESSAGES = 10_000
+PASSED_OVER = Phrase("The user wrote a new message instead of approving this call.")
+WITHDRAWN = Phrase("The user had approved this call, but withdrew it with a new message before it was countersigned.")
 
 
 @contextmanager
@@ -61,7 +63,10 @@ def send(user: User, conversation_id: UUID, new: NewMessage) -> None:
         if client_key and conversation.messages.filter(client_key=client_key).exists():
             return
         if change.turn and change.turn.state == TurnState.WAITING:
-            request_stop(change, Phrase("The user wrote a new message instead of approving this call."))
+            for call in change.open_calls():
+                signing = call.status == CallStatus.AWAITING_COUNTERSIGN
+                change.end_unrun(call, CallStatus.CANCELLED, WITHDRAWN if signing else PASSED_OVER, user.username)
+            change.set_state(TurnState.STOPPED)
         if choice.forced:
             check_choice(conversation, choice)
         schema = new.schema_text(conversation.assistant.answer_schema if conversation.assistant else "")

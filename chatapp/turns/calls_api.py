@@ -4,16 +4,17 @@ import json
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
+from django.core.exceptions import ValidationError
 from ninja import Body, Router
 from pydantic import Field
 from typing_extensions import TypedDict
 
 from chatapp.accounts.authentication import ApiRequest
 from chatapp.accounts.models import Scope
-from chatapp.common.errors import NotFound
+from chatapp.common.errors import Invalid, NotFound
 from chatapp.conversations import shapes
 from chatapp.conversations.access import access_call, calls_to_sign
-from chatapp.conversations.editing import FormField, form_fields
+from chatapp.conversations.editing import FormField, as_arguments, form_fields, json_of
 from chatapp.conversations.models import CallStatus, Message, ToolCall
 from chatapp.conversations.search import message_text
 from chatapp.conversations.snapshots import call_shape
@@ -60,6 +61,15 @@ class Form(TypedDict):
     fields: list[FormField]
 
 
+class Edit(Strict):
+    typed: dict[str, str]  # by the field's name; numbers as the user's language writes them
+
+
+class CheckedEdit(TypedDict):
+    arguments: str  # JSON text
+    call: shapes.ToolCall
+
+
 @router.post("/tool-calls/{uuid:id}/decision", response=shapes.ToolCall)
 def decide(request: ApiRequest, id: UUID, body: Body[NewDecision]) -> shapes.ToolCall:
     """For the call's user, and then its countersigners. Send the `digest` of what was shown."""
@@ -73,14 +83,46 @@ def withdraw(request: ApiRequest, id: UUID) -> shapes.ToolCall:
     return call_shape(decisions.withdraw(request.auth.user, id))
 
 
+@router.get("/tool-calls/{uuid:id}", response=shapes.ToolCall)
+def read_call(request: ApiRequest, id: UUID) -> shapes.ToolCall:
+    """For the call's user, and for those who are or were asked to sign it. They are not given its result."""
+    call = access_call(request.auth.user, id)
+    if call.user == request.auth.user:
+        request.auth.require(Scope.CHAT)
+        return call_shape(call)
+    request.auth.require(Scope.APPROVE)
+    if not call.approvals.filter(stage="user", approved=True).exists():
+        raise NotFound  # its user has not sent it on
+    return {**call_shape(call), "result": None, "detail": None, "progress": None, "sources": [], "images": []}
+
+
 @router.get("/tool-calls/{uuid:id}/form", response=Form)
 def edit_form(request: ApiRequest, id: UUID) -> Form:
     """The fields in which one's own call can be edited."""
+    return {"fields": editable(request, id)[1]}
+
+
+@router.post("/tool-calls/{uuid:id}/form", response=CheckedEdit)
+def check_edit(request: ApiRequest, id: UUID, body: Body[Edit]) -> CheckedEdit:
+    """What the call would be with these fields changed. It changes nothing: send the `arguments` with a decision."""
+    call, fields = editable(request, id)
+    values = {}
+    for field in fields:
+        try:
+            typed = body.typed.get(field["name"])
+            values[field["name"]] = field["json"] if typed is None else json_of(field, typed)
+        except ValidationError as error:
+            raise Invalid(f"{field['label']}: {error.messages[0]}") from None
+    decisions.take_edit(call, as_arguments(values))
+    return {"arguments": call.arguments, "call": call_shape(call)}
+
+
+def editable(request: ApiRequest, call_id: UUID) -> tuple[ToolCall, list[FormField]]:
     request.auth.require(Scope.CHAT)
-    call = access_call(request.auth.user, id)
+    call = access_call(request.auth.user, call_id)
     if call.conversation.user != request.auth.user or not call.tool or call.status != CallStatus.PENDING:
         raise NotFound
-    return {"fields": form_fields(call.tool.schema, json.loads(call.arguments))}
+    return call, form_fields(call.tool.schema, json.loads(call.arguments))
 
 
 @router.get("/approvals", response=Inbox)

@@ -10,6 +10,7 @@ from django.dispatch import receiver
 
 from agents.policy import Level
 from agents.tools.arguments import InvalidArguments
+from agents.wording import Phrase, joined
 from chatapp.accounts.models import Group, User
 from chatapp.audit import chain
 from chatapp.catalog.models import Connection, Provider, Settings, Tool, Toolset
@@ -18,8 +19,9 @@ from chatapp.conversations.models import WAITING, CallStatus, StandingApproval, 
 from chatapp.permissions.models import Permission, Rule
 from chatapp.turns import gate
 from chatapp.turns.claims import leave_to_sweep
+from chatapp.turns.judging import candidates
 
-BATCH = 50  # conversations a second, so that a long queue does not hold up the leases
+ALREADY_WAITING = Phrase("This call was already waiting, so it still needs your decision.")
 
 
 def refresh(change: Change, call: ToolCall) -> None:
@@ -37,6 +39,8 @@ def refresh(change: Change, call: ToolCall) -> None:
         gate.adopt(call, replace(verdict, warning=True, approvers=tuple(call.approvers)))
     else:
         gate.adopt(call, verdict)
+        if verdict.level is Level.ALLOW and not call.unconnected:
+            call.reason = joined([verdict.reason, ALREADY_WAITING])
         if gate.lacking(call, change.conversation.user) is not CallStatus.AWAITING_COUNTERSIGN:
             stage = CallStatus.PENDING
     if face(call) != before or stage != call.status:
@@ -56,19 +60,16 @@ def face(call: ToolCall) -> tuple[object, ...]:
     )
 
 
-def refresh_stale() -> None:
-    stale = ToolCall.objects.filter(status__in=WAITING, stale=True).order_by()
-
-    def refresh_in(change: Change) -> None:
-        chain.lock()
-        calls = list(stale.filter(conversation=change.conversation).values_list("pk", flat=True))
-        ToolCall.objects.filter(pk__in=calls).update(stale=False)
-        for call in change.open_calls():
-            if call.pk in calls:
-                refresh(change, call)
-        leave_to_sweep(change)
-
-    change_each(stale.values_list("conversation", flat=True).distinct()[:BATCH], refresh_in)
+def refresh_stale(change: Change) -> None:
+    """Judges the conversation's waiting calls again, after a change of policy."""
+    chain.lock()
+    stale = [call for call in change.open_calls() if call.status in WAITING and call.stale]
+    ToolCall.objects.filter(pk__in=[call.pk for call in stale]).update(stale=False)
+    for call in stale:
+        call.stale = False
+        refresh(change, call)
+        change.signers.update(*candidates(call.awaited, call.user).values())  # someone may have joined a group
+    leave_to_sweep(change)
 
 
 def refresh_others(change: Change, calls: list[ToolCall]) -> None:
@@ -95,7 +96,9 @@ def policy_changed(update_fields: frozenset[str] | None = None, **_: Any) -> Non
 
 
 @receiver(post_save, sender=Tool)
-def tool_saved(instance: Tool, **_: Any) -> None:
+def tool_saved(instance: Tool, created: bool = False, **_: Any) -> None:
+    if created:  # one that was deleted and comes back must not start its totals afresh
+        ToolCall.objects.filter(name=instance.name, tool=None).exclude(started_at=None).update(tool=instance)
     StandingApproval.objects.filter(tool=instance).exclude(definition_digest=instance.definition_digest).delete()
     # Afterwards, since the record's lock is held by now, and a conversation's must be taken before it.
     transaction.on_commit(partial(refresh_calls_of, instance))

@@ -1,25 +1,27 @@
 """Stands between a model's wish and a tool. `start` is the only way to a running call."""
 
 import json
+from collections import defaultdict
 from dataclasses import replace
 from datetime import timedelta
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from agents.policy import Level, Verdict, permission_verdict
+from agents.signatures import assign
 from agents.text import shorten
 from agents.tools.arguments import InvalidArguments, canonical, digest, parse_arguments
 from agents.tools.execution import Job, error_result
 from agents.wording import Phrase
-from chatapp.accounts.models import Group, User
+from chatapp.accounts.models import User
 from chatapp.audit import chain
 from chatapp.catalog.connections import lacks_connection
 from chatapp.catalog.models import Settings, Tool
 from chatapp.catalog.runnable import runnable
 from chatapp.catalog.secrets import all_secrets
 from chatapp.conversations.changes import Change
-from chatapp.conversations.models import UNSTARTED, CallStatus, ToolCall
+from chatapp.conversations.models import UNSTARTED, Approval, CallStatus, ToolCall
 from chatapp.turns import notifying
 from chatapp.turns.judging import Circumstances, Judge, as_tool_user, rules_of
 
@@ -85,19 +87,30 @@ def next_stage(change: Change, call: ToolCall) -> CallStatus | None:
 
 def lacking(call: ToolCall, user: User) -> CallStatus:
     """The first stage of the call's verdict that no stored approval covers."""
-    # The digest is taken from the very text that will run, not from the column that describes it.
-    fitting = call.approvals.filter(
-        approved=True,
-        arguments_digest=digest(json.loads(call.arguments)),
-        definition_digest=call.definition_digest,
-    )
-    signed = Group.objects.filter(
-        approval__in=fitting.filter(user__is_active=True, user__groups=F("group")).exclude(user=user)
-    )
-    call.awaited = sorted(set(call.approvers) - set(signed.values_list("name", flat=True)))
-    if call.unconnected or (call.level != Level.ALLOW and not fitting.filter(user=user, stage="user").exists()):
+    call.awaited = sorted(set(call.approvers) - signatures(call, user).keys())
+    own = fitting_approvals(call).filter(user=user, stage="user")
+    if call.unconnected or (call.level != Level.ALLOW and not own.exists()):
         return CallStatus.PENDING
     return CallStatus.AWAITING_COUNTERSIGN if call.awaited else CallStatus.APPROVED
+
+
+def fitting_approvals(call: ToolCall) -> QuerySet[Approval]:
+    """The digest is taken from the very text that will run, not from the column that describes it."""
+    arguments_digest = digest(json.loads(call.arguments))
+    return call.approvals.filter(
+        approved=True, arguments_digest=arguments_digest, definition_digest=call.definition_digest
+    )
+
+
+def signatures(call: ToolCall, user: User) -> dict[str, int]:
+    """The signatures that count now: for each group that has one, its signer. Nobody counts for two groups."""
+    valid = fitting_approvals(call).filter(
+        group__name__in=call.approvers, user__is_active=True, user__groups=F("group")
+    )
+    signed = defaultdict[str, list[int]](list)
+    for group, signer in valid.exclude(user=user).values_list("group__name", "user"):
+        signed[group].append(signer)
+    return assign(signed)
 
 
 def adopt(call: ToolCall, verdict: Verdict) -> None:

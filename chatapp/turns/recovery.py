@@ -1,5 +1,11 @@
 """Settles what nobody else will: a turn whose runner is gone, and a call that has waited too long."""
 
+import time
+from collections.abc import Callable
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents.tools.execution import cut_off
@@ -7,11 +13,17 @@ from agents.wording import Phrase
 from chatapp.conversations import tallying
 from chatapp.conversations.changes import Change, change_each
 from chatapp.conversations.models import WAITING, CallStatus, Message, ToolCall, Turn, TurnState
+from chatapp.events.bus import bus
 from chatapp.turns.cards import refresh_stale
 from chatapp.turns.claims import Claim, claim, holding, leave_to_sweep
 from chatapp.turns.gate import EXPIRED
 from chatapp.turns.replies import INTERRUPTED
 from chatapp.turns.steps import cancel_unstarted, end_running
+
+REFRESHED_AT_ONCE = 50  # conversations a second, so that a long queue does not hold up the leases
+RETRY_SECONDS = 60
+
+failed_at: dict[UUID, float] = {}  # by conversation
 
 
 def sweep(own: list[int]) -> list[Claim]:
@@ -20,7 +32,8 @@ def sweep(own: list[int]) -> list[Claim]:
     This node's `own` turns are left out: after a pause, their leases may just not have been renewed yet.
     """
     expire()
-    refresh_stale()
+    if change_due(ToolCall.objects.filter(status__in=WAITING, stale=True), refresh_stale, limit=REFRESHED_AT_ONCE):
+        bus.tell_nodes({"type": "policy"})
     abandoned = Turn.objects.filter(state=TurnState.RUNNING, lease_until__lte=timezone.now()).exclude(pk__in=own)
     claims = []
 
@@ -35,13 +48,24 @@ def sweep(own: list[int]) -> list[Claim]:
         else:
             claims.append(claim(change))
 
-    change_each(abandoned.values_list("conversation", flat=True), take_over)
+    change_due(abandoned, take_over)
     return claims
 
 
+def change_due(due: QuerySet[Any], work: Callable[[Change], None], limit: int | None = None) -> bool:
+    """Works on the conversation of each row, and says whether there was any. One that fails is put off for a while."""
+    for conversation, at in list(failed_at.items()):
+        if time.monotonic() - at > RETRY_SECONDS:
+            del failed_at[conversation]
+    rows = due.exclude(conversation__in=list(failed_at)).order_by()
+    conversations = list(rows.values_list("conversation", flat=True).distinct()[:limit])
+    failed_at.update(dict.fromkeys(change_each(conversations, work), time.monotonic()))
+    return bool(conversations)
+
+
 def expire() -> None:
-    overdue = ToolCall.objects.filter(status__in=WAITING, expires_at__lte=timezone.now()).order_by()
-    change_each(overdue.values_list("conversation", flat=True), expire_calls)
+    overdue = ToolCall.objects.filter(status__in=WAITING, expires_at__lte=timezone.now())
+    change_due(overdue, expire_calls)
 
 
 def expire_calls(change: Change) -> None:

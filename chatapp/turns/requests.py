@@ -11,7 +11,7 @@ from chatapp.conversations.branches import path_to
 from chatapp.conversations.models import Message, Version
 from chatapp.turns.prompts import Asking, load_from, plain
 
-MODEL_FIELDS = ("name", "provider", "base_url", "max_output_tokens", "effort")
+MODEL_FIELDS = ("name", "provider", "base_url", "max_output_tokens", "effort", "name_at_provider")
 
 
 def keep(response: Message, asking: Asking) -> None:

@@ -19,6 +19,7 @@ from chatapp.permissions.access import default_model, usable_assistants, usable_
 from chatapp.turns import cards, gate
 from chatapp.turns.claims import Claim, holding
 
+MAX_FUTILE_ROUNDS = 3
 STOPPED = Phrase("The turn was stopped before this call ran.")
 
 
@@ -108,6 +109,12 @@ def model_of(conversation: Conversation) -> Model | None:
 def obstacle_to(conversation: Conversation, turn: Turn, model: Model, settings: Settings) -> Phrase | None:
     if turn.rounds >= settings.max_rounds:
         return Phrase("The model reached the limit of %(limit)s rounds in one turn.", limit=settings.max_rounds)
+    if is_stuck(turn):
+        return Phrase(
+            "The model made the same call %(count)s times, and each time it could not run. "
+            "Say what to change, or choose another model.",
+            count=MAX_FUTILE_ROUNDS,
+        )
     if model.restricted and not usable_models(conversation.user).filter(pk=model.pk).exists():
         return Phrase("You may no longer use %(model)s. Choose another model.", model=model.name)
     if (assistant := conversation.assistant) and not usable_assistants(conversation.user).filter(
@@ -117,6 +124,21 @@ def obstacle_to(conversation: Conversation, turn: Turn, model: Model, settings: 
     return budgets.refusal(conversation.user, model)
 
 
+def is_stuck(turn: Turn) -> bool:
+    """Whether the last rounds have all made the same calls, none of which could run."""
+    if turn.rounds < MAX_FUTILE_ROUNDS:
+        return False
+    rounds: dict[UUID, list[tuple[str, str]]] = {
+        message: [] for message in turn.messages.order_by("-depth").values_list("pk", flat=True)[:MAX_FUTILE_ROUNDS]
+    }
+    for call in ToolCall.objects.filter(message__in=rounds).defer("result"):
+        if call.status not in (CallStatus.INVALID, CallStatus.BLOCKED):
+            return False
+        rounds[call.message_id].append((call.name, call.arguments_digest or call.written))
+    first, *others = map(sorted, rounds.values())
+    return bool(first) and all(other == first for other in others)
+
+
 def store_outcome(claim: Claim, call_id: UUID, outcome: Outcome) -> None:
     with holding(claim) as (change, _):
         running = ToolCall.objects.select_related("message").filter(status=CallStatus.RUNNING)
@@ -124,7 +146,7 @@ def store_outcome(claim: Claim, call_id: UUID, outcome: Outcome) -> None:
 
 
 def end_running(change: Change, call: ToolCall, outcome: Outcome) -> None:
-    call.result, call.notice = outcome.result, outcome.notice
+    call.result, call.notice, call.partial = outcome.result, outcome.notice, outcome.partial
     call.sources = [vars(source) for source in outcome.sources]
     call.images = [
         call.image_set.create(media_type=image.media_type, data=b64decode(image.data)).pk for image in outcome.images

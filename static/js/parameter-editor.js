@@ -1,6 +1,7 @@
 // A table above a tool's JSON Schema. Each edits the other, and what the table cannot show is kept.
 import { find, fromTemplate } from "./dom.js";
 
+const STRINGS = /"[^"\\]*(?:\\.[^"\\]*)*"/g;
 const KINDS = ["string", "number", "integer", "boolean"];
 
 /** @type {WeakMap<Element, Record<string, unknown>>} */
@@ -26,7 +27,7 @@ function parse(text) {
   try {
     const schema = JSON.parse(text);
     const parts = Object.values(schema.properties ?? {});
-    if (/\d{16}/.test(text)) return null; // a browser would round it
+    if (/\d{16}/.test(text.replace(STRINGS, ""))) return null; // a browser would round that number
     return Array.isArray(schema.required ?? []) && parts.every((part) => part instanceof Object) ? schema : null;
   } catch {
     return null; // the server says what is wrong with it
@@ -57,10 +58,12 @@ function attach(json) {
     for (const each of rows.children) {
       const key = find(each, ".key", HTMLInputElement);
       const name = key.value.trim();
-      key.setCustomValidity(properties.has(name) ? (key.dataset.twice ?? "") : "");
-      if (!name || !key.reportValidity()) continue;
-      const type = find(each, "select", HTMLSelectElement).value || schemas.get(each)?.type;
       const words = find(each, ".words", HTMLInputElement);
+      // A row that cannot be written keeps the form from being saved, and the browser then points at it.
+      key.setCustomValidity(properties.has(name) ? (key.dataset.twice ?? "") : "");
+      key.required = words.value !== "" || Object.keys(schemas.get(each) ?? {}).length > 1;
+      if (!name || !key.validity.valid) continue;
+      const type = find(each, "select", HTMLSelectElement).value || schemas.get(each)?.type;
       const untouched = words.value === words.defaultValue.replace(/[\r\n]/g, ""); // an input drops line ends
       const description = (untouched ? words.defaultValue : words.value) || undefined;
       properties.set(name, { ...schemas.get(each), type, description });

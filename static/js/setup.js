@@ -17,7 +17,7 @@ if (presets) {
   });
 }
 
-// A second click would find the link used up by the first.
+// The test can take a minute.
 form.addEventListener("submit", () => {
   const button = find(form, "button", HTMLButtonElement);
   button.textContent = button.dataset.busy ?? "";

@@ -27,10 +27,9 @@ def test_a_call_is_edited_in_a_form_and_the_card_shows_what_changed(page, site, 
     model.script(calls(("ship", asked)), answer())
     say(page)
     button(page, "Edit").click()
-    for wrong, reason in [("1,5", "must be a number"), ("0", "less than the minimum of 1")]:
+    for wrong, reason in [("five", "Give a number"), ("0", "must be at least 1")]:
         page.get_by_label("Quantity").fill(wrong)
-        button(page, "Approve as edited").click()
-        expect(page.locator("approval-card .problem")).to_contain_text(reason)
+        expect(page.locator("approval-card .misread")).to_contain_text(reason)
     page.get_by_label("Quantity").fill("1")
     page.get_by_label("Speed").select_option(label="express")
     page.get_by_label("Insured").select_option(label="true")

@@ -91,7 +91,10 @@ def test_an_invitation_works_once_and_a_newer_one_ends_it(admin, open_page, serv
         return admin.locator(".secret")
 
     expect(invite("clerk2")).to_be_visible()
-    old, new, guest = admin.locator(".secret").inner_text(), invite("Clerk2").inner_text(), open_page(server.url)
+    old, guest = admin.locator(".secret").inner_text(), open_page(server.url)
+    with admin.expect_navigation():
+        button(admin, "Make a new link for clerk2").click()
+    new = admin.locator(".secret").inner_text()
     guest.goto(old)
     expect(guest.get_by_text("out of date")).to_be_visible()
     guest.goto(new)

@@ -225,11 +225,21 @@ def test_an_edit_runs_and_the_model_keeps_its_own_call_and_is_told(ask, clerk, m
     )
 
 
-@pytest.mark.parametrize(("amount", "status"), [(900, "awaiting_countersign"), (20_000, "blocked")])
-def test_an_edit_is_judged_afresh(signer, ask, clerk, site, service, amount, status):
+def test_an_edit_is_judged_afresh_and_one_that_is_forbidden_leaves_the_call_as_it_was(signer, ask, clerk, site):
     site.rule("args.amount > 10000", "deny", "huge")
-    assert clerk.decide(ask(1).calls[0], arguments=refund(amount)).json()["status"] == status
-    assert service.requests == []
+    [call] = (chat := ask(1)).calls
+    refused = clerk.decide(call, arguments=refund(20_000))
+    assert (refused.status_code, chat.calls) == (422, [call])
+    assert "“huge” forbids this call. The call still waits" in refused.json()["detail"]
+    assert clerk.decide(call, arguments=refund(900)).json()["status"] == "awaiting_countersign"
+
+
+def test_a_signer_can_read_what_became_of_a_call_but_not_its_result(signer, ask, clerk):
+    path = f"/tool-calls/{(chat := ask(900)).calls[0]['id']}"
+    assert signer.request("GET", path).status_code == 404
+    signer.decide(chat.approve().calls[0])
+    assert chat.rest().calls == [clerk.ok("GET", path)]
+    assert signer.ok("GET", path) == chat.calls[0] | {"result": None}
 
 
 def test_an_edit_that_repeats_a_write_is_shown_as_that_first(ask, clerk, service):

@@ -134,7 +134,7 @@ def test_of_racing_decisions_one_wins(waiting, clerk, service):
     ("arguments", "told"),
     [
         ('{"order_id":"A1"', "not valid JSON"),
-        ("{}", "'order_id' is a required property"),
+        ("{}", "“order_id” is required"),
         ('{"order_id":"A1","amount":1,"amount":9}', "“amount” is given twice"),
         ('{"order_id":"A1","amount":1,"admin":true}', "admin: there is no such argument"),
         ('{"order_id":"..","amount":1}', "“order_id” cannot be part of an address"),

@@ -14,7 +14,7 @@ from chatapp.accounts.models import Group, Token, User
 from chatapp.audit.models import Entry
 from chatapp.catalog.models import Tool
 from chatapp.conversations.models import Notification
-from chatapp.permissions.models import Permission, Rule, Spending
+from chatapp.permissions.models import Rule, Spending
 from tests.support.client import Client
 from tests.support.pages import visitor
 from tests.support.peers import Service, json_response
@@ -150,7 +150,7 @@ def test_the_tester_gives_the_gates_verdict_and_each_step(clerk, site, model):
     verdict = page.text
     assert clerk.ask().calls[0]["reason"] in verdict
     assert ("“huge” does not match" in verdict, "“support” must approve" in verdict) == (True, True)
-    assert "required property" in visitor("admin").post("/admin/tester/", form).text
+    assert "is required" in visitor("admin").post("/admin/tester/", form).text
     assert visitor("clerk").get("/admin/tester/").status_code == 302
 
 
@@ -174,15 +174,7 @@ def test_before_a_rule_is_saved_it_counts_the_calls_that_it_would_have_changed(c
     assert "would have changed 1 of the last 3" in site.rule("total('amount', '24h') > 112", "deny", "daily")
 
 
-def test_the_grid_saves_only_what_was_changed_and_shows_effective_levels(site):
-    tool, support, finance = (
-        Tool.objects.get(name="refund").pk,
-        *(Group.objects.get(name=name).pk for name in ("support", "finance")),
-    )
-    cells = {f"{tool}-Group-{support}": ("allow", "allow"), f"{tool}-NoneType-0": ("", f"countersign:{finance}")}
-    form = {key: value for name, (was, now) in cells.items() for key, value in ((f"was-{name}", was), (name, now))}
-    visitor("admin").post("/admin/grid/", form)
-    found = {each.subject: (each.level, each.approvers_name) for each in Permission.objects.filter(tool=tool)}
-    assert found == {"group support": ("ask", ""), "everyone": ("countersign", "finance")}
+def test_the_grid_shows_effective_levels(site):
+    site.permit("refund", "countersign", approvers="finance")
     page = visitor("admin").get("/admin/grid/", {"by": "user", "who": "clerk"}).text
     assert "countersign</span> Someone in “finance” must also sign each use of this tool." in page

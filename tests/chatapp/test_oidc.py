@@ -11,7 +11,7 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 from django.test import override_settings
 
-from chatapp.accounts.models import Identity, IdentityProvider, User
+from chatapp.accounts.models import Group, Identity, IdentityProvider, User
 from chatapp.audit.models import Entry
 from tests.support.identity import ISSUER_WARNINGS, Issuer
 from tests.support.pages import visitor
@@ -60,11 +60,28 @@ def test_a_first_sign_in_makes_a_user_whose_groups_follow_the_claim(issuer):
     ada = User.objects.get(username="ada")
     assert groups_of("ada") == ["admin", "support"]
     assert not any([ada.is_admin, ada.is_reviewer, ada.has_usable_password(), ada.email])
-    for claims, groups in (({"groups": "finance"}, ["finance"]), ({}, [])):
+    for claims, groups in (({"groups": "finance"}, ["finance"]), ({}, ["finance"]), ({"groups": []}, [])):
         issuer.knows("u1", preferred_username="renamed", **claims)
         assert (sign_in(issuer), groups_of("ada")) == ("ada", groups)
     last = Entry.objects.filter(action="user.changed").latest("number")
     assert (last.actor, json.loads(last.content)) == ("(identity provider company)", {"groups removed": ["finance"]})
+
+
+@pytest.mark.parametrize("overage", [{"_claim_names": {"groups": "src1"}}, {"hasgroups": True}], ids=str)
+def test_too_many_groups_for_the_token_refuse_the_sign_in_and_change_nothing(issuer, overage):
+    sign_in(issuer)
+    issuer.knows("u1", **overage)
+    assert "group overage" in sign_in(issuer)
+    assert groups_of("ada") == ["support"]
+
+
+@pytest.mark.parametrize("claimed", ["/équipe", "ÉQUIPE", "temps"])
+def test_a_group_is_found_under_another_spelling_and_its_former_name(issuer, claimed):
+    group = Group.objects.create(name="temps")
+    group.name = "Équipe"
+    group.save()
+    issuer.knows("u1", preferred_username="ada", groups=[claimed])
+    assert (sign_in(issuer), groups_of("ada")) == ("ada", ["Équipe"])
 
 
 def test_a_claim_may_be_nested_or_unused_but_not_malformed(issuer, site):

@@ -44,7 +44,8 @@ ROUTES = [
         POST:/api/conversations/{conversation}/regenerate POST:/api/conversations/{conversation}/stop
         POST:/api/conversations/{conversation}/restore /api/conversations/{conversation}/export.{md}
         /api/conversations/{conversation}/readers POST:/api/messages/{message}/feedback /api/files/{file}
-        POST:/api/tool-calls/{call}/decision POST:/api/tool-calls/{call}/withdraw /api/tool-calls/{call}/form""",
+        POST:/api/tool-calls/{call}/decision POST:/api/tool-calls/{call}/withdraw /api/tool-calls/{call}/form
+        POST:/api/tool-calls/{call}/form /api/tool-calls/{call}""",
     ),
     ({"clerk", "reviewer"}, "/images/{image}"),
     (
@@ -78,6 +79,7 @@ BODIES = {
     "messages": {"text": "Hi"},
     "feedback": {"rating": 1},
     "decision": {"decision": "deny"},
+    "form": {"typed": {}},
     "notes": {"text": "Hm"},
     "settlement": {"settlement": "done", "note": "Seen"},
 }

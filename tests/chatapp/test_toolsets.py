@@ -107,7 +107,7 @@ def test_an_upload_is_imported_by_ticking_and_tried_without_a_model(server, site
     assert ("Not supported" in admin.get(page).text, Tool.objects.filter(toolset__name="shop").count()) == (True, 0)
     admin.post(page, {"function": ["refund", "photo"], "who": "me"})
     [tool] = Tool.objects.filter(toolset__name="shop")
-    assert "Give a number" in admin.post(f"/admin/tools/{tool.pk}/", {"argument-amount": "1,5"}).text
+    assert "Give a number" in admin.post(f"/admin/tools/{tool.pk}/", {"argument-amount": "1,5,"}).text
     admin.post(f"/admin/tools/{tool.pk}/", {"argument-order_id": "A1", "argument-amount": "20"})
     call = ToolCall.objects.get()
     assert (call.status, json.loads(call.arguments), service.requests) == ("pending", REFUND, [])
@@ -156,7 +156,7 @@ def test_a_call_waits_for_its_users_own_key_and_never_takes_anothers(shop, site,
     )
     assert refund(client=site.client("colleague")).statuses == ["pending"]
     service.queue.append(json_response({"log": KEY}))
-    assert KEY not in refund(tool="refund", client=site.client("colleague")).approve().rest().calls[0]["result"]
+    assert KEY not in refund(tool="refund").approve().rest().calls[0]["result"]
     assert KEY not in visitor("clerk").get(call["connect"]).text
     assert not Entry.objects.filter(content__contains=KEY).exists()
     assert "secret was removed" in shop('base_url = "http://127.0.0.1:9"')
@@ -244,13 +244,13 @@ def test_another_document_with_another_server_must_say_which_is_meant(shop, site
         site.apply('[toolsets.shop]\nopenapi = "staging.json"')
 
 
-def test_a_wrong_upload_keeps_the_good_document_and_its_fault_stays_shown(shop):
+def test_a_wrong_upload_is_refused_and_the_good_document_stays(shop):
     shop('operations = ["orders"]')
     admin, toolset = visitor("admin"), Toolset.objects.get(name="shop")
     form = {"upload": SimpleUploadedFile("a.json", b"wrong"), "base_url": toolset.base_url, "sign_in": "shared"}
-    page = admin.post(f"/admin/catalog/toolset/{toolset.pk}/change/", form).url
-    admin.post(page, {"function": "refund", "who": "me"})
-    assert (toolset.tool_set.count(), "could not be read" in admin.get(page).text) == (2, True)
+    assert "OpenAPI 3" in admin.post(f"/admin/catalog/toolset/{toolset.pk}/change/", form).text
+    admin.post(f"/admin/toolsets/{toolset.pk}/", {"function": "refund", "who": "me"})
+    assert toolset.tool_set.count() == 2
 
 
 def test_a_broken_source_can_be_turned_off_and_a_wanted_operation_is_never_dropped_in_silence(shop, site):

@@ -124,8 +124,11 @@ def test_an_administrator_resets_others_and_the_command_line_resets_anyone():
 
 def test_an_invitation_does_not_stand_in_for_a_code():
     enrol(sign_in("clerk"))
-    User.objects.filter(username="clerk").update(password="!")
-    link = re.search(r"/invitation/[\w/-]+", visitor("admin").post("/admin/invite/", {"username": "clerk"}).text)[0]
+    User.objects.filter(username="clerk").update(password="!", last_login=None)
+    link = re.search(
+        r"/invitation/[\w/-]+",
+        visitor("admin").post("/admin/invite/", {"renew": User.objects.get(username="clerk").pk}).text,
+    )[0]
     form = (browser := visitor()).get(link)["Location"]
     assert browser.post(form, {"new_password1": PASSWORD, "new_password2": PASSWORD}).status_code == 302
     assert not is_in(browser)

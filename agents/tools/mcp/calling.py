@@ -5,10 +5,20 @@ import math
 
 from mcp import MCPError
 from mcp.client.oauth import OAuthError
-from mcp_types import CONNECTION_CLOSED, INTERNAL_ERROR, PARSE_ERROR, REQUEST_TIMEOUT, CallToolResult, RequestParamsMeta
+from mcp_types import (
+    CONNECTION_CLOSED,
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    INVALID_REQUEST,
+    METHOD_NOT_FOUND,
+    PARSE_ERROR,
+    REQUEST_TIMEOUT,
+    CallToolResult,
+    RequestParamsMeta,
+)
 
 from agents.text import mask
-from agents.tools.base import Arguments, Context, CutOff, Failed, Result
+from agents.tools.base import Arguments, BrokeOff, Context, CutOff, Failed, Result
 from agents.tools.mcp import pool
 from agents.tools.mcp.connection import Connection
 from agents.tools.mcp.faults import failure
@@ -19,6 +29,7 @@ from agents.wording import Phrase
 
 # Older Python servers report a crash as 0. The SDK reports a reply that it cannot read as PARSE_ERROR.
 NOT_REFUSALS = (0, INTERNAL_ERROR, PARSE_ERROR, CONNECTION_CLOSED, REQUEST_TIMEOUT)
+BEFORE_RUNNING = (INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS)  # any other code can come from the tool itself
 AHEAD_SECONDS = 0.5
 
 
@@ -72,10 +83,10 @@ async def send(connection: Connection, name: str, arguments: Arguments, context:
     if isinstance(reply, CallToolResult):
         result = read_result(reply, connection.tokens)
         if reply.is_error:
-            raise Failed(Phrase("The tool reported an error."), result.text)
+            raise BrokeOff(Phrase("The tool reported an error."), result.text)
         return result
     if reply.input_requests:
-        raise Failed(Phrase("The tool asked to question the user or a model, which was declined."))
+        raise BrokeOff(Phrase("The tool asked to question the user or a model, which was declined."))
     raise CutOff(Phrase("The tool had not finished, and asked to be called again, which is never done."))
 
 
@@ -90,7 +101,8 @@ def after_sending(error: BaseException, connection: Connection) -> Failed | CutO
         case BadReply(status=status):
             return CutOff(Phrase("The MCP server's reply was not a result (HTTP %(status)s).", status=status))
         case MCPError(code=code, message=message) if code not in NOT_REFUSALS:
-            return Failed(Phrase("The MCP server refused the call."), mask(message, connection.tokens))
+            kind = Failed if code in BEFORE_RUNNING else BrokeOff
+            return kind(Phrase("The MCP server refused the call."), mask(message, connection.tokens))
         case MCPError(code=code) if code in (0, INTERNAL_ERROR):
             return CutOff(Phrase("The MCP server had a fault."))
         case _:

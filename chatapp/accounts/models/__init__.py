@@ -1,4 +1,14 @@
 from chatapp.accounts.models.identities import Identity, IdentityProvider, is_protected, valid_issuer
-from chatapp.accounts.models.people import Group, Scope, Token, User
+from chatapp.accounts.models.people import Group, Scope, Token, User, groups_called
 
-__all__ = ["Group", "Identity", "IdentityProvider", "Scope", "Token", "User", "is_protected", "valid_issuer"]
+__all__ = [
+    "Group",
+    "Identity",
+    "IdentityProvider",
+    "Scope",
+    "Token",
+    "User",
+    "groups_called",
+    "is_protected",
+    "valid_issuer",
+]

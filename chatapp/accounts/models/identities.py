@@ -9,6 +9,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
+from agents.text import name_key
 from chatapp.accounts.models.people import User
 from chatapp.audit.changes import recorded
 from chatapp.common.secrets import SecretField
@@ -49,7 +50,7 @@ class IdentityProvider(models.Model):
         max_length=200,
         default="groups",
         blank=True,
-        help_text=_("It replaces the user's groups at each sign-in. With none, groups are kept here."),
+        help_text=_("It replaces the user's groups at each sign-in that has it. With none, groups are kept here."),
     )
     allowed_groups = models.TextField(
         _("groups that may sign in"),
@@ -81,8 +82,8 @@ class IdentityProvider(models.Model):
         return self.label or self.name
 
     def admits(self, groups: list[str]) -> bool:
-        allowed = {line.strip().lower() for line in self.allowed_groups.splitlines()}
-        return not self.allowed_groups or any(name.lower() in allowed for name in groups)
+        allowed = {name_key(line) for line in self.allowed_groups.splitlines()}
+        return not self.allowed_groups or any(name_key(name) in allowed for name in groups)
 
     def redirect_uri(self, request: HttpRequest) -> str:
         path = reverse("oidc_return", args=[self.name])

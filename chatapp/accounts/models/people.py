@@ -1,14 +1,16 @@
-from typing import ClassVar
+from collections.abc import Iterable
+from typing import Any, ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.core.exceptions import ValidationError
-from django.core.validators import RegexValidator
+from django.core.validators import MaxLengthValidator, RegexValidator
 from django.db import models
 from django.db.models.functions import Lower
 from django.utils.translation import gettext_lazy as _
 
+from agents.text import name_key
 from chatapp.audit.changes import recorded
 from chatapp.common.secrets import SecretField
 
@@ -16,6 +18,12 @@ from chatapp.common.secrets import SecretField
 @recorded
 class Group(models.Model):
     name = models.CharField(_("name"), max_length=150)
+    other_names = models.TextField(
+        _("other names"),
+        blank=True,
+        validators=[MaxLengthValidator(10_000)],
+        help_text=_("What an identity provider calls it, one on each line. A rename adds the old name here."),
+    )
     notify_by_email = models.BooleanField(
         _("tell members by email"),
         default=False,
@@ -41,7 +49,24 @@ class Group(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """An identity provider goes on sending the old name. It must not make a new group, which no `deny` covers."""
+        old = self.stored_name()
+        if old and name_key(old) not in (name_key(self.name), *self.other_keys):
+            self.other_names = f"{self.other_names}\n{old}".strip()
+        super().save(*args, **kwargs)
+
+    def stored_name(self) -> str | None:
+        return Group.objects.filter(pk=self.pk).values_list("name", flat=True).first() if self.pk else None
+
+    @property
+    def other_keys(self) -> set[str]:
+        return {name_key(line) for line in self.other_names.splitlines() if line.strip()}
+
     def clean(self) -> None:
+        others = Group.objects.exclude(pk=self.pk).values_list("name", flat=True)
+        if self.name != self.stored_name() and name_key(self.name) in map(name_key, others):
+            raise ValidationError({"name": _("A group of that name exists.")})
         if self.webhook_url and not self.webhook_secret:
             raise ValidationError(_("A webhook needs a signing secret, and a new address needs it again."))
 
@@ -54,6 +79,14 @@ class Group(models.Model):
     @property
     def channels(self) -> list[str]:
         return [name for name, used in (("email", self.notify_by_email), ("webhook", self.webhook_url)) if used]
+
+
+def groups_called(name: str, groups: Iterable[Group]) -> list[Group]:
+    """Those that have this name, however it is spelt. If none has, those that have it as another name."""
+    key, groups = name_key(name), list(groups)
+    return [each for each in groups if name_key(each.name) == key] or [
+        each for each in groups if key in each.other_keys
+    ]
 
 
 class UserManager(BaseUserManager["User"]):
@@ -131,6 +164,7 @@ class Token(models.Model):
     user = models.ForeignKey(User, models.CASCADE, verbose_name=_("user"), related_name="tokens")
     name = models.CharField(_("name"), max_length=100, blank=True)
     secret_digest = models.CharField(max_length=64, unique=True)
+    prefix = models.CharField(_("begins with"), max_length=10, blank=True)  # to tell which token a program has
     scopes = models.JSONField(_("scopes"), default=list, blank=True)  # none: all of the user's rights
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
     expires_at = models.DateTimeField(_("expires"), null=True, blank=True)

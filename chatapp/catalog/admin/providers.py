@@ -20,6 +20,8 @@ from chatapp.catalog.admin.secrets import HoldsSecret
 from chatapp.catalog.forms import ModelForm, ProviderForm
 from chatapp.catalog.models import Model, Provider
 from chatapp.common.phrases import say
+from chatapp.common.widgets import SHORT_DECIMALS
+from chatapp.webforms.admin import GuardedAdmin
 
 
 def report(request: HttpRequest, provider: Provider, error: ProviderError) -> None:
@@ -48,7 +50,7 @@ class ModelInline(admin.StackedInline[Model, Provider]):
 @admin.register(Provider)
 class ProviderAdmin(HoldsSecret):
     form = ProviderForm
-    secret_input, secret_field = "key", "api_key"
+    encrypted_field = "api_key"
     list_display = ["name", "preset", "address", "has_key"]
     readonly_fields = ["failures"]
     inlines = [ModelInline]
@@ -85,12 +87,12 @@ class ProviderAdmin(HoldsSecret):
         except ProviderError as error:
             report(request, provider, error)
             return redirect("admin:catalog_provider_change", pk)
-        added = dict(Model.objects.values_list("name", "provider__name"))
+        added = {model.name_at_provider or model.name for model in provider.model_set.all()}
         if request.method == "POST":
-            for name in sorted(offered.keys() & set(request.POST.getlist("name")) - added.keys()):
+            for name in sorted(offered.keys() & set(request.POST.getlist("name")) - added):
                 add_model(request, Model(name=name, provider=provider, context_tokens=offered[name]))
             return redirect("admin:catalog_provider_change", pk)
-        rows = [{"name": name, "context": size, "added_at": added.get(name)} for name, size in sorted(offered.items())]
+        rows = [{"name": name, "context": size, "added": name in added} for name, size in sorted(offered.items())]
         context = {"title": _("Pick models"), "opts": self.opts, "original": provider, "rows": rows}
         return render(request, "admin/catalog/provider/pick.html", self.admin_site.each_context(request) | context)
 
@@ -120,8 +122,9 @@ def add_model(request: HttpRequest, model: Model) -> None:
 
 
 @admin.register(Model)
-class ModelAdmin(admin.ModelAdmin[Model]):
+class ModelAdmin(GuardedAdmin[Model]):
     form = ModelForm
+    formfield_overrides = SHORT_DECIMALS
     list_display = ["name", "provider", "default", "effort", "max_output_tokens", "price"]
     list_select_related = ["provider"]
     readonly_fields = ["price", "in_effect"]
@@ -133,6 +136,7 @@ class ModelAdmin(admin.ModelAdmin[Model]):
                 "fields": [
                     "name",
                     "provider",
+                    "name_at_provider",
                     "default",
                     "max_output_tokens",
                     "effort",
@@ -157,10 +161,6 @@ class ModelAdmin(admin.ModelAdmin[Model]):
     def get_urls(self) -> list[URLPattern]:
         view = self.admin_site.admin_view(require_POST(self.test))
         return [path("<int:pk>/test/", view, name="catalog_model_test"), *super().get_urls()]
-
-    def save_model(self, request: HttpRequest, obj: Model, form: Any, change: bool) -> None:
-        obj.restricted |= bool(form.cleaned_data["groups"])
-        super().save_model(request, obj, form, change)
 
     def test(self, request: HttpRequest, pk: int) -> HttpResponse:
         test(request, get_object_or_404(Model, pk=pk))

@@ -13,7 +13,7 @@ from chatapp.catalog.models import Settings
 @admin.register(Settings)
 class SettingsAdmin(HoldsSecret):
     form = SettingsForm
-    secret_input, secret_field = "password", "smtp_password"
+    encrypted_field = "smtp_password"
     fieldsets = [
         (None, {"fields": ["system_prompt", "title_model", "tools_enabled", "approval_hours"]}),
         (_("Limits"), {"fields": [field.name for field in Settings._meta.fields if field.name.startswith("max_")]}),

@@ -39,7 +39,7 @@ HANDLING = (
 
 @admin.register(Tool)
 class ToolAdmin(HoldsSecret):
-    secret_input, secret_field = "headers", "secret_headers"
+    encrypted_field = "secret_headers"
     list_display = ["name", "source", "changes_data", "trusted", "enabled"]
     list_filter = ["enabled", "toolset"]
     list_select_related = ["toolset"]
@@ -59,6 +59,10 @@ class ToolAdmin(HoldsSecret):
     def get_readonly_fields(self, request: HttpRequest, obj: Tool | None = None) -> list[str]:
         return ["name", "description", "parameters", "toolset", "function"] if obj and obj.toolset else []
 
+    def has_delete_permission(self, request: HttpRequest, obj: Tool | None = None) -> bool:
+        """What ships could not be added again. It can be turned off."""
+        return not (obj and obj.toolset and obj.toolset.is_built_in)
+
     @admin.display(description=_("source"))
     def source(self, tool: Tool) -> str:
         return f"{tool.toolset} · {tool.function}" if tool.toolset else f"{tool.method} {tool.url}"
@@ -73,7 +77,7 @@ class ToolsetAdmin(HoldsSecret):
     """Neither a module nor a command can be entered here."""
 
     form = ToolsetForm
-    secret_input, secret_field = "key", "secret"
+    encrypted_field = "secret"
     list_display = ["name", "source", "enabled", "page"]
 
     def get_fields(self, request: HttpRequest, obj: Toolset | None = None) -> Any:
@@ -84,8 +88,13 @@ class ToolsetAdmin(HoldsSecret):
     def get_readonly_fields(self, request: HttpRequest, obj: Toolset | None = None) -> list[str]:
         return ["name", "source"] if obj else []
 
+    def has_delete_permission(self, request: HttpRequest, obj: Toolset | None = None) -> bool:
+        return not (obj and obj.is_built_in)
+
     def save_model(self, request: HttpRequest, obj: Toolset, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
+        if "base_url" in form.changed_data:
+            toolsets.accept_server(obj)
         if obj.kind in KINDS:
             transaction.on_commit(partial(toolsets.refresh, obj, form.document))
 

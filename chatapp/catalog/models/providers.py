@@ -113,6 +113,12 @@ class Model(models.Model):
         _("name"), max_length=200, unique=True, help_text=_("The provider's name for the model, such as glm-5.3.")
     )
     provider = models.ForeignKey(Provider, models.PROTECT, verbose_name=_("provider"))
+    name_at_provider = models.CharField(
+        _("name at the provider"),
+        max_length=200,
+        blank=True,
+        help_text=_("Only where it differs, as it does for one model at two providers."),
+    )
     default = models.BooleanField(_("default"), default=False, help_text=_("New conversations use this model."))
     max_output_tokens = models.PositiveIntegerField(
         _("output cap"),
@@ -170,15 +176,28 @@ class Model(models.Model):
         super().save(*args, **kwargs)
 
     def clean(self) -> None:
+        if hasattr(self, "provider"):
+            self.make_name_unique()
         given = [price is not None for price in (self.input_price, self.output_price)]
         if (any(given) or self.cached_price is not None) and not all(given):
             raise ValidationError(_("Give the prices of both input and output, or no price."))
+
+    def make_name_unique(self) -> None:
+        """If another provider's model has its name, it is known here as "NAME (PROVIDER)"."""
+        taken = Model.objects.filter(name=self.name).exclude(pk=self.pk).exclude(provider=self.provider_id)
+        if taken.exists():
+            self.name_at_provider, self.name = (
+                self.name_at_provider or self.name,
+                f"{self.name} ({self.provider})"[:200],
+            )
 
     def all_facts(self) -> Facts:
         own: Fields = {"context_tokens": self.context_tokens} if self.context_tokens else {}
         if self.input_price is not None:
             own["price"] = {"input": self.input_price, "cached": self.cached_price, "output": self.output_price}
-        facts = PRESETS[self.provider.preset].facts_for(self.name, self.provider.facts or {}, self.facts or {}, own)
+        facts = PRESETS[self.provider.preset].facts_for(
+            self.name_at_provider or self.name, self.provider.facts or {}, self.facts or {}, own
+        )
         if not self.preserve_thinking:
             return facts
         always = combine(facts.always, facts.preserved_thinking)
@@ -189,7 +208,7 @@ class Model(models.Model):
         # A server refuses a request whose output cap leaves no room in the context.
         cap = min(self.max_output_tokens, (facts.context_tokens or 2 * self.max_output_tokens) // 2)
         model = ready.Model(self.name, provider.name, provider.address, provider.api_key, facts, cap, self.effort)
-        return replace(model, effort=effort) if effort else model
+        return replace(model, effort=effort or self.effort, name_at_provider=self.name_at_provider)
 
     def note_failure(self, detail: str) -> None:
         """In one transaction, since the provider may have been deleted while it was asked."""

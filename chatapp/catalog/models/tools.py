@@ -1,5 +1,6 @@
 import json
 import re
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxLengthValidator
@@ -26,6 +27,16 @@ from chatapp.catalog.models.toolsets import Toolset
 from chatapp.common.secrets import SecretField
 
 MAX_DESCRIPTION = 10_000
+
+
+# What people see of the tools that ship, by their function.
+BUILT_IN_TITLES = {"current_time": _("Current time"), "read_page": _("Read page"), "run_python": _("Run python")}
+
+
+def places_in(request: str) -> dict[str, Any]:
+    """Where an operation sends each argument. A tool that is held after its source's kind has changed has none."""
+    parsed = json.loads(request or "null")
+    return parsed["arguments"] if isinstance(parsed, dict) else {}
 
 
 @recorded
@@ -163,7 +174,7 @@ class Tool(models.Model):
         """An operation may declare the very header that its toolset binds."""
         if not (self.toolset and self.toolset.openapi and self.toolset.bound_headers):
             return []
-        headers, places = set(map(str.lower, self.toolset.bound_headers)), json.loads(self.request)["arguments"]
+        headers, places = set(map(str.lower, self.toolset.bound_headers)), places_in(self.request)
         return [name for name, place in places.items() if place["in"] == "header" and place["name"].lower() in headers]
 
     @property

@@ -106,6 +106,10 @@ class Toolset(models.Model):
         return next((source for source in SOURCES if getattr(self, source)), "")
 
     @property
+    def is_built_in(self) -> bool:
+        return self.module == BUILT_IN
+
+    @property
     def is_mcp(self) -> bool:
         return bool(self.command or self.url)
 
@@ -131,7 +135,9 @@ class Toolset(models.Model):
     def set_secrets(self, secret: str | None, variables: dict[str, str] | None = None) -> None:
         """Call it after any edit. With None, what is stored is kept, unless it would now go elsewhere."""
         stored = Toolset.objects.filter(pk=self.pk).first()
-        kept = stored if stored and (stored.address or stored.openapi) == (self.address or self.openapi) else Toolset()
+        # Until its document has named a server, a toolset has no address, and its secret was given for none.
+        unplaced = stored and not stored.address and stored.openapi == self.openapi
+        kept = stored if stored and (unplaced or (stored.address and stored.address == self.address)) else Toolset()
         self.secret = kept.secret if secret is None else secret
         self.secret_variables = kept.secret_variables if variables is None else json.dumps(variables) * bool(variables)
 
@@ -147,9 +153,15 @@ class Reading(models.Model):
     operations = models.JSONField(default=list)  # of a document, which is slow to parse: name, summary and route
     credential = models.TextField(blank=True)  # that the document asks for
     claimed_reads = models.JSONField(default=list)  # the tools of which an MCP server says that they only read
+    server = models.TextField(blank=True)  # that the document names
+    accepted_server = models.TextField(blank=True)  # that it named when the base URL was last chosen
 
     def __str__(self) -> str:
         return self.fault
+
+    @property
+    def server_moved(self) -> bool:
+        return self.server not in ("", self.accepted_server, self.toolset.base_url)
 
 
 class Document(models.Model):

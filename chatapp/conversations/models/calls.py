@@ -91,7 +91,9 @@ class ToolCall(models.Model):
     images = models.JSONField(default=list)  # the ids of its Images
     result = models.TextField(blank=True)  # for the model
 
-    # What a reviewer has found out about an `unknown` call:
+    partial = models.BooleanField(default=False)  # it failed, but may have changed something first
+
+    # What a reviewer has found out about a call that is `unknown` or partial:
     settlement = models.CharField(max_length=10, choices=Settlement, blank=True)
     settled_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)
     settled_at = models.DateTimeField(null=True)

@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.accounts.models import Group, IdentityProvider, User
 from chatapp.catalog.models import Assistant, Model, Provider, Settings, Tool
+from chatapp.console.troubles import configuration_troubles
 from chatapp.conversations.visible import in_order
 from chatapp.operations.configuration import difference, file, governance, toolsets
 from chatapp.operations.configuration.saving import assign, at, find, group_named, save, secret_removed, variable
@@ -44,7 +45,7 @@ def apply(configuration: file.Configuration, folder: Path, *, dry_run: bool = Fa
         governance.apply_permissions(configuration.permissions)
         notes += governance.apply_rules(configuration.rules)
         notes += governance.apply_budgets(configuration.budgets)
-        notes += [*governance.empty_groups(groups), crowding()]
+        notes += [*governance.empty_groups(groups), crowding(), *map(str, configuration_troubles())]
         if days := configuration.settings.retention_days:
             notes.append(retention.preview(retention.older_than(days)).sentence())
         if dry_run:

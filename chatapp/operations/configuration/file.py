@@ -60,6 +60,7 @@ class ProviderTable(Table):
 
 class ModelTable(Table):
     provider: str | None = None
+    name_at_provider: str = ""
     default: bool = False
     max_output_tokens: int = 0
     effort: Lower = ""
@@ -161,6 +162,7 @@ class BudgetTable(Table):
 
 
 class GroupTable(Table):
+    other_names: Lines = ""
     notify_by_email: bool = False
     webhook_url_env: str | None = None
     webhook_secret_env: str | None = None

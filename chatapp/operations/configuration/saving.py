@@ -9,7 +9,8 @@ from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import models
 from django.utils.translation import gettext as _
 
-from chatapp.accounts.models import Group
+from agents.text import name_key
+from chatapp.accounts.models import Group, groups_called
 from chatapp.operations.configuration.reading import ConfigurationError, place
 
 M = TypeVar("M", bound=models.Model)
@@ -60,7 +61,15 @@ def variable(name: str, key: str) -> str:
 
 
 def group_named(name: str) -> Group:
-    return Group.objects.filter(name__iexact=name.strip()).first() or save(Group(), {"name": name.strip()})
+    """It is made if it is new. A group's former name is refused, since the file may mean that group, or a new one."""
+    if exact := Group.objects.filter(name=name.strip()).first():
+        return exact
+    for group in groups_called(name, Group.objects.all())[:1]:
+        if name_key(group.name) == name_key(name):
+            return group
+        words = _("“%(name)s” is another name of the group “%(group)s”. Write that, or remove it from its other names.")
+        raise ValidationError(words % {"name": name, "group": group})
+    return save(Group(), {"name": name.strip()})
 
 
 def secret_removed(*keys: str) -> str:

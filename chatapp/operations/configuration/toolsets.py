@@ -85,6 +85,8 @@ def store(source: Source) -> Iterator[str]:
             takes_all = wanted is None and not (toolset.openapi and source.stored and toolset.tool_set.exists())
             toolsets.store(toolset, offer, None if takes_all else wanted or ())
             toolsets.note_offer(toolset, offer)
+            if source.table.base_url:
+                toolsets.accept_server(toolset)
             for name in sorted(set(wanted or ()) - set(toolset.tool_set.values_list("function", flat=True))):
                 raise ValidationError({"operations": f"{name}: {offer.skipped.get(name, _('There is no such tool.'))}"})
             yield from remarks(toolset, where, offer.skipped if takes_all else {})

@@ -1,18 +1,28 @@
 import { api, sentence } from "../api.js";
-import { find, fromTemplate, inOrder, showText } from "../dom.js";
+import { find, fromTemplate, inOrder, isComposing, showText, submits } from "../dom.js";
 import { gettext, locale } from "../i18n.js";
 import { ArgumentForm } from "./argument-form.js";
 import { showArguments } from "./arguments.js";
+import { CallEdit } from "./call-edit.js";
 
 /** @import { Call } from "./shapes.js" */
+/** @typedef {"choices" | "denying" | "editing" | "waiting" | "over"} Part */
 
-/** @typedef {"choices" | "denying" | "editing" | "waiting"} Part */
+/** @type {Part[]} */
+const PARTS = ["choices", "denying", "editing", "waiting", "over"];
 
 /** Asks a call's user, or a countersigner, for a decision. It never takes the focus, so a stray Enter cannot approve. */
 export class ApprovalCard extends HTMLElement {
   /** @type {Call | undefined} */
   #call;
+  /** @type {Part} */
+  #part = "choices";
+  /** @type {CallEdit | null} */
+  #edit = null;
   #signing = false;
+  #busy = false;
+  /** Why the last decision failed. It can outlive the card. */
+  problem = document.createElement("p");
 
   /** @param {{signing: boolean}} options */
   static create({ signing }) {
@@ -21,82 +31,155 @@ export class ApprovalCard extends HTMLElement {
     card.role = "group";
     card.tabIndex = -1;
     card.append(fromTemplate("approval-card"));
+    card.problem = find(card, ".problem", HTMLParagraphElement);
     card.#listen();
     return card;
   }
 
+  connectedCallback() {
+    addEventListener("beforeunload", this.#guardTyped);
+  }
+
+  disconnectedCallback() {
+    removeEventListener("beforeunload", this.#guardTyped);
+  }
+
+  /** @param {Event} event */
+  #guardTyped = (event) => {
+    const denying = this.#part === "denying" && this.#reason.value;
+    if (denying || (this.#edit && Object.keys(this.#form.typed).length)) event.preventDefault();
+  };
+
   #listen() {
     this.#onClick(".approve", () => this.#decide({ decision: "approve", standing: this.#standing() }));
-    this.#onClick(".approve-edited", () => this.#decide({ decision: "approve" }, this.#form.json));
-    this.#onClick(".edit", () => this.#edit());
+    this.#onClick(".approve-edited", () => this.#approveEdit());
+    this.#onClick(".edit", () => this.#beginEdit());
     this.#onClick(".withdraw", () => api("POST", `/tool-calls/${this.#call?.id}/withdraw`, {}));
     find(this, ".deny").addEventListener("click", () => {
       this.#showPart("denying");
-      find(this, ".denying input").focus();
+      this.#reason.focus();
     });
-    for (const button of this.querySelectorAll(".cancel")) {
-      button.addEventListener("click", () => {
-        this.#showPart("choices");
-        this.focus();
-      });
-    }
-    this.addEventListener("keydown", (event) => event.key === "Enter" && event.repeat && event.preventDefault());
+    for (const button of this.querySelectorAll(".cancel")) button.addEventListener("click", () => this.#cancel());
+    this.#form.addEventListener("input", () => this.#edit?.checkSoon());
+    this.addEventListener("keydown", (event) => this.#onKey(event));
     find(this, ".denying").addEventListener("submit", (event) => {
       event.preventDefault();
-      this.#attempt(() =>
-        this.#decide({ decision: "deny", reason: find(this, ".denying input", HTMLInputElement).value }),
-      );
+      this.#attempt(() => this.#decide({ decision: "deny", reason: this.#reason.value }));
     });
   }
 
   /**
-   * The second click of a double click would land on the next card, which has moved up into this one's place.
    * @param {string} selector
    * @param {() => Promise<void>} action
    */
   #onClick(selector, action) {
-    find(this, selector).addEventListener("click", ({ detail }) => detail < 2 && this.#attempt(action));
+    find(this, selector).addEventListener("click", () => this.#attempt(action));
+  }
+
+  /** @param {KeyboardEvent} event */
+  async #onKey(event) {
+    if (event.key === "Enter" && event.repeat) return event.preventDefault();
+    if (event.key === "Escape" && !isComposing(event) && ["denying", "editing"].includes(this.#part)) this.#cancel();
+    if (!(this.#edit && submits(event) && event.target instanceof HTMLInputElement)) return;
+    const approve = find(this, ".approve-edited");
+    if (this.#edit.checked) return approve.click();
+    await this.#edit.check(); // the user has yet to see how it was read, so the next Enter approves
+    approve.focus();
   }
 
   get #form() {
     return find(this, "argument-form", ArgumentForm);
   }
 
+  get #reason() {
+    return find(this, ".denying input", HTMLInputElement);
+  }
+
   /** @param {Call} call */
   show(call) {
-    const waiting = call.status === "awaiting_countersign" && !this.#signing;
-    if (call.digest !== this.#call?.digest || call.status !== this.#call.status) {
-      if (this.contains(document.activeElement)) this.focus(); // off its button, which now approves something else
-      this.#showPart(waiting ? "waiting" : "choices");
-    }
+    const before = this.#call;
     this.#call = call;
-    const groups = new Intl.ListFormat(locale).format(call.awaited);
-    const effect = call.read_only ? gettext("Only reads") : gettext("Changes data");
-    const need = this.#signing ? gettext("needs your signature") : gettext("needs your approval");
+    if (call.digest !== before?.digest || call.status !== before.status || this.#part === "over") {
+      if (this.querySelector("button:focus")) this.focus(); // off its button, which now approves something else
+      const waiting = call.status === "awaiting_countersign" && !this.#signing;
+      if (!this.#edit || waiting) this.#showPart(waiting ? "waiting" : "choices");
+    }
+    if (this.#edit && JSON.stringify(call) !== JSON.stringify(before)) this.#edit.checkSoon();
+    this.#draw();
+  }
+
+  /** @param {string} words what became of a call that no longer waits for this signer */
+  showOver(words) {
+    if (this.querySelector(":focus")) this.focus({ preventScroll: true });
+    find(this, ".over").textContent = words;
+    this.#showPart("over");
+  }
+
+  /** The call as it would be decided on: with the edit, if there is one. */
+  #draw() {
+    const call = this.#edit?.checked?.call ?? this.#call;
+    if (!call) return;
+    const forbidden = call.level === "deny";
+    const unchecked = this.#edit !== null && !this.#edit.checked;
+    Object.assign(this.dataset, { about: `${call.digest} ${call.status}`, part: this.#part });
+    this.classList.toggle("unchecked", unchecked);
     this.ariaLabel = find(this, "h2").textContent = call.title;
-    find(this, ".effect").textContent = waiting ? gettext("Waiting for %(groups)s", { groups }) : `${effect} · ${need}`;
-    showArguments(this, call);
-    const reason = inOrder(call.reason ?? "");
-    showText(find(this, ".destination"), call.destination);
-    showText(find(this, ".reason"), call.warning ? null : reason);
-    showText(find(this, ".warning"), call.warning ? reason : null);
+    find(this, ".effect").textContent = this.#heading(call);
     find(this, ".redefined").hidden = !call.redefined;
+    showText(find(this, ".misread"), this.#edit?.problem);
+    for (const button of this.querySelectorAll("button")) button.disabled = this.#busy;
+    find(this, ".approve-edited", HTMLButtonElement).disabled ||= unchecked || forbidden;
+    if (unchecked && this.#part === "editing") return; // the last reading stays, struck out, so that nothing jumps
+    showArguments(this, call);
+    const [reason, warns] = [inOrder(call.reason ?? ""), call.warning || forbidden];
+    showText(find(this, ".destination"), call.destination);
+    showText(find(this, ".reason"), warns ? null : reason);
+    showText(find(this, ".warning"), warns ? reason : null);
+    const time = new Date(call.expires_at ?? 0).toLocaleString(locale, { dateStyle: "medium", timeStyle: "short" });
+    showText(find(this, ".expiry"), call.status === "pending" ? null : gettext("It expires on %(time)s.", { time }));
+    this.#drawChoices(call);
+  }
+
+  /** @param {Call} call */
+  #heading(call) {
+    if (this.#part === "over") return gettext("No longer waiting for you");
+    if (call.level === "deny") return this.#edit ? gettext("This edit is forbidden") : gettext("Now forbidden");
+    if (this.#part === "waiting") return gettext("Waiting for %(groups)s", { groups: groupsOf(call) });
+    const effect = call.read_only ? gettext("Only reads") : gettext("Changes data");
+    return `${effect} · ${this.#signing ? gettext("needs your signature") : gettext("needs your approval")}`;
+  }
+
+  /** @param {Call} call */
+  #drawChoices(call) {
+    const groups = groupsOf(call);
     const approve = groups ? gettext("Approve and send to %(groups)s", { groups }) : gettext("Approve");
     find(this, ".approve").textContent = this.#signing ? gettext("Countersign") : approve;
     find(this, ".approve").hidden = call.level === "deny" || Boolean(call.connect);
+    find(this, ".approve-edited").textContent = groups
+      ? gettext("Approve as edited and send to %(groups)s", { groups })
+      : gettext("Approve as edited");
     find(this, ".connect", HTMLAnchorElement).href = call.connect ?? "";
     find(this, ".connect").hidden = find(this, ".unconnected").hidden = !call.connect;
     find(this, ".edit").hidden = this.#signing;
-    find(this, ".standing").hidden = this.#signing || !call.may_stand;
-    const time = new Date(call.expires_at ?? 0).toLocaleString(locale, { dateStyle: "medium", timeStyle: "short" });
-    showText(find(this, ".expiry"), call.status === "pending" ? null : gettext("It expires on %(time)s.", { time }));
+    find(this, ".standing").hidden = this.#signing || !call.may_stand || !["choices", "editing"].includes(this.#part);
   }
 
   /** @param {Part} shown */
   #showPart(shown) {
-    for (const part of ["choices", "denying", "editing", "waiting"]) find(this, `.${part}`).hidden = part !== shown;
-    find(this, ".arguments").hidden = shown === "editing";
-    showText(find(this, ".problem"), null);
+    this.#part = shown;
+    for (const part of PARTS)
+      for (const each of this.querySelectorAll(`.${part}`)) each.toggleAttribute("hidden", part !== shown);
+    if (shown !== "editing") {
+      this.#edit?.stop();
+      this.#edit = null;
+    }
+    this.#draw();
+  }
+
+  #cancel() {
+    showText(this.problem, null);
+    this.#showPart("choices");
+    this.focus();
   }
 
   #standing() {
@@ -105,10 +188,24 @@ export class ApprovalCard extends HTMLElement {
     return select.hidden || !within ? null : { within, arguments: args };
   }
 
-  async #edit() {
-    const { fields } = await api("GET", `/tool-calls/${this.#call?.id}/form`);
+  async #beginEdit() {
+    const id = this.#call?.id ?? "";
+    const { fields } = await api("GET", `/tool-calls/${id}/form`);
     this.#showPart("editing");
     this.#form.show(fields);
+    this.#edit = new CallEdit(
+      id,
+      () => this.#form.typed,
+      () => this.#draw(),
+    );
+    this.#edit.check();
+  }
+
+  async #approveEdit() {
+    const checked = this.#edit?.checked;
+    if (!checked) return;
+    await this.#decide({ decision: "approve", standing: this.#standing() }, checked.arguments);
+    if (this.#edit) this.#showPart("choices"); // it repeats another call, and waits for a second look
   }
 
   /**
@@ -126,17 +223,23 @@ export class ApprovalCard extends HTMLElement {
 
   /** @param {() => Promise<void>} action */
   async #attempt(action) {
-    const buttons = [...this.querySelectorAll("button")];
     if (this.querySelector("button:focus")) this.focus({ preventScroll: true }); // a disabled button drops the focus
-    for (const button of buttons) button.disabled = true;
-    showText(find(this, ".problem"), null);
+    this.#busy = true;
+    showText(this.problem, null);
+    this.#draw();
     try {
       await action();
     } catch (error) {
-      showText(find(this, ".problem"), sentence(error));
+      showText(this.problem, sentence(error));
     }
-    for (const button of buttons) button.disabled = false;
+    this.#busy = false;
+    this.#draw();
   }
+}
+
+/** @param {Call} call */
+function groupsOf(call) {
+  return new Intl.ListFormat(locale).format(call.awaited);
 }
 
 customElements.define("approval-card", ApprovalCard);

@@ -1,11 +1,15 @@
 import { api, sentence } from "../api.js";
-import { find, fromTemplate, setChildren } from "../dom.js";
-import { gettext } from "../i18n.js";
+import { find, fromTemplate } from "../dom.js";
+import { gettext, locale } from "../i18n.js";
 import { ApprovalCard } from "./approval-card.js";
 
 /** @import { Call } from "./shapes.js" */
+/** @typedef {{user: string, name: string, message: string, call: Call}} Item */
 
-/** The calls that wait for this user's countersignature, and their count in the sidebar. */
+/**
+ * The calls that wait for this user's countersignature, and their count in the sidebar.
+ * No row moves: a new one comes last, and one that is over keeps its place, and says what became of it.
+ */
 export class ApprovalInbox extends HTMLElement {
   /** @type {Map<string, HTMLElement>} */
   #rows = new Map();
@@ -17,35 +21,81 @@ export class ApprovalInbox extends HTMLElement {
     this.refresh();
   }
 
+  connectedCallback() {
+    this.append(fromTemplate("inbox-end"));
+    find(this, ".clear").addEventListener("click", () => {
+      this.#clearOver();
+      this.querySelector("approval-card")?.scrollIntoView({ block: "nearest" });
+    });
+  }
+
   async refresh() {
-    if (this.hidden) return;
+    if (this.hidden) return this.#clearOver();
     const asked = ++this.#asked;
     try {
-      /** @type {{items: {user: string, name: string, message: string, call: Call}[]}} */
+      /** @type {{items: Item[]}} */
       const { items } = await api("GET", "/approvals");
       if (asked !== this.#asked) return;
-      this.#rows = new Map(items.map((item) => [item.call.id, this.#row(item)]));
-      setChildren(find(this, ".requests"), [...this.#rows.values()]);
+      const waiting = new Set(items.map(({ call }) => call.id));
+      for (const item of items) this.#show(item);
+      for (const [id, row] of this.#rows) if (!waiting.has(id) && !row.matches(".is-over")) this.#showOver(id, row);
       find(this, ".empty").textContent = items.length ? "" : gettext("Nothing is waiting for your signature.");
     } catch (error) {
       if (asked === this.#asked) find(this, ".empty").textContent = sentence(error);
     }
   }
 
-  /** @param {{user: string, name: string, message: string, call: Call}} item */
-  #row({ user, name, message, call }) {
+  /** @param {Item} item */
+  #show({ user, name, message, call }) {
     let row = this.#rows.get(call.id);
     if (!row) {
-      row = find(fromTemplate("signature-request"), "article");
+      row = find(this, ".requests").appendChild(find(fromTemplate("signature-request"), "article"));
       row.append(ApprovalCard.create({ signing: true }));
+      this.#rows.set(call.id, row);
     }
+    row.classList.remove("is-over");
     find(row, ".asker").textContent = gettext("%(user)s asks, after writing:", {
       user: name ? `${name} (${user})` : user,
     });
     find(row, ".bubble").textContent = message;
     find(row, "approval-card", ApprovalCard).show(call);
-    return row;
   }
+
+  /**
+   * @param {string} id
+   * @param {HTMLElement} row
+   */
+  async #showOver(id, row) {
+    const card = find(row, "approval-card", ApprovalCard);
+    card.style.minHeight = `${card.getBoundingClientRect().height}px`;
+    row.classList.add("is-over");
+    card.showOver("");
+    const words = await api("GET", `/tool-calls/${id}`).then(outcomeOf, () =>
+      gettext("It no longer waits for a group that you are in."),
+    );
+    if (row.matches(".is-over")) card.showOver(words);
+  }
+
+  #clearOver() {
+    for (const [id, row] of this.#rows) {
+      if (!row.matches(".is-over")) continue;
+      row.remove();
+      this.#rows.delete(id);
+    }
+  }
+}
+
+/** @param {Call} call */
+function outcomeOf({ status, level, reason, notice, decisions, awaited, started_at }) {
+  const list = new Intl.ListFormat(locale);
+  const signers = new Set(decisions.filter(({ stage }) => stage !== "user").map(({ user }) => user));
+  const signed = signers.size ? gettext("Countersigned by %(users)s.", { users: list.format(signers) }) : "";
+  if (status === "denied") return gettext("Denied by %(user)s.", { user: decisions.at(-1)?.user ?? "" });
+  if (started_at || status === "approved") return signed;
+  if (status === "pending") return gettext("It has gone back to its user.");
+  if (status !== "awaiting_countersign") return notice ?? "";
+  if (level === "deny") return reason ?? "";
+  return `${signed} ${gettext("It now waits for %(groups)s.", { groups: list.format(awaited) })}`.trim();
 }
 
 customElements.define("approval-inbox", ApprovalInbox);

@@ -1,5 +1,5 @@
 import { api, report } from "../api.js";
-import { confirmed, find, on, showText, textElement } from "../dom.js";
+import { find, on, showText, textElement } from "../dom.js";
 import { gettext } from "../i18n.js";
 import { AppSidebar } from "./app-sidebar.js";
 import { ApprovalInbox } from "./approval-inbox.js";
@@ -10,6 +10,7 @@ import { totalsOf } from "./figures.js";
 import { MessageComposer } from "./message-composer.js";
 import { MessageList } from "./message-list.js";
 import { listenForShortcuts } from "./shortcuts.js";
+import { mayWithdrawWaiting } from "./tool-call.js";
 import { TurnOptions } from "./turn-options.js";
 
 /** @import { Heading } from "./shapes.js" */
@@ -117,8 +118,7 @@ class ChatApp extends HTMLElement {
   async #send(body) {
     // Read before any wait, during which another conversation can be opened.
     const [conversation, demands] = [this.#conversation, this.#options.demands()];
-    const signing = this.querySelector("tool-call[data-status=awaiting_countersign]");
-    if (signing && !(await confirmed(find(this, ".abandon", HTMLDialogElement)))) throw new Error(); // the draft stays
+    if (!(await mayWithdrawWaiting())) throw new Error(); // the draft stays
     if (!conversation.id) await this.#create(conversation);
     await conversation.command("messages", { ...body, ...demands });
     if (conversation !== this.#conversation) return;

@@ -44,6 +44,7 @@
  * @property {string | null} started_at
  * @property {string | null} finished_at
  * @property {string | null} notice
+ * @property {boolean} partial
  * @property {string | null} finding
  * @property {string | null} result
  * @property {string[]} images

@@ -1,4 +1,4 @@
-import { find, fromTemplate, inOrder, showText, textElement } from "../dom.js";
+import { confirmed, find, fromTemplate, inOrder, showText, textElement } from "../dom.js";
 import { gettext, locale } from "../i18n.js";
 import { ApprovalCard } from "./approval-card.js";
 import { showArguments } from "./arguments.js";
@@ -40,7 +40,7 @@ export class ToolCall extends HTMLElement {
     } else {
       if (!this.querySelector(".call")) {
         const focused = this.contains(document.activeElement);
-        this.replaceChildren(fromTemplate("tool-call"));
+        this.#leaveCard();
         if (focused) find(this, "summary").focus({ preventScroll: true });
         find(this, "details").addEventListener("toggle", () => this.#showResult());
         find(this, "details", HTMLDetailsElement).open = location.hash === `#${this.id}`;
@@ -48,6 +48,13 @@ export class ToolCall extends HTMLElement {
       this.#showLine(call);
     }
     this.connectedCallback();
+  }
+
+  /** It keeps its height while a card beside it waits, so that none slides under the pointer: see calls.css. */
+  #leaveCard() {
+    const card = this.firstElementChild instanceof ApprovalCard ? this.firstElementChild : null;
+    if (card) this.style.setProperty("--card-height", `${card.getBoundingClientRect().height}px`);
+    this.replaceChildren(fromTemplate("tool-call"), card?.problem ?? "");
   }
 
   /** @param {Progress} progress */
@@ -102,6 +109,17 @@ export class ToolCall extends HTMLElement {
   }
 }
 
+/** Asks, if any call of the open conversation waits for a countersignature, and names each. */
+export async function mayWithdrawWaiting() {
+  const dialog = find(document, "dialog.abandon", HTMLDialogElement);
+  const waiting = [...document.querySelectorAll("tool-call[data-status=awaiting_countersign]")].map((call) => {
+    const values = [...call.querySelectorAll("h2, dd")].map(({ textContent }) => textContent);
+    return textElement("li", "", values.join(" · ").slice(0, 120));
+  });
+  find(dialog, "ul").replaceChildren(...waiting);
+  return waiting.length === 0 || confirmed(dialog);
+}
+
 /** @param {Call} call */
 function decidedBy({ status, decisions, edited }) {
   const signers = [...new Set(decisions.filter(({ stage }) => stage !== "user").map(({ user }) => user))];
@@ -146,6 +164,10 @@ function noticeOf(call) {
   if (call.finding) return `${call.notice} ${call.finding}`;
   if (call.status === "unknown") {
     return `${call.notice} ${gettext("It may or may not have taken effect. Check before you try again.")}`;
+  }
+  if (call.partial) {
+    const advice = gettext("Part of it may have taken effect. Check before you try again.");
+    return `${call.notice} ${call.detail?.slice(0, 300) ?? ""}\n${advice}`;
   }
   if (call.status === "failed") return `${call.notice} ${call.detail?.slice(0, 300) ?? ""}`;
   return call.notice;

@@ -1,0 +1,57 @@
+"""The base of all of the admin's pages for a model."""
+
+from typing import Any, TypeVar
+
+from django import forms
+from django.contrib import admin
+from django.db import connection, models
+from django.http import HttpRequest
+
+from chatapp.webforms.secrets import KeepsSecrets
+from chatapp.webforms.stale import StaleGuard, StaleRowsGuard
+
+M = TypeVar("M", bound=models.Model)
+F = TypeVar("F", bound=forms.BaseForm)
+
+
+def guarded(form: type[F]) -> type[F]:
+    return type(form.__name__, (StaleGuard, KeepsSecrets, form), {})
+
+
+class GuardedAdmin(admin.ModelAdmin[M]):
+    """templates/admin/change_form.html shows the guards' hidden inputs."""
+
+    def get_form(self, request: HttpRequest, obj: M | None = None, change: bool = False, **kwargs: Any) -> Any:
+        return guarded(super().get_form(request, obj, change=change, **kwargs))
+
+    def get_formsets_with_inlines(self, request: HttpRequest, obj: M | None = None) -> Any:
+        for formset, inline in super().get_formsets_with_inlines(request, obj):
+            yield type(formset.__name__, (StaleRowsGuard, formset), {"form": guarded(formset.form)}), inline
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> M | None:
+        """For a save, the row is locked and read again, so that it cannot change between the check and the write."""
+        found = super().get_object(request, object_id, from_field)
+        if not (found and request.method == "POST" and connection.in_atomic_block):
+            return found
+        self.model._default_manager.select_for_update(no_key=True).filter(pk=found.pk).exists()
+        return super().get_object(request, object_id, from_field)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Without the rows that only tie two others together, which Django would list as "User_groups object (5)"."""
+        listed, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        ties = [
+            each.related_model._meta
+            for each in self.opts.get_fields(include_hidden=True)
+            if each.auto_created and each.related_model
+        ]
+        ties = [meta for meta in ties if meta.auto_created]
+        names = tuple(f"{meta.verbose_name}:".lower() for meta in ties)
+        counts = {
+            name: count for name, count in counts.items() if name not in [meta.verbose_name_plural for meta in ties]
+        }
+        return without(listed, names), counts, lacking, protected
+
+
+def without(listed: list[Any], names: tuple[str, ...]) -> list[Any]:
+    kept = [without(each, names) if isinstance(each, list) else each for each in listed]
+    return [each for each in kept if each and not (isinstance(each, str) and each.lower().startswith(names))]

@@ -1,0 +1,78 @@
+"""Controls whose value is never sent back to the browser, and keeping that value while a form's errors are mended."""
+
+from base64 import b64decode, b64encode
+from datetime import timedelta
+from secrets import token_urlsafe
+from typing import Any
+
+from django import forms
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils.html import format_html
+from django.utils.translation import gettext as _
+
+from chatapp.webforms.models import Ticket
+
+KEPT = timedelta(hours=1)
+
+
+class SecretInput(forms.PasswordInput):
+    def __init__(self) -> None:
+        super().__init__({"autocomplete": "new-password", "class": "vTextField"})
+
+
+class SecretTextarea(forms.Textarea):
+    render_value = False
+
+    def format_value(self, value: Any) -> None:
+        return None
+
+
+class KeepsSecrets(forms.BaseForm):
+    """A mixin. A secret or a file need not be given again after an error. Its template must show `form.kept`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not self.is_bound:
+            return
+        ticket = self.data.get(self.add_prefix("kept"))
+        self.put_back((self.ticket(ticket).read() or {}) if ticket else {})
+        for name in self.given():
+            self.fields[name].help_text = _("What you gave before is kept. Fill this in only to replace it.")
+
+    def ticket(self, secret: str) -> Ticket:
+        """A key that was typed for one provider is not kept for another."""
+        return Ticket(f"{secret} {self.data.get(self.add_prefix('preset'), '')}")
+
+    def given(self) -> list[str]:
+        kinds = (SecretInput, SecretTextarea, forms.FileInput)
+        return [name for name, field in self.fields.items() if isinstance(field.widget, kinds) and self.given_for(name)]
+
+    def given_for(self, name: str) -> Any:
+        return self.fields[name].widget.value_from_datadict(self.data, self.files, self.add_prefix(name))
+
+    def put_back(self, kept: dict[str, Any]) -> None:
+        for name, value in kept.items():
+            if name not in self.fields or self.given_for(name):
+                continue
+            if isinstance(value, str):
+                data: Any = self.data.copy()  # type: ignore[attr-defined]
+                data[self.add_prefix(name)], self.data = value, data
+            else:
+                self.files = self.files.copy()
+                self.files[self.add_prefix(name)] = SimpleUploadedFile(value[0], b64decode(value[1]))
+
+    def kept(self) -> str:
+        """Stores what was given, and gives the hidden input with its ticket."""
+        if not (self.is_bound and (values := {name: storable(self.given_for(name)) for name in self.given()})):
+            return ""
+        ticket = self.ticket(secret := token_urlsafe())
+        ticket.claim(KEPT)
+        ticket.write(values, KEPT)
+        return format_html('<input type="hidden" name="{}" value="{}">', self.add_prefix("kept"), secret)
+
+
+def storable(value: Any) -> object:
+    if isinstance(value, str):
+        return value
+    value.seek(0)
+    return [value.name, b64encode(value.read()).decode()]

@@ -1,0 +1,189 @@
+"""Each form acts once, on what its user saw, and loses nothing that they gave."""
+
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from allauth.mfa.models import Authenticator
+from django.contrib.sessions.models import Session
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
+from django.test import override_settings
+
+from agents import http
+from chatapp.accounts.models import Group, Token, User
+from chatapp.catalog.models import Model, Provider, Settings, Tool, Toolset
+from chatapp.conversations.models import ToolCall
+from chatapp.operations import setup
+from chatapp.permissions.models import Budget, Permission
+from tests.support.forms import following, open_form, words_of
+from tests.support.identity import code_for
+from tests.support.pages import session_of, visitor
+from tests.support.peers import API_KEY, json_response
+from tests.support.server import until
+from tests.support.streams import answer
+
+PASSWORD = "a long enough password"
+SETTINGS = "/admin/catalog/settings/1/change/"
+
+
+def page_of(row):
+    return f"/admin/{row._meta.app_label}/{row._meta.model_name}/{row.pk}/change/"
+
+
+@pytest.fixture
+def admin(site):
+    return visitor("admin", enforce_csrf_checks=True)
+
+
+def test_clicks_that_arrive_together_make_one_token_and_each_is_shown_it(server):
+    cookies = {"countersign_session": session_of("clerk").session_key}
+    with httpx.Client(base_url=server.url, cookies=cookies, trust_env=False, timeout=30) as browser:
+        token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)', browser.get("/settings/").text)[1]
+        form = {"csrfmiddlewaretoken": token, "name": "script", "scopes": "chat", "days": 7}
+        with ThreadPoolExecutor(4) as pool:
+            pages = list(pool.map(lambda _: browser.post("/settings/", data=form).text, range(4)))
+        [secret] = {re.search(r'class="secret">(cs_[\w-]+)', page)[1] for page in pages}
+        assert Token.objects.count() == 1
+        assert f"{secret[:9]}…" in (listed := browser.get("/settings/").text)
+        assert "made on" in listed
+    assert secret not in httpx.post(f"{server.url}/settings/", data=form, trust_env=False).text
+
+
+def test_a_form_that_is_sent_again_later_says_so_and_does_nothing(admin):
+    form = open_form(admin, "/admin/permissions/budget/add/", "dollars")
+    assert form.send(dollars="50")["Location"] == form.send(dollars="50")["Location"]
+    assert Budget.objects.count() == 1
+    with connection.cursor() as cursor:  # the first reply is kept for the shortest time
+        cursor.execute("DELETE FROM webforms_memo WHERE expires_at = (SELECT min(expires_at) FROM webforms_memo)")
+    assert "already been sent" in words_of(form.send(dollars="50"))
+    assert Budget.objects.count() == 1
+    assert open_form(admin, page_of(Budget.objects.get())).values["dollars"] == ["50"]
+    assert ">50.00<" in admin.get("/admin/permissions/budget/").text
+
+
+def test_trying_an_allowed_write_twice_runs_it_once(admin, server, site, service):
+    site.permit("refund", "allow", user="admin")
+    form = open_form(admin, f"/admin/tools/{Tool.objects.get(name='refund').pk}/", "argument-amount")
+    for _ in range(2):
+        form.send({"argument-order_id": "A1", "argument-amount": "1,100"})
+    assert [call.arguments for call in ToolCall.objects.all()] == ['{"order_id":"A1","amount":1100}']
+    until(lambda: service.requests)
+
+
+@override_settings(PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"])
+def test_an_authenticator_keeps_its_key_and_survives_double_clicks(site):
+    user, browser = User.objects.get(username="clerk"), visitor(enforce_csrf_checks=True)
+    user.set_password(PASSWORD)
+    user.save()
+    open_form(browser, "/accounts/login/", "login").send(login="clerk", password=PASSWORD)
+    [key] = {re.search(r'class="key">(\w+)', browser.get("/accounts/totp/on/").text)[1] for _ in range(2)}
+    form, code = open_form(browser, "/accounts/totp/on/", "code"), code_for(key)
+    form.send(code=code)
+    codes = re.findall(r"<code>(\d+)", browser.get(form.send(code=code)["Location"]).text)
+    assert (len(codes), Authenticator.objects.count()) == (10, 2)
+
+    browser = visitor(enforce_csrf_checks=True)
+    open_form(browser, "/accounts/login/", "login").send(login="clerk", password=PASSWORD)
+    form, before = (
+        open_form(browser, "/accounts/code/", "code"),
+        {name: each.value for name, each in browser.cookies.items()},
+    )
+    form.send(code=codes[0])
+    assert form.send(code=codes[0])["Location"] == "/"  # with the new cookies
+    browser.cookies.load(before)  # and as if the first reply had been dropped
+    assert form.send(code=codes[0])["Location"] == "/"
+    assert browser.get("/api/conversations").status_code == 200
+
+
+def test_a_stale_form_saves_nothing_and_comes_back_with_both_changes(admin, site):
+    form = open_form(admin, SETTINGS, "max_rounds")
+    site.apply("[settings]\ntools_enabled = false")
+    reply = form.send(max_rounds="7")
+    assert (Settings.objects.get().tools_enabled, Settings.objects.get().max_rounds) == (False, 20)
+    assert "changed this after you opened it: Tools enabled." in words_of(reply)
+    assert form.again(reply).send().status_code == 302
+    assert (Settings.objects.get().tools_enabled, Settings.objects.get().max_rounds) == (False, 7)
+
+
+def test_a_stale_form_neither_reactivates_a_user_nor_takes_them_out_of_a_group(admin, site):
+    user = User.objects.get(username="clerk")
+    form = open_form(admin, page_of(user), "username")
+    site.apply('[users.clerk]\nactive = false\nname = "Theirs"\ngroups = ["support", "contractors"]')
+    reply = form.send(name="Mine", groups=[Group.objects.get(name="finance").pk])
+    assert not User.objects.get(pk=user.pk).is_active
+    assert "Someone has changed this to “Theirs”" in words_of(reply)
+    form.again(reply).send()
+    user.refresh_from_db()
+    assert (user.is_active, user.name, list(map(str, user.groups.all()))) == (False, "Mine", ["contractors", "finance"])
+
+
+def test_a_tools_stale_form_lifts_no_denial_and_brings_back_no_permission(admin, site):
+    site.permit("refund", "allow", user="clerk")
+    tool = Tool.objects.get(name="refund")
+    form = open_form(admin, page_of(tool), "title")
+    site.permit("refund", "deny", group="support")
+    Permission.objects.get(user__username="clerk").delete()
+    site.permit("refund", "deny", user="signer")
+    reply = form.send(title="Refund it")
+    assert [each.level for each in tool.permission_set.all()] == ["deny", "deny"]
+    assert "changed successfully" in following(admin, form.again(reply).send())
+    assert ([each.level for each in tool.permission_set.all()], Tool.objects.get(pk=tool.pk).title) == (
+        ["deny", "deny"],
+        "Refund it",
+    )
+
+
+def test_the_grid_saves_beside_a_colleague_and_never_over_them(admin, site):
+    tool, groups = Tool.objects.get(name="refund"), dict(Group.objects.values_list("name", "pk"))
+    support, everyone = f"{tool.pk}-Group-{groups['support']}", f"{tool.pk}-NoneType-0"
+    form = open_form(admin, "/admin/grid/", support)
+    site.permit("refund", "deny", group="support")
+    refused = form.send({support: "allow"})
+    assert tool.permission_set.get().level == "deny"
+    assert "refund · support: Someone has changed this to “deny”" in words_of(refused)
+    assert "Permissions changed: 1." in following(admin, form.send({everyone: f"countersign:{groups['finance']}"}))
+    assert {each.subject: each.level for each in tool.permission_set.all()} == {
+        "group support": "deny",
+        "everyone": "countersign",
+    }
+
+
+@pytest.mark.parametrize(("page", "target"), [("/settings/", "tokens"), ("/settings/sign-ins", "sign-ins/end")])
+def test_after_an_ended_sign_in_a_form_leads_back_to_its_page(server, site, page, target):
+    site.client("clerk")
+    browser = visitor("clerk", enforce_csrf_checks=True)
+    form = open_form(browser, page, "csrfmiddlewaretoken")
+    form.action = re.search(rf'action="(/settings/{target}[^"]*)', browser.get(page).text)[1]
+    Session.objects.all().delete()
+    login = browser.get(form.send()["Location"])
+    assert f'name="next" value="{page}"' in login.text
+    assert "so nothing was done" in login.text
+
+
+def test_an_upload_and_its_key_are_kept_until_the_base_url_is_given(admin, service):
+    paths = {"/orders": {"get": {"operationId": "orders"}}}
+    upload = SimpleUploadedFile("shop.json", json.dumps({"openapi": "3.1.0", "info": {}, "paths": paths}).encode())
+    form = open_form(admin, "/admin/catalog/toolset/add/?kind=openapi", "upload")
+    reply = form.send(name="shop", upload=upload, key="the-shops-own-key")
+    assert reply.status_code == 200
+    assert "names no server" in reply.text
+    assert "the-shops-own-key" not in reply.text
+    assert "GET /orders" in following(admin, form.again(reply).send(base_url=service.url))
+    assert Toolset.objects.get(name="shop").secret == "the-shops-own-key"
+
+
+def test_set_up_keeps_the_key_through_an_error_but_not_for_another_provider(site, model):
+    User.objects.update(is_admin=False)
+    Model.objects.all().delete()
+    form = open_form(visitor(), setup.new_link(), "api_key")
+    model.script(json_response({"error": {"message": "No such model."}}, 404), answer())
+    account = {"username": "owner", "password": PASSWORD, "repeat": PASSWORD}
+    reply = form.send(account, base_url=f"{model.url}/v1", api_key=API_KEY, model="glm-typo")
+    http.client.cache_clear()  # outside the server, each request has an event loop of its own
+    assert API_KEY not in reply.text
+    assert "needs a key" in form.again(reply).send(preset="openai").text
+    assert form.again(reply).send(model="glm-5.3").status_code == 302
+    assert Provider.objects.get().api_key == API_KEY
