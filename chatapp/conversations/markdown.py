@@ -9,6 +9,7 @@ import nh3
 from chatapp.conversations import delimiters, maths, shapes
 from chatapp.conversations.highlight import CLASSES, highlight
 from chatapp.conversations.remembered import Remembered
+from chatapp.conversations.structure import keep_structure
 
 EXTENSIONS = comrak.ExtensionOptions()
 EXTENSIONS.table = EXTENSIONS.strikethrough = EXTENSIONS.autolink = EXTENSIONS.cjk_friendly_emphasis = True
@@ -39,10 +40,17 @@ IMAGE = re.compile(r'<img src="([^"]*)" alt="([^"]*)"[^>]*>')
 TASK = re.compile(r'<li><input type="checkbox"( checked="")? disabled="" /> (\n<p>)?')
 SOURCE = re.compile(
     r'<pre><code class="language-(?P<language>[^"]*)"[^>]*>(?P<code>[^<]*)</code></pre>'
-    r'|<span data-math-style="(?P<style>\w+)">(?P<latex>[^<]*)</span>'
+    r'|<span data-math-style="(?P<style>\w+)"(?P<brackets> data-brackets)?>(?P<latex>[^<]*)</span>'
 )
-# Most frames of a stream: text in which the sanitiser, the dearest step, would find nothing to change.
-BARE_PARAGRAPH = re.compile(r"<p>(?:[^<>&\xa0]++|<(strong|em|code)>[^<>&\xa0]*+</\1>)*</p>\n")
+# Most frames of a stream: HTML that the sanitiser, the dearest step, would only respell. It has no free attribute.
+HARMLESS = re.compile(
+    r"""(?: [^<>&\r\xa0]++ | &(?:amp|lt|gt|quot);
+    | </?(?:p|strong|em|del|code|pre|ul|ol|li|h[1-6]|blockquote|table|thead|tbody|tr|th|td)> | <br[ ]/>
+    | <ol[ ]start="\d+"> | <t[hd][ ]align="(?:left|center|right)"> | <pre[ ]tabindex="0"[ ]data-language="[a-z]+">
+    )*+""",
+    re.VERBOSE,
+)
+RESPELLINGS = {"&quot;": '"', "<br />": "<br>", "<pre>": '<pre tabindex="0">', "<table>": '<table tabindex="0">'}
 LANGUAGE = re.compile(r"[a-z0-9+#.-]{1,30}")
 NESTING = re.compile(r"<(/?)(?:blockquote|ul|ol|em|strong|del)\b")
 BLANK_LINE = re.compile(r"\n[ \t]*\n")
@@ -63,15 +71,14 @@ class Renderer:
 
     def finish(self, html: str) -> str:
         """An image becomes a link, since loading it would send whatever is in its address to its host."""
-        if BARE_PARAGRAPH.fullmatch(html):
-            return html
-        html = IMAGE.sub(lambda image: f'<a href="{image[1]}">{image[2] or image[1]}</a>', html)
-        html = TASK.sub(lambda task: f'<li class="task">{task[2] or ""}{"☑" if task[1] else "☐"} ', html)
-        return CLEANER.clean(SOURCE.sub(self.enrich, html))
+        if "<i" in html:
+            html = IMAGE.sub(lambda image: f'<a href="{image[1]}">{image[2] or image[1]}</a>', html)
+            html = TASK.sub(lambda task: f'<li class="task">{task[2] or ""}{"☑" if task[1] else "☐"} ', html)
+        return sanitise(SOURCE.sub(self.enrich, html))
 
     def enrich(self, found: re.Match[str]) -> str:
         if found["style"]:
-            return self.formula(found["latex"], found["style"])
+            return self.formula(found["latex"], found["style"], in_brackets=bool(found["brackets"]))
         language, code = found["language"].lower(), found["code"]
         if not LANGUAGE.fullmatch(language):
             return f"<pre><code>{code}</code></pre>"
@@ -81,8 +88,11 @@ class Renderer:
             return f"<p>{scrolling(formula)}</p>"
         return code_block(highlighted(unescape(code), language) or code, language)
 
-    def formula(self, latex: str, style: str) -> str:
-        source = f"${latex}$" if style == "inline" else f"$${latex}$$"
+    def formula(self, latex: str, style: str, *, in_brackets: bool) -> str:
+        if in_brackets:
+            source = rf"\({latex}\)" if style == "inline" else rf"\[{latex}\]"
+        else:
+            source = f"${latex}$" if style == "inline" else f"$${latex}$$"
         if not self.affords(latex):
             return source
         if formula := converted(unescape(latex), "inline" if style == "inline" else "block"):
@@ -96,14 +106,24 @@ class Renderer:
 
 def convert(text: str) -> str:
     """HTML that a Renderer has yet to finish and sanitise."""
-    text = re.sub("\r\n?", "\n", text)
+    text = with_line_feeds(text)
     if has_too_many_cells(text) or text.count("\\(") + text.count("\\[") > MAX_BRACKETS:
         return verbatim(text)
-    if delimiters.needs_marks(text):
-        html = delimiters.unmark(comrak.render_markdown(delimiters.mark(text), EXTENSIONS, None, OPTIONS))
-    else:
-        html = comrak.render_markdown(text, EXTENSIONS, None, OPTIONS)
+    marked = keep_structure(delimiters.mark(text))
+    html = delimiters.unmark(comrak.render_markdown(marked, EXTENSIONS, None, OPTIONS))
     return verbatim(text) if is_too_deep(html) else html
+
+
+def sanitise(html: str) -> str:
+    if not HARMLESS.fullmatch(html):
+        return CLEANER.clean(html)
+    for written, respelt in RESPELLINGS.items():
+        html = html.replace(written, respelt)
+    return html
+
+
+def with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 highlighted = Remembered(highlight, PIECE_CACHE_BYTES)
@@ -127,11 +147,13 @@ def has_too_many_cells(text: str) -> bool:
     """A table's short rows are filled up with empty cells, so 13 KB of text could otherwise become 16 MB."""
     if "|" not in text:
         return False
-    blocks = (block.split("\n") for block in BLANK_LINE.split(re.sub("\r\n?", "\n", text)) if "|" in block)
+    blocks = (block.split("\n") for block in BLANK_LINE.split(with_line_feeds(text)) if "|" in block)
     return sum(len(lines) * max(line.count("|") for line in lines) for lines in blocks) > len(text) + SPARE_CELLS
 
 
 def is_too_deep(html: str) -> bool:
+    if html.count("<") <= MAX_DEPTH:
+        return False
     depth = 0
     for closing in NESTING.findall(html):
         depth += -1 if closing else 1

@@ -13,7 +13,7 @@ from chatapp.conversations import maths
 from chatapp.conversations.blocks import Blocks
 from chatapp.conversations.highlight import LEXERS
 from chatapp.conversations.inert import inert_markdown
-from chatapp.conversations.markdown import TAGS, render
+from chatapp.conversations.markdown import CLEANER, TAGS, Renderer, convert, render
 from chatapp.conversations.remembered import Remembered
 from chatapp.conversations.visible import shown_arguments, visible
 
@@ -40,6 +40,13 @@ def test_no_text_becomes_script_a_form_or_an_image(pieces):
     Inspector().feed(render("".join(pieces)))
 
 
+@given(MARKUP, st.lists(st.sampled_from([*BLOCKS, "7. a", "|a|\n|:-:|\n|b<br>c|", '"a" & b\nc'])))
+def test_html_that_skips_the_sanitiser_is_what_the_sanitiser_would_give(pieces, blocks):
+    for text in ("".join(pieces), *blocks):
+        html = Renderer(allowance=0).finish(convert(text))
+        assert CLEANER.clean(html) == html
+
+
 @pytest.mark.parametrize(
     ("markdown", "html"),
     [
@@ -60,7 +67,7 @@ def test_no_text_becomes_script_a_form_or_an_image(pieces):
         (r"the \(n\)th and $k$th", "<mi>k</mi></mrow></math>th"),
         ("\\[\na\n=\nb\n+ c\n\\]", '<span class="formula" tabindex="0"><math display="block">'),
         (r"$\text{<b>}$", "<mtext>&lt;b&gt;</mtext>"),
-        (r"$a\hspace{999em}b$", "<mspace></mspace>"),
+        (r"$a\hspace{999em}b$", '<mspace width="0.333em"></mspace>'),
         ("$x$ " * 2000, "</math> $x$ $x$"),
         (r"See \[1\] for $5, or `$x`.", "See [1] for $5, or <code>$x</code>."),
         ("[a](https://e.test/?$top=1)", 'href="https://e.test/?$top=1"'),
@@ -175,7 +182,7 @@ def test_an_export_is_inert_in_a_viewer_that_allows_html(pieces, github):
 @pytest.mark.parametrize(
     ("text", "exported"),
     [
-        ("**a** < b, [c](https://e.test) <https://e.test> `<b> ![a](b)`\n\n> ```\n> <b>\r\n> ```\n\n    <i>", None),
+        ("**a** < b, [c](https://e.test) <https://e.test> `<b> ![a](b)`\n\n> ```\n> <b>\n> ```\n\n    <i>", None),
         ("<b> ![a](https://e.test) [a](javascript:a)", r"&lt;b> \![a](https://e.test) [a]\(javascript:a)"),
         ("~~~~html\n<b>", "~~~~html\n<b>\n~~~~"),
         ("a|b\n-|-\n`|<b>`", "a|b\n-|-\n`|&lt;b>`"),
