@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from chatapp.conversations import shapes
 from chatapp.conversations.branches import branch_ids
 from chatapp.conversations.inert import inert_markdown
-from chatapp.conversations.models import CallStatus, Conversation
+from chatapp.conversations.models import CallStatus, Conversation, Message
 from chatapp.conversations.snapshots import heading, message_shapes
 from chatapp.conversations.visible import in_order
 
@@ -40,7 +40,22 @@ def blocks_of(message: shapes.Message) -> Iterator[str]:
         yield f"### {literal(call['title'])} ({CallStatus(call['status']).label})"
         yield fenced("\n".join(f"{each['label']}: {each['value']}" for each in call["shown"]))
         yield fenced(call["result"] or "")
-    yield literal(message["error"] or message["notice"] or "")
+    if remark := literal(remark_on(message)):
+        yield f"*{remark}*"
+
+
+def remark_on(message: shapes.Message) -> str:
+    """What a reader must know of how the reply ended, such as that it is not whole."""
+    match message["status"]:
+        case Message.Status.STOPPED:
+            return _("This reply was stopped before it was finished.")
+        case Message.Status.STREAMING:
+            return _("This reply was still being written.")
+        case Message.Status.REJECTED:
+            return _("This reply was rejected, and the model was asked again. %(reason)s") % {
+                "reason": message["notice"] or ""
+            }
+    return message["error"] or message["notice"] or ""
 
 
 def literal(text: str) -> str:
