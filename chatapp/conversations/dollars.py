@@ -10,7 +10,7 @@ INLINE = re.compile(
     r"(?<![A-Za-z0-9]) \$ (?!\s) ((?:(?!\*\*)[^$`\n\\]|\\.)++) (?<!\s) \$ (?=(?:th|s)\b|[^A-Za-z0-9_{]|\Z)", re.VERBOSE
 )
 DISPLAY = re.compile(r"\$\$((?:[^$`\n\\]|\\[\s\S]|\n(?!\n)|\$(?!\$))*+)\$\$(?!\$)")
-LATEX = re.compile(r"\\[A-Za-z]|[\^{]")
+LATEX = re.compile(r"\\[A-Za-z]|\{")
 PRICE = re.compile(r"[-+\u2212]?[.,]?\d|/")  # what can follow a currency sign
 NEXT_PRICE = re.compile(r"(?<![A-Za-z\\])[A-Z]{1,3}\$ ?-?\d")  # R$ 55
 PROSE = re.compile(

@@ -157,6 +157,7 @@ def test_an_export_never_joins_or_drops_digits_units_or_currency_signs(reply):
         "30*40*50 cm",
         "$10 (R$ 55)",
         "Price ($) and tax ($)",
+        "Rent ($/m^2) and tax ($)",
         "价格$5，折后4$。",
         "Prices are $$ here and $$ there",
         "Ana: $$ (4 stars), Bo: $$ (3 stars)",
@@ -217,7 +218,19 @@ def test_real_markup_still_works(view, reply, html):
 
 @pytest.mark.parametrize(
     "formula",
-    ["$5$", "$2x + 3$", "$2 x$", "$1, 2, 3$", "$[0, 1)$", "$O(n log n)$", "$2*3*4$", r"$2 \pi R$", "$$5$$", "$-1 < x$"],
+    [
+        "$5$",
+        "$2 x^2 + 3 x$",
+        "$2x + 3$",
+        "$2 x$",
+        "$1, 2, 3$",
+        "$[0, 1)$",
+        "$O(n log n)$",
+        "$2*3*4$",
+        r"$2 \pi R$",
+        "$$5$$",
+        "$-1 < x$",
+    ],
 )
 def test_real_maths_is_still_drawn_beside_a_price(formula):
     html = render(f"For $10, take {formula} at R$ 55.")
