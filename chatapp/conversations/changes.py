@@ -192,6 +192,7 @@ def changing(conversation_id: UUID) -> Iterator[Change]:
         if change.visible:
             conversation.seq += 1
             conversation.save(update_fields=change.edited)
+            tallying.note_use(conversation, change.messages.values(), change.calls.values())
             with translation.override(conversation.language):
                 event = snapshots.update(conversation, change.turn, change.messages.values(), change.calls.values())
             transaction.on_commit(partial(bus.publish, {**event, "language": conversation.language}))

@@ -1,12 +1,16 @@
-"""Adds to the reports' sums, in the transaction of what they count."""
+"""Keeps the reports' sums and each conversation's last use, in the transaction of what they count."""
 
+from collections.abc import Collection
 from datetime import date, datetime
 from decimal import Decimal
 
+from django.db.models import Value
+from django.db.models.functions import Greatest
 from django.utils import timezone
 
 from chatapp.common.database import add_to
-from chatapp.conversations.models import CallStatus, ModelUse, ToolCall, ToolUse
+from chatapp.conversations.models import CallStatus, Conversation, Message, ModelUse, ToolCall, ToolUse
+from chatapp.conversations.models.tallies import LastUse
 
 COUNTED = [CallStatus.DENIED, CallStatus.BLOCKED, CallStatus.INVALID, CallStatus.FAILED, CallStatus.UNKNOWN]
 
@@ -20,6 +24,22 @@ def count_call(call: ToolCall, **amounts: int) -> None:
     name = call.name if call.tool_id or call.definition_digest else ""
     for row in rows_of(call.created_at.date(), name, call.user_id):
         add_to(ToolUse, row, **amounts)
+
+
+def note_use(conversation: Conversation, messages: Collection[Message], calls: Collection[ToolCall]) -> None:
+    """Moves the conversation's last use up to the latest event in these rows. Call it under the conversation's lock.
+
+    The times come from the rows, so showing an old branch again, or judging a waiting call anew, is no use.
+    """
+    times = [time for each in messages for time in (each.created_at, each.rated_at)]
+    for call in calls:
+        times += [call.started_at, call.finished_at, call.settled_at]
+        if not (call.started_at or call.finished_at):  # otherwise its decisions are earlier
+            times += call.approvals.values_list("created_at", flat=True)
+    if latest := max(filter(None, times), default=None):
+        row = LastUse.objects.filter(conversation=conversation)
+        if not row.update(at=Greatest("at", Value(latest))):
+            LastUse.objects.create(conversation=conversation, at=latest)
 
 
 def rows_of(day: date, name: str, user_id: int) -> list[dict[str, object]]:

@@ -19,6 +19,7 @@ from chatapp.audit.models import Entry, Head
 from chatapp.common.secrets import decrypt
 from chatapp.conversations import tallying
 from chatapp.conversations.models import Approval, Conversation, Message, ModelUse, SearchEntry, ToolCall, ToolUse, Turn
+from chatapp.conversations.models.tallies import LastUse
 from chatapp.conversations.words import words_of
 
 MESSAGES_EACH = 10
@@ -118,6 +119,7 @@ class History:
             parent = message
         title, times = f"About order A{n}", {"created_at": at, "updated_at": at}
         self.rows.add(Conversation, id=pk, user_id=user.pk, title=title, leaf_id=parent, known_cost=cost, **times)
+        self.rows.add(LastUse, conversation_id=pk, at=at + timedelta(0, MESSAGES_EACH))
         self.index("title", title, user, conversation_id=pk)
 
     def usage(self, model, user, at, depth):

@@ -1,10 +1,14 @@
-"""Each user's sums by the day and by the month, in UTC, so that a report reads few rows. They hold no content."""
+"""What is kept up to date so that a report or a list reads few rows. None of it holds content.
+
+The sums are each user's, by the day and by the month, in UTC.
+"""
 
 from decimal import Decimal
 
 from django.db import models
 
 from chatapp.accounts.models import User
+from chatapp.conversations.models.messages import Conversation
 
 
 def count() -> "models.PositiveBigIntegerField[int, int]":
@@ -56,3 +60,20 @@ class ToolUse(Tally):
     approval_ms = count()
     signatures = count()
     signature_ms = count()
+
+
+class LastUse(models.Model):
+    """When something last happened in a conversation. One that has no messages has no row.
+
+    Retention and the review pages go by this. `Conversation.updated_at` moves only when a turn begins, because it
+    orders the user's sidebar, which a thumb or a reviewer's finding must not shuffle.
+    """
+
+    conversation = models.OneToOneField(Conversation, models.CASCADE, primary_key=True, related_name="last_use")
+    at = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["at", "conversation"], name="last_uses_by_time")]
+
+    def __str__(self) -> str:
+        return f"{self.conversation_id} {self.at}"
