@@ -11,7 +11,7 @@ from chatapp.accounts.models import User
 from chatapp.catalog.models import Settings
 from chatapp.common.errors import Conflict
 from chatapp.console.pages import page
-from chatapp.review.retention import belonging_to, erase_user, older_than, preview
+from chatapp.review.retention import Preview, belonging_to, check_erasable, erase_user, older_than, preview
 
 
 class RetentionForm(forms.Form):
@@ -20,7 +20,7 @@ class RetentionForm(forms.Form):
         required=False,
         min_value=1,
         max_value=36_500,
-        help_text=_("Counted from a conversation's last message. Leave it empty to keep everything."),
+        help_text=_("Counted from a conversation's last use. Leave it empty to keep everything."),
     )
 
 
@@ -35,41 +35,46 @@ class ErasureForm(forms.Form):
         )
 
 
+def is_confirmed(request: HttpRequest, form: forms.Form, going: Preview) -> bool:
+    """Whether the administrator has confirmed just this preview. If they saw another, the form says so."""
+    if "confirm" not in request.POST:
+        return False
+    if request.POST.get("seen") != going.digest:
+        form.add_error(None, _("Nothing was done, because what would go has changed. Look at it again below."))
+    return not form.errors
+
+
 def retention(request: HttpRequest) -> HttpResponse:
     current = Settings.objects.get().retention_days
     form = RetentionForm(request.POST or None, initial={"days": current})
     days = form.cleaned_data["days"] if form.is_valid() else None
-    if form.is_valid() and (not days or request.POST.get("confirm") == str(days)):
+    going = preview(older_than(days)) if days else None
+    if form.is_valid() and (not going or is_confirmed(request, form, going)):
         with transaction.atomic():
             row = Settings.objects.get()
             row.retention_days = days
-            row.save()
+            row.save(update_fields=["retention_days"])
+        messages.success(
+            request, _("Saved. The purge begins within the hour.") if days else _("Saved. Nothing more is purged.")
+        )
         return redirect("retention")
-    return page(
-        request,
-        "retention",
-        _("Retention"),
-        form=form,
-        current=current,
-        days=days,
-        going=days and preview(older_than(days)),
-    )
+    return page(request, "retention", _("Retention"), form=form, current=current, days=days, going=going)
 
 
 def erasure(request: HttpRequest) -> HttpResponse:
-    form = ErasureForm(request.POST or None)
+    form, going = ErasureForm(request.POST or None), None
     user = form.cleaned_data["user"] if form.is_valid() else None
     if user == request.user:
         form.add_error("user", _("Another administrator must erase you."))
-    elif user and request.POST.get("confirm") == str(user.pk):
+    elif user:
         try:
-            erase_user(user)
+            check_erasable(user)
+            if is_confirmed(request, form, going := preview(belonging_to(user))):
+                erase_user(user)
+                words = _("The user's data has been erased. The account is now “%(name)s”.")
+                messages.success(request, words % {"name": user})
+                return redirect("erasure")
         except Conflict as refusal:
             form.add_error(None, str(refusal))
-        else:
-            messages.success(
-                request, _("The user's data has been erased. The account is now “%(name)s”.") % {"name": user}
-            )
-            return redirect("erasure")
-    going = preview(belonging_to(user)) if user and not form.errors else None
+            going = None
     return page(request, "erasure", _("Erase a user"), form=form, person=user, going=going)

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from math import ceil
 from uuid import UUID
 
 from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from chatapp.accounts.credentials import Credential
 from chatapp.accounts.models import Group, Scope, User
@@ -15,10 +17,12 @@ from chatapp.audit.chain import NOBODY, About, record
 from chatapp.audit.models import Entry
 from chatapp.common.errors import Forbidden, NotFound, TooMany
 from chatapp.conversations.models import Conversation, Message, ToolCall
+from chatapp.review.spellings import user_named
 
 READS = ["review.read", "review.read_request", "review.read_file"]
 JOBS = ["review.exported", "review.verifying", "user.exported"]
 JOBS_AN_HOUR = 100
+HOUR, MINUTE = timedelta(hours=1), timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,9 @@ class Viewer:
 
     def conversation(self, pk: UUID) -> Conversation:
         """Not recorded: for acting on it. Whoever shows its content calls `read`."""
-        if found := Conversation.objects.select_related("user").filter(pk=pk, user__in=self.users).first():
+        # Without its times, so that it opens even if one of them cannot be read.
+        rows = Conversation.objects.select_related("user").defer("created_at", "updated_at", "deleted_at")
+        if found := rows.filter(pk=pk, user__in=self.users).first():
             return found
         raise NotFound
 
@@ -68,7 +74,7 @@ class Viewer:
         return found
 
     def person(self, username: str) -> User:
-        if found := self.users.filter(username__iexact=username).first():
+        if found := user_named(self.users, username):
             return found
         raise NotFound
 
@@ -88,7 +94,8 @@ def reviewer_or_404(credential: Credential) -> Viewer:
 
 
 def counter(credential: Credential) -> Viewer:
-    if credential.user.is_admin:
+    """For the sums. A reviewer's limit holds here too, also if they are an administrator."""
+    if credential.user.is_admin and not credential.user.is_reviewer:
         credential.require(Scope.REVIEW)
         return Viewer(credential, limited=False)
     if not credential.user.is_reviewer:
@@ -97,9 +104,16 @@ def counter(credential: Credential) -> Viewer:
 
 
 def check_job_rate(user: User) -> None:
-    recent = Entry.objects.filter(actor=user.username, at__gt=timezone.now() - timedelta(hours=1), action__in=JOBS)
-    if recent.count() >= JOBS_AN_HOUR:
-        raise TooMany(_("The limit is %(limit)s exports and verifications an hour.") % {"limit": JOBS_AN_HOUR})
+    now = timezone.now()
+    recent = Entry.objects.filter(actor=user.username, at__range=(now - HOUR, now + HOUR), action__in=JOBS)
+    for oldest in recent.order_by("-at").values_list("at", flat=True)[JOBS_AN_HOUR - 1 : JOBS_AN_HOUR]:
+        minutes = max(1, ceil((oldest + HOUR - now) / MINUTE))
+        words = ngettext(
+            "The limit is %(limit)s exports and verifications an hour. Try again in %(minutes)s minute.",
+            "The limit is %(limit)s exports and verifications an hour. Try again in %(minutes)s minutes.",
+            minutes,
+        )
+        raise TooMany(words % {"limit": JOBS_AN_HOUR, "minutes": minutes})
 
 
 def reads_of(conversation: Conversation) -> QuerySet[Entry]:

@@ -12,7 +12,9 @@ from chatapp.accounts.models import User
 from chatapp.audit import chain
 from chatapp.common.errors import Conflict, Invalid, NotFound
 from chatapp.conversations.changes import changing
-from chatapp.conversations.models import CallStatus, Conversation, Settlement, ToolCall
+from chatapp.conversations.models import Conversation, Settlement, ToolCall
+from chatapp.conversations.visible import in_order
+from chatapp.review import findings, retention
 from chatapp.review.access import Viewer
 from chatapp.review.models import Hold, Mark, Note
 from chatapp.turns.cards import policy_changed
@@ -21,20 +23,38 @@ MAX_NOTE_CHARACTERS = 5000
 MAX_NOTES = 1000
 
 
+class AlreadySettled(Conflict):
+    """The call has another finding than its reviewer saw. The message quotes it, and `digest` names it."""
+
+    def __init__(self, call: ToolCall) -> None:
+        words = {
+            Settlement.DONE.value: _("%(user)s has meanwhile found that this call was done: “%(note)s”"),
+            Settlement.NOT_DONE.value: _("%(user)s has meanwhile found that this call was not done: “%(note)s”"),
+        }.get(call.settlement, _("This call has no such finding."))
+        found = words % {"user": call.settled_by, "note": in_order(call.settlement_note)}
+        super().__init__(f"{found} {_('Yours was not saved. To put it in its place, settle the call again.')}")
+        self.digest = findings.settlement_digest(call)
+
+
 def checked(text: str) -> str:
     if not 0 < len(text := clean(text).replace("\r\n", "\n").strip()) <= MAX_NOTE_CHARACTERS:
         raise Invalid(_("Write a note, of at most %(limit)s characters.") % {"limit": MAX_NOTE_CHARACTERS})
     return text
 
 
-def settle(viewer: Viewer, call_id: UUID, settlement: Settlement, note: str) -> ToolCall:
-    """The call stays `unknown`, which is what happened. A mistake is put right by settling it again."""
+def settle(viewer: Viewer, call_id: UUID, settlement: Settlement, note: str, seen: str | None) -> ToolCall:
+    """The call keeps its status, which is what happened. A mistake is put right by settling it again.
+
+    `seen` is the digest of the finding that the reviewer had before them. With None, any finding is replaced.
+    """
     with changing(viewer.call(call_id).conversation_id) as change:
         call = viewer.call(call_id)
-        if call.status != CallStatus.UNKNOWN:
+        if not findings.can_be_settled(call):
             raise Conflict(_("Only a call whose outcome is unknown can be settled."))
         if call.user == viewer.user and has_other_reviewer(viewer.user):  # "not done" would lower their own totals
             raise Conflict(_("This call is your own. Another reviewer must settle it."))
+        if seen not in (None, findings.settlement_digest(call)):
+            raise AlreadySettled(call)
         call.settlement, call.settlement_note = settlement, checked(note)
         call.settled_by, call.settled_at = viewer.user, timezone.now()
         call.save()
@@ -59,8 +79,13 @@ def mark(
     flagged: bool | None = None,
     reviewed: bool | None = None,
 ) -> None:
+    """Being reviewed lasts until the conversation is next used. `seen` is its `seq` as the reviewer read it."""
     conversation = viewer.conversation(conversation_id)
-    if reviewed and seen not in (None, conversation.seq):
+    # Under its lock, so that nothing happens in it between this check and the time of the mark.
+    locked = Conversation.objects.select_for_update(no_key=True).filter(pk=conversation.pk)
+    if (seq := locked.values_list("seq", flat=True).first()) is None:
+        raise NotFound
+    if reviewed and seen not in (None, seq):
         raise Conflict(_("The conversation has changed since you opened it. Look at it again."))
     if reviewed and conversation.live_turn():
         raise Conflict(_("A turn is under way in this conversation. Mark it once that has ended."))
@@ -91,19 +116,29 @@ def annotate(viewer: Viewer, conversation_id: UUID, text: str, message_id: UUID 
 def hold(viewer: Viewer, user: User, conversation: Conversation | None, reason: str) -> None:
     chain.lock()  # as a purge does, before it looks for holds
     if Hold.objects.filter(user=user, conversation=conversation).exists():
-        raise Conflict(_("That is already held."))
+        raise Conflict(_("That is already on hold. Its reason is under Holds and data."))
     placed = Hold.objects.create(user=user, conversation=conversation, reason=checked(reason), placed_by=viewer.user)
     note_hold(viewer, "review.held", placed)
 
 
-@transaction.atomic
-def release(viewer: Viewer, hold_id: int) -> None:
+def releasable(viewer: Viewer, hold_id: int) -> Hold:
+    """The hold, if this reviewer may release it."""
     if not (found := Hold.objects.filter(pk=hold_id, user__in=viewer.users).first()):
-        raise NotFound
+        raise Conflict(_("That hold is no longer there. The list shows those that are."))
     if found.user == viewer.user and found.placed_by != viewer.user and has_other_reviewer(viewer.user):
         raise Conflict(_("This hold is on your own data. Another reviewer must release it."))
-    note_hold(viewer, "review.released", found)
-    found.delete()
+    return found
+
+
+def release(viewer: Viewer, hold_id: int, seen: str) -> Hold:
+    """`seen` is the digest of the preview of what retention would then purge."""
+    if seen != retention.preview(retention.freed_by(releasable(viewer, hold_id))).digest:
+        raise Conflict(_("Nothing was done, because what would go has changed. Look at it again below."))
+    with transaction.atomic():
+        chain.lock()  # so that of two who release it at once, one is refused
+        note_hold(viewer, "review.released", found := releasable(viewer, hold_id))
+        found.delete()
+    return found
 
 
 def note_hold(viewer: Viewer, action: str, held: Hold) -> None:

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.core.cache import cache
 from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import render
 from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
 from ninja import Body, Path, Query, Router
@@ -15,11 +16,11 @@ from agents.text import clean
 from chatapp.accounts.authentication import ApiRequest
 from chatapp.accounts.models import User
 from chatapp.audit.chain import About, record
-from chatapp.common.errors import Invalid, NotFound
+from chatapp.common.errors import Invalid, NotFound, TooMany
 from chatapp.conversations import shapes
 from chatapp.conversations.models import File, Settlement
 from chatapp.conversations.snapshots import call_shape, snapshot
-from chatapp.review import actions, attention, exports, integrity, personal_data, rows
+from chatapp.review import actions, argument_columns, attention, exports, integrity, personal_data, rows
 from chatapp.review.access import check_job_rate, counter, reviewer, reviewer_or_404
 from chatapp.review.filters import Filters
 from chatapp.review.lists import LISTS, List
@@ -46,6 +47,7 @@ class NewNote(Strict):
 class NewSettlement(Strict):
     settlement: Literal["done", "not_done"]
     note: str
+    seen: str | None = None  # the call's `settlement_digest`, which is empty while it has no finding
 
 
 def filled(kind: List, request: ApiRequest) -> Filters:
@@ -69,12 +71,18 @@ def add_list(kind: List) -> None:
         request: ApiRequest, form: exports.Form, ticket: Annotated[str, Query(pattern=TICKET)] = ""
     ) -> HttpResponseBase:
         """Every row that fits the filters, streamed."""
-        filters = filled(kind, request)
-        filters.viewer.note("review.exported", kind.name, filters=filters.given, form=form)
-        batches = (
-            exports.reporting(kind.batches(filters), request.auth.user, ticket) if ticket else kind.batches(filters)
-        )
-        pieces = exports.as_csv(batches, kind.columns) if form == "csv" else exports.as_lines(batches)
+        with exports.reporting_refusal(request.auth.user, ticket):
+            filters = filled(kind, request)
+            filters.viewer.note("review.exported", kind.name, filters=filters.given, form=form)
+        batches = kind.batches(found := filters.found())
+        if ticket:
+            batches = exports.reporting(batches, request.auth.user, ticket)
+        if form == "jsonl":
+            pieces = exports.as_lines(batches)
+        elif "arguments" in kind.columns:
+            pieces = argument_columns.as_csv(found, batches)
+        else:
+            pieces = exports.as_csv(batches, kind.columns)
         return exports.streamed(pieces, form, kind.name)
 
     parameters = [{"in": "query", "name": name, "schema": {"type": "string"}} for name in kind.form.base_fields]
@@ -89,7 +97,7 @@ for each in LISTS.values():
 
 @router.get("/exports/{ticket}")
 def export_progress(request: ApiRequest, ticket: Annotated[str, Path(pattern=TICKET)]) -> Any:
-    """How many `rows` one's export with this `ticket` has sent, and whether it is `done`."""
+    """How many `rows` one's export with this `ticket` has sent, and whether it is `done`. A refusal adds `detail`."""
     return cache.get(exports.progress_key(counter(request.auth).user, ticket), {"rows": 0, "done": False})
 
 
@@ -128,7 +136,8 @@ def annotate(request: ApiRequest, id: UUID, body: Body[NewNote]) -> Accepted:
 @router.post("/tool-calls/{uuid:id}/settlement", response=shapes.ToolCall)
 def settle(request: ApiRequest, id: UUID, body: Body[NewSettlement]) -> shapes.ToolCall:
     """Says whether an `unknown` call took effect. Its user and the model are told, with the note."""
-    return call_shape(actions.settle(reviewer_or_404(request.auth), id, Settlement(body.settlement), body.note))
+    viewer = reviewer_or_404(request.auth)
+    return call_shape(actions.settle(viewer, id, Settlement(body.settlement), body.note, body.seen))
 
 
 @router.get("/messages/{uuid:id}/request")
@@ -157,7 +166,12 @@ def export_user(request: ApiRequest, username: str) -> HttpResponseBase:
 
 
 def data_of(request: ApiRequest, user: User) -> HttpResponseBase:
-    check_job_rate(asker := request.auth.user)
+    try:
+        check_job_rate(asker := request.auth.user)
+    except TooMany as refusal:
+        if "text/html" not in request.headers.get("Accept", ""):
+            raise
+        return render(request, "problem.html", {"detail": refusal}, status=refusal.status)  # a person followed a link
     record(asker.username, "user.exported", f"user:{user.pk} {user}", About(user.pk), credential=request.auth)
     return exports.streamed(exports.as_lines(personal_data.all_of(user)), "jsonl", user.username)
 
@@ -184,6 +198,7 @@ def verification(known: integrity.KnownHead | None) -> Iterator[list[rows.Row]]:
         for progress in integrity.verify(known):
             yield [{"share": progress.share}]
     except integrity.Broken as fault:
-        yield [{"intact": False, "detail": _("The audit record is not intact. %(fault)s") % {"fault": fault}}]
+        detail = _("The audit record is not intact. %(fault)s") % {"fault": fault}
+        yield [{"intact": False, "detail": detail, "entry": fault.entry, "conversation": fault.conversation}]
     else:
         yield [{"intact": True, "detail": integrity.intact(progress)}]

@@ -1,66 +1,64 @@
 """What a reviewer should look at. Marking a conversation as reviewed takes its items off, except an `unknown` call."""
 
-from datetime import timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
-from django.db.models import Count, Exists, Max, OuterRef, Q
+from django.db.models import Count, Max, Q
 from django.utils import timezone
 
 from chatapp.conversations.models import CallStatus, Message, ToolCall
 from chatapp.review import rows
 from chatapp.review.access import Viewer
-from chatapp.review.models import Mark
+from chatapp.review.findings import AWAITS_SETTLING
+from chatapp.review.lists import LISTS
+from chatapp.review.models import is_unreviewed
+from chatapp.review.unreadable import as_text, time_in
 
 RECENT = timedelta(days=30)
 REPEATED = 3
 SHOWN = 20
 
 
-def unreviewed(since: str) -> Q:
-    return ~Q(Exists(Mark.objects.filter(pk=OuterRef("conversation"), reviewed_at__gte=OuterRef(since))))
+def first_day() -> date:
+    """Of what counts as recent, in UTC. It is a whole day, so that a list's filter can give the same rows."""
+    return timezone.now().date() - RECENT
 
 
 def gather(viewer: Viewer) -> dict[str, dict[str, Any]]:
     """For each kind, how many there are, and the latest."""
     viewer.note("review.searched", "attention")
-    since = timezone.now() - RECENT
+    since = datetime.combine(first_day(), time(), UTC)
     calls = ToolCall.objects.filter(Q(user__in=viewer.users) if viewer.limited else Q()).order_by("-created_at")
-    recent = calls.filter(unreviewed("finished_at"), created_at__gt=since)
-    denied = recent.filter(status=CallStatus.DENIED).values("user__username", "name")
-    denials = denied.annotate(count=Count("pk"), last=Max("created_at")).filter(count__gte=REPEATED).order_by("-last")
-    disliked = Message.objects.filter(unreviewed("rated_at"), rating=-1, rated_at__gt=since).order_by("-rated_at")
-    disliked = disliked.filter(conversation__user__in=viewer.users) if viewer.limited else disliked
+    recent = calls.filter(is_unreviewed("finished_at"), created_at__gte=since)
+    disliked = Message.objects.filter(is_unreviewed("rated_at"), rating=-1, rated_at__gte=since).order_by("-rated_at")
     return {
-        "unknown": of_calls(calls.filter(status=CallStatus.UNKNOWN, settlement="")),
+        "unknown": of_calls(calls.filter(AWAITS_SETTLING)),
         "blocked": of_calls(recent.filter(status=CallStatus.BLOCKED)),
-        "denials": {
-            "count": denials.count(),
-            "items": [
-                {"user": each["user__username"], "tool": each["name"], "count": each["count"], "last": each["last"]}
-                for each in denials[:SHOWN]
-            ],
-        },
-        "thumbs_down": {"count": disliked.count(), "items": list(map(reply, latest(disliked)))},
+        "denials": of_denials(recent.filter(status=CallStatus.DENIED)),
+        "thumbs_down": of_replies(disliked.filter(conversation__user__in=viewer.users) if viewer.limited else disliked),
     }
 
 
 def of_calls(calls: Any) -> dict[str, Any]:
-    found = rows.calls(list(calls.values_list("pk", flat=True)[:SHOWN]))
-    return {"count": calls.count(), "items": sorted(found, key=lambda row: row["created_at"], reverse=True)}
+    return {"count": calls.count(), "items": LISTS["tool-calls"].rows(list(calls.values_list("pk", flat=True)[:SHOWN]))}
 
 
-def latest(messages: Any) -> Any:
-    ids = list(messages.values_list("pk", flat=True)[:SHOWN])
-    return Message.objects.filter(pk__in=ids).select_related("conversation__user").order_by("-rated_at")
+def of_denials(calls: Any) -> dict[str, Any]:
+    counted = calls.values("user__username", "name").annotate(count=Count("pk"), last=as_text(Max("created_at")))
+    repeated = counted.filter(count__gte=REPEATED).order_by("-last")
+    items = [
+        {"user": each["user__username"], "tool": each["name"], "count": each["count"], "last": time_in(each["last"])}
+        for each in repeated[:SHOWN]
+    ]
+    return {"count": repeated.count(), "items": items}
 
 
-def reply(message: Message) -> rows.Row:
-    return {
-        "conversation": message.conversation_id,
-        "title": message.conversation.title,
-        "user": message.conversation.user.username,
-        "message": message.id,
-        "model": message.model,
-        "comment": message.comment,
-        "at": message.rated_at,
-    }
+def of_replies(messages: Any) -> dict[str, Any]:
+    latest = Message.objects.filter(pk__in=list(messages.values_list("pk", flat=True)[:SHOWN])).order_by("-rated_at")
+    columns = ("conversation", "conversation__title", "conversation__user__username", "pk", "model", "comment")
+    names = ("conversation", "title", "user", "message", "model", "comment")
+    items: list[rows.Row] = [
+        dict(zip(names, values, strict=True), at=time_in(at))
+        for *values, at in latest.values_list(*columns, as_text("rated_at"))
+    ]
+    return {"count": messages.count(), "items": items}

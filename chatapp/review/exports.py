@@ -3,9 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date
+from contextlib import contextmanager
+from datetime import UTC, date, datetime
 from typing import Literal
 
 from django.core.cache import cache
@@ -17,6 +18,7 @@ from django.utils.http import content_disposition_header
 from agents.text import shorten
 from chatapp.accounts.models import User
 from chatapp.common.database import on_thread
+from chatapp.common.errors import Refusal
 from chatapp.conversations.visible import in_order
 from chatapp.review.rows import Row
 
@@ -36,6 +38,8 @@ ONE_LINE = {code: f"\\u{code:04x}" for code in ESCAPED}
 
 
 def cell(value: object) -> object:
+    if isinstance(value, datetime):  # with a T or an offset, a spreadsheet would take it for text
+        return value.astimezone(UTC).replace(tzinfo=None).isoformat(" ", "seconds")
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, list) and all(isinstance(each, str) for each in value):
@@ -48,10 +52,14 @@ def cell(value: object) -> object:
 
 
 def as_csv(batches: Iterator[list[Row]], columns: list[str]) -> Iterator[str]:
-    yield "\ufeff" + ",".join(columns) + "\r\n"  # without the mark, Excel reads UTF-8 as the system's code page
+    yield "\ufeff" + csv_lines([columns])  # without the mark, Excel reads UTF-8 as the system's code page
     for batch in batches:
-        csv.writer(text := io.StringIO()).writerows([cell(row[name]) for name in columns] for row in batch)
-        yield text.getvalue()
+        yield csv_lines([[row.get(name) for name in columns] for row in batch])
+
+
+def csv_lines(lines: Sequence[Sequence[object]]) -> str:
+    csv.writer(text := io.StringIO()).writerows(map(cell, line) for line in lines)
+    return text.getvalue()
 
 
 def as_lines(batches: Iterator[list[Row]]) -> Iterator[str]:
@@ -71,6 +79,17 @@ def reporting(batches: Iterator[list[Row]], user: User, ticket: str) -> Iterator
         rows += len(batch)
         cache.set(progress_key(user, ticket), {"rows": rows, "done": False}, PROGRESS_SECONDS)
     cache.set(progress_key(user, ticket), {"rows": rows, "done": True}, PROGRESS_SECONDS)
+
+
+@contextmanager
+def reporting_refusal(user: User, ticket: str) -> Iterator[None]:
+    """Nor does a browser show why a download was refused, so that too is kept for the page to ask for."""
+    try:
+        yield
+    except Refusal as refusal:
+        if ticket:
+            cache.set(progress_key(user, ticket), {"rows": 0, "done": False, "detail": str(refusal)}, PROGRESS_SECONDS)
+        raise
 
 
 def streamed(pieces: Iterator[str], form: Form, name: str = "") -> StreamingHttpResponse:

@@ -19,6 +19,11 @@ def dollars(amount: float | Decimal) -> str:
     return _("$%(amount)s") % {"amount": floatformat(amount, f"{places}g")}
 
 
+def at_least(amount: str | None) -> str:
+    """For a sum of which some parts are unknown. With None, all of them are."""
+    return _("at least %(amount)s") % {"amount": amount} if amount else _("unknown")
+
+
 def duration(milliseconds: float) -> str:
     if milliseconds < 1000:
         return f"{number(milliseconds)} ms"

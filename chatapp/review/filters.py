@@ -1,7 +1,11 @@
 """From a list's address to its rows. The pages and the API share these forms."""
 
+from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta
+from functools import partial
 from typing import Any
+from urllib.parse import urlencode
+from zoneinfo import ZoneInfo
 
 from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -11,17 +15,37 @@ from django.http import QueryDict
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from chatapp.accounts.locale import zones
 from chatapp.accounts.models import User
 from chatapp.audit.models import Entry
-from chatapp.catalog.models import Model, Tool
 from chatapp.conversations import search
 from chatapp.conversations.models import Approval, CallStatus, Conversation, Message, ModelUse, ToolCall, ToolUse
+from chatapp.review import suggestions
 from chatapp.review.access import Viewer
-from chatapp.review.models import Mark, is_held
+from chatapp.review.findings import AWAITS_SETTLING
+from chatapp.review.models import Mark, is_held, is_unreviewed
 from chatapp.review.narrowing import Rows, are_few, having, having_words
+from chatapp.review.spellings import names_meant, user_named
 
 ANY = ("", _("any"))
-YEARS = [MinValueValidator(date(1970, 1, 1)), MaxValueValidator(date(2999, 12, 31))]
+FIRST_DAY, LAST_DAY = date(1970, 1, 1), date(2999, 12, 31)
+YEARS = [MinValueValidator(FIRST_DAY), MaxValueValidator(LAST_DAY)]
+NONE = "(none)"  # as a group, the people who are in none; as a tool, the calls of names that are no tool's
+# The outcomes that are more, or less, than one status.
+OUTCOMES = {
+    "unsettled": (_("unknown, and not settled"), AWAITS_SETTLING),
+    "ran": (_("ran, with any outcome"), Q(started_at__isnull=False, finished_at__isnull=False)),
+    "failed_or_unknown": (_("failed or unknown"), Q(status__in=[CallStatus.FAILED, CallStatus.UNKNOWN])),
+}
+
+
+class AnyCaseChoice(forms.ChoiceField):
+    def to_python(self, value: Any) -> str:
+        titles = {name: str(title) for name, title in self.choices}  # type: ignore[misc, union-attr]
+        return names_meant(super().to_python(value) or "", titles)[0]
+
+    def prepare_value(self, value: Any) -> str:
+        return self.to_python(value)
 
 
 def text(label: Any, suggestions: str = "") -> forms.CharField:
@@ -34,12 +58,20 @@ def words(label: Any) -> forms.CharField:
 
 
 def choice(label: Any, choices: Any) -> forms.ChoiceField:
-    return forms.ChoiceField(label=label, required=False, choices=[ANY, *choices])
+    return AnyCaseChoice(label=label, required=False, choices=[ANY, *choices])
 
 
 def day(label: Any) -> forms.DateField:
     widget = forms.DateInput({"type": "date"}, "%Y-%m-%d")
     return forms.DateField(label=label, required=False, input_formats=["%Y-%m-%d"], validators=YEARS, widget=widget)
+
+
+def calls_of(tool: str) -> Q:
+    return Q(tool=None, definition_digest="") if tool == NONE else Q(name__in=names_meant(tool, suggestions.tools()))
+
+
+def responses_of(model: str) -> QuerySet[Message]:
+    return Message.objects.filter(model__in=names_meant(model, suggestions.models()))
 
 
 class Filters(forms.Form):
@@ -49,25 +81,33 @@ class Filters(forms.Form):
     time = "created_at"
     owner = "user"
 
-    user = text(_("User"))
+    user = text(_("User"), "users")
     group = choice(_("Group"), [])
     since = day(_("From"))
     until = day(_("To"))
     utc = forms.BooleanField(required=False, widget=forms.HiddenInput)  # the days are UTC's, as in the reports
+    zone = forms.CharField(required=False, widget=forms.HiddenInput)  # or this zone's; with neither, the browser's
 
     def __init__(self, viewer: Viewer, data: QueryDict) -> None:
         super().__init__(data, label_suffix="")
         self.viewer = viewer
-        self.fields["group"].choices = [ANY, *((each.name,) * 2 for each in viewer.groups)]  # type: ignore[attr-defined]
+        groups = [(each.name, each.name) for each in viewer.groups]
+        no_group = [] if viewer.limited else [(NONE, _("(no group)"))]
+        self.fields["group"].choices = [ANY, *groups, *no_group]  # type: ignore[attr-defined]
         self.order_fields([name for name in self.fields if name not in ("since", "until")])
         self.order_fields(["q"])
 
     def clean_user(self) -> User | None:
         if not (name := self.cleaned_data["user"]):
             return None
-        if user := self.viewer.users.filter(username__iexact=name).first():
+        if user := user_named(self.viewer.users, name):
             return user
         raise forms.ValidationError(_("There is no user named “%(name)s” whom you may see."), params={"name": name})
+
+    def clean_zone(self) -> ZoneInfo | None:
+        if (name := self.cleaned_data["zone"]) and name not in zones():
+            raise forms.ValidationError(_("Give a time zone's name, such as Europe/Oslo."))
+        return ZoneInfo(name) if name else None
 
     def clean(self) -> None:
         if self.cleaned_data.get("since") and self.cleaned_data["since"] > (self.cleaned_data.get("until") or date.max):
@@ -77,16 +117,31 @@ class Filters(forms.Form):
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in self.cleaned_data.items() if value}
 
-    def suggestions(self) -> dict[str, list[str]]:
-        lists = {"models": Model.objects.all(), "tools": Tool.objects.all()}
+    @property
+    def export_query(self) -> str:
+        """For the same rows. It names the zone of their days, since the browser's may have changed by then."""
+        has_days = self.given.keys() & {"since", "until"}
+        return urlencode(({"zone": timezone.get_current_timezone_name()} if has_days else {}) | self.given)
+
+    def suggestions(self) -> dict[str, list[tuple[str, str]]]:
+        """For each of the form's datalists, its values and their titles."""
+        sources: dict[str, Callable[[], dict[str, str]]] = {
+            "models": suggestions.models,
+            "tools": suggestions.tools,
+            "users": partial(suggestions.users, self.viewer),
+            "actions": suggestions.actions,
+        }
         used = {field.widget.attrs.get("list") for field in self.fields.values()}
-        return {name: list(rows.values_list("name", flat=True)) for name, rows in lists.items() if name in used}
+        return {name: list(source().items()) for name, source in sources.items() if name in used}
 
     def found(self) -> Rows:
+        """Call it during the request: the days are those of the request's time zone."""
         return self.rows.filter(self.condition(self.given))
 
     def condition(self, given: dict[str, Any]) -> Q:
-        conditions = [getattr(self, f"by_{name}")(value) for name, value in given.items() if name != "utc"]
+        conditions = [
+            getattr(self, f"by_{name}")(value) for name, value in given.items() if name not in ("utc", "zone")
+        ]
         return Q(*conditions, self.of_users(self.viewer.users) if self.viewer.limited else Q())
 
     def of_users(self, users: QuerySet[User]) -> Q:
@@ -97,13 +152,14 @@ class Filters(forms.Form):
         return Q(In(F(self.owner) + 0, ids))  # which keeps the planner from sorting all of them
 
     def midnight(self, of: date) -> datetime:
-        return datetime.combine(of, time(), UTC if self.cleaned_data["utc"] else timezone.get_current_timezone())
+        zone = UTC if self.cleaned_data["utc"] else self.cleaned_data["zone"] or timezone.get_current_timezone()
+        return datetime.combine(of, time(), zone)
 
     def by_user(self, user: User) -> Q:
         return Q(**{self.owner: user.pk})
 
     def by_group(self, name: str) -> Q:
-        return self.of_users(User.objects.filter(groups__name=name))
+        return self.of_users(User.objects.filter(groups__name=None if name == NONE else name))
 
     def by_since(self, first: date) -> Q:
         return Q(**{f"{self.time}__gte": self.midnight(first)})
@@ -113,7 +169,7 @@ class Filters(forms.Form):
 
 
 class ConversationFilters(Filters):
-    rows = Conversation.objects.filter(leaf__isnull=False)
+    rows = Conversation.objects.filter(last_use__isnull=False)
 
     q = words(_("Words"))
     model = text(_("Model"), "models")
@@ -135,15 +191,15 @@ class ConversationFilters(Filters):
 
     def by_since(self, first: date) -> Q:
         """It was begun before the period's end, and last used after its start."""
-        return Q(updated_at__gte=self.midnight(first))
+        return Q(last_use__at__gte=self.midnight(first))
 
     def by_model(self, name: str) -> Q:
-        return having(Message.objects.filter(model=name), "conversation")
+        return having(responses_of(name), "conversation")
 
     def by_tool(self, name: str) -> Q:
         """With an outcome, one call must have both."""
         outcome = self.cleaned_data["outcome"]
-        return having(ToolCall.objects.filter(Q(status=outcome) if outcome else Q(), name=name), "conversation")
+        return having(ToolCall.objects.filter(Q(status=outcome) if outcome else Q(), calls_of(name)), "conversation")
 
     def by_outcome(self, status: str) -> Q:
         return Q() if self.cleaned_data["tool"] else having(ToolCall.objects.filter(status=status), "conversation")
@@ -156,7 +212,7 @@ class ConversationFilters(Filters):
             return is_held()
         if flag == "flagged":
             return having(Mark.objects.filter(flagged=True), "conversation")
-        reviewed = Mark.objects.filter(reviewed_at__gte=F("conversation__updated_at"))
+        reviewed = Mark.objects.filter(reviewed_at__gte=F("conversation__last_use__at"))
         return (
             having(reviewed, "conversation") if flag == "reviewed" else ~Q(Exists(reviewed.filter(pk=OuterRef("pk"))))
         )
@@ -167,30 +223,36 @@ class CallFilters(Filters):
 
     q = words(_("Argument value"))
     tool = text(_("Tool"), "tools")
-    outcome = choice(_("Outcome"), [*CallStatus.choices, ("unsettled", _("unknown, and not settled"))])
-    signer = text(_("Decided by"))
+    outcome = choice(_("Outcome"), [*CallStatus.choices, *((name, label) for name, (label, _q) in OUTCOMES.items())])
+    signer = text(_("Decided by"), "users")
     model = text(_("Model"), "models")
     stage = choice(_("Decided as"), [("user", _("its user")), ("countersign", _("a countersigner"))])
+    flag = choice(_("Marked"), [("unreviewed", _("not reviewed"))])
 
     def by_q(self, query: str) -> Q:
         return having_words(query, "call", search.Kind.ARGUMENTS)
 
     def by_tool(self, name: str) -> Q:
-        return Q(name=name)
+        return calls_of(name)
 
-    def by_outcome(self, status: str) -> Q:
-        return Q(status=CallStatus.UNKNOWN, settlement="") if status == "unsettled" else Q(status=status)
+    def by_outcome(self, outcome: str) -> Q:
+        return OUTCOMES[outcome][1] if outcome in OUTCOMES else Q(status=outcome)
+
+    def by_flag(self, unreviewed: str) -> Q:
+        return is_unreviewed("finished_at")
 
     def by_signer(self, name: str) -> Q:
         stage = self.cleaned_data["stage"]
-        theirs = Approval.objects.filter(user__in=User.objects.filter(username__iexact=name))
+        signer = user_named(User.objects.all(), name)
+        # Given a plain id, SQLite would go through all of that user's decisions for each call.
+        theirs = Approval.objects.filter(user__in=User.objects.filter(pk=signer.pk if signer else 0))
         return having(theirs.filter(stage=stage) if stage else theirs, "call")
 
     def by_stage(self, stage: str) -> Q:
         return Q() if self.cleaned_data["signer"] else having(Approval.objects.filter(stage=stage), "call")
 
     def by_model(self, name: str) -> Q:
-        if are_few(responses := Message.objects.filter(model=name)):
+        if are_few(responses := responses_of(name)):
             return Q(message__in=responses)
         return Q(Exists(responses.filter(pk=OuterRef("message"))))
 
@@ -198,22 +260,28 @@ class CallFilters(Filters):
 class EntryFilters(Filters):
     rows, time, owner = Entry.objects.all(), "at", "owner"
 
-    actor = text(_("Done by"))
-    action = text(_("Action"))
+    actor = text(_("Done by"), "users")
+    action = text(_("Action"), "actions")
     subject = text(_("Subject"))
+    entry = forms.IntegerField(label=_("Entry"), required=False, min_value=1, max_value=2**63 - 1)
     conversation = forms.UUIDField(required=False, widget=forms.HiddenInput)
 
     def by_actor(self, name: str) -> Q:
-        return Q(actor__in=[name, *User.objects.filter(username__iexact=name).values_list("username", flat=True)])
+        if name.startswith("("):  # such as (system), which is no user
+            return Q(actor=name.lower())
+        return Q(actor__in={name, str(user_named(User.objects.all(), name) or name)})
+
+    def by_entry(self, number: int) -> Q:
+        return Q(number=number)
 
     def by_action(self, action: str) -> Q:
         return Q(action=action.lower())
 
     def by_subject(self, subject: str) -> Q:
         """Such as `tool:12`, which the tool's name follows."""
-        if subject.startswith(("call:", "conversation:")):
-            return Q(subject=subject)
-        return Q(Q(subject=subject) | Q(subject__startswith=f"{subject} "), conversation="")
+        if subject.lower().startswith(("call:", "conversation:")):
+            return Q(subject=subject.lower())
+        return Q(Q(subject__iexact=subject) | Q(subject__istartswith=f"{subject} "), conversation="")
 
     def by_conversation(self, pk: object) -> Q:
         return Q(conversation=str(pk))
@@ -234,9 +302,10 @@ class UseFilters(Filters):
         return Q(day__lte=last)
 
     def by_model(self, name: str) -> Q:
-        return Q(name=name)
+        return Q(name__in=names_meant(name, suggestions.models()))
 
-    by_tool = by_model
+    def by_tool(self, name: str) -> Q:
+        return Q(name="") if name == NONE else calls_of(name)
 
 
 class ModelUseFilters(UseFilters):

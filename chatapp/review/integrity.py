@@ -7,7 +7,7 @@ from uuid import UUID
 
 import pydantic
 from django.core.exceptions import ImproperlyConfigured
-from django.db import DataError, transaction
+from django.db import transaction
 from django.db.models import Max, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -17,16 +17,19 @@ from chatapp.audit.models import Entry, Head
 from chatapp.common.errors import Invalid
 from chatapp.common.secrets import decrypt
 from chatapp.conversations.models import CallStatus, ToolCall
+from chatapp.review.unreadable import UNREADABLE, as_stored
 
 BATCH, CALLS_A_BATCH = 2000, 250
 MAX_HEAD_BYTES = 4096
 STEPS = [f"call.{step}" for step in (*CallStatus.values, "settled")]  # the entries that hold a fingerprint
-# What decoding a column raises, once it holds something that the product would never have written.
-UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, DataError)
 
 
 class Broken(Exception):
-    """Its message names the first bad entry."""
+    """Its message names the first fault. `entry`, or else `conversation`, is where to look at it."""
+
+    def __init__(self, message: str, entry: int | None = None, conversation: UUID | None = None) -> None:
+        super().__init__(message)
+        self.entry, self.conversation = entry, conversation
 
 
 class KnownHead(pydantic.BaseModel):
@@ -77,14 +80,15 @@ def check_chain(head: Head, last: int, known: KnownHead | None) -> Iterator[int]
             if not chain.is_genuine(entry, previous, key):
                 raise altered(entry.number)
             if known and entry.number == known.number and entry.mac != known.mac:
-                raise Broken(_("Entry %(number)s is not the one in the exported head.") % {"number": entry.number})
+                words = _("Entry %(number)s is not the one in the exported head.")
+                raise Broken(words % {"number": entry.number}, entry.number)
             previous, count = entry.mac, entry.number
         check_calls_exist(batch)
         yield count
     if count < max(head.number, known.number if known else 0):
         raise missing(count + 1)
     if previous != head.mac or not chain.is_sealed(head, key):
-        raise Broken(_("The record's end was altered, at or before entry %(n)s.") % {"n": count + 1})
+        raise Broken(_("The record's end was altered, at or before entry %(n)s.") % {"n": count + 1}, count or None)
 
 
 def key_of(head: Head) -> str:
@@ -111,11 +115,12 @@ def next_batch(rest: QuerySet[Entry]) -> list[Entry]:
 
 
 def altered(number: int) -> Broken:
-    return Broken(_("Entry %(number)s was altered, moved or forged.") % {"number": number})
+    return Broken(_("Entry %(number)s was altered, moved or forged.") % {"number": number}, number)
 
 
 def missing(number: int) -> Broken:
-    return Broken(_("Entry %(number)s is missing.") % {"number": number})
+    """It points at the last entry before the gap."""
+    return Broken(_("Entry %(number)s is missing.") % {"number": number}, number - 1 or None)
 
 
 def check_calls_exist(batch: list[Entry]) -> None:
@@ -124,7 +129,7 @@ def check_calls_exist(batch: list[Entry]) -> None:
     gone = told.keys() - set(ToolCall.objects.filter(pk__in=told).values_list("pk", flat=True))
     if entry := Entry.objects.filter(number__in=[told[pk] for pk in gone], erased_by=None).order_by("number").first():
         words = _("The tool call of entry %(number)s has been deleted: %(call)s.")
-        raise Broken(words % {"number": entry.number, "call": entry.subject})
+        raise Broken(words % {"number": entry.number, "call": entry.subject}, entry.number)
 
 
 def check_calls() -> Iterator[int]:
@@ -134,23 +139,25 @@ def check_calls() -> Iterator[int]:
             with transaction.atomic():
                 chain.lock()  # a call may have moved on between the two readings, and now none can
                 if fault := disagreement(ids):
-                    raise Broken(fault)
+                    raise fault
         rest, count = ToolCall.objects.filter(pk__gt=ids[-1]).order_by("pk"), count + len(ids)
         yield count
     yield count
 
 
-def disagreement(ids: list[UUID]) -> str:
+def disagreement(ids: list[UUID]) -> Broken | None:
     entries = Entry.objects.filter(subject__in=[f"call:{pk}" for pk in ids]).order_by("number")
     steps = entries.values_list("subject", "action", "number", "content")
     latest = {subject: (number, content) for subject, action, number, content in steps if action in STEPS}
     for call, fingerprint in fingerprints(ids).items():
         if call not in latest:
-            return _("The record has no entry for %(call)s.") % {"call": call}
+            conversation = as_stored(ToolCall, UUID(call[5:]), ["conversation"])["conversation"]
+            return Broken(_("The record has no entry for %(call)s.") % {"call": call}, None, conversation)
         number, content = latest[call]
         if json.loads(content)["row"] != fingerprint:
-            return _("Entry %(number)s no longer agrees with its row, %(call)s.") % {"number": number, "call": call}
-    return ""
+            words = _("Entry %(number)s no longer agrees with its row, %(call)s.")
+            return Broken(words % {"number": number, "call": call}, number)
+    return None
 
 
 def fingerprints(ids: list[UUID]) -> dict[str, str]:

@@ -1,11 +1,13 @@
 """What reviewers add to a conversation. Its user sees none of it."""
 
+from typing import Any
+
 from django.db import models
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from chatapp.accounts.models import User
-from chatapp.conversations.models import Conversation, Message
+from chatapp.conversations.models import Approval, Conversation, Message
 
 
 class Mark(models.Model):
@@ -33,7 +35,10 @@ class Note(models.Model):
 
 
 class Hold(models.Model):
-    """Exempts one conversation, or with none all of a user's data, from retention and erasure."""
+    """Exempts one conversation, or with none all of a user's data, from retention and erasure.
+
+    A user's data includes their decisions on other people's calls, and so keeps those conversations too.
+    """
 
     user = models.ForeignKey(User, models.PROTECT, related_name="holds")
     conversation = models.OneToOneField(Conversation, models.PROTECT, null=True)
@@ -49,10 +54,22 @@ class Hold(models.Model):
         return f"hold:{self.pk}"
 
 
-def held_users() -> "models.QuerySet[Hold, dict[str, int]]":
-    return Hold.objects.filter(conversation=None).values("user")  # type: ignore[return-value]
+def is_unreviewed(time: str) -> Q:
+    """Of a call or a message: that no mark on its conversation covers the time in this column."""
+    return ~Q(Exists(Mark.objects.filter(pk=OuterRef("conversation"), reviewed_at__gte=OuterRef(time))))
 
 
-def is_held() -> Q:
-    """Of a conversation."""
-    return Q(user__in=held_users()) | Q(pk__in=Hold.objects.exclude(conversation=None).values("conversation"))
+def held_users(holds: QuerySet[Hold] | None = None) -> QuerySet[Hold, Any]:
+    """The ids of those whose whole data is held: by these holds or, with None, by any."""
+    return (Hold.objects.all() if holds is None else holds).filter(conversation=None).values("user")
+
+
+def is_held(holds: QuerySet[Hold] | None = None) -> Q:
+    """That a conversation is kept: by one of these holds or, with None, by any."""
+    holds = Hold.objects.all() if holds is None else holds
+    signed = Approval.objects.filter(user__in=held_users(holds), stage="countersign")
+    return (
+        Q(user__in=held_users(holds))
+        | Q(pk__in=holds.exclude(conversation=None).values("conversation"))
+        | Q(pk__in=signed.values("call__conversation"))
+    )

@@ -7,6 +7,7 @@ from django.db.models.functions import Cast
 from django.db.models.lookups import In
 
 from chatapp.conversations import search
+from chatapp.review import spellings
 
 Rows = QuerySet[Any, Any]
 
@@ -27,6 +28,11 @@ def having(rows: Rows, column: str) -> Q:
 
 
 def having_words(query: str, column: str, *kinds: search.Kind) -> Q:
+    """That a text of the listed row has the words, in whichever way it writes the numbers among them."""
+    return Q(*(having_terms(each, column, *kinds) for each in spellings.of_numbers(query)), _connector=Q.OR)
+
+
+def having_terms(query: str, column: str, *kinds: search.Kind) -> Q:
     if not search.is_common(query, *kinds, least=FEW_WORDS):
         found = search.matching(query, *kinds).values(column)
         # The cast has SQLite walk the conversations' index of times, which has their ids, and not read each one.

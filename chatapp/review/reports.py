@@ -12,15 +12,16 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from chatapp.accounts.models import User
+from chatapp.audit.models import Entry
 from chatapp.review.charts import Column, Span, Table, Timeline, table
 from chatapp.review.figures import dollars, duration, number, percent
-from chatapp.review.filters import Filters
+from chatapp.review.filters import NONE, Filters
 from chatapp.review.rows import sums_of
 
 Sums = Counter[str]
 Groups = dict[Any, Sums]
 
-SPENDING = ["cost", "unknown_costs", "input_tokens", "output_tokens"]
+SPENDING = ["cost", "unknown_costs", "input_tokens", "output_tokens", "requests"]
 LONGEST_IN_DAYS = 92  # a longer period is drawn by the month
 
 
@@ -29,6 +30,7 @@ class Report:
     headline: Table
     timeline: Timeline
     tables: list[Table] = field(default_factory=list)
+    note: str = ""
 
 
 def summed(form: Filters, keys: list[Any], columns: list[str]) -> list[tuple[tuple[Any, ...], dict[str, Any]]]:
@@ -66,10 +68,6 @@ def plain(name: str) -> Callable[[Sums], float | None]:
     return lambda sums: sums[name]
 
 
-def known_cost(sums: Sums) -> float | None:
-    return None if sums["unknown_costs"] and not sums["cost"] else sums["cost"]
-
-
 def tokens(sums: Sums) -> float:
     return sums["input_tokens"] + sums["output_tokens"]
 
@@ -89,32 +87,27 @@ def over_time(form: Filters, found: Any, title: str, column: Column, kind: str) 
     periods = spans(form)
     span_of = {first + timedelta(n): (first, last) for first, last in periods for n in range((last - first).days + 1)}
     groups = regrouped(found, lambda day, name: (span_of[day], name))
-    values = {key: column.value(sums) or 0 for key, sums in groups.items()}
 
     def link(span: Span, name: str) -> str:
         return address(f"{kind}-use", form, since=span[0], until=span[1], **({kind: name} if name else {}))
 
-    return Timeline.of(title, periods, values, column.show, link)
+    return Timeline.of(title, periods, groups, column, link)
 
 
 def models(form: Filters) -> Report:
     found = summed(form, ["day", "name"], sums_of(form.rows.model))
     by_name, total = regrouped(found, lambda day, name: name), regrouped(found, lambda day, name: "")
     by_user, by_group = people(form)
-    cost, volume = Column(_("Cost"), known_cost, dollars, bar=True), Column(_("Tokens"), tokens, number, bar=True)
-    priced = bool(total[""]["cost"])
+    cost = Column(_("Cost"), plain("cost"), dollars, bar=True, missing="unknown_costs")
+    volume = Column(_("Tokens"), tokens, number, bar=True)
+    priced = any(sums["cost"] for sums in by_name.values())
     spending = [cost, volume] if priced else [volume, cost]
-    if total[""]["unknown_costs"]:
+    if any(sums["unknown_costs"] for sums in by_name.values()):
         spending.append(Column(_("Requests of unknown cost"), plain("unknown_costs"), number))
     counts = [Column(_("Turns"), plain("turns"), number), Column(_("Requests"), plain("requests"), number)]
     side_by_side = [
         counts[0],
-        Column(
-            _("Cost per turn"),
-            lambda sums: None if known_cost(sums) is None else ratio("cost", "turns")(sums),
-            dollars,
-            bar=True,
-        ),
+        Column(_("Cost per turn"), ratio("cost", "turns"), dollars, bar=True, missing="unknown_costs"),
         Column(_("Input from cache"), ratio("cached_tokens", "input_tokens"), percent, bar=True),
         Column(_("Output that is reasoning"), ratio("reasoning_tokens", "output_tokens"), percent, bar=True),
         Column(_("Mean time to first token"), ratio("first_token_ms", "timed"), duration, bar=True),
@@ -125,34 +118,39 @@ def models(form: Filters) -> Report:
         return lambda name, column: address("model-use", form, **({key: name} if name else {}))
 
     chatting: Groups = {name: sums for name, sums in by_name.items() if sums["turns"]}
+    groups = table(_("By group"), _("Group"), spending, by_group, rows_by("group"), {NONE: _("(no group)")})
+    if sum(sums["requests"] for sums in by_group.values()) > sum(sums["requests"] for sums in by_user.values()):
+        groups = groups._replace(note=_("Someone who is in several groups counts in each, so these add up to more."))
     return Report(
         table("", "", [*spending, *counts], total, rows_by("model")),
         over_time(form, found, _("Cost over time") if priced else _("Tokens over time"), spending[0], "model"),
         [
             table(_("By model"), _("Model"), spending, by_name, rows_by("model")),
             table(_("Models side by side"), _("Model"), side_by_side, chatting, rows_by("model")),
-            table(_("By group"), _("Group"), spending, by_group, rows_by("group")),
+            groups,
             table(_("By user"), _("User"), spending, by_user, rows_by("user")),
         ],
     )
 
 
 def people(form: Filters) -> tuple[Groups, Groups]:
-    """A group has the sums of those who are in it now, so one person can count in several."""
+    """A group has the sums of those who are in it now, so one person can count in several. The rest are under NONE."""
     # The sum keeps SQLite from reading the rows in the order of their users, which takes twice as long.
     by_id = regrouped(summed(form, [F("user_id") + 0], SPENDING), lambda user: user)
     by_user: Groups = {}
     by_group, visible = defaultdict[str, Sums](Counter), {group.name for group in form.viewer.groups}
     for pk, name, group in User.objects.filter(pk__in=by_id).values_list("pk", "username", "groups__name"):
         by_user[name] = by_id[pk]
-        if group in visible and form.given.get("group", group) == group:
+        if group is None:
+            by_group[NONE].update(by_id[pk])
+        elif group in visible and form.given.get("group", group) == group:
             by_group[group].update(by_id[pk])
     return by_user, by_group
 
 
 def tools(form: Filters) -> Report:
     found = summed(form, ["day", "name"], sums_of(form.rows.model))
-    by_name, total = regrouped(found, lambda day, name: name), regrouped(found, lambda day, name: "")
+    by_name, total = regrouped(found, lambda day, name: name or NONE), regrouped(found, lambda day, name: "")
     calls = Column(_("Calls"), plain("calls"), number, bar=True)
     outcomes = {
         "denied": _("Denied"),
@@ -164,9 +162,9 @@ def tools(form: Filters) -> Report:
     counts = {name: Column(label, plain(name), number, narrows={"outcome": name}) for name, label in outcomes.items()}
     own, signed = {"stage": "user"}, {"stage": "countersign"}
     waiting = [
-        Column(_("Decided by their user"), plain("approvals"), number, narrows=own),
+        Column(_("Decisions by their user"), plain("approvals"), number, narrows=own),
         Column(_("Mean wait for the user"), ratio("approval_ms", "approvals"), duration, bar=True, narrows=own),
-        Column(_("Decided by a countersigner"), plain("signatures"), number, narrows=signed),
+        Column(_("Decisions by countersigners"), plain("signatures"), number, narrows=signed),
         Column(
             _("Mean wait for a countersigner"), ratio("signature_ms", "signatures"), duration, bar=True, narrows=signed
         ),
@@ -177,11 +175,12 @@ def tools(form: Filters) -> Report:
             lambda sums: (sums["failed"] + sums["unknown"]) / sums["ran"],
             percent,
             bar=True,
+            narrows={"outcome": "failed_or_unknown"},
         ),
-        Column(_("Ran"), plain("ran"), number),
+        Column(_("Ran"), plain("ran"), number, narrows={"outcome": "ran"}),
         counts["failed"],
         counts["unknown"],
-        Column(_("Mean time"), ratio("run_ms", "ran"), duration, bar=True),
+        Column(_("Mean time"), ratio("run_ms", "ran"), duration, bar=True, narrows={"outcome": "ran"}),
     ]
     denial = Column(_("Share denied"), ratio("denied", "calls"), percent, bar=True, narrows={"outcome": "denied"})
 
@@ -193,7 +192,7 @@ def tools(form: Filters) -> Report:
         return address("tool-use", form, **tool)
 
     def those_with(*names: str) -> Groups:
-        return {tool: sums for tool, sums in by_name.items() if tool and any(sums[name] for name in names)}
+        return {tool: sums for tool, sums in by_name.items() if any(sums[name] for name in names)}
 
     volume = [calls, denial, counts["denied"], counts["blocked"], counts["invalid"]]
     return Report(
@@ -203,7 +202,10 @@ def tools(form: Filters) -> Report:
         over_time(form, found, _("Calls over time"), calls, "tool"),
         [
             table(_("Failures and time"), _("Tool"), failing, those_with("ran"), rows),
-            table(_("Volume and denials"), _("Tool"), volume, those_with("calls"), rows),
+            table(_("Volume and denials"), _("Tool"), volume, those_with("calls"), rows, {NONE: _("no such tool")}),
             table(_("Waiting for approval"), _("Tool"), waiting, those_with("approvals", "signatures"), rows),
         ],
+        _("These sums still count calls that have been purged or erased. The lists behind them do not.")
+        if form.viewer.user.is_reviewer and Entry.objects.filter(action="retention.purged").exists()
+        else "",
     )

@@ -1,8 +1,9 @@
-"""Purges what is older than the installation keeps, or is one user's. A hold, or a turn under way, exempts it."""
+"""Purges what has been unused for longer than the installation keeps, or is one user's, and previews both."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from enum import Enum
 from functools import partial
 from uuid import UUID
 
@@ -12,8 +13,10 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from agents import rules
+from agents.tools.arguments import digest
 from chatapp.accounts import sessions
 from chatapp.accounts.models import User
 from chatapp.audit import chain
@@ -35,23 +38,38 @@ from chatapp.conversations.models import (
     Version,
 )
 from chatapp.permissions.models import Rule
-from chatapp.review.models import held_users, is_held
+from chatapp.review.findings import AWAITS_SETTLING
+from chatapp.review.models import Hold, held_users, is_held
 from chatapp.turns.actions import request_stop
 from chatapp.turns.steps import STOPPED
 
 CONVERSATIONS_AT_ONCE = 20  # so that no transaction holds up the chat for long
 ENTRIES_AT_ONCE = 1000
+PURGE_RECORDS = ["retention.purged", "user.erased"]  # the entries that say why others were erased, and so stay
+
+
+class Exemption(Enum):
+    """Why a conversation stays although it is due."""
+
+    HELD = gettext_lazy("On hold, or with a call that someone on hold has decided")
+    UNSETTLED = gettext_lazy("With a call whose unknown outcome has not been settled")
+    LIVE = gettext_lazy("With a turn under way")
+    COUNTED = gettext_lazy("With a call that a rule's total still counts")
 
 
 @dataclass(frozen=True)
 class Selection:
+    """What one purge takes. Its preview counts these very queries."""
+
     why: str
     candidates: QuerySet[Conversation]
+    exemptions: dict[Exemption, Q]
     entries: QuerySet[Entry]  # besides those of the conversations
+    unsent_files: QuerySet[File]
 
     @property
     def conversations(self) -> QuerySet[Conversation]:
-        return self.candidates.exclude(is_held()).exclude(Exists(live_turns().filter(conversation=OuterRef("pk"))))
+        return self.candidates.filter(*(~condition for condition in self.exemptions.values()))
 
 
 @dataclass(frozen=True)
@@ -61,7 +79,8 @@ class Preview:
     calls: int
     files: int
     entries: int
-    exempt: int
+    exempt: dict[Exemption, int]  # each conversation counts once, under its first reason
+    digest: str  # of what would go; a confirmation carries it back
 
     def sentence(self) -> str:
         words = _(
@@ -80,28 +99,69 @@ def cutoff(days: int) -> datetime:
     return timezone.now().replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days)
 
 
-def older_than(days: int) -> Selection:
+def has_unsettled_call() -> Q:
+    return Q(pk__in=ToolCall.objects.filter(AWAITS_SETTLING).values("conversation"))
+
+
+def has_counted_call() -> Q:
     """A running total still needs its calls, so those stay for as long as a rule looks back."""
     windows = [
         Q(tool=rule.tool_id, started_at__gt=timezone.now() - rules.parse(rule.when).window)
         for rule in Rule.objects.all()
     ]
-    counted = ToolCall.objects.filter(Q(*windows, Q(pk=None), _connector=Q.OR), conversation=OuterRef("pk"))
-    conversations = Conversation.objects.filter(updated_at__lt=cutoff(days)).exclude(Exists(counted))
-    entries = Entry.objects.filter(at__lt=cutoff(days), conversation="").exclude(owner__in=held_users())
-    return Selection(f"older than {days} days", conversations, entries)
+    return Q(Exists(ToolCall.objects.filter(Q(*windows, Q(pk=None), _connector=Q.OR), conversation=OuterRef("pk"))))
+
+
+def erasable_entries(holds: QuerySet[Hold] | None = None) -> QuerySet[Entry]:
+    """Those that belong to no conversation, and still have their content."""
+    entries = Entry.objects.filter(conversation="", erased_by=None).exclude(action__in=PURGE_RECORDS)
+    return entries.exclude(owner__in=held_users(holds))
+
+
+def older_than(days: int, holds: QuerySet[Hold] | None = None) -> Selection:
+    """What has not been used for so long. With `holds`, as if they were the only ones."""
+    due = cutoff(days)
+    unused = Conversation.objects.filter(Q(last_use__at__lt=due) | Q(last_use=None), updated_at__lt=due)
+    exemptions = {
+        Exemption.HELD: is_held(holds),
+        Exemption.UNSETTLED: has_unsettled_call(),
+        Exemption.LIVE: Q(pk__in=live_turns().values("conversation")),
+        Exemption.COUNTED: has_counted_call(),
+    }
+    entries = erasable_entries(holds).filter(at__lt=due)
+    return Selection(f"older than {days} days", unused, exemptions, entries, File.objects.none())
+
+
+def freed_by(hold: Hold) -> Selection:
+    """What is past the days to keep, and stays only because of this hold."""
+    if not (days := Settings.objects.get().retention_days):
+        return Selection("", Conversation.objects.none(), {}, Entry.objects.none(), File.objects.none())
+    this, due = Hold.objects.filter(pk=hold.pk), older_than(days, Hold.objects.exclude(pk=hold.pk))
+    entries = due.entries.filter(owner__in=held_users(this))
+    return replace(due, candidates=due.candidates.filter(is_held(this)), entries=entries)
 
 
 def belonging_to(user: User) -> Selection:
-    entries = Entry.objects.filter(owner=user.pk, conversation="").exclude(owner__in=held_users())
-    return Selection(f"erasure of user:{user.pk}", user.conversation_set.all(), entries)
+    """All of one user's. A turn under way exempts nothing, since erasing stops it first."""
+    exemptions = {Exemption.HELD: is_held(), Exemption.UNSETTLED: has_unsettled_call()}
+    entries, unsent = erasable_entries().filter(owner=user.pk), user.file_set.filter(conversation=None)
+    return Selection(f"erasure of user:{user.pk}", user.conversation_set.all(), exemptions, entries, unsent)
 
 
 def preview(selection: Selection) -> Preview:
     going = selection.conversations
     messages, calls, files = (each.objects.filter(conversation__in=going).count() for each in (Message, ToolCall, File))
-    count, entries = going.count(), selection.entries.filter(erased_by=None).count()
-    return Preview(count, messages, calls, files, entries, selection.candidates.count() - count)
+    ids = sorted(pk.hex for pk in going.values_list("pk", flat=True))
+    counts = (len(ids), messages, calls, files + selection.unsent_files.count(), selection.entries.count())
+    return Preview(*counts, count_exempt(selection), digest([selection.why, ids, counts]))
+
+
+def count_exempt(selection: Selection) -> dict[Exemption, int]:
+    counts, rest = {}, selection.candidates
+    for reason, condition in selection.exemptions.items():
+        if count := rest.filter(condition).count():
+            counts[reason], rest = count, rest.filter(~condition)
+    return counts
 
 
 def enforce() -> None:
@@ -134,8 +194,7 @@ def purge_some(selection: Selection) -> bool:
             chain.lock()  # now nobody can write to them, or place a hold
             purge(list(selection.conversations.filter(pk__in=ids).values_list("pk", flat=True)), selection.why)
         return True
-    waiting = selection.entries.filter(erased_by=None).exclude(action__in=["retention.purged", "user.erased"])
-    if numbers := list(waiting.values_list("number", flat=True)[:ENTRIES_AT_ONCE]):
+    if numbers := list(selection.entries.values_list("number", flat=True)[:ENTRIES_AT_ONCE]):
         with transaction.atomic():
             act = chain.record(current_actor.get()(), "retention.purged", selection.why, entries=len(numbers))
             chain.erase(selection.entries.filter(number__in=numbers), act)
@@ -155,17 +214,32 @@ def purge(ids: list[UUID], why: str) -> None:
     Version.objects.filter(*in_use, pk__in=versions).delete()
 
 
-def erase_user(user: User) -> None:
-    """The account stays, under a number, because other people's calls name it as their signer."""
+def check_erasable(user: User) -> None:
+    """Raises Conflict unless all of the user's data may go, so that nobody is erased in part."""
+    exempt = count_exempt(belonging_to(user))
     if user.holds.exists():
         raise Conflict(_("Some of this user's data is on hold. A reviewer must release it first."))
+    if Exemption.HELD in exempt:
+        raise Conflict(
+            _("Someone who is on hold has decided a call of this user. A reviewer must release that hold first.")
+        )
+    if Exemption.UNSETTLED in exempt:
+        raise Conflict(
+            _("A call of this user has an unknown outcome. A reviewer must settle it first, under Needs attention.")
+        )
+
+
+def erase_user(user: User) -> None:
+    """The account stays, under a number, because other people's calls name it as their signer."""
+    check_erasable(user)
     user.is_active = False
-    user.save()
+    user.save(update_fields=["is_active"])
     stop = partial(request_stop, why=STOPPED)
     change_each(live_turns().filter(user=user).values_list("conversation", flat=True), stop)
     if live_turns().filter(user=user).exists():
         raise Conflict(_("The user has been deactivated, and a turn of theirs is stopping. Try again in a moment."))
-    while purge_some(Selection(belonging_to(user).why, user.conversation_set.all(), Entry.objects.none())):
+    check_erasable(user)  # a write that was running may just have ended as unknown
+    while purge_some(replace(belonging_to(user), entries=Entry.objects.none())):
         pass
     anonymise(user)
     while purge_some(belonging_to(user)):
@@ -176,14 +250,15 @@ def erase_user(user: User) -> None:
 @transaction.atomic
 def anonymise(user: User) -> None:
     chain.lock()
-    if user.conversation_set.exists() or user.holds.exists():
-        raise Conflict(_("Some of this user's data is on hold. A reviewer must release it first."))
+    check_erasable(user)  # a hold may have been placed meanwhile
+    if user.conversation_set.exists():
+        raise Conflict(_("The user has been deactivated, and a turn of theirs is stopping. Try again in a moment."))
     for rows in (user.tokens, user.connection_set, user.standingapproval_set, user.permission_set, user.budget_set):
         rows.all().delete()
     user.identity_set.all().delete()
     Authenticator.objects.filter(user=user).delete()
     sessions.end_sessions(user)
-    user.file_set.only("pk").delete()
+    belonging_to(user).unsent_files.only("pk").delete()
     Failure.objects.all().delete()  # a provider's error can quote a conversation
     user.groups.clear()
     user.review_groups.clear()

@@ -2,9 +2,13 @@
 
 import json
 from collections import Counter, defaultdict
+from decimal import Decimal
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from django.db.models import Count, Max, Prefetch, prefetch_related_objects
+from django.db.models.functions import Coalesce
 
 from chatapp.accounts.models import User
 from chatapp.audit.models import Entry
@@ -12,6 +16,7 @@ from chatapp.common.phrases import say
 from chatapp.conversations import search
 from chatapp.conversations.branches import FILES
 from chatapp.conversations.models import Approval, Conversation, Message, SearchEntry, ToolCall
+from chatapp.review import findings, spellings
 from chatapp.review.models import is_held
 
 Row = dict[str, Any]
@@ -20,14 +25,18 @@ Row = dict[str, Any]
 CONVERSATION_COLUMNS = [
     *("id", "title", "user", "created_at", "updated_at", "deleted_at", "messages", "models", "tools", "calls"),
     *("outcomes", "thumbs_up", "thumbs_down", "input_tokens", "output_tokens", "cost", "unknown_costs", "flagged"),
-    *("reviewed", "held"),
+    *("reviewed", "held", "used_at", "unreadable"),
 ]
 CALL_COLUMNS = [
     *("id", "created_at", "user", "tool", "arguments", "original_arguments", "status", "verdict", "reason"),
     *("approved_by", "countersigned_by", "denied_by", "decisions", "started_at", "finished_at", "notice", "result"),
-    *("settlement", "settled_by", "settlement_note", "model", "conversation", "message"),
+    *("settlement", "settled_by", "settlement_note", "model", "conversation", "message", "settled_at"),
+    *("settlement_digest", "can_be_settled", "unreadable"),
 ]
-ENTRY_COLUMNS = ["id", "at", "action", "actor", "subject", "user", "conversation", "content", "erased_by", "mac"]
+ENTRY_COLUMNS = [
+    *("id", "at", "action", "actor", "subject", "user", "conversation", "content", "erased_by", "mac"),
+    "unreadable",
+]
 
 
 def conversations(ids: list[Any]) -> list[Row]:
@@ -36,7 +45,8 @@ def conversations(ids: list[Any]) -> list[Row]:
         calls[pk].append(rest)
     for pk, *rest in counted(Message.objects.filter(conversation__in=ids), "model", "rating"):
         replies[pk].append(rest)
-    found = Conversation.objects.filter(pk__in=ids).select_related("user", "mark").annotate(held=is_held())
+    found = Conversation.objects.filter(pk__in=ids).select_related("user", "mark")
+    found = found.annotate(held=is_held(), used_at=Coalesce("last_use__at", "updated_at"))
     return [conversation(each, calls[each.pk], replies[each.pk]) for each in found]
 
 
@@ -64,24 +74,31 @@ def conversation(row: Any, calls: list[Any], messages: list[Any]) -> Row:
         "thumbs_down": sum(count for _model, rating, count in messages if rating < 0),
         "input_tokens": row.input_tokens,
         "output_tokens": row.output_tokens,
-        "cost": float(row.known_cost),
+        "cost": known_cost(row.known_cost, row.unknown_costs),
         "unknown_costs": row.unknown_costs,
         "flagged": bool(mark and mark.flagged),
-        "reviewed": bool(mark and mark.reviewed_at and mark.reviewed_at >= row.updated_at),
+        "reviewed": bool(mark and mark.reviewed_at and mark.reviewed_at >= row.used_at),
         "held": row.held,
+        "used_at": row.used_at,
     }
+
+
+def known_cost(dollars: Decimal, unknown_costs: int) -> float | None:
+    """The sum of the costs that are known. If only unknown ones are left it is None, since 0 would say "free"."""
+    return None if unknown_costs and not dollars else float(dollars)
 
 
 def add_extracts(rows: list[Row], query: str) -> None:
     """For each conversation, its latest text that has the words."""
-    hits = search.containing(query).filter(conversation__in=[row["id"] for row in rows])
+    queries = spellings.of_numbers(query)
+    hits = reduce(or_, map(search.containing, queries)).filter(conversation__in=[row["id"] for row in rows])
     latest = hits.values("conversation").annotate(last=Max("id")).values("last")
     entries = list(SearchEntry.objects.filter(pk__in=latest).select_related("conversation", "message", "call"))
     prefetch_related_objects([each.message for each in entries if each.message], FILES)
     found = {each.conversation_id: each for each in entries}
     for row in rows:
         if entry := found.get(row["id"]):
-            row |= {"message": entry.message_id, "extract": search.extract_of(entry, query)}
+            row |= {"message": entry.message_id, "extract": search.extract_of(entry, " ".join(queries))}
 
 
 def calls(ids: list[Any]) -> list[Row]:
@@ -98,8 +115,8 @@ def call(row: ToolCall, model: str) -> Row:
         "created_at": row.created_at,
         "user": row.user.username,
         "tool": row.name,
-        "arguments": json.loads(row.arguments) if row.arguments else row.written,
-        "original_arguments": json.loads(row.original_arguments or "null"),
+        "arguments": object_in(row.arguments) if row.arguments else row.written,
+        "original_arguments": object_in(row.original_arguments) if row.original_arguments else None,
         "status": row.status,
         "verdict": row.level,
         "reason": say(row.reason),
@@ -128,7 +145,16 @@ def call(row: ToolCall, model: str) -> Row:
         "model": model,
         "conversation": row.conversation_id,
         "message": row.message_id,
+        "settled_at": row.settled_at,
+        "settlement_digest": findings.settlement_digest(row),
+        "can_be_settled": findings.can_be_settled(row),
     }
+
+
+def object_in(text: str) -> dict[str, Any]:
+    if not isinstance(value := json.loads(text), dict):
+        raise TypeError("The arguments are no JSON object.")
+    return value
 
 
 def entries(ids: list[Any]) -> list[Row]:
@@ -156,12 +182,10 @@ def sums_of(model: Any) -> list[str]:
 
 
 def tally_columns(model: Any) -> list[str]:
-    return ["id", "day", "name", "user", *sums_of(model)]
+    return ["id", "day", "name", "user", *sums_of(model), "unreadable"]
 
 
 def tallies(model: Any, ids: list[Any]) -> list[Row]:
     found = model.objects.filter(pk__in=ids).values("id", "day", "name", "user__username", *sums_of(model))
-    return [
-        {key.removesuffix("__username"): float(value) if key == "cost" else value for key, value in row.items()}
-        for row in found
-    ]
+    rows = [{key.removesuffix("__username"): value for key, value in row.items()} for row in found]
+    return [row | {"cost": known_cost(row["cost"], row["unknown_costs"])} if "cost" in row else row for row in rows]

@@ -2,43 +2,72 @@
 
 from collections import defaultdict
 from typing import Any
+from uuid import UUID
 
 from django.core.paginator import Paginator
 from django.db.models import Prefetch
 from django.utils.safestring import mark_safe
 
 from chatapp.conversations import markdown
-from chatapp.conversations.branches import branch_ids
-from chatapp.conversations.models import Approval, Conversation
+from chatapp.conversations.branches import path_to
+from chatapp.conversations.models import Approval, Conversation, Message, ToolCall
 from chatapp.conversations.snapshots import message_shapes
+from chatapp.review import unreadable
 from chatapp.review.models import Note
+from chatapp.review.rows import CALL_COLUMNS
 
 PAGE = 100
+MESSAGE_COLUMNS = ["id", "created_at", "role", "model", "status", "reasoning", "text", "notice", "error", "comment"]
 
 
 def transcript(conversation: Conversation, number: str | None, at: str) -> dict[str, Any]:
     """The page of this number or, with none, the one that has the message `at`."""
-    ids = list(conversation.messages.order_by("created_at", "depth").values_list("pk", flat=True))
-    places = {str(pk): place for place, pk in enumerate(ids, 1)}
-    page = Paginator(ids, PAGE).get_page(number or 1 + (places.get(at, 1) - 1) // PAGE)
-    decisions = Prefetch("calls__approvals", Approval.objects.select_related("user"))
-    found = conversation.messages.filter(pk__in=list(page)).order_by("created_at", "depth").defer("sealed")
-    messages = list(found.prefetch_related(decisions, "calls__settled_by"))
-    current, notes = set(branch_ids(conversation)), defaultdict[object, list[Note]](list)
+    parents = dict(conversation.messages.order_by("created_at", "depth").values_list("pk", "parent"))
+    places: dict[UUID | None, int] = {pk: place for place, pk in enumerate(parents, 1)}
+    wanted = next((place for pk, place in places.items() if str(pk) == at), 1)
+    page = Paginator(list(parents), PAGE).get_page(number or 1 + (wanted - 1) // PAGE)
+    leaf = conversation.messages.only("conversation", "parent", "depth").filter(pk__in=[conversation.leaf_id]).first()
+    current, notes = set(path_to(leaf) if leaf else []), defaultdict[object, list[Note]](list)
     for note in conversation.notes.select_related("author"):
         notes[note.message_id].append(note)
-    entries = [
+    entries = unreadable.load_each(list(page), entries_of, stored_entry)
+    for entry in entries:
+        pk = entry["id"]
+        follows = places.get(parents[pk], 0)
+        entry |= {
+            "number": places[pk],
+            "parent": parents[pk],
+            "follows": follows,
+            "branches": follows != places[pk] - 1,
+        }
+        entry |= {"replaced": pk not in current, "notes": notes[pk]}
+    return {"page": page, "entries": entries, "notes": notes[None]}
+
+
+def entries_of(ids: list[UUID]) -> list[dict[str, Any]]:
+    decisions = Prefetch("calls__approvals", Approval.objects.select_related("user"))
+    found = Message.objects.filter(pk__in=ids).order_by("created_at", "depth").defer("sealed")
+    messages = list(found.prefetch_related(decisions, "calls__settled_by"))
+    calls = [call for message in messages for call in message.calls.all()]
+    for row in (*messages, *calls, *(approval for call in calls for approval in call.approvals.all())):
+        unreadable.check_times(vars(row).values())
+    return [
         {
+            "id": row.id,
             "row": row,
             "message": shape,
             "html": mark_safe(shape.get("html", "")),  # noqa: S308
             "calls": list(zip(row.calls.all(), shape["tool_calls"], strict=False)),
-            "number": places[shape["id"]],
-            "follows": places.get(shape["parent"] or "", 0),
-            "branches": places.get(shape["parent"] or "", 0) != places[shape["id"]] - 1,
-            "replaced": row.id not in current,
-            "notes": notes[row.id],
         }
         for row, shape in zip(messages, map(markdown.with_html, message_shapes(messages)), strict=True)
     ]
-    return {"page": page, "entries": entries, "notes": notes[None]}
+
+
+def stored_entry(pk: UUID) -> dict[str, Any]:
+    """For a message that cannot be read, or one of whose calls cannot."""
+    calls = ToolCall.objects.filter(message=pk).values_list("pk", flat=True)
+    return {
+        "id": pk,
+        "stored": unreadable.as_stored(Message, pk, MESSAGE_COLUMNS),
+        "stored_calls": [unreadable.as_stored(ToolCall, each, CALL_COLUMNS) for each in calls],
+    }

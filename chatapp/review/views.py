@@ -2,30 +2,30 @@
 
 import json
 from collections.abc import Callable
-from datetime import timedelta
-from typing import Any
+from datetime import date, timedelta
+from typing import Any, cast
 from urllib.parse import urlencode
 from uuid import UUID
 
-from django import forms
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required
+from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
-from django.db.models import Q
-from django.http import HttpRequest, HttpResponse
+from django.db.models import F, Q
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 
-from agents.text import clean
 from chatapp.accounts.authentication import from_page
-from chatapp.accounts.models import User
 from chatapp.catalog.models import Settings
-from chatapp.common.errors import Conflict, Invalid, NotFound
+from chatapp.common.errors import Invalid, NotFound, Refusal
 from chatapp.conversations.access import conversations_of
-from chatapp.conversations.models import Image, Settlement
-from chatapp.review import actions, attention, reports, rows, transcripts
-from chatapp.review.access import Viewer, counter, reviewer, reviewer_or_404
+from chatapp.conversations.models import Image
+from chatapp.review import actions, attention, reports, retention, submissions, transcripts
+from chatapp.review.access import Viewer, check_job_rate, counter, reviewer, reviewer_or_404
+from chatapp.review.filters import FIRST_DAY, day
 from chatapp.review.lists import LISTS
 from chatapp.review.models import Hold
 from chatapp.turns import requests
@@ -41,7 +41,7 @@ TABS = {
     "usage": {"model": _("Models"), "tool": _("Tools"), "model-use": _("Models by day"), "tool-use": _("Tools by day")},
 }
 ROUTES = {"conversations": "review", "model": "usage", "tool": "tool-usage"}
-PERIODS = (7, 30, 90, 365)
+PERIODS, USUAL_PERIOD = (7, 30, 90, 365), 30  # in days
 LONGEST_PERIOD = timedelta(days=3660)
 HOLDS_A_PAGE = 100
 
@@ -50,11 +50,14 @@ def private(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
     return never_cache(login_required(view))
 
 
-def page(request: HttpRequest, name: str, status: int = 200, /, **context: Any) -> HttpResponse:
-    tab = context.get("tab", name)
+def page(request: HttpRequest, viewer: Viewer, name: str, /, **context: Any) -> HttpResponse:
+    """Its status is that of the context's `refusal`, or of the errors in its `form`."""
+    tab, refusal, form = context.get("tab", name), context.get("refusal"), context.get("form")
     section = next(section for section, tabs in TABS.items() if tab in tabs)
     tabs = [(ROUTES.get(key, key), label, key == tab) for key, label in TABS[section].items()]
-    return render(request, f"review/{name}.html", context | {"section": section, "tabs": tabs}, status=status)
+    status = refusal.status if refusal else Invalid.status if form and form.errors else 200
+    context |= {"section": section, "tabs": tabs, "viewer": viewer}
+    return render(request, f"review/{name}.html", context, status=status)
 
 
 @private
@@ -63,112 +66,113 @@ def listing(request: HttpRequest, name: str) -> HttpResponse:
     form = kind.form(kind.viewer(from_page(request)), request.GET)
     try:
         if form.is_valid():
-            context["rows"], context["next"] = kind.page(form, request.GET.get("cursor", ""))
+            context["rows"], context["next"] = kind.page(form, request.GET.get("cursor", ""), kind.shown_order)
     except Invalid as error:
         form.add_error(None, str(error))
-    query = urlencode(form.given)
-    return page(request, name, 422 if form.errors else 200, list=kind, form=form, query=query, **context)
+    return page(request, form.viewer, name, list=kind, form=form, query=form.export_query, **context)
 
 
 @private
 def report(request: HttpRequest, name: str) -> HttpResponse:
-    today, data = timezone.now().date(), request.GET.copy()
-    data["until"] = data.get("until") or today.isoformat()
-    data["since"] = data.get("since") or (today - timedelta(29)).isoformat()
-    form = LISTS[f"{name}-use"].form(counter(from_page(request)), data)
+    today = timezone.now().date()
+    form = LISTS[f"{name}-use"].form(counter(from_page(request)), with_period(request.GET, today))
     if form.is_valid() and form.given["until"] - form.given["since"] > LONGEST_PERIOD:
         form.add_error("since", _("A period is at most ten years long."))
     found = None if form.errors else reports.models(form) if name == "model" else reports.tools(form)
     periods = [(days, (today - timedelta(days - 1)).isoformat()) for days in PERIODS]
-    return page(request, "report", 422 if form.errors else 200, tab=name, form=form, report=found, periods=periods)
+    return page(request, form.viewer, "report", tab=name, form=form, report=found, periods=periods)
 
 
-def acting(request: HttpRequest, viewer: Viewer, conversation_id: UUID | None = None) -> str:
-    """Does what the pressed button says. Gives why not, if it was refused."""
-    data, act = request.POST, request.POST.get("act", "")
-    text = data.get("text", "")
+def with_period(query: QueryDict, today: date) -> QueryDict:
+    """Fills in a date that is missing: the period ends today, and is 30 days long."""
+    since, until = (day_in(query.get(name, "")) for name in ("since", "until"))
+    until = until or max(today, since or today)
+    data = query.copy()
+    data["until"] = query.get("until") or until.isoformat()
+    data["since"] = query.get("since") or max(until - timedelta(USUAL_PERIOD - 1), FIRST_DAY).isoformat()
+    return data
+
+
+def day_in(text: str) -> date | None:
     try:
-        if act in Settlement.values:
-            actions.settle(viewer, forms.UUIDField().clean(data.get("call")), Settlement(act), text)
-        elif act == "release":
-            actions.release(viewer, forms.IntegerField().clean(data.get("hold")))
-        elif act == "hold":
-            conversation = viewer.conversation(conversation_id) if conversation_id else None
-            actions.hold(
-                viewer, conversation.user if conversation else person(viewer, data.get("user", "")), conversation, text
-            )
-        elif conversation_id and act == "note":
-            actions.annotate(viewer, conversation_id, text, forms.UUIDField(required=False).clean(data.get("message")))
-        elif conversation_id and act in ("flagged", "reviewed"):
-            seen = forms.IntegerField(required=False).clean(data.get("seen"))
-            actions.mark(viewer, conversation_id, seen, **{act: "undo" not in data})
-    except forms.ValidationError:
-        raise NotFound from None
-    except (Invalid, Conflict) as refusal:
-        return str(refusal)
-    return ""
+        return cast(date | None, day("").clean(text))
+    except ValidationError:
+        return None  # the form will say what is wrong with it
 
 
-def person(viewer: Viewer, name: str) -> User:
-    try:
-        return viewer.person(clean(name).strip())
-    except NotFound:
-        raise Invalid(_("There is no user named “%(name)s” whom you may see.") % {"name": name}) from None
+def submit(request: HttpRequest, viewer: Viewer, conversation_id: UUID | None = None) -> Refusal | None:
+    """Does what a posted form asks, and has the next page say so. Gives why not, if it was refused."""
+    if request.method == "POST":
+        try:
+            messages.success(request, submissions.perform(viewer, request.POST, conversation_id))
+        except Refusal as refusal:
+            return refusal
+    return None
 
 
 @private
 def needs_attention(request: HttpRequest) -> HttpResponse:
     viewer = reviewer(from_page(request))
-    if not (refusal := acting(request, viewer)) and request.POST:
+    if not (refusal := submit(request, viewer)) and request.method == "POST":
         return redirect(request.get_full_path())
-    return page(request, "attention", 422 if refusal else 200, refusal=refusal, **attention.gather(viewer))
+    recent = urlencode({"flag": "unreviewed", "since": attention.first_day(), "utc": 1})
+    return page(request, viewer, "attention", refusal=refusal, recent=recent, **attention.gather(viewer))
 
 
 @private
 def holds(request: HttpRequest) -> HttpResponse:
     viewer = reviewer(from_page(request))
-    if not (refusal := acting(request, viewer)) and request.POST:
-        return redirect(request.get_full_path())
-    if "export" in request.GET:
-        try:
-            return redirect("api-1:export_user", person(viewer, request.GET["export"]).username)
-        except Invalid as error:
-            refusal = str(error)
+    if not (refusal := submit(request, viewer)) and request.method == "POST":
+        return redirect("holds")
     viewer.note("review.searched", "holds")
+    days, hold_id = Settings.objects.get().retention_days, request.POST.get("hold") or request.GET.get("release", "")
+    try:
+        if hold_id.isdecimal():
+            hold = actions.releasable(viewer, int(hold_id[:30]))
+            going = retention.preview(retention.freed_by(hold))
+            return page(request, viewer, "release", tab="holds", refusal=refusal, hold=hold, going=going, days=days)
+        if "export" in request.GET:
+            user = submissions.person(viewer, request.GET["export"])
+            check_job_rate(viewer.user)  # here, where the refusal can be shown above the form
+            return redirect("api-1:export_user", user.username)
+    except Refusal as error:
+        refusal = error
     found = Hold.objects.filter(user__in=viewer.users).select_related("user", "placed_by")
-    shown, days = (
-        Paginator(found, HOLDS_A_PAGE).get_page(request.GET.get("page")),
-        Settings.objects.get().retention_days,
-    )
-    return page(request, "holds", 422 if refusal else 200, refusal=refusal, page=shown, days=days)
+    shown = Paginator(found.annotate(title=F("conversation__title")), HOLDS_A_PAGE).get_page(request.GET.get("page"))
+    return page(request, viewer, "holds", refusal=refusal, page=shown, days=days)
 
 
 @private
 def transcript(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
     viewer = reviewer_or_404(from_page(request))
-    if not (refusal := acting(request, viewer, conversation_id)) and request.POST:
+    if not (refusal := submit(request, viewer, conversation_id)) and request.method == "POST":
         return redirect(request.get_full_path())
+    if isinstance(refusal, NotFound):  # it may have been purged, while its reviewer was writing
+        return page(request, viewer, "gone", tab="conversations", refusal=refusal)
     conversation = viewer.read(conversation_id)
+    holds = list(conversation.user.holds.filter(Q(conversation=None) | Q(conversation=conversation)))
     return page(
         request,
+        viewer,
         "transcript",
-        422 if refusal else 200,
         tab="conversations",
         refusal=refusal,
         conversation=conversation,
-        summary=rows.conversations([conversation.id])[0],
-        holds=conversation.user.holds.filter(Q(conversation=None) | Q(conversation=conversation)),
+        summary=LISTS["conversations"].rows([conversation.id])[0],
+        holds=holds,
+        has_own_hold=any(hold.conversation_id for hold in holds),
         **transcripts.transcript(conversation, request.GET.get("page"), request.GET.get("at", "")),
     )
 
 
 @private
 def sent_request(request: HttpRequest, message_id: UUID) -> HttpResponse:
-    response = reviewer_or_404(from_page(request)).response(message_id)
+    response = (viewer := reviewer_or_404(from_page(request))).response(message_id)
     if not (ask := requests.rebuild(response)):
         raise NotFound
     return page(
         request,
+        viewer,
         "request",
         tab="conversations",
         response=response,

@@ -1,14 +1,23 @@
 """An auditor's and an administrator's questions, answered in the pages on a seeded history."""
 
+import csv
 import json
+import re
 
 import pytest
+from django.db import connection, transaction
 from playwright.sync_api import expect
 
+from chatapp.accounts.models import User
+from chatapp.audit.chain import record
+from chatapp.audit.models import Entry
 from chatapp.conversations.models import Approval, Message, ToolCall
+from chatapp.review.access import JOBS_AN_HOUR
+from chatapp.review.models import Hold
 from tests.support.browsing import button, say
 from tests.support.history import History
 from tests.support.peers import DROP, Response
+from tests.support.reviewing import backdate, leave_unknown
 from tests.support.streams import answer, calls
 
 
@@ -145,3 +154,102 @@ def test_an_unknown_call_is_settled_and_its_user_sees_that(history, page, open_p
     with reviewer.expect_download() as download:
         button(reviewer, "Export JSON Lines").click()
     assert json.loads(download.value.path().read_text().split("\n")[0])["username"] == "clerk"
+
+
+@pytest.mark.parametrize(("locale", "amount"), [("en-US", "12.50"), ("pt-BR", "12,50")])
+def test_the_export_of_one_evenings_refunds_has_the_rows_of_its_page(open_page, server, clerk, model, locale, amount):
+    model.script(calls(*[("refund", {"order_id": f"A{n}", "amount": each}) for n, each in enumerate((12.5, 12.5, 99))]))
+    clerk.ask()
+    ToolCall.objects.update(created_at="2026-03-02T03:00Z")
+    page = open_page(server.url, "reviewer", locale=locale)
+    page.goto("/review/tool-calls")
+    for name, value in {"q": amount, "tool": "REFUND", "since": "2026-03-01", "until": "2026-03-01"}.items():
+        page.locator(f"input[name={name}]").fill(value)
+    page.locator("input[name=q]").press("Enter")
+    expect(page.locator("tbody tr")).to_have_count(2)
+    page.wait_for_load_state()
+    with page.expect_download() as download:
+        page.locator("export-links a").first.click()
+    rows = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
+    assert [row["arguments.amount"] for row in rows] == ["12.5", "12.5"]
+
+
+def test_an_export_past_the_limit_says_so(open_page, server, check):
+    with transaction.atomic():
+        for _ in range(JOBS_AN_HOUR):
+            record("reviewer", "review.exported", "audit")
+    page = open_page(server.url, "reviewer")
+    page.goto("/review/audit?entry=1")
+    link(page, "Export CSV").click()
+    expect(page.locator("export-links")).to_contain_text(
+        "The limit is 100 exports and verifications an hour. Try again"
+    )
+    check(page, "review-limit")
+
+
+def test_two_reviewers_settle_one_call_and_neither_finding_is_lost(open_page, server, clerk, site, check):
+    site.apply('[users.colleague]\nreviewer = true\nreview_groups = ["support"]')
+    leave_unknown(clerk, site)
+    first, second = (open_page(server.url, name) for name in ("reviewer", "colleague"))
+    for page, found in ((first, "It is in the books."), (second, "The bank never got it.")):
+        page.goto("/review/attention")
+        page.get_by_label("What did you find?").fill(found)
+    button(first, "It was done").click()
+    expect(first.get_by_role("heading", name="Unknown outcomes 0")).to_be_visible()
+    button(second, "It was not done").click()
+    expect(second.get_by_role("alert")).to_contain_text("found that this call was done: “It is in the books.”")
+    expect(second.get_by_label("What did you find?")).to_have_value("The bank never got it.")
+    check(second, "review-refused")
+    button(second, "It was not done").click()
+    expect(second.get_by_role("status")).to_contain_text("The call is settled as not done.")
+
+
+def test_a_hold_is_released_in_two_steps(open_page, server, clerk, site, model, check):
+    model.script(answer())
+    chat, reviewer = clerk.ask("The broken lamp"), User.objects.get(username="reviewer")
+    Hold.objects.create(
+        user=User.objects.get(username="clerk"), conversation_id=chat.id, reason="A dispute", placed_by=reviewer
+    )
+    backdate(40)
+    site.apply("[settings]\nretention_days = 30")
+    page = open_page(server.url, "reviewer")
+    page.goto("/review/holds")
+    button(page, "Release").click()
+    expect(page.get_by_role("heading", name="this would be purged for good")).to_be_visible()
+    expect(link(page, "The broken lamp")).to_be_visible()
+    check(page, "review-release")
+    button(page, "Release the hold").click()
+    expect(page.get_by_role("status")).to_have_text("The hold on that conversation of clerk is released.")
+    assert not Hold.objects.exists()
+
+
+def test_verifying_leads_to_an_entry_that_cannot_be_read(open_page, server, clerk, site, check):
+    leave_unknown(clerk, site)
+    number = Entry.objects.get(action="call.decided").number
+    with connection.cursor() as cursor:
+        no_date = "2026-13-45 00:00:00" if connection.vendor == "sqlite" else "infinity"
+        cursor.execute("UPDATE audit_entry SET at = %s WHERE number = %s", [no_date, number])
+    ToolCall.objects.update(arguments="{not json")
+    page = open_page(server.url, "reviewer")
+    assert page.goto("/review/audit").ok
+    button(page, "Verify the record").click()
+    expect(link(page, f"Show entry {number}")).to_be_visible()
+    check(page, "review-fault")
+    link(page, f"Show entry {number}").click()
+    expect(page.locator("tbody tr")).to_have_count(1)
+    expect(page.locator("tbody tr")).to_contain_text(no_date)
+    link(page, "Conversation").click()
+    expect(page.locator("section .stored")).to_contain_text("{not json")
+    check(page, "review-unreadable")
+
+
+@pytest.mark.parametrize(("locale", "cost"), [("en-US", "2.00"), ("pt-BR", "2,00")])
+def test_a_cost_that_is_partly_unknown_is_a_lower_bound(open_page, server, site, model, check, locale, cost):
+    for name, prices in (("unpriced", {}), ("priced", {"input_price": 0, "output_price": 50_000})):
+        site.add_model(name, "zai", **prices)
+        model.script(answer())
+        site.client("admin").ask()
+    page = open_page(server.url, "admin", locale=locale)
+    page.goto("/usage/")
+    expect(page.locator(".headline dd").first).to_have_text(re.compile(rf"^\w+ \w+ (US)?\$\s?{cost}$"))
+    check(page, f"usage-unknown-{locale}")

@@ -10,9 +10,10 @@ from django.utils import timezone
 from chatapp.accounts.models import User
 from chatapp.audit.models import Entry
 from chatapp.conversations.models import Approval, Conversation, File, SearchEntry, Version
+from chatapp.conversations.models.tallies import LastUse
 from chatapp.review import access, integrity, retention
-from chatapp.review.models import Hold
 from tests.support.pages import visitor
+from tests.support.reviewing import press
 from tests.support.seeding import seed_conversation
 from tests.support.streams import answer, calls
 
@@ -58,8 +59,9 @@ def test_retention_purges_all_that_is_old_and_not_held_and_the_record_verifies(c
     page = visitor("admin").post("/admin/retention/", {"days": 30})
     assert (Conversation.objects.count(), "purged for good" in page.text) == (5, True)
     going = retention.preview(retention.older_than(30))
-    assert (going.conversations, going.messages, going.calls, going.files, going.exempt) == (2, 1103, 1, 1, 3)
-    visitor("admin").post("/admin/retention/", {"days": 30, "confirm": 30})
+    assert (going.conversations, going.messages, going.calls, going.files) == (2, 1103, 1, 1)
+    assert going.exempt == {retention.Exemption.HELD: 2, retention.Exemption.LIVE: 1}
+    press(visitor("admin"), page, "Purge after 30 days")
     retention.enforce()
 
     assert set(map(str, Conversation.objects.values_list("pk", flat=True))) == {held.id, theirs.id, waiting.id}
@@ -76,6 +78,7 @@ def test_a_call_stays_while_a_total_counts_it(clerk, site, model, in_a_month):
     site.rule("total('amount', '31d') > 30", "deny")
     mention(clerk, model, "counted")
     Conversation.objects.update(updated_at="2020-01-01T00:00Z")
+    LastUse.objects.update(at="2020-01-01T00:00Z")
     assert retention.preview(retention.older_than(1)).conversations == 0
     in_a_month()
     assert retention.preview(retention.older_than(1)).conversations == 1
@@ -96,13 +99,12 @@ def test_erasing_a_user_leaves_their_signatures_and_nothing_else(clerk, site, mo
     signed.rest()
     leaver.ask()
 
-    def erase():
-        return visitor("admin").post("/admin/erasure/", {"user": "zebedee", "confirm": user.pk})
-
-    visitor("reviewer").post("/review/holds", {"act": "hold", "user": "zebedee", "text": "An inquiry"})
-    assert ("on hold" in erase().text, user.conversation_set.count()) == (True, 2)
-    visitor("reviewer").post("/review/holds", {"act": "release", "hold": Hold.objects.get().pk})
-    assert erase().status_code == 302
+    admin, reviewer = visitor("admin"), visitor("reviewer")
+    offered = admin.post("/admin/erasure/", {"user": "zebedee"})
+    holds = reviewer.post("/review/holds", {"act": "hold", "user": "zebedee", "text": "An inquiry"}, follow=True)
+    assert ("on hold" in press(admin, offered, "Erase zebedee").text, user.conversation_set.count()) == (True, 2)
+    press(reviewer, press(reviewer, holds, "Release"), "Release the hold")
+    assert "has been erased" in press(admin, admin.post("/admin/erasure/", {"user": "zebedee"}), "Erase zebedee").text
     assert (on_disk("marzipan"), on_disk("Quixote"), leaver.request("GET", "/conversations").status_code) == (
         False,
         False,

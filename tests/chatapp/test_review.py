@@ -13,6 +13,7 @@ from chatapp.accounts.models import Group, User
 from chatapp.audit.chain import About, record
 from chatapp.audit.models import Entry
 from chatapp.conversations.models import Conversation, Message, ModelUse, ToolUse, Version
+from chatapp.conversations.models.tallies import LastUse
 from chatapp.review import access, actions, exports, integrity, lists, narrowing
 from tests.support.pages import visitor
 from tests.support.peers import DROP, Response, json_response
@@ -38,6 +39,7 @@ def test_each_filter_finds_its_rows_by_either_plan_and_a_limited_reviewer_only_t
     denied.client.decide(denied.calls[0], "deny")
     denied.rest()
     Conversation.objects.filter(pk=denied.id).update(created_at="2020-01-01T10:00Z", updated_at="2020-01-03T10:00Z")
+    LastUse.objects.filter(pk=denied.id).update(at="2020-01-03T10:00Z")
     site.client("reviewer").ok("POST", f"/review{denied.path}/mark", {"flagged": True, "reviewed": True})
     site.apply('[users.colleague]\nreviewer = true\nreview_groups = ["finance"]')
     monkeypatch.setattr(lists, "PAGE", 1)

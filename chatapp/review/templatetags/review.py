@@ -3,16 +3,22 @@
 from typing import Any
 
 from django import template
+from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
+from agents.policy import Level
 from agents.text import shorten
 from chatapp.conversations.models import CallStatus, Settlement
 from chatapp.conversations.shapes import ShownArgument
 from chatapp.conversations.visible import in_order, shown_arguments, visible
-from chatapp.review import figures
+from chatapp.review import figures, findings
 
 register = template.Library()
 
-for function in (figures.dollars, figures.duration, figures.number, shorten, in_order):
+for function in (
+    *(figures.dollars, figures.duration, figures.number, shorten, in_order),
+    *(findings.can_be_settled, findings.settlement_digest),
+):
     register.filter(function.__name__, function)
 
 
@@ -24,6 +30,36 @@ def as_visible(text: str) -> str:
 @register.filter
 def status_label(status: str) -> str:
     return str(dict(CallStatus.choices + Settlement.choices).get(status, status))
+
+
+@register.filter
+def level_label(level: str) -> str:
+    labels: dict[str, str] = {
+        Level.ALLOW: pgettext("level", "allow"),
+        Level.ASK: pgettext("level", "ask"),
+        Level.COUNTERSIGN: pgettext("level", "countersign"),
+        Level.DENY: pgettext("level", "deny"),
+    }
+    return labels.get(level, level)
+
+
+@register.filter
+def credential_label(credential: str) -> str:
+    kind, _space, name = credential.partition(" ")
+    words = {"token": _("token %(name)s"), "session": _("session %(name)s")}.get(kind)
+    return words % {"name": name} if words else credential
+
+
+@register.filter
+def cost_of(row: dict[str, Any]) -> str:
+    if row["unknown_costs"]:
+        return figures.at_least(row["cost"] and figures.dollars(row["cost"]))
+    return figures.dollars(row["cost"])
+
+
+@register.filter
+def stored_columns(row: dict[str, Any]) -> list[tuple[str, str]]:
+    return [(name, str(value)) for name, value in row.items() if value and name != "unreadable"]
 
 
 @register.filter

@@ -1,7 +1,7 @@
 import { find, showText } from "../dom.js";
 import { gettext } from "../i18n.js";
 
-/** @typedef {{share?: number, intact?: boolean, detail?: string}} Line */
+/** @typedef {{share?: number, intact?: boolean, detail?: string, entry?: number | null, conversation?: string | null}} Line */
 
 /** Has the server verify the record, and shows how far it is. */
 class AuditCheck extends HTMLElement {
@@ -16,6 +16,7 @@ class AuditCheck extends HTMLElement {
     const [bar, status] = [find(this, "progress", HTMLProgressElement), find(this, "[role=status]")];
     Object.assign(bar, { hidden: false, value: 0 });
     showText(status, "");
+    this.linkTo({});
     /** @type {Line} */
     let last = {};
     try {
@@ -26,6 +27,18 @@ class AuditCheck extends HTMLElement {
     bar.hidden = true;
     status.classList.toggle("bad", !last.intact);
     showText(status, last.detail ?? gettext("The check was cut off. Try again."));
+    this.linkTo(last);
+  }
+
+  /**
+   * Shows a link to where the fault is, if the line names a place.
+   * @param {Line} line
+   */
+  linkTo({ entry, conversation }) {
+    const link = find(this, "a.fault", HTMLAnchorElement);
+    link.href = entry ? `?entry=${entry}` : `/review/${conversation}`;
+    if (entry) showText(link, gettext("Show entry %(number)s", { number: entry }));
+    else showText(link, conversation && gettext("Show its conversation"));
   }
 
   /** @returns {AsyncGenerator<Line>} */

@@ -24,11 +24,18 @@ class ExportLinks extends HTMLElement {
   /** @param {string} ticket */
   async follow(ticket) {
     const status = find(this, "[role=status]");
+    status.textContent = "";
+    status.classList.remove("note", "bad");
     let [last, movedAt] = [-1, Date.now()];
     while (Date.now() - movedAt < PATIENCE_MS) {
       await new Promise((resume) => setTimeout(resume, POLL_MS));
-      const { rows, done } = await api("GET", `/review/exports/${ticket}`).catch(() => ({ rows: last }));
+      const { rows, done, detail } = await api("GET", `/review/exports/${ticket}`).catch(() => ({ rows: last }));
       if (ticket !== this.ticket) return;
+      if (detail) {
+        status.textContent = detail; // it was refused
+        status.classList.add("note", "bad");
+        return;
+      }
       if (rows !== last) [last, movedAt] = [rows, Date.now()];
       const values = { rows: Math.max(0, rows).toLocaleString(locale) };
       status.textContent = done

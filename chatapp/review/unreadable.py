@@ -1,0 +1,63 @@
+"""Rows that hold what the product would never have written. A reviewer must still get to see them, and the rest."""
+
+import logging
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from typing import Any, TypeVar
+from uuid import UUID
+
+from django.db import DataError
+from django.db.models import Model, TextField
+from django.db.models.functions import Cast
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+# What decoding such a column raises.
+UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, DataError)
+YEARS = range(1970, 3000)  # near the calendar's ends, a change of time zone overflows
+SOURCES = {"id": "pk", "user": "user__username", "tool": "name"}  # the columns that are not named as their fields
+
+
+def load_each(ids: list[Any], load: Callable[[list[Any]], list[T]], stand_in: Callable[[Any], T]) -> list[T]:
+    """What `load` gives for these ids, with a stand-in for each row that it cannot read."""
+    try:
+        return load(ids)
+    except UNREADABLE as error:
+        if len(ids) != 1:
+            return [row for pk in ids for row in load_each([pk], load, stand_in)]
+        logger.warning("The row %s cannot be read: %s", ids[0], type(error).__name__)
+        return [stand_in(ids[0])]
+
+
+def as_stored(model: type[Model], pk: Any, columns: Iterable[str]) -> dict[str, Any]:
+    """The row's own text for each of these columns, undecoded. A column that its table lacks is None."""
+    fields, row = {"pk", *(field.name for field in model._meta.fields)}, dict.fromkeys(columns)
+    paths = {name: path for name in row if (path := SOURCES.get(name, name)).partition("__")[0] in fields}
+    texts = model._default_manager.filter(pk=pk).values_list(*map(as_text, paths.values())).first()
+    row |= zip(paths, texts or (), strict=False)
+    for name in row.keys() & {"conversation", "message"}:
+        with suppress(*UNREADABLE):
+            row[name] = UUID(row[name])  # SQLite stores no hyphens, and a link needs them
+    return row | {"id": pk, "unreadable": True}
+
+
+def as_text(column: Any) -> Cast:
+    return Cast(column, TextField())
+
+
+def time_in(text: str) -> datetime | None:
+    """Reads a time that was selected `as_text`. With None, it is no time."""
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    return time.replace(tzinfo=time.tzinfo or UTC) if time.year in YEARS else None
+
+
+def check_times(values: Iterable[object]) -> None:
+    """Raises ValueError for a date among these that a page could not show."""
+    if any(isinstance(each, date) and each.year not in YEARS for each in values):
+        raise ValueError("A time is out of range.")
