@@ -31,7 +31,7 @@ CALL_COLUMNS = [
     *("id", "created_at", "user", "tool", "arguments", "original_arguments", "status", "verdict", "reason"),
     *("approved_by", "countersigned_by", "denied_by", "decisions", "started_at", "finished_at", "notice", "result"),
     *("settlement", "settled_by", "settlement_note", "model", "conversation", "message", "settled_at"),
-    *("settlement_digest", "can_be_settled", "unreadable"),
+    *("settlement_digest", "unreadable"),
 ]
 ENTRY_COLUMNS = [
     *("id", "at", "action", "actor", "subject", "user", "conversation", "content", "erased_by", "mac"),
@@ -147,7 +147,6 @@ def call(row: ToolCall, model: str) -> Row:
         "message": row.message_id,
         "settled_at": row.settled_at,
         "settlement_digest": findings.settlement_digest(row),
-        "can_be_settled": findings.can_be_settled(row),
     }
 
 

@@ -1,6 +1,7 @@
 """A conversation as a reviewer reads it: every message of every branch, in the order in which they were written."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from typing import Any
 from uuid import UUID
 
@@ -9,7 +10,6 @@ from django.db.models import Prefetch
 from django.utils.safestring import mark_safe
 
 from chatapp.conversations import markdown
-from chatapp.conversations.branches import path_to
 from chatapp.conversations.models import Approval, Conversation, Message, ToolCall
 from chatapp.conversations.snapshots import message_shapes
 from chatapp.review import unreadable
@@ -26,8 +26,7 @@ def transcript(conversation: Conversation, number: str | None, at: str) -> dict[
     places: dict[UUID | None, int] = {pk: place for place, pk in enumerate(parents, 1)}
     wanted = next((place for pk, place in places.items() if str(pk) == at), 1)
     page = Paginator(list(parents), PAGE).get_page(number or 1 + (wanted - 1) // PAGE)
-    leaf = conversation.messages.only("conversation", "parent", "depth").filter(pk__in=[conversation.leaf_id]).first()
-    current, notes = set(path_to(leaf) if leaf else []), defaultdict[object, list[Note]](list)
+    current, notes = set(branch_to(conversation.leaf_id, parents)), defaultdict[object, list[Note]](list)
     for note in conversation.notes.select_related("author"):
         notes[note.message_id].append(note)
     entries = unreadable.load_each(list(page), entries_of, stored_entry)
@@ -42,6 +41,14 @@ def transcript(conversation: Conversation, number: str | None, at: str) -> dict[
         }
         entry |= {"replaced": pk not in current, "notes": notes[pk]}
     return {"page": page, "entries": entries, "notes": notes[None]}
+
+
+def branch_to(last: UUID | None, parents: Mapping[UUID, UUID | None]) -> Iterator[UUID]:
+    """This message and all above it. It reads no row, since the last one may be unreadable."""
+    rest = dict(parents)
+    while last and last in rest:
+        yield last
+        last = rest.pop(last)
 
 
 def entries_of(ids: list[UUID]) -> list[dict[str, Any]]:

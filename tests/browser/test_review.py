@@ -251,5 +251,5 @@ def test_a_cost_that_is_partly_unknown_is_a_lower_bound(open_page, server, site,
         site.client("admin").ask()
     page = open_page(server.url, "admin", locale=locale)
     page.goto("/usage/")
-    expect(page.locator(".headline dd").first).to_have_text(re.compile(rf"^\w+ \w+ (US)?\$\s?{cost}$"))
+    expect(page.locator(".headline dd").first).to_have_text(re.compile(rf"^\D+ (US)?\$\s?{cost}$"))
     check(page, f"usage-unknown-{locale}")

@@ -21,9 +21,8 @@ NO_DATE = "2026-13-45 00:00:00" if connection.vendor == "sqlite" else "infinity"
 BAD_DATES = [NO_DATE, "0001-01-01 00:00:00", *(["yesterday"] if connection.vendor == "sqlite" else [])]
 
 
-def exported(client, path, **cookies):
-    header = {"Cookie": "; ".join(f"{name}={value}" for name, value in cookies.items())} if cookies else {}
-    client.headers |= header
+def exported(client, path, zone="UTC"):
+    client.headers["Cookie"] = f"countersign_zone={zone}"
     return list(csv.DictReader(io.StringIO(client.request("GET", path).content.decode("utf-8-sig"), newline="")))
 
 
@@ -55,7 +54,7 @@ def test_an_export_takes_its_days_in_the_zone_of_its_page(refund, reviewer):
     for day, count in (("2026-03-01", 1), ("2026-03-02", 0)):
         query = f"since={day}&until={day}"
         assert len(find(in_los_angeles("reviewer").get(f"/review/tool-calls?{query}"), "//tbody/tr")) == count
-        rows = exported(reviewer, f"/review/tool-calls.csv?{query}", countersign_zone="America/Los_Angeles")
+        rows = exported(reviewer, f"/review/tool-calls.csv?{query}", zone="America/Los_Angeles")
         assert len(rows) == count
 
 
@@ -63,7 +62,7 @@ def test_an_export_keeps_the_days_of_its_page_when_the_browsers_zone_has_changed
     ToolCall.objects.update(created_at="2026-03-02T03:00Z")
     page = in_los_angeles("reviewer").get("/review/tool-calls?since=2026-03-01&until=2026-03-01")
     path = find(page, "//export-links/a/@href")[0].removeprefix("/api")
-    assert len(exported(reviewer, path, countersign_zone="Europe/Oslo")) == 1
+    assert len(exported(reviewer, path, zone="Europe/Oslo")) == 1
     assert reviewer.request("GET", "/review/tool-calls?zone=Atlantis").status_code == 422
 
 
@@ -73,7 +72,7 @@ def test_a_csv_has_times_that_load_as_times_and_amounts_that_can_be_summed(clerk
     model.script(calls(*[("refund", REFUND | {"amount": each}) for each in given], ("other", odd)))
     clerk.ask()
     ToolCall.objects.update(created_at="2026-03-02T03:00:00.5Z")
-    rows = exported(reviewer, "/review/tool-calls.csv", countersign_zone="Asia/Shanghai")
+    rows = exported(reviewer, "/review/tool-calls.csv", zone="Asia/Shanghai")
 
     assert {row["created_at"] for row in rows} == {"2026-03-02 03:00:00"}
     assert list(rows[0])[:6] == ["id", "created_at", "user", "tool", "arguments", "original_arguments"]

@@ -62,14 +62,13 @@ def test_each_count_of_calls_leads_to_as_many_rows(clerk, site, model, service):
 
     browser = visitor("reviewer")
     page = browser.get("/usage/tools")
-    figures = {link.get("href"): link.text_content() for link in find(page, "//a[contains(@href, 'utc=1')]")[::-1]}
-    counts = [(link.get("href"), link.text_content()) for link in find(page, "//a[contains(@href, 'utc=1')]")]
-    for address, text in counts:
+    figures = [(link.get("href"), link.text_content()) for link in find(page, "//a[contains(@href, 'utc=1')]")]
+    for address, text in figures:
         if text.isdecimal():
             assert len(find(browser.get(address), "//tbody/tr")) == int(text), address
-    [failing] = [address for address, text in figures.items() if text == "67%"]
+    [failing] = [address for address, text in figures if text == "67%"]
     assert len(find(browser.get(failing), "//tbody/tr")) == 2
-    assert sum(int(figures[0]) for figures in lines_of(page, "Volume and denials").values()) == 7
+    assert sum(int(line[0]) for line in lines_of(page, "Volume and denials").values()) == 7
 
 
 def test_by_group_has_the_people_in_no_group_and_says_when_someone_counts_twice(server, site):
