@@ -12,8 +12,10 @@ from chatapp.catalog.models import Settings
 from chatapp.common.errors import Conflict
 from chatapp.console.pages import page
 from chatapp.review.retention import Preview, belonging_to, check_erasable, erase_user, older_than, preview
+from chatapp.webforms.admin import guarded
 
 
+@guarded
 class RetentionForm(forms.Form):
     days = forms.IntegerField(
         label=_("Days to keep"),

@@ -50,7 +50,7 @@ def settle(viewer: Viewer, call_id: UUID, settlement: Settlement, note: str, see
     with changing(viewer.call(call_id).conversation_id) as change:
         call = viewer.call(call_id)
         if not findings.can_be_settled(call):
-            raise Conflict(_("Only a call whose outcome is unknown can be settled."))
+            raise Conflict(_("Only a call whose outcome is unknown, or that may have failed midway, can be settled."))
         if call.user == viewer.user and has_other_reviewer(viewer.user):  # "not done" would lower their own totals
             raise Conflict(_("This call is your own. Another reviewer must settle it."))
         if seen not in (None, findings.settlement_digest(call)):

@@ -11,7 +11,7 @@ AWAITS_SETTLING = Q(status=CallStatus.UNKNOWN, settlement="")
 
 def can_be_settled(call: ToolCall) -> bool:
     """Also true of one that has been, since settling it again corrects the finding."""
-    return call.status == CallStatus.UNKNOWN
+    return call.status == CallStatus.UNKNOWN or call.partial
 
 
 def settlement_digest(call: ToolCall) -> str:

@@ -15,7 +15,6 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from agents import rules
 from agents.tools.arguments import digest
 from chatapp.accounts import sessions
 from chatapp.accounts.models import User
@@ -105,10 +104,7 @@ def has_unsettled_call() -> Q:
 
 def has_counted_call() -> Q:
     """A running total still needs its calls, so those stay for as long as a rule looks back."""
-    windows = [
-        Q(tool=rule.tool_id, started_at__gt=timezone.now() - rules.parse(rule.when).window)
-        for rule in Rule.objects.all()
-    ]
+    windows = [Q(tool=rule.tool_id, started_at__gt=timezone.now() - rule.window) for rule in Rule.objects.all()]
     return Q(Exists(ToolCall.objects.filter(Q(*windows, Q(pk=None), _connector=Q.OR), conversation=OuterRef("pk"))))
 
 

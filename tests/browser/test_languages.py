@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from chatapp.conversations.models import Conversation
+from chatapp.conversations.models.tallies import LastUse
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
 
@@ -26,7 +26,7 @@ def test_the_browser_chooses_the_language_until_the_user_does(open_page, server,
 def test_times_are_in_the_browsers_zone(open_page, server, clerk, model):
     model.script(answer())
     clerk.ask()
-    Conversation.objects.update(updated_at="2026-03-01T20:30Z")
+    LastUse.objects.update(at="2026-03-01T20:30Z")
     page = open_page(server.url, "reviewer", timezone_id="Asia/Shanghai")
     page.goto("/")
     page.goto("/review/")

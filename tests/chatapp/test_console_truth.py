@@ -16,6 +16,7 @@ from tests.support.streams import answer, calls
 
 @pytest.fixture
 def admin(site):
+    site.model.keep_alive = site.service.keep_alive = False
     return visitor("admin")
 
 

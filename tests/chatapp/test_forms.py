@@ -12,7 +12,6 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test import override_settings
 
-from agents import http
 from chatapp.accounts.models import Group, Token, User
 from chatapp.catalog.models import Model, Provider, Settings, Tool, Toolset
 from chatapp.conversations.models import ToolCall
@@ -176,13 +175,13 @@ def test_an_upload_and_its_key_are_kept_until_the_base_url_is_given(admin, servi
 
 
 def test_set_up_keeps_the_key_through_an_error_but_not_for_another_provider(site, model):
+    model.keep_alive = False
     User.objects.update(is_admin=False)
     Model.objects.all().delete()
     form = open_form(visitor(), setup.new_link(), "api_key")
     model.script(json_response({"error": {"message": "No such model."}}, 404), answer())
     account = {"username": "owner", "password": PASSWORD, "repeat": PASSWORD}
     reply = form.send(account, base_url=f"{model.url}/v1", api_key=API_KEY, model="glm-typo")
-    http.client.cache_clear()  # outside the server, each request has an event loop of its own
     assert API_KEY not in reply.text
     assert "needs a key" in form.again(reply).send(preset="openai").text
     assert form.again(reply).send(model="glm-5.3").status_code == 302

@@ -1,7 +1,6 @@
 """A reviewer's forms act on what was seen, say what they did, and keep what was typed."""
 
 import pytest
-from django.utils.translation import trans_real
 
 from chatapp.conversations.models import Conversation, ToolCall
 from tests.support.pages import visitor
@@ -101,10 +100,7 @@ def test_a_thumb_down_ends_being_reviewed(clerk, site, model):
     assert len(reviewer.ok("GET", "/review/conversations?feedback=down&flag=unreviewed")["items"]) == 1
 
 
-def test_a_level_and_a_credential_are_in_the_readers_language(unknown, monkeypatch):
-    words = {"level\x04ask": "perguntar", "token %(name)s": "chave %(name)s"}
-    for message, translated in words.items():
-        monkeypatch.setitem(trans_real.translation("pt-br")._catalog._catalogs[0], message, translated)
+def test_a_level_and_a_credential_are_in_the_readers_language(unknown):
     reviewer, portuguese = visitor("reviewer"), {"Accept-Language": "pt-BR"}
     assert texts(reviewer.get("/review/tool-calls", headers=portuguese), "//*[@class='level ask']") == ["perguntar"]
     facts = texts(reviewer.get(f"/review/{unknown.id}", headers=portuguese), "//dl[contains(@class, 'facts')]")[0]

@@ -10,6 +10,8 @@ class Form:
         self.browser, self.page, self.element = browser, page, element
         self.action = urljoin(page, element.get("action") or "")
         self.values = {}
+        for empty in element.xpath(".//input[not(@value or @type='checkbox' or @type='file')]"):
+            empty.value = ""
         for name, value in element.form_values():
             is_text = element.xpath(".//textarea[@name=$name]", name=name)
             self.values.setdefault(name, []).append(

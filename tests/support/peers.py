@@ -56,6 +56,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(response.status)
         for name, value in {**response.headers, "Transfer-Encoding": "chunked"}.items():
             self.send_header(name, value)
+        if not self.server.keep_alive:
+            self.send_header("Connection", "close")
         self.end_headers()
         for part in response.parts:
             if part is DROP:
@@ -76,6 +78,7 @@ class Handler(BaseHTTPRequestHandler):
 
 class Peer(ThreadingHTTPServer):
     request_queue_size = 128
+    keep_alive = True  # not for a view that runs in the test's process, where each request has an event loop of its own
 
     def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)

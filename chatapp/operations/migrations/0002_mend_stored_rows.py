@@ -40,6 +40,6 @@ class Migration(migrations.Migration):
     dependencies = [
         ("operations", "0001_initial"),
         ("catalog", "0002_names_at_providers_and_servers"),
-        ("conversations", "0002_toolcall_partial"),
+        ("conversations", "0003_toolcall_partial"),
     ]
     operations = [migrations.RunPython(step) for step in (restore_built_in_tools, mark_partial_calls)]

@@ -4,9 +4,7 @@ from typing import Any
 
 from django import template
 from django.utils.translation import gettext as _
-from django.utils.translation import pgettext
 
-from agents.policy import Level
 from agents.text import shorten
 from chatapp.conversations.models import CallStatus, Settlement
 from chatapp.conversations.shapes import ShownArgument
@@ -30,17 +28,6 @@ def as_visible(text: str) -> str:
 @register.filter
 def status_label(status: str) -> str:
     return str(dict(CallStatus.choices + Settlement.choices).get(status, status))
-
-
-@register.filter
-def level_label(level: str) -> str:
-    labels: dict[str, str] = {
-        Level.ALLOW: pgettext("level", "allow"),
-        Level.ASK: pgettext("level", "ask"),
-        Level.COUNTERSIGN: pgettext("level", "countersign"),
-        Level.DENY: pgettext("level", "deny"),
-    }
-    return labels.get(level, level)
 
 
 @register.filter
