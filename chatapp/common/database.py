@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from decimal import Decimal
 from functools import partial
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from django.db import InternalError, OperationalError, connection, transaction
-from django.db.models import F, Model
+from django.db.models import F, Model, QuerySet
 from django.utils import translation
 
 from chatapp.common.threads import pool_for_queries
@@ -76,6 +76,11 @@ def limit_pauses() -> None:
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("SET LOCAL idle_in_transaction_session_timeout = '5s'")
+
+
+def lock_available(rows: QuerySet[Any]) -> list[Any]:
+    """Locks those of the rows that no other transaction holds, and gives their keys. It never waits."""
+    return list(rows.select_for_update(skip_locked=True, no_key=True, of=["self"]).values_list("pk", flat=True))
 
 
 def add_to(kind: type[Model], row: Mapping[str, object], **amounts: int | Decimal) -> None:

@@ -16,9 +16,9 @@ from agents.tools import mcp
 from chatapp.audit.chain import SYSTEM
 from chatapp.audit.changes import acting_as
 from chatapp.catalog import toolsets
-from chatapp.common.database import AWAY, in_thread, on_thread, patiently, writing
+from chatapp.common.database import AWAY, in_thread, lock_available, on_thread, patiently, writing
 from chatapp.conversations import files, live
-from chatapp.conversations.models import CallStatus, ToolCall, Turn, TurnState
+from chatapp.conversations.models import CallStatus, Message, ToolCall, Turn, TurnState
 from chatapp.events.bus import bus
 from chatapp.turns import notifying, recovery
 from chatapp.turns.claims import LEASE, Claim
@@ -111,15 +111,17 @@ async def renew() -> None:
 def keep_alive(claims: list[Claim], drafts: dict[UUID, live.Shown]) -> dict[Claim, bool]:
     """One transaction for all turns. Gives those that have a row to act on or are lost, and whether to stop them.
 
-    A row that is locked is being written by its runner, or by a decision, and is left for the next second.
+    It takes no conversation's lock, so it must never wait for a row: a runner locks a turn and its message in either
+    order, and one that is held up would hold up every lease. A row that is locked is left for the next second.
     """
     running = Turn.objects.filter(pk__in=[claim.turn_id for claim in claims], state=TurnState.RUNNING)
     with writing():
         stops = {(pk, fence): stop for pk, fence, stop in running.values_list("pk", "fence", "stop_requested")}
         ours = [claim.turn_id for claim in claims if (claim.turn_id, claim.fence) in stops]
-        free = Turn.objects.filter(pk__in=ours).select_for_update(skip_locked=True, no_key=True)
-        Turn.objects.filter(pk__in=free.values("pk")).update(lease_until=timezone.now() + LEASE)
-        save_drafts(drafts)
+        renewable = lock_available(running.filter(pk__in=ours))
+        Turn.objects.filter(pk__in=renewable).update(lease_until=timezone.now() + LEASE)
+        streaming = Message.objects.filter(pk__in=drafts, status=Message.Status.STREAMING)
+        save_drafts({pk: drafts[pk] for pk in lock_available(streaming)})
     approved = set(ToolCall.objects.filter(status=CallStatus.APPROVED).values_list("message__turn", flat=True))
     calling = {claim: stops.get((claim.turn_id, claim.fence), True) for claim in claims}
     return {claim: stop for claim, stop in calling.items() if stop or claim.turn_id in approved}
@@ -128,8 +130,7 @@ def keep_alive(claims: list[Claim], drafts: dict[UUID, live.Shown]) -> dict[Clai
 def save_drafts(drafts: dict[UUID, live.Shown]) -> None:
     """In SQL, since building each stream's query took the ORM as long as sending a second of its frames."""
     statement = (
-        "UPDATE conversations_message SET text = %s, reasoning = %s, reasoning_ms = %s, frame = %s "
-        "WHERE id = %s AND status = 'streaming'"
+        "UPDATE conversations_message SET text = %s, reasoning = %s, reasoning_ms = %s, frame = %s WHERE id = %s"
     )
     rows = [
         (each["text"], each["reasoning"], each["reasoning_ms"], each["frame"], pk.hex) for pk, each in drafts.items()

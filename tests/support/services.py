@@ -1,6 +1,7 @@
 """Real PostgreSQL, Redis and nginx, each a child process with a folder and a port of its own."""
 
 import os
+import re
 import shutil
 import signal
 import socket
@@ -85,6 +86,10 @@ class Postgres(Daemon):
     def is_up(self):
         with suppress(psycopg.OperationalError), psycopg.connect(self.url):
             return True
+
+    def deadlocks(self):
+        """Each as the server's log tells it, with the statements that waited."""
+        return re.findall(r"ERROR:  deadlock detected.*?(?=HINT:)", (self.folder / "log").read_text(), re.S)
 
     def new_database(self, name):
         with psycopg.connect(self.url, autocommit=True) as connection:
