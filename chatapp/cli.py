@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from io import TextIOWrapper
 from pathlib import Path
 
 import django
@@ -15,6 +16,7 @@ COMMANDS = "serve apply export token audit backup restore move rotatekey changep
 
 
 def main() -> None:
+    allow_any_text()
     os.environ["DJANGO_SETTINGS_MODULE"] = "chatapp.settings"
     gc.set_threshold(50_000)  # at Python's 700, collecting took a sixth of the start
     if sys.argv[1:] in (["version"], ["--version"]):
@@ -29,6 +31,18 @@ def main() -> None:
             execute_from_command_line()
     except ImproperlyConfigured as error:
         sys.exit(f"Countersign cannot start: {error}")
+
+
+def allow_any_text() -> None:
+    """In an ASCII locale, Python can neither print an accent nor take one in an argument, a variable or a file's name.
+
+    UTF-8 changes nothing that was ASCII, and Python can only be switched to it at its start. In any other locale, what
+    the terminal cannot show is printed as an escape.
+    """
+    if sys.getfilesystemencoding() == "ascii":
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])  # noqa: S606
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def version() -> str:

@@ -6,6 +6,8 @@ import shutil
 import socket
 import sqlite3
 import stat
+import subprocess
+import tomllib
 from contextlib import closing
 
 import httpx
@@ -103,3 +105,30 @@ def test_a_public_address_sets_the_host_and_secure_cookies(installation):
         assert server.setup_link().startswith("https://chat.example.com/setup/")
         page = httpx.get(f"{server.url}/accounts/login/", headers={"Host": "chat.example.com"}, timeout=30)
         assert (page.status_code, "Secure" in page.headers["Set-Cookie"]) == (200, True)
+
+
+@pytest.mark.parametrize(
+    ("variables", "name"),
+    [
+        ({"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}, "João 春"),
+        ({"PYTHONIOENCODING": "latin-1"}, r"Jo\xe3o \u6625"),
+    ],
+    ids=["ascii", "latin-1"],
+)
+def test_commands_take_and_print_any_text_in_any_locale(installation, variables, name):
+    def output(*words):
+        env = installation.env | variables | {"PASSWORD": "senha-do-João-春"}
+        done = subprocess.run([*installation.program, *words], env=env, cwd=installation.folder, capture_output=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.decode(errors="backslashreplace")
+
+    (installation.folder / "ação.toml").write_text(
+        '[users."joão"]\nname = "João 春"\npassword_env = "PASSWORD"', "utf-8"
+    )
+    assert name in output("apply", "--dry-run", "ação.toml")
+    output("apply", "ação.toml")
+    assert tomllib.loads(output("export"))["users"]["joão"]["name"] == "João 春"
+    assert output("token", "joão").startswith("cs_")
+    assert "help COMMAND" in output("help")
+    output("backup", "春.backup")
+    assert (installation.folder / "春.backup").exists()
