@@ -11,7 +11,8 @@ from chatapp.accounts.models import Group, IdentityProvider, User
 from chatapp.catalog.models import Assistant, Model, Provider, Settings, Tool
 from chatapp.console.troubles import configuration_troubles
 from chatapp.conversations.visible import in_order
-from chatapp.operations.configuration import difference, file, governance, toolsets
+from chatapp.operations.configuration import difference, file, governance, secrets, toolsets
+from chatapp.operations.configuration.reading import ConfigurationError
 from chatapp.operations.configuration.saving import assign, at, find, group_named, save, secret_removed, variable
 from chatapp.permissions.access import crowding
 from chatapp.review import retention
@@ -22,7 +23,7 @@ FROM_CODE = {"description", "parameters", "method", "url", "secret_headers_env"}
 def apply(configuration: file.Configuration, folder: Path, *, dry_run: bool = False) -> list[str]:
     """All or nothing. Gives what the operator should know of, and for a dry run, first, what would change."""
     # Reading toolsets and hashing passwords are slow, so they come before the transaction, which holds up the server.
-    sources = [toolsets.read(name, table, folder) for name, table in configuration.toolsets.items()]
+    sources = read_toolsets(configuration, folder)
     passwords = {name: hashed_password(name, table) for name, table in configuration.users.items()}
     configuration, put_off = toolsets.without_unread(configuration, sources)
     notes: list[str | None] = [*put_off]
@@ -48,10 +49,19 @@ def apply(configuration: file.Configuration, folder: Path, *, dry_run: bool = Fa
         notes += [*governance.empty_groups(groups), crowding(), *map(str, configuration_troubles())]
         if days := configuration.settings.retention_days:
             notes.append(retention.preview(retention.older_than(days)).sentence())
+        notes += [*secrets.missing(configuration), secrets.missing_password(configuration)]
         if dry_run:
             notes = [*difference.since(last), *notes]
             transaction.set_rollback(True)
     return [in_order(note) for note in notes if note]
+
+
+def read_toolsets(configuration: file.Configuration, folder: Path) -> list[toolsets.Source]:
+    """A source may fail for want of its secret, so the error names those that are missing."""
+    try:
+        return [toolsets.read(name, table, folder) for name, table in configuration.toolsets.items()]
+    except ConfigurationError as error:
+        raise ConfigurationError("\n".join([*error.args, *secrets.missing(configuration)])) from None
 
 
 def apply_settings(table: file.SettingsTable) -> str | None:

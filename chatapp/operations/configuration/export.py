@@ -1,4 +1,4 @@
-"""Today's configuration as a file. It names no secret, and applying it keeps those that are stored."""
+"""Today's configuration as a file. It lists its secrets without their values, and applying it keeps those stored."""
 
 from decimal import Decimal
 from pathlib import Path
@@ -10,7 +10,7 @@ from django.db import models
 from chatapp.accounts.models import Group, IdentityProvider, User
 from chatapp.catalog.models import Assistant, Model, Provider, Settings, Tool, Toolset
 from chatapp.catalog.models.toolsets import BUILT_IN
-from chatapp.operations.configuration import file
+from chatapp.operations.configuration import file, secrets
 from chatapp.operations.configuration.apply import FROM_CODE
 from chatapp.permissions.models import Budget, Permission, Rule
 
@@ -48,6 +48,8 @@ def keys_of(row: models.Model, table: type[file.Table], *left_out: str) -> Keys:
             and getattr(type(row)(), name, None) not in ("", {}, [], None)
         ):
             found[key.alias or name] = value
+    if needed := secrets.stored_keys(row):
+        found["needs_secrets"] = needed
     return found
 
 

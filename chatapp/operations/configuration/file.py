@@ -5,7 +5,9 @@ from datetime import date
 from typing import Annotated, Any
 
 import pydantic
+from django.utils.translation import gettext as _
 from pydantic import BeforeValidator, Field
+from pydantic_core import PydanticCustomError
 
 Lower = Annotated[str, pydantic.AfterValidator(lambda text: text.strip().lower())]
 Upper = Annotated[str, pydantic.AfterValidator(lambda text: text.strip().upper())]
@@ -32,7 +34,21 @@ class Table(pydantic.BaseModel):
         return self.model_dump(exclude_unset=True, exclude=set(others))
 
 
-class SettingsTable(Table):
+class TableWithSecrets(Table):
+    # The keys that give its secrets, as an export lists them. It stores nothing.
+    needs_secrets: list[str] = Field(default=[], exclude=True)
+
+    @pydantic.field_validator("needs_secrets")
+    @classmethod
+    def check_keys(cls, needed: list[str]) -> list[str]:
+        keys = [key for key in cls.model_fields if key.endswith("_env")]
+        if any(each.partition(".")[0] not in keys for each in needed):
+            words = _("It may only list these keys: %(keys)s.") % {"keys": ", ".join(keys)}
+            raise PydanticCustomError("secret_key", "{words}", {"words": words})
+        return needed
+
+
+class SettingsTable(TableWithSecrets):
     system_prompt: str = ""
     title_model: Annotated[str | None, Unset] = None
     tools_enabled: bool = True
@@ -51,7 +67,7 @@ class SettingsTable(Table):
     email_from: str = ""
 
 
-class ProviderTable(Table):
+class ProviderTable(TableWithSecrets):
     preset: Lower = ""
     base_url: str = ""
     api_key_env: str | None = None
@@ -73,7 +89,7 @@ class ModelTable(Table):
     facts: dict[str, pydantic.JsonValue] = {}
 
 
-class ToolTable(Table):
+class ToolTable(TableWithSecrets):
     title: str = ""
     description: str = ""
     method: Upper = ""
@@ -91,7 +107,7 @@ class ToolTable(Table):
     bound_headers: dict[str, str] = {}
 
 
-class ToolsetTable(Table):
+class ToolsetTable(TableWithSecrets):
     enabled: bool = True
     module: str = ""
     command: list[str] = []
@@ -161,14 +177,14 @@ class BudgetTable(Table):
     tokens: Annotated[int | None, Unset] = None
 
 
-class GroupTable(Table):
+class GroupTable(TableWithSecrets):
     other_names: Lines = ""
     notify_by_email: bool = False
     webhook_url_env: str | None = None
     webhook_secret_env: str | None = None
 
 
-class IdentityProviderTable(Table):
+class IdentityProviderTable(TableWithSecrets):
     label: str = ""
     enabled: bool = True
     issuer: str = ""
