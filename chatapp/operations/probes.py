@@ -11,6 +11,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from chatapp.audit.models import Head
 from chatapp.common import metrics
 from chatapp.events.bus import bus
+from chatapp.operations import disks
 from chatapp.turns.consumer import consumers
 from chatapp.turns.runner import Runner, runners
 
@@ -24,11 +25,19 @@ def alive(request: HttpRequest) -> HttpResponse:
 
 def ready(request: HttpRequest) -> HttpResponse:
     """Without Redis events are late, which is better than no node being ready."""
-    try:
-        status = "leaving" if Runner.leaving else "ok" if Head.objects.exists() else "no database"
-    except DatabaseError:
-        status = "no database"
+    status = readiness()
     return JsonResponse({"status": status, "redis": bus.link and bus.link.up}, status=200 if status == "ok" else 503)
+
+
+def readiness() -> str:
+    if Runner.leaving:
+        return "leaving"
+    try:
+        if disks.is_any_full():
+            return "disk full"
+        return "ok" if Head.objects.exists() else "no database"
+    except DatabaseError:
+        return "no database"
 
 
 def measures(request: HttpRequest) -> HttpResponse:

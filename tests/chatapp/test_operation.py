@@ -12,7 +12,8 @@ from chatapp.review import integrity
 from tests.support.client import HTTP
 from tests.support.peers import json_response
 from tests.support.seeding import seed_conversation
-from tests.support.server import until
+from tests.support.server import Server, until
+from tests.support.services import Postgres, small_disk
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
 
@@ -74,3 +75,38 @@ def test_a_client_that_stops_reading_is_dropped_before_it_costs_memory(server, c
         assert metrics(server)["process_resident_memory_bytes"] - before["process_resident_memory_bytes"] < 50e6
         with pytest.raises(ConnectionClosed):
             list(deaf)
+
+
+def readiness(server):
+    reply = HTTP.get(f"{server.url}/readyz")
+    return reply.status_code, reply.json()["status"]
+
+
+def test_a_node_that_may_write_no_more_is_not_ready_until_it_may(server):
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (1, unlimited := resource.RLIM_INFINITY))
+    try:
+        until(lambda: readiness(server) == (503, "disk full"))
+        assert HTTP.get(f"{server.url}/healthz").status_code == 200
+    finally:
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+    until(lambda: readiness(server) == (200, "ok"))
+
+
+def test_a_node_is_not_ready_while_its_disk_is_full():
+    with small_disk(16) as disk, Server(disk.folder) as node:
+        assert readiness(node) == (200, "ok")
+        with disk.full():
+            until(lambda: readiness(node) == (503, "disk full"))
+        until(lambda: readiness(node) == (200, "ok"))
+
+
+def test_a_node_is_not_ready_while_the_disk_of_postgresql_is_full(tmp_path):
+    with (
+        small_disk(100) as disk,
+        Postgres(disk.folder) as postgres,
+        Server(tmp_path, DATABASE_URL=postgres.url) as node,
+    ):
+        assert readiness(node) == (200, "ok")
+        with disk.full():
+            until(lambda: readiness(node) == (503, "disk full"))
+        until(lambda: readiness(node) == (200, "ok"))

@@ -7,10 +7,11 @@ import signal
 import socket
 import subprocess
 import tempfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
+import pytest
 
 from tests.support.server import ROOT, free_port, until
 
@@ -26,11 +27,35 @@ def program(name):
     return found
 
 
+class SmallDisk:
+    def __init__(self, folder):
+        self.folder = folder
+
+    @contextmanager
+    def full(self):
+        (filler := self.folder / "filler").write_bytes(bytes(shutil.disk_usage(self.folder).free))
+        yield
+        filler.unlink()
+
+
+@contextmanager
+def small_disk(mib):
+    """A file system in memory, which a test can fill. Mounting it takes root, on Linux."""
+    with tempfile.TemporaryDirectory(prefix="countersign-test-") as folder:
+        command = ["mount", "-t", "tmpfs", "-o", f"size={mib}m", "tmpfs", folder]
+        if (mounted := subprocess.run(command, capture_output=True, text=True)).returncode:
+            pytest.skip(mounted.stderr)
+        try:
+            yield SmallDisk(Path(folder))
+        finally:
+            subprocess.run(["umount", "--lazy", folder], check=True)
+
+
 class Daemon:
     ending = signal.SIGTERM
 
-    def __init__(self):
-        self.folder, self.port = Path(tempfile.mkdtemp(prefix="countersign-test-")), free_port()
+    def __init__(self, parent=None):
+        self.folder, self.port = Path(tempfile.mkdtemp(prefix="countersign-test-", dir=parent)), free_port()
         if ACCOUNT:
             shutil.chown(self.folder, ACCOUNT["user"])
 
@@ -63,8 +88,8 @@ class Daemon:
 class Postgres(Daemon):
     ending = signal.SIGQUIT  # at once, so that the next start recovers as from a crash
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, parent=None):
+        super().__init__(parent)
         command = [
             program("initdb"),
             "--no-sync",
