@@ -6,7 +6,7 @@ import sqlite3
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -18,8 +18,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper as Database
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from chatapp.environment import new_file
-from chatapp.operations.backups import tables
+from chatapp.operations.backups import drafts, tables
 from chatapp.operations.backups.tables import Row, quoted
 
 PROGRESS_SECONDS = 2
@@ -69,21 +68,44 @@ class Archive:
 
 def write(database: Database, path: Path) -> str:
     """Gives the checksum. The file appears whole or not at all, and never takes another's place."""
-    try:
+    with explaining(path):
         if path.exists():
             raise FileExistsError
-        with new_file(path) as draft, closing(sqlite3.connect(draft)) as file, file:
-            file.execute("PRAGMA journal_mode = OFF")
-            with tables.snapshot(database):
-                text = copy_rows(database, file).model_dump_json()
-            checksum = checksum_of(file, text)
-            file.execute("CREATE TABLE countersign_backup (manifest, checksum)")
-            file.execute("INSERT INTO countersign_backup VALUES (?, ?)", [text, checksum])
+        with drafts.new_draft(path.parent) as draft:
+            checksum = fill(database, draft)
+            drafts.publish(draft, path)
+    return checksum
+
+
+@contextmanager
+def temporary(database: Database, folder: Path) -> Iterator[Archive]:
+    """A backup that is only for this process."""
+    with ExitStack() as stack:
+        with explaining(folder):
+            fill(database, draft := stack.enter_context(drafts.new_draft(folder)))
+        yield stack.enter_context(opened(draft))
+
+
+@contextmanager
+def explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
     except FileExistsError:
         raise CommandError(_("%(file)s exists already, and is left as it is.") % {"file": path}) from None
     except (OSError, sqlite3.Error, DatabaseError) as error:
         values = {"file": path, "error": getattr(error, "strerror", None) or error}
         raise CommandError(_("The backup %(file)s could not be written: %(error)s") % values) from None
+
+
+def fill(database: Database, draft: Path) -> str:
+    """Gives the checksum. SQLite takes no lock of its own, which on some systems would wait for the draft's."""
+    with closing(sqlite3.connect(f"{draft.as_uri()}?nolock=1", uri=True)) as file, file:
+        file.execute("PRAGMA journal_mode = OFF")
+        with tables.snapshot(database):
+            text = copy_rows(database, file).model_dump_json()
+        checksum = checksum_of(file, text)
+        file.execute("CREATE TABLE countersign_backup (manifest, checksum)")
+        file.execute("INSERT INTO countersign_backup VALUES (?, ?)", [text, checksum])
     return checksum
 
 

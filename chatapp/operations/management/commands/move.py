@@ -1,6 +1,4 @@
 from contextlib import closing
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from django.conf import settings
@@ -29,16 +27,14 @@ class Command(BaseCommand):
             database.require_stopped(source)
             if tables.own(connection):
                 raise CommandError(_("The PostgreSQL database is not empty. Nothing has changed."))
-            with TemporaryDirectory(dir=settings.DATA_DIR) as folder:
-                move(source, Path(folder) / "moving.backup")
+            move(source)
         words = _("Moved to PostgreSQL. Keep DATABASE_URL set, and the same secret key. %(file)s is no longer used.")
         self.stdout.write(words % {"file": settings.SQLITE["NAME"]})
         call_command("audit", "verify", stdout=self.stdout)
 
 
-def move(source: BaseDatabaseWrapper, path: Path) -> None:
-    archive.write(source, path)
-    with archive.opened(path) as backup:
+def move(source: BaseDatabaseWrapper) -> None:
+    with archive.temporary(source, settings.DATA_DIR) as backup:
         restoring.check(backup)
         with restoring.restored(backup):
             record(COMMAND_LINE, "database.moved", "database", to="PostgreSQL")
