@@ -1,6 +1,5 @@
-"""Many clients approve calls on two nodes and PostgreSQL. It exits with 1 after a deadlock, or a turn that broke off."""
+"""Many clients approve calls on two nodes and PostgreSQL. It exits with 1 after a deadlock, or a broken turn."""
 
-import random
 import sys
 import tempfile
 import time
@@ -8,6 +7,7 @@ from argparse import ArgumentParser
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from secrets import randbelow
 
 import benchmarks.installation  # noqa: F401  (sets Django up)
 from tests.support.client import Chat
@@ -38,13 +38,13 @@ def take_turn(running: Cluster, username: str, conversation: str) -> None:
     """Each request goes to either node. Each call is approved, and countersigned if it must be."""
 
     def chat() -> Chat:
-        return Chat(running.client(random.randrange(2), username), conversation)
+        return Chat(running.client(randbelow(2), username), conversation)
 
     def has_ended() -> bool:
         view = (current := chat()).client.ok("GET", f"{current.path}?limit=1")
         for call in view["messages"][-1]["tool_calls"]:
             if call["status"] in DECIDERS:
-                decider = running.client(random.randrange(2), DECIDERS[call["status"]] or username)
+                decider = running.client(randbelow(2), DECIDERS[call["status"]] or username)
                 assert (reply := decider.decide(call, digest=call["digest"])).is_success, reply.text
         time.sleep(0.3)
         return view["state"] == "idle"

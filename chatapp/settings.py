@@ -61,6 +61,7 @@ MIDDLEWARE = [
     "chatapp.accounts.locale.localise",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "chatapp.operations.request_bodies.answer_refusals",
     "allauth.account.middleware.AccountMiddleware",
     "chatapp.accounts.totp.hold_back",
     "chatapp.audit.changes.ActorMiddleware",
@@ -151,7 +152,9 @@ CONTENT_SECURITY_POLICY = {
 }
 # Holds the longest message even if each of its characters is escaped in JSON. `serve` refuses more before reading it.
 DATA_UPLOAD_MAX_MEMORY_SIZE = 4 * 2**20
-FILE_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20  # so that no upload is left in a temporary folder
+# Django's other handler would leave an upload readable in the temporary folder. `serve` lets few large ones in at once.
+FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.MemoryFileUploadHandler"]
+FILE_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000  # a user's page in the admin has five fields for each permission
 
 STATIC_URL = "/static/"

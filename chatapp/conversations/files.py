@@ -1,8 +1,12 @@
-"""Attachments: taking one in, and tying it to a message."""
+"""Attachments: taking one in, tying it to a message, and giving it back."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
+from itertools import count
 from uuid import UUID
 
+from django.db import DatabaseError
 from django.db.models import Count, Q, Sum
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -10,14 +14,17 @@ from django.utils.translation import gettext as _
 from agents import attachments
 from agents.text import clean, shorten
 from chatapp.accounts.models import User
+from chatapp.common.database import writing
 from chatapp.common.errors import Invalid, NotFound, TooMany
 from chatapp.common.phrases import say
 from chatapp.conversations.models import Conversation, File
+from chatapp.conversations.models.file_parts import FilePart
 from chatapp.conversations.visible import visible
 
 MAX_FILES_A_MESSAGE = 20
 MAX_FILES_A_DAY, MAX_BYTES_A_DAY = 1000, 2**30
 UNSENT = timedelta(days=7)  # how long a draft keeps its files
+PART_BYTES = 2**20  # SQLite's write lock is held for about 15 ms to store one
 
 
 def upload(user: User, name: str, data: bytes) -> File:
@@ -31,7 +38,34 @@ def upload(user: User, name: str, data: bytes) -> File:
         content = attachments.read(name, data)
     except attachments.Unreadable as error:
         raise Invalid(say(error.phrase)) from None
-    return File.objects.create(user=user, name=name, size=len(data), data=data, **vars(content))
+    return store(File(user=user, name=name, size=len(data), **vars(content)), data)
+
+
+def store(file: File, data: bytes) -> File:
+    """A part in each transaction, so that others can write between them. Nobody knows the file's id until the end."""
+    file.data = data[:PART_BYTES]
+    with writing():
+        file.save(force_insert=True)
+    try:
+        for number, start in enumerate(range(PART_BYTES, len(data), PART_BYTES)):
+            with writing():
+                FilePart.objects.create(file=file, number=number, data=data[start : start + PART_BYTES])
+    except DatabaseError:
+        with suppress(DatabaseError):  # then `drop_unsent` gets it
+            file.delete()
+        raise
+    return file
+
+
+def parts_of(file: File) -> Iterator[bytes]:
+    """The file as it was uploaded. Each step is one query, and raises DoesNotExist if it has been purged meanwhile."""
+    size = len(file.data)
+    yield bytes(file.data)
+    for number in count():
+        if size >= file.size:
+            return
+        size += len(data := FilePart.objects.get(file=file, number=number).data)
+        yield bytes(data)
 
 
 def attach(conversation: Conversation, ids: list[UUID]) -> list[File]:
@@ -50,4 +84,8 @@ def access_file(user: User, file_id: UUID) -> File:
 
 
 def drop_unsent() -> None:
-    File.objects.filter(conversation=None, created_at__lt=timezone.now() - UNSENT).only("pk").delete()
+    """A file in each transaction, since SQLite overwrites what it deletes."""
+    expired = File.objects.filter(conversation=None, created_at__lt=timezone.now() - UNSENT)
+    for file_id in list(expired.values_list("pk", flat=True)):
+        with writing():
+            expired.filter(pk=file_id).only("pk").delete()

@@ -7,7 +7,8 @@ middleware, which took longer than most of our views.
 import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
+from io import BytesIO
 from typing import Any
 
 from asgiref.sync import sync_to_async
@@ -19,6 +20,7 @@ from django.http import HttpRequest, HttpResponseBase
 
 from chatapp.common import metrics
 from chatapp.common.threads import pool_for_queries
+from chatapp.operations.request_bodies import UPLOAD_PATH, Body, BodyRefused, received
 
 # These can wait on a hash, a file's reader, a long query or another server, and must not hold up the chat.
 SLOW_PATHS = ("/admin/", "/accounts/", "/setup/", "/settings/", "/review/", "/usage/", "/api/review/")
@@ -33,14 +35,28 @@ class Handler(ASGIHandler):
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if settings.HTTPS and (b"x-forwarded-proto", b"http") not in scope["headers"]:
             scope = {**scope, "scheme": "https"}  # TLS ends at the proxy, whether or not it says so
-        with suppress(RequestAborted), await self.read_body(receive) as body:
-            request, refusal = self.create_request(scope | {"root_path": ""}, body)  # Daphne lets a client set that
-            answer: Any = await self.get_response_async(request) if request else refusal
-            with closing(answer) as response:
-                if response.streaming:
-                    await self.stream(response, receive, send)
-                else:
-                    await self.send_response(response, send)
+        scope = {**scope, "root_path": ""}  # Daphne lets a client set that
+        try:
+            async with received(scope, receive) as body:
+                response = await self.answer(scope, body)
+        except BodyRefused as refusal:
+            response = await self.answer({**scope, "body_refused": refusal}, Body(BytesIO(), 0))
+        except RequestAborted:
+            return
+        with closing(response):
+            if response.streaming:
+                await self.stream(response, receive, send)
+            else:
+                await self.send_response(response, send)
+
+    async def answer(self, scope: Any, body: Body) -> HttpResponseBase:
+        request, refusal = self.create_request(scope, body.file)
+        if not request:
+            assert refusal
+            return refusal
+        request.META["CONTENT_LENGTH"] = str(body.size)  # without it, Django takes a chunked form to be empty
+        with closing(request):  # frees its uploads now, and not when the client has read the response
+            return await self.get_response_async(request)
 
     async def stream(self, response: HttpResponseBase, receive: Any, send: Any) -> None:
         """Until its end, or its client's. A view itself is never cut short."""
@@ -50,7 +66,7 @@ class Handler(ASGIHandler):
             leaving.add_done_callback(lambda _: sending.cancel())
 
     async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
-        pool = uploads if request.path == "/api/files" else slow if request.path.startswith(SLOW_PATHS) else quick
+        pool = uploads if request.path == UPLOAD_PATH else slow if request.path.startswith(SLOW_PATHS) else quick
         begun = time.monotonic()
         response = await sync_to_async(self.respond, thread_sensitive=False, executor=pool)(request)
         metrics.requests.labels(response.status_code).observe(time.monotonic() - begun)

@@ -1,23 +1,24 @@
-"""Daphne, with what it lacks: caps on what comes in and waits to go out, and a start and an end for background work."""
+"""Daphne, with what it lacks: caps on what waits to be read or sent, and a start and an end for background work."""
 
 import asyncio
-import json
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from daphne import server  # isort: skip  (installs Twisted's asyncio reactor, so it comes before all of Twisted)
 from daphne.http_protocol import WebRequest
 from daphne.ws_protocol import WebSocketProtocol
 from django.conf import settings
-from django.utils.translation import gettext as _
 from twisted.internet.defer import Deferred
 
-from agents.attachments import MAX_FILE_BYTES
+from chatapp.operations.backups import drafts
 from chatapp.review import retention
 from chatapp.turns import node
 
-LINGER_SECONDS = 3
+EXIT_SECONDS = 3
+DISCARD_SECONDS = 30  # for the rest of a refused body, as nginx's lingering_time
+UNREAD_BYTES = 2**16  # past this, a request's body waits in its client
 PING_SECONDS = 120  # rarely, since a peer that has vanished also fails to take our heartbeats
 MAX_FRAME_BYTES = 4096  # a client only ever names a conversation
 UNSENT_BYTES = 2**20  # past this, whatever is being sent waits for its client
@@ -26,32 +27,70 @@ UNREAD_FRAMES = 1000
 BACKLOG = 1024  # Twisted's 50 drops connections when many tabs reconnect at once
 
 
-class CappedRequest(WebRequest):  # type: ignore[misc]
-    """Daphne takes in a whole body before the application runs, so Django's own limit would come too late."""
+class StreamedRequest(WebRequest):  # type: ignore[misc]
+    """Starts the application as soon as the headers are in, and reads the body only as fast as it takes it.
 
-    received, refused = 0, False
+    Daphne would first keep the whole body, of any size, and Twisted would parse it as a form on the event loop.
+    """
 
-    @property
-    def limit(self) -> int:
-        """An upload has room for its file and the form around it."""
-        upload = self.channel._path.split(b"?")[0] == b"/api/files"
-        return MAX_FILE_BYTES + 2**16 if upload else settings.DATA_UPLOAD_MAX_MEMORY_SIZE or 0
+    streamed = False  # it has a body
+    complete = False  # all of that has come
+    delivered = False  # and the application has been told so
+    lingering: asyncio.TimerHandle | None = None  # the response has come before the body's end
 
     def gotLength(self, length: int | None) -> None:
-        super().gotLength(0)  # kept in memory
-        if (length or 0) > self.limit:
-            self.refuse()
+        super().gotLength(0)
+        if length != 0:
+            self.streamed, self.unread, self.changed = True, bytearray(), asyncio.Event()
+            self.requestHeaders.removeHeader(b"Upgrade")  # a socket's handshake has no body
+            super().requestReceived(self.channel._command, self.channel._path, self.channel._version)
 
     def handleContentChunk(self, data: bytes) -> None:
-        self.received += len(data)
-        if self.received > self.limit:
-            self.refuse()
-        if not self.refused:
-            super().handleContentChunk(data)
+        if not self.lingering:
+            self.unread += data
+            self.changed.set()
+            if len(self.unread) >= UNREAD_BYTES:
+                self.transport.pauseProducing()
 
     def requestReceived(self, *args: bytes) -> None:
-        if not self.refused:
+        if not self.streamed:
             super().requestReceived(*args)
+            return
+        self.complete = True
+        self.changed.set()
+        if self.lingering:
+            self.lingering.cancel()
+            self.finish()
+
+    def connectionLost(self, reason: object) -> None:
+        super().connectionLost(reason)
+        if self.streamed:
+            self.changed.set()
+
+    async def receive(self) -> dict[str, Any]:
+        """ASGI's, for a request that has a body."""
+        while self.delivered or not (self.unread or self.complete):
+            if self._disconnected or self.finished or self.lingering:
+                return {"type": "http.disconnect"}
+            self.changed.clear()
+            await self.changed.wait()
+        body, self.unread, self.delivered = bytes(self.unread), bytearray(), self.complete
+        self.read_on()
+        return {"type": "http.request", "body": body, "more_body": not self.complete}
+
+    def read_on(self) -> None:
+        """Unless Twisted has stopped reading for its own reason: the client has yet to take an earlier response."""
+        if not (self._disconnected or self.channel._waitingForTransport):
+            self.transport.resumeProducing()
+
+    def finish(self) -> None:
+        """Closing on unread data would reset the connection, and lose the response. So what still comes is dropped."""
+        if not self.streamed or self.complete:
+            super().finish()
+            return
+        self.channel.persistent, self.unread = False, bytearray()
+        self.lingering = asyncio.get_running_loop().call_later(DISCARD_SECONDS, self.transport.abortConnection)
+        self.read_on()
 
     def handle_exception(self, exception: Exception) -> None:
         """A download that has failed halfway must not look whole, nor stay open."""
@@ -59,19 +98,6 @@ class CappedRequest(WebRequest):  # type: ignore[misc]
             self.channel.transport.abortConnection()
         else:
             super().handle_exception(exception)
-
-    def refuse(self) -> None:
-        """What still comes is dropped for a moment: closing on unread data would reset, and lose, the reply."""
-        if self.refused:
-            return
-        self.refused = True
-        limit = self.limit // 2**20
-        body = json.dumps({"detail": _("The request is larger than %(limit)s MiB.") % {"limit": limit}}).encode()
-        head = b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\nConnection: close\r\n"
-        self.requestHeaders.removeHeader(b"Expect")
-        self.channel.dataReceived = lambda data: None
-        self.channel.transport.write(head + b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
-        asyncio.get_running_loop().call_later(LINGER_SECONDS, self.channel.transport.abortConnection)
 
 
 class Socket(WebSocketProtocol):  # type: ignore[misc]
@@ -99,6 +125,8 @@ class Socket(WebSocketProtocol):  # type: ignore[misc]
 
     def serverSend(self, content: str | bytes, binary: bool = False) -> None:
         """Autobahn holds what we send to the limit for what we receive, and a snapshot can be far larger."""
+        if self.state in (self.STATE_CLOSING, self.STATE_CLOSED):
+            return  # Autobahn would raise, and Daphne tells the consumer only once the connection has gone
         self.maxMessagePayloadSize = 0
         try:
             super().serverSend(content, binary)
@@ -121,6 +149,11 @@ async def drained(transport: Any, patience: float) -> None:
         await asyncio.sleep(0.05)
 
 
+def tidy() -> None:
+    drafts.remove_abandoned(settings.DATA_DIR)
+    retention.enforce()
+
+
 class Server(server.Server):  # type: ignore[misc]
     def __init__(self, application: Any, host: str, port: int, announce: Callable[[int], None]) -> None:
         interface = host.strip("[]").replace(":", r"\:")
@@ -138,15 +171,25 @@ class Server(server.Server):  # type: ignore[misc]
     def ready(self) -> None:
         build = self.http_factory.buildProtocol
 
-        def build_capped(address: object) -> Any:
+        def build_streaming(address: object) -> Any:
             protocol = build(address)
-            protocol.requestFactory = CappedRequest
+            protocol.requestFactory = StreamedRequest
             return protocol
 
-        self.http_factory.buildProtocol = build_capped
+        self.http_factory.buildProtocol = build_streaming
         self.ws_factory.protocol = Socket
-        self.background = server.twisted_loop.create_task(node.serve(hourly=retention.enforce))
+        self.background = server.twisted_loop.create_task(node.serve(hourly=tidy))
         self.announce(self.listening_addresses[0][1])
+
+    def create_application(self, protocol: Any, scope: dict[str, Any]) -> asyncio.Queue[Any] | None:
+        """Daphne puts a request's body in the queue that it is given. With none, it leaves the body to us."""
+        if not getattr(protocol, "streamed", False):
+            queue: asyncio.Queue[Any] = super().create_application(protocol, scope)
+            return queue
+        send = partial(self.handle_reply, protocol)
+        running = self.application({"asgi": {"version": "3.0"}, **scope}, protocol.receive, send)
+        self.connections[protocol]["application_instance"] = asyncio.ensure_future(running)
+        return None
 
     async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
         await super().handle_reply(protocol, message)
@@ -169,4 +212,4 @@ class Server(server.Server):  # type: ignore[misc]
         tasks = [self.background, *filter(None, applications)]
         for task in tasks:
             task.cancel()
-        await asyncio.wait(tasks, timeout=LINGER_SECONDS)
+        await asyncio.wait(tasks, timeout=EXIT_SECONDS)

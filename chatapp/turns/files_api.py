@@ -1,13 +1,17 @@
 """The API for attachments."""
 
+from collections.abc import AsyncIterator
+from io import BytesIO
+from typing import cast
 from uuid import UUID
 
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.utils.cache import patch_cache_control
 from django.utils.http import content_disposition_header
 from ninja import File, Router, Status, UploadedFile
 
 from chatapp.accounts.authentication import ApiRequest
+from chatapp.common.database import in_thread
 from chatapp.common.errors import NotFound
 from chatapp.conversations import files, models, shapes
 from chatapp.conversations.snapshots import file_shape
@@ -19,7 +23,8 @@ router = Router(tags=["files"])
 @router.post("/files", response={201: shapes.File})
 def upload(request: ApiRequest, file: File[UploadedFile]) -> Status[shapes.File]:
     """Reads the file at once, and refuses one that a model could not be given. Send its id with a message."""
-    return Status(201, file_shape(files.upload(chatter(request), file.name or "", file.read())))
+    assert isinstance(file.file, BytesIO)  # whose `getvalue`, unlike `read`, makes no second copy
+    return Status(201, file_shape(files.upload(chatter(request), file.name or "", file.file.getvalue())))
 
 
 @router.get("/files/{uuid:id}")
@@ -32,10 +37,19 @@ def served(file: models.File, *, picture: bool) -> HttpResponse:
     """Never as a page: the upload is only ever a download, and the picture is one that we encoded."""
     if picture and not file.media_type:
         raise NotFound
+    response: HttpResponseBase
     if picture:
         response = HttpResponse(bytes(file.picture), file.media_type)
     else:
-        response = HttpResponse(bytes(file.data), "application/octet-stream")
+        response = StreamingHttpResponse(stream(file), "application/octet-stream")
+        response["Content-Length"] = file.size
         response["Content-Disposition"] = content_disposition_header(True, file.name) or ""
     patch_cache_control(response, private=True, no_store=True)
-    return response
+    return cast(HttpResponse, response)
+
+
+async def stream(file: models.File) -> AsyncIterator[bytes]:
+    """A part is read when the client has taken the one before, so a slow download costs little memory."""
+    parts = files.parts_of(file)
+    while part := await in_thread(next, parts, b""):
+        yield part

@@ -2,9 +2,12 @@
 
 import io
 import json
+import os
 import shutil
+import signal
 import sqlite3
 import stat
+import subprocess
 import threading
 from contextlib import closing
 
@@ -219,3 +222,72 @@ def test_a_node_with_an_old_key_stores_no_secret(site, monkeypatch):
     with pytest.raises(ImproperlyConfigured, match="secret key is not the one"):
         Provider.objects.bulk_create([Provider(name="late", api_key="a secret")])
     monkeypatch.undo()
+
+
+SIGNALLED_HALFWAY = """
+import os
+from django.core.management import call_command
+from chatapp.operations.backups import archive
+checksum_of = archive.checksum_of
+archive.checksum_of = lambda *args: os.kill(os.getpid(), {number}) or checksum_of(*args)
+call_command(*{words})
+"""
+
+
+def signalled_halfway(installation, number, *words):
+    """The command gets the signal when it has copied the rows. This returns when it has ended, or stands still."""
+    script = SIGNALLED_HALFWAY.format(number=int(number), words=list(map(str, words)))
+    process = subprocess.Popen([*installation.program, "shell", "-v0", "-c", script], env=installation.env)
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
+    return process
+
+
+@pytest.fixture
+def backed_up(restored, tmp_path):
+    """An installation, and an empty folder for its backups."""
+    (folder := tmp_path / "backups").mkdir()
+    return Server(shutil.copytree(restored, tmp_path / "data")), folder
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_backup_that_is_told_to_end_leaves_nothing(backed_up, number):
+    installation, folder = backed_up
+    assert signalled_halfway(installation, number, "backup", folder / "monday").wait() != 0
+    assert list(folder.iterdir()) == []
+
+
+@pytest.mark.parametrize("successor", ["a backup elsewhere", "another installation's backup", "the server"])
+def test_what_a_killed_backup_leaves_is_removed_by(successor, backed_up, restored, tmp_path):
+    installation, folder = backed_up
+    signalled_halfway(installation, signal.SIGKILL, "backup", folder / "monday").wait()
+    [partial] = folder.iterdir()
+    (bystander := folder / "download.12345678.part").touch()
+    if successor == "the server":
+        with installation:
+            until(lambda: not partial.exists())
+    elif successor == "a backup elsewhere":
+        done(installation, "backup", tmp_path / "tuesday")
+        assert not any(path.is_symlink() for path in installation.folder.iterdir())
+    else:
+        done(Server(shutil.copytree(restored, tmp_path / "other")), "backup", folder / "tuesday")
+    assert (partial.exists(), bystander.exists()) == (False, True)
+
+
+def test_a_backup_that_is_still_being_written_is_left_alone(backed_up):
+    installation, folder = backed_up
+    with signalled_halfway(installation, signal.SIGSTOP, "backup", folder / "slow") as slow:
+        try:
+            done(installation, "backup", folder / "quick")
+        finally:
+            slow.send_signal(signal.SIGCONT)
+    assert (slow.returncode, sorted(path.name for path in folder.iterdir())) == (0, ["quick", "slow"])
+
+
+def test_the_copy_that_a_killed_move_leaves_is_removed_by_the_next(backed_up):
+    installation, _ = backed_up
+    before = {path.name for path in installation.folder.iterdir()}
+    with Postgres() as postgres:
+        moving = Server(installation.folder, DATABASE_URL=postgres.url)
+        signalled_halfway(moving, signal.SIGKILL, "move").wait()
+        done(moving, "move")
+    assert {path.name for path in installation.folder.iterdir()} == before

@@ -3,13 +3,18 @@
 import asyncio
 import json
 import threading
+import time
 from contextlib import ExitStack
+from socket import create_connection
 
 import pytest
+from websockets.client import ClientProtocol
 from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.frames import Frame, Opcode
+from websockets.uri import parse_uri
 
 from chatapp.accounts.models import Token
-from chatapp.conversations.models import Conversation
+from chatapp.conversations.models import Conversation, Message
 from chatapp.events.bus import bus, group_of
 from chatapp.turns import arranging
 from chatapp.turns.consumer import MAX_REQUESTS, EventConsumer
@@ -17,6 +22,7 @@ from tests.support.asking import run
 from tests.support.client import Chat, Client
 from tests.support.pages import session_of
 from tests.support.peers import DROP
+from tests.support.seeding import seed_conversation
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls, finish, fragment, stream, text, thought
 
@@ -182,3 +188,27 @@ def test_a_snapshot_may_be_large_and_a_clients_frame_may_not(clerk, model):
         watcher.socket.send("x" * 5000)
         with pytest.raises(ConnectionClosed):
             watcher.read_until(lambda: watcher.error)
+
+
+def test_an_event_for_a_socket_that_is_closing_logs_no_traceback(clerk, server):
+    """A connection outlasts its client's goodbye while the server has something left to send on it.
+
+    How much the system's buffers take is not known, so each client is behind by one more snapshot than the last.
+    """
+    seed_conversation((chat := clerk.chat()).id, 2)
+    Message.objects.update(text="x" * 300_000)
+    watch = Frame(Opcode.TEXT, json.dumps({"type": "watch", "conversation": chat.id}).encode())
+    (handshake := ClientProtocol(parse_uri(f"ws://127.0.0.1:{server.port}/ws")).connect()).headers.update(clerk.headers)
+    logged = server.log.read_text()
+    with ExitStack() as stack:
+        lines = [stack.enter_context(create_connection(("127.0.0.1", server.port), timeout=30)) for _ in range(10)]
+        for snapshots, line in enumerate(lines, 1):
+            line.sendall(handshake.serialize())
+            assert line.recv(4096).startswith(b"HTTP/1.1 101")
+            line.sendall(watch.serialize(mask=True) * snapshots)
+        time.sleep(2)
+        for line in lines:
+            line.sendall(Frame(Opcode.CLOSE, b"").serialize(mask=True))
+        chat.choose(title="An event")
+        time.sleep(2)  # Daphne looks for failures once a second
+    assert "Traceback" not in server.log.read_text().removeprefix(logged)

@@ -46,7 +46,7 @@ def test_leases_are_renewed_while_a_runner_stores_its_reply_and_the_two_do_not_d
         nodes.model.script(stream(text("Half"), hold, text(" and the rest."), finish()))
         chats.append(nodes.client(0).chat().send())
         until(lambda: chats[-1].last["text"] == "Half")
-    ending, other = chats
+    other = chats[1]
 
     # A runner indexes its reply between saving the message and saving the turn.
     with holding(nodes, "LOCK TABLE conversations_searchentry"):

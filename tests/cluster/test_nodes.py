@@ -1,6 +1,7 @@
 """Three nodes on real PostgreSQL and Redis, and two of them behind the nginx sample."""
 
 import json
+import os
 import signal
 import threading
 import time
@@ -10,6 +11,7 @@ import pytest
 import redis
 from websockets.sync.client import connect
 
+from tests.support import documents
 from tests.support.client import HTTP, Chat, Watcher
 from tests.support.cluster import cluster
 from tests.support.faults import Run
@@ -88,6 +90,15 @@ def test_signing_in_through_the_proxy_and_the_deployment_check(nodes):
         assert [browser.get(path).status_code for path in ("/", "/", "/metrics")] == [200, 200, 404]
     checked = nodes.nodes[0].run("check", "--deploy", "--fail-level", "WARNING")
     assert checked.returncode == 0, checked.stderr
+
+
+def test_the_proxy_passes_large_bodies_through_and_leaves_their_refusal_to_the_nodes(nodes):
+    data, headers = documents.png() + os.urandom(20 * 2**20), nodes.client(0).headers
+    with httpx.Client(base_url=nodes.nginx.url, verify=nodes.tls, headers=headers, timeout=60) as client:
+        file_id = client.post("/api/files", files={"file": ("a.png", data)}).json()["id"]
+        assert client.get(f"/api/files/{file_id}").content == data
+        refused = client.post("/api/files", files={"file": ("a.png", data * 2)})
+    assert (refused.status_code, "larger than 25 MiB" in refused.text) == (413, True)
 
 
 def test_a_node_that_is_told_to_end_finishes_its_write_and_another_goes_on(nodes):
