@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from django.db import models
+from django.db import connection, models
 from django.db.models import signals
 from django.http import HttpRequest, HttpResponse
 
-from chatapp.audit.chain import SYSTEM, About, record
+from chatapp.audit.chain import SYSTEM, About, lock, record
 from chatapp.common.secrets import SecretField
 
 M = TypeVar("M", bound=models.Model)
@@ -49,6 +49,8 @@ def recorded(model: type[M]) -> type[M]:
 
 
 def remember(instance: models.Model, **_: Any) -> None:
+    if connection.in_atomic_block:
+        lock()  # before the row's own, which whoever holds this one may need
     instance.__dict__["stored"] = type(instance)._default_manager.filter(pk=instance.pk).first()
 
 

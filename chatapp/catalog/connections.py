@@ -10,6 +10,7 @@ from django.dispatch import receiver
 
 from agents.tools import mcp
 from agents.wording import Phrase
+from chatapp.audit import chain
 from chatapp.catalog.models import Connection, GrantRecord, Toolset
 from chatapp.catalog.models.toolsets import SignIn
 from chatapp.common.database import in_thread
@@ -51,6 +52,7 @@ class GrantStore:
 @transaction.atomic
 def ask_for_scopes(connection_id: int, scopes: tuple[str, ...]) -> None:
     """Brings “Connect” back. Only the next attempt asks for them, so a refusal does not shut the user out."""
+    chain.lock()
     if connection := Connection.objects.select_for_update(no_key=True).filter(pk=connection_id).first():
         store = GrantStore(connection_id)
         store.swap(WANTED_SCOPES, store.read(WANTED_SCOPES), " ".join(scopes))

@@ -3,7 +3,6 @@
 from typing import Any
 
 from django import forms
-from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
 from django.utils.html import escape
@@ -11,7 +10,6 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.accounts.forms import LimitedToGroups
-from chatapp.catalog import sources
 from chatapp.catalog.models import Provider, Settings, Tool, Toolset
 from chatapp.catalog.models.toolsets import valid_secret
 from chatapp.webforms.secrets import SecretInput, SecretTextarea
@@ -163,18 +161,8 @@ class ToolsetForm(forms.ModelForm[Toolset]):
         super().clean()
         if upload := self.cleaned_data.get("upload"):
             self.instance.openapi, self.document = f"({upload.name})", upload.read()  # no path, and no URL
-            self.check_upload()
         elif address := self.cleaned_data.get("address"):
             self.instance.openapi = address
-
-    def check_upload(self) -> None:
-        """Here, where the file and the secret are kept through an error."""
-        try:
-            server = sources.parse(self.instance, self.document).base_url
-        except ValidationError as error:
-            raise ValidationError({"upload": error.messages}) from None
-        if not (server or self.cleaned_data.get("base_url")):
-            raise ValidationError({"base_url": _("The document names no server, so give its address.")})
 
     def _update_errors(self, errors: forms.ValidationError) -> None:
         """The model knows the document's address under another name than this form."""

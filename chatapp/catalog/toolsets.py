@@ -14,6 +14,7 @@ from django.dispatch import receiver
 from django.utils import timezone
 
 from agents.tools import zai
+from chatapp.audit import chain
 from chatapp.catalog import sources
 from chatapp.catalog.models import Document, Reading, Tool, Toolset
 from chatapp.catalog.models.toolsets import READ_EVERY
@@ -129,15 +130,19 @@ def accept(tool: Tool) -> None:
 
 def refresh(toolset: Toolset, upload: bytes = b"") -> None:
     """Reads the source again, and adds no operation of a document. A fault is kept for the console."""
-    source, offer, fault = toolset.source, Offer(), ""
+    source, offer, fault, lacks_server = toolset.source, Offer(), "", False
     try:
         offer = sources.read(toolset, upload)
     except ValidationError as error:
         fault = " ".join(error.messages)
+        lacks_server = "base_url" in getattr(error, "error_dict", {})
     with transaction.atomic():
+        chain.lock()
         current = Toolset.objects.select_for_update(no_key=True).filter(pk=toolset.pk).first()
         if not current or current.source != source:
             return  # it was edited meanwhile
+        if upload and lacks_server:  # the document is sound, and is read again once the base URL has been given
+            Document.objects.update_or_create({"data": upload}, toolset=current)
         try:
             if fault:
                 raise ValidationError(fault)

@@ -15,6 +15,7 @@ from agents.tools import mcp
 from agents.tools.base import Failed
 from chatapp.accounts.authentication import from_page
 from chatapp.accounts.models import User
+from chatapp.audit import chain
 from chatapp.catalog import toolsets
 from chatapp.catalog.connections import lacks_connection, mcp_server, wanted_scopes
 from chatapp.catalog.models import Connection, Toolset
@@ -61,6 +62,7 @@ def connect(request: HttpRequest, pk: int) -> HttpResponse:
 @transaction.atomic
 def renew(request: HttpRequest, user: User, toolset: Toolset, key: str) -> Connection | None:
     """Only for the address that the user was shown."""
+    chain.lock()
     current = Toolset.objects.select_for_update(no_key=True).get(pk=toolset.pk)
     if (current.address, current.sign_in) != (request.POST.get("address"), toolset.sign_in):
         return None
@@ -98,6 +100,7 @@ def connected(request: HttpRequest, pk: int) -> HttpResponse:
 def complete(connection: Connection) -> HttpResponse:
     connection.complete = True
     with transaction.atomic():
+        chain.lock()
         get_object_or_404(Connection.objects.select_for_update(no_key=True), pk=connection.pk)
         connection.save()
     if connection.user.is_admin and connection.toolset.is_mcp:

@@ -15,6 +15,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from chatapp.accounts.models import User
+from chatapp.audit import chain
 from chatapp.catalog.models import Model, Reading, Settings, Tool, Toolset
 from chatapp.catalog.models.providers import Failure
 from chatapp.console.pages import page
@@ -80,6 +81,7 @@ def totals() -> list[Line]:
 @require_POST
 @transaction.atomic
 def switch(request: HttpRequest) -> HttpResponse:
+    chain.lock()
     on = "on" in request.POST
     if "all" in request.POST:
         row = Settings.objects.get()

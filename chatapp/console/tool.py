@@ -22,6 +22,7 @@ from agents.request import plan
 from agents.tools.arguments import digest
 from agents.tools.hints import hints
 from chatapp.accounts.authentication import from_page
+from chatapp.audit import chain
 from chatapp.catalog import toolsets
 from chatapp.catalog.models import Model, Tool
 from chatapp.catalog.sources import Definition
@@ -122,6 +123,7 @@ def side_by_side(old: list[str], new: list[str]) -> list[tuple[bool, str, str]]:
 @require_POST
 @transaction.atomic
 def accept(request: HttpRequest, pk: int) -> HttpResponse:
+    chain.lock()
     found = get_object_or_404(Tool.objects.select_for_update(no_key=True), pk=pk)
     try:
         if not found.held or request.POST.get("seen") != digest(found.held):

@@ -13,6 +13,7 @@ from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.accounts.models import Group
+from chatapp.audit import chain
 from chatapp.catalog import sources, toolsets
 from chatapp.catalog.models import Reading, Tool, Toolset
 from chatapp.catalog.models.toolsets import SignIn
@@ -115,6 +116,7 @@ def permit_ticked(request: HttpRequest, toolset: Toolset, who: str) -> list[str]
 
 @transaction.atomic
 def mark_as_reading(toolset: Toolset, functions: list[str]) -> int:
+    chain.lock()
     tools = [tool for tool in toolset.tool_set.select_for_update(no_key=True) if tool.function in functions]
     for tool in tools:
         tool.read_only = True

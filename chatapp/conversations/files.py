@@ -17,8 +17,7 @@ from chatapp.accounts.models import User
 from chatapp.common.database import writing
 from chatapp.common.errors import Invalid, NotFound, TooMany
 from chatapp.common.phrases import say
-from chatapp.conversations.models import Conversation, File
-from chatapp.conversations.models.file_parts import FilePart
+from chatapp.conversations.models import Conversation, File, FilePart
 from chatapp.conversations.visible import visible
 
 MAX_FILES_A_MESSAGE = 20

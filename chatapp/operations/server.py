@@ -6,6 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from chatapp.webforms.models import forget_expired
+
 from daphne import server  # isort: skip  (installs Twisted's asyncio reactor, so it comes before all of Twisted)
 from daphne.http_protocol import WebRequest
 from daphne.ws_protocol import WebSocketProtocol
@@ -151,6 +153,7 @@ async def drained(transport: Any, patience: float) -> None:
 
 def tidy() -> None:
     drafts.remove_abandoned(settings.DATA_DIR)
+    forget_expired()
     retention.enforce()
 
 

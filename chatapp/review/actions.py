@@ -57,6 +57,7 @@ def settle(viewer: Viewer, call_id: UUID, settlement: Settlement, note: str, see
             raise AlreadySettled(call)
         call.settlement, call.settlement_note = settlement, checked(note)
         call.settled_by, call.settled_at = viewer.user, timezone.now()
+        chain.lock()
         call.save()
         facts = {"settlement": settlement, "note": call.settlement_note, "row": call.fingerprint(call.approvals.all())}
         change.note(call, "settled", viewer.user.username, credential=viewer.credential, **facts)

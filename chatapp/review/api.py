@@ -151,7 +151,7 @@ def read_request(request: ApiRequest, id: UUID) -> dict[str, Any]:
 
 
 @router.get("/files/{uuid:id}")
-def read_file(request: ApiRequest, id: UUID, picture: bool = False) -> HttpResponse:
+def read_file(request: ApiRequest, id: UUID, picture: bool = False) -> HttpResponseBase:
     viewer = reviewer_or_404(request.auth)
     if not ((file := File.objects.filter(pk=id).defer("data", "text").first()) and file.conversation_id):
         raise NotFound

@@ -186,7 +186,7 @@ def purge_some(selection: Selection) -> bool:
     """Says whether there was anything to purge."""
     if ids := list(selection.conversations.values_list("pk", flat=True)[:CONVERSATIONS_AT_ONCE]):
         with transaction.atomic():
-            list(Conversation.objects.select_for_update().filter(pk__in=ids).order_by("pk").values("pk"))
+            list(Conversation.objects.select_for_update(no_key=True).filter(pk__in=ids).order_by("pk").values("pk"))
             chain.lock()  # now nobody can write to them, or place a hold
             purge(list(selection.conversations.filter(pk__in=ids).values_list("pk", flat=True)), selection.why)
         return True

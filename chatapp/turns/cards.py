@@ -92,7 +92,9 @@ def refresh_others(change: Change, calls: list[ToolCall]) -> None:
 def policy_changed(update_fields: frozenset[str] | None = None, **_: Any) -> None:
     """The sweep judges them again, once, however many changes one file or form makes."""
     if update_fields != frozenset({"last_login"}):
-        ToolCall.objects.filter(status__in=WAITING, stale=False).update(stale=True)
+        with transaction.atomic():
+            chain.lock()  # as each writer of a call does first
+            ToolCall.objects.filter(status__in=WAITING, stale=False).update(stale=True)
 
 
 @receiver(post_save, sender=Tool)

@@ -53,6 +53,7 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     credential: Credential
     language: str
     watches_user = False
+    to_sign = 0
     reading: asyncio.Task[None] | None = None
 
     async def __call__(self, *args: Any) -> None:
@@ -145,8 +146,8 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         """It carries only counts. The inbox itself is read over HTTP, which checks who is asking."""
         if self in consumers:
             user = self.credential.user
-            count, own = await in_thread(lambda: (len(calls_to_sign(user)), count_own_pending(user)))
-            await self.send(serialise({"type": "approvals", "count": count, "own": own}))
+            self.to_sign, own = await in_thread(lambda: (len(calls_to_sign(user)), count_own_pending(user)))
+            await self.send(serialise({"type": "approvals", "count": self.to_sign, "own": own}))
 
     async def listed(self, message: Event) -> None:
         if self in consumers and self.credential.allows(Scope.CHAT):
@@ -215,6 +216,13 @@ async def send_heartbeats() -> None:
         consumer.mailbox.post({"type": "heartbeat", "valid": consumer.credential in valid, "seqs": seqs})
         if number % HEARTBEATS_AT_ONCE == 0:
             await asyncio.sleep(0.02)
+
+
+def recount_inboxes() -> None:
+    """After a change of policy. Someone who has left a group is no longer among those whom its calls tell."""
+    for consumer in consumers:
+        if consumer.to_sign:
+            consumer.mailbox.post({"type": "inbox"})
 
 
 async def catch_up() -> None:

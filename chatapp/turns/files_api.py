@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 from io import BytesIO
-from typing import cast
 from uuid import UUID
 
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
@@ -28,12 +27,12 @@ def upload(request: ApiRequest, file: File[UploadedFile]) -> Status[shapes.File]
 
 
 @router.get("/files/{uuid:id}")
-def download(request: ApiRequest, id: UUID, picture: bool = False) -> HttpResponse:
+def download(request: ApiRequest, id: UUID, picture: bool = False) -> HttpResponseBase:
     """The file as it was uploaded or, with `picture`, an image as models get it."""
     return served(files.access_file(chatter(request), id), picture=picture)
 
 
-def served(file: models.File, *, picture: bool) -> HttpResponse:
+def served(file: models.File, *, picture: bool) -> HttpResponseBase:
     """Never as a page: the upload is only ever a download, and the picture is one that we encoded."""
     if picture and not file.media_type:
         raise NotFound
@@ -45,7 +44,7 @@ def served(file: models.File, *, picture: bool) -> HttpResponse:
         response["Content-Length"] = file.size
         response["Content-Disposition"] = content_disposition_header(True, file.name) or ""
     patch_cache_control(response, private=True, no_store=True)
-    return cast(HttpResponse, response)
+    return response
 
 
 async def stream(file: models.File) -> AsyncIterator[bytes]:

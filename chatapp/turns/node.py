@@ -22,7 +22,7 @@ from chatapp.conversations.models import CallStatus, Message, ToolCall, Turn, Tu
 from chatapp.events.bus import bus
 from chatapp.turns import notifying, recovery
 from chatapp.turns.claims import LEASE, Claim
-from chatapp.turns.consumer import HEARTBEAT_SECONDS, catch_up, send_heartbeats
+from chatapp.turns.consumer import HEARTBEAT_SECONDS, catch_up, recount_inboxes, send_heartbeats
 from chatapp.turns.runner import Runner, repeat, runners, signal
 
 logger = logging.getLogger(__name__)
@@ -90,6 +90,8 @@ async def listen() -> None:
                 signal(turn_id, stop)
             case {"type": "repeat", "conversation": conversation}:
                 repeat(conversation)
+            case {"type": "policy"}:
+                recount_inboxes()
             case {"type": "reconnected"}:
                 with suppress(*AWAY):
                     await catch_up()

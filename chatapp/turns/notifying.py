@@ -20,9 +20,9 @@ from agents import http
 from agents.text import clean, mask, shorten
 from agents.tools.arguments import digest
 from chatapp.accounts.models import Group
-from chatapp.audit.chain import SYSTEM, record
+from chatapp.audit.chain import SYSTEM, lock, record
 from chatapp.catalog.models import Settings
-from chatapp.common.database import in_thread, writing
+from chatapp.common.database import in_thread, lock_available, writing
 from chatapp.conversations.models import CallStatus, Notification, ToolCall
 from chatapp.turns.judging import signers
 
@@ -49,8 +49,11 @@ def take_due() -> list[Notification]:
     if not due.exists():
         return []
     with writing():
-        due.exclude(call__status=CallStatus.AWAITING_COUNTERSIGN).update(due_at=None)
-        taken = list(due.select_for_update(of=["self"]).select_related("group", "call__conversation__user")[:BATCH])
+        # It takes no other lock first, so it must wait for none of these.
+        needless = lock_available(due.exclude(call__status=CallStatus.AWAITING_COUNTERSIGN))
+        Notification.objects.filter(pk__in=needless).update(due_at=None)
+        wanted = lock_available(due.filter(call__status=CallStatus.AWAITING_COUNTERSIGN)[:BATCH])
+        taken = list(Notification.objects.filter(pk__in=wanted).select_related("group", "call__conversation__user"))
         for each in taken:
             each.due_at = timezone.now() + WAITS[each.attempts] if each.attempts < len(WAITS) else None
             each.attempts += 1
@@ -77,6 +80,7 @@ async def send(notification: Notification) -> None:
 
 @transaction.atomic
 def settle(notification: Notification, fault: str) -> None:
+    lock()  # a purge takes it before it deletes notifications
     Notification.objects.filter(pk=notification.pk).update(fault=fault, **({} if fault else {"due_at": None}))
     call = notification.call
     facts = {"group": notification.group, "channel": notification.channel, "fault": fault}

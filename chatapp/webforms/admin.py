@@ -1,17 +1,28 @@
 """The base of all of the admin's pages for a model."""
 
+import copy
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from django import forms
 from django.contrib import admin
-from django.db import connection, models
-from django.http import HttpRequest
+from django.db import models
+from django.http import HttpRequest, HttpResponse
 
+from chatapp.audit import chain
 from chatapp.webforms.secrets import KeepsSecrets
 from chatapp.webforms.stale import StaleGuard, StaleRowsGuard
 
 M = TypeVar("M", bound=models.Model)
 F = TypeVar("F", bound=forms.BaseForm)
+
+
+class Overtaken(Exception):
+    """Someone else has saved the row while its form was being checked."""
+
+
+def columns_of(row: models.Model) -> list[object]:
+    return [copy.deepcopy(field.value_from_object(row)) for field in row._meta.concrete_fields]
 
 
 def guarded(form: type[F]) -> type[F]:
@@ -28,13 +39,26 @@ class GuardedAdmin(admin.ModelAdmin[M]):
         for formset, inline in super().get_formsets_with_inlines(request, obj):
             yield type(formset.__name__, (StaleRowsGuard, formset), {"form": guarded(formset.form)}), inline
 
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        """A save that was overtaken begins again, and its form then finds that it is stale."""
+        while True:
+            with suppress(Overtaken):
+                return super().changeform_view(request, *args, **kwargs)
+            for file in request.FILES.values():
+                file.seek(0)  # type: ignore[union-attr]
+
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> M | None:
-        """For a save, the row is locked and read again, so that it cannot change between the check and the write."""
-        found = super().get_object(request, object_id, from_field)
-        if not (found and request.method == "POST" and connection.in_atomic_block):
-            return found
-        self.model._default_manager.select_for_update(no_key=True).filter(pk=found.pk).exists()
-        return super().get_object(request, object_id, from_field)
+        if found := super().get_object(request, object_id, from_field):
+            request.META["admin.loaded"] = columns_of(found)
+        return found
+
+    def save_form(self, request: HttpRequest, form: Any, change: bool) -> M:
+        """Checking a form can be slow, so the lock that all writers of configuration take comes only now."""
+        chain.lock()
+        stored = self.model._default_manager.filter(pk=form.instance.pk).first() if change else None
+        if change and (not stored or columns_of(stored) != request.META["admin.loaded"]):
+            raise Overtaken
+        return super().save_form(request, form, change)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Without the rows that only tie two others together, which Django would list as "User_groups object (5)"."""

@@ -2,7 +2,9 @@
 
 import json
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
 import pytest
@@ -107,6 +109,25 @@ def test_a_stale_form_saves_nothing_and_comes_back_with_both_changes(admin, site
     assert (Settings.objects.get().tools_enabled, Settings.objects.get().max_rounds) == (False, 7)
 
 
+def test_a_change_that_lands_while_a_form_is_being_checked_is_not_undone(admin, monkeypatch):
+    form, checks = open_form(admin, SETTINGS, "max_rounds"), []
+
+    def turn_tools_off():
+        with closing(connection):
+            Settings.objects.update(tools_enabled=False)
+
+    def overtake(settings):
+        if not checks:
+            checks.append(other := threading.Thread(target=turn_tools_off))
+            other.start()
+            other.join(1)  # on SQLite it has to wait for the save
+
+    monkeypatch.setattr(Settings, "clean", overtake)
+    form.send(max_rounds="7")
+    checks[0].join()
+    assert not Settings.objects.get().tools_enabled
+
+
 def test_a_stale_form_neither_reactivates_a_user_nor_takes_them_out_of_a_group(admin, site):
     user = User.objects.get(username="clerk")
     form = open_form(admin, page_of(user), "username")
@@ -162,15 +183,15 @@ def test_after_an_ended_sign_in_a_form_leads_back_to_its_page(server, site, page
     assert "so nothing was done" in login.text
 
 
-def test_an_upload_and_its_key_are_kept_until_the_base_url_is_given(admin, service):
+def test_an_upload_and_its_key_are_kept_through_an_error_and_until_the_base_url_is_given(admin, service):
     paths = {"/orders": {"get": {"operationId": "orders"}}}
     upload = SimpleUploadedFile("shop.json", json.dumps({"openapi": "3.1.0", "info": {}, "paths": paths}).encode())
     form = open_form(admin, "/admin/catalog/toolset/add/?kind=openapi", "upload")
-    reply = form.send(name="shop", upload=upload, key="the-shops-own-key")
-    assert reply.status_code == 200
-    assert "names no server" in reply.text
-    assert "the-shops-own-key" not in reply.text
-    assert "GET /orders" in following(admin, form.again(reply).send(base_url=service.url))
+    refused = form.send(name="shop!", upload=upload, key="the-shops-own-key")
+    assert "the-shops-own-key" not in refused.text
+    assert "names no server" in following(admin, form.again(refused).send(name="shop"))
+    form = open_form(admin, page_of(Toolset.objects.get(name="shop")), "base_url")
+    assert "GET /orders" in following(admin, form.send(base_url=service.url))
     assert Toolset.objects.get(name="shop").secret == "the-shops-own-key"
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import resource
 import socket
+from base64 import b64decode
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -109,6 +110,8 @@ def test_a_large_file_is_stored_in_short_writes_and_comes_back_whole(clerk, site
     clerk.chat().send(files=[file_id]).rest()
     assert clerk.request("GET", f"/files/{file_id}").content == data
     assert site.client("reviewer").request("GET", f"/review/files/{file_id}").content == data
+    exported = site.client("reviewer").request("GET", "/review/users/clerk/data.jsonl").text.splitlines()
+    assert [b64decode(row["base64"]) == data for row in map(json.loads, exported) if row["type"] == "file"] == [True]
 
 
 def test_a_large_file_that_is_all_in_its_own_row_comes_back_whole(clerk):

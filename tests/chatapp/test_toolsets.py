@@ -244,13 +244,13 @@ def test_another_document_with_another_server_must_say_which_is_meant(shop, site
         site.apply('[toolsets.shop]\nopenapi = "staging.json"')
 
 
-def test_a_wrong_upload_is_refused_and_the_good_document_stays(shop):
+def test_a_wrong_upload_keeps_the_good_document_and_its_fault_stays_shown(shop):
     shop('operations = ["orders"]')
     admin, toolset = visitor("admin"), Toolset.objects.get(name="shop")
     form = {"upload": SimpleUploadedFile("a.json", b"wrong"), "base_url": toolset.base_url, "sign_in": "shared"}
-    assert "OpenAPI 3" in admin.post(f"/admin/catalog/toolset/{toolset.pk}/change/", form).text
-    admin.post(f"/admin/toolsets/{toolset.pk}/", {"function": "refund", "who": "me"})
-    assert toolset.tool_set.count() == 2
+    page = admin.post(f"/admin/catalog/toolset/{toolset.pk}/change/", form).url
+    admin.post(page, {"function": "refund", "who": "me"})
+    assert (toolset.tool_set.count(), "could not be read" in admin.get(page).text) == (2, True)
 
 
 def test_a_broken_source_can_be_turned_off_and_a_wanted_operation_is_never_dropped_in_silence(shop, site):

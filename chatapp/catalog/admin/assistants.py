@@ -2,13 +2,14 @@ from django.contrib import admin
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.accounts.forms import LimitedToGroups
+from chatapp.catalog.admin.deleting import UsedByConversations
 from chatapp.catalog.forms import TEXTS
 from chatapp.catalog.models import Assistant
-from chatapp.webforms.admin import GuardedAdmin
 
 
 @admin.register(Assistant)
-class AssistantAdmin(GuardedAdmin[Assistant]):
+class AssistantAdmin(UsedByConversations):
+    from_conversation = "assistant"
     form = LimitedToGroups
     formfield_overrides = TEXTS
     list_display = ["name", "description", "model", "enabled"]

@@ -16,12 +16,12 @@ from django.views.decorators.http import require_POST
 
 from agents.providers.checks import CheckFailed, check_tool_call, list_models
 from agents.providers.errors import ProviderError
+from chatapp.catalog.admin.deleting import UsedByConversations
 from chatapp.catalog.admin.secrets import HoldsSecret
 from chatapp.catalog.forms import ModelForm, ProviderForm
 from chatapp.catalog.models import Model, Provider
 from chatapp.common.phrases import say
 from chatapp.common.widgets import SHORT_DECIMALS
-from chatapp.webforms.admin import GuardedAdmin
 
 
 def report(request: HttpRequest, provider: Provider, error: ProviderError) -> None:
@@ -122,7 +122,8 @@ def add_model(request: HttpRequest, model: Model) -> None:
 
 
 @admin.register(Model)
-class ModelAdmin(GuardedAdmin[Model]):
+class ModelAdmin(UsedByConversations):
+    from_conversation = "model"
     form = ModelForm
     formfield_overrides = SHORT_DECIMALS
     list_display = ["name", "provider", "default", "effort", "max_output_tokens", "price"]

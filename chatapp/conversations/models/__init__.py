@@ -10,6 +10,7 @@ from chatapp.conversations.models.calls import (
     StandingApproval,
     ToolCall,
 )
+from chatapp.conversations.models.file_parts import FilePart
 from chatapp.conversations.models.messages import LIVE, Conversation, File, Message, Turn, TurnState, Version
 from chatapp.conversations.models.search import SearchEntry
 from chatapp.conversations.models.tallies import ModelUse, ToolUse
@@ -23,6 +24,7 @@ __all__ = [
     "CallStatus",
     "Conversation",
     "File",
+    "FilePart",
     "Image",
     "Message",
     "ModelUse",

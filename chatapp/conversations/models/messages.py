@@ -200,7 +200,7 @@ class File(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     text = models.TextField(blank=True)
     picture = models.BinaryField(default=b"")
-    data = models.BinaryField()  # as it was uploaded
+    data = models.BinaryField()  # as it was uploaded; of a large file only the start, and its `parts` have the rest
 
     class Meta:
         ordering = ["created_at", "id"]

@@ -16,7 +16,14 @@ from django.db.backends.base.base import BaseDatabaseWrapper as Database
 Row = tuple[Any, ...]
 
 # Each database makes its own of these, and a session's key would sign in whoever reads it.
-NOT_COPIED = {"django_migrations", "django_session", "usersessions_usersession", "cache", "search_index"}
+NOT_COPIED = {
+    "django_migrations",
+    "django_session",
+    "usersessions_usersession",
+    "cache",
+    "search_index",
+    "webforms_memo",
+}
 
 
 def quoted(*names: str) -> str:
