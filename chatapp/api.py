@@ -15,6 +15,7 @@ from agents.tools.arguments import unique_keys
 from chatapp.accounts.authentication import BearerAuth, SessionAuth
 from chatapp.common.database import AWAY
 from chatapp.common.errors import Refusal
+from chatapp.common.validation import describe_faults
 from chatapp.review.api import router as review
 from chatapp.review.own_api import router as own_data
 from chatapp.turns.api import router as turns
@@ -67,9 +68,7 @@ def not_signed_in(request: HttpRequest, error: AuthenticationError) -> HttpRespo
 
 @api.exception_handler(ValidationError)
 def invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
-    # A fault's place begins with "body" and the name of the view's parameter, which mean nothing to a client.
-    faults = [f"{'.'.join(map(str, fault['loc'][2:] or fault['loc'][-1:]))}: {fault['msg']}" for fault in error.errors]
-    return problem(request, 422, "; ".join(faults[:5])[:1000])
+    return problem(request, 422, describe_faults(error.errors))
 
 
 @api.exception_handler(HttpError)

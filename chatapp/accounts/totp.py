@@ -63,12 +63,15 @@ def is_overdue(user: User) -> bool:
 
 
 def hold_back(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
-    """Middleware. A request with no session costs no query."""
+    """Middleware. Sends a user who lacks a required authenticator to set one up. An API reply names that page.
+
+    A request with no session costs no query.
+    """
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if isinstance(request.user, User) and is_overdue(request.user):
             if request.path.startswith("/api/"):
-                return JsonResponse({"detail": ENROL_FIRST}, status=403)
+                return JsonResponse({"detail": ENROL_FIRST, "enrol_at": reverse("mfa_activate_totp")}, status=403)
             if request.path not in map(reverse, OPEN_TO_OVERDUE):
                 return redirect("mfa_activate_totp")
         return get_response(request)

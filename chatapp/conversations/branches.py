@@ -5,6 +5,7 @@ from collections.abc import Collection
 from uuid import UUID
 
 from django.db.models import Prefetch
+from django.db.models.functions import Coalesce
 
 from chatapp.conversations.models import Conversation, File, Message
 
@@ -30,11 +31,16 @@ def path_to(last: Message, limit: int | None = None) -> list[UUID]:
     return ids[::-1]
 
 
+def leaf_through(conversation: Conversation, message: Message) -> Message:
+    """The end of a branch that has this message: the current branch if it does, or else the one last used."""
+    return conversation.leaf if conversation.leaf and message.id in branch_ids(conversation) else latest_leaf(message)
+
+
 def latest_leaf(top: Message) -> Message:
-    """The newest message at or below this one, which is where its user last was."""
+    """The message at or below this one that was last written or switched to, which is where its user last was."""
     below = Message.objects.filter(conversation=top.conversation_id, depth__gt=top.depth).order_by("depth")
     times = {top.id: (top.created_at, top.depth)}
-    for pk, parent, at, depth in below.values_list("id", "parent_id", "created_at", "depth"):
+    for pk, parent, at, depth in below.values_list("id", "parent_id", Coalesce("chosen_at", "created_at"), "depth"):
         if parent in times:
             times[pk] = (max(at, times[parent][0]), depth)  # a child counts as newer, whatever two clocks say
     return Message.objects.get(pk=max(times, key=times.__getitem__))

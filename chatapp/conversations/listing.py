@@ -1,17 +1,18 @@
-"""A user's conversations as a list: by recency, or by a search."""
+"""A user's conversations as a list: by recency, by a search, or those that were deleted."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import Max, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, Max, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
 from chatapp.accounts.models import User
 from chatapp.common.errors import Invalid
 from chatapp.conversations import search, shapes
-from chatapp.conversations.access import conversations_of
+from chatapp.conversations.access import access_conversation, conversations_of
 from chatapp.conversations.models import LIVE, Conversation, SearchEntry, Turn
 from chatapp.conversations.snapshots import summary
 
@@ -19,7 +20,7 @@ PAGE, FOUND_A_PAGE = 50, 20
 
 
 class Page(TypedDict):
-    items: Sequence[shapes.Found | shapes.Summary]
+    items: Sequence[shapes.Found | shapes.Deleted | shapes.Summary]
     next: str | None
 
 
@@ -52,24 +53,73 @@ def after(cursor: str) -> Q:
         raise bad_cursor() from None
 
 
+def deleted(user: User, cursor: str) -> Page:
+    """Those that their user can restore, the last to be deleted first."""
+    conversations = Conversation.objects.filter(user=user).exclude(deleted_at=None).order_by("-deleted_at", "id")
+    items: list[shapes.Deleted] = [
+        {**summary(each, None), "deleted_at": each.deleted_at.isoformat()}
+        for each in conversations.filter(deleted_before(cursor))[: PAGE + 1]
+        if each.deleted_at
+    ]
+    if len(items) <= PAGE:
+        return {"items": items, "next": None}
+    last = items[PAGE - 1]
+    return {"items": items[:PAGE], "next": f"{last['deleted_at'].removesuffix('+00:00')}_{last['id']}"}
+
+
+def deleted_before(cursor: str) -> Q:
+    if not cursor:
+        return Q()
+    try:
+        time, last = cursor.split("_")
+        at = datetime.fromisoformat(f"{time}Z")
+        return Q(deleted_at__lt=at) | Q(deleted_at=at, id__gt=UUID(last))
+    except ValueError:
+        raise bad_cursor() from None
+
+
 def found(user: User, query: str, cursor: str) -> Page:
-    """Each conversation comes once, at its latest text that has all the words. Archived ones come too."""
+    """Each conversation comes once: at its latest message that has all the words, or else at its title.
+
+    Archived ones come too.
+    """
     hits = search.matching(query, user.pk).filter(conversation__in=conversations_of(user))
-    latest = hits.values("conversation").annotate(last=Max("id")).order_by("-last")
+    entry = Coalesce(Max("id", filter=Q(message__isnull=False)), Max("id"))
+    groups = hits.values("conversation").annotate(entry=entry, matches=Count("message", distinct=True))
+    rows = groups.filter(entries_before(cursor)).order_by("-entry").values_list("entry", "matches")
+    return page_of_entries(dict(rows[: FOUND_A_PAGE + 1]), query)
+
+
+def found_within(user: User, conversation_id: UUID, query: str, cursor: str) -> Page:
+    """Each message of one conversation that has all the words, on any branch, the latest first."""
+    conversation = access_conversation(user, conversation_id)
+    hits = search.matching(query, user.pk).filter(conversation=conversation).exclude(message=None)
+    groups = hits.values("message").annotate(entry=Max("id"))
+    ids = groups.filter(entries_before(cursor)).order_by("-entry").values_list("entry", flat=True)
+    return page_of_entries(dict.fromkeys(ids[: FOUND_A_PAGE + 1], groups.count()), query)
+
+
+def entries_before(cursor: str) -> Q:
     if cursor and not (cursor.isdecimal() and len(cursor) < 19):
         raise bad_cursor()
-    ids = [row["last"] for row in (latest.filter(last__lt=int(cursor)) if cursor else latest)[: FOUND_A_PAGE + 1]]
-    entries = SearchEntry.objects.filter(pk__in=ids[:FOUND_A_PAGE]).select_related("conversation", "message", "call")
-    rows = {row["id"]: row for row in with_states(Conversation.objects.filter(search_entries__in=ids[:FOUND_A_PAGE]))}
+    return Q(entry__lt=int(cursor)) if cursor else Q()
+
+
+def page_of_entries(matches: dict[int, int], query: str) -> Page:
+    """`matches` has the ids of a page of search entries, and of one more if there is, each with its count."""
+    ids = list(matches)[:FOUND_A_PAGE]
+    entries = SearchEntry.objects.filter(pk__in=ids).select_related("conversation", "message", "call")
+    rows = {row["id"]: row for row in with_states(Conversation.objects.filter(search_entries__in=ids))}
     items: list[shapes.Found] = [
         {
             **rows[str(entry.conversation_id)],
             "message": str(entry.message_id) if entry.message_id else None,
             "extract": search.extract_of(entry, query),
+            "matches": matches[entry.pk],
         }
         for entry in entries.order_by("-id")
     ]
-    return {"items": items, "next": str(ids[FOUND_A_PAGE - 1]) if ids[FOUND_A_PAGE:] else None}
+    return {"items": items, "next": str(ids[-1]) if len(matches) > FOUND_A_PAGE else None}
 
 
 def bad_cursor() -> Invalid:

@@ -137,8 +137,13 @@ class Summary(TypedDict):
 
 
 class Found(Summary):
-    message: str | None  # with none, the title has the words
+    message: str | None  # with none, only the title has the words
     extract: list[Piece]
+    matches: int  # how many of the conversation's messages have the words
+
+
+class Deleted(Summary):
+    deleted_at: str
 
 
 class Heading(Summary):

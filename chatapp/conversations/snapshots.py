@@ -12,7 +12,7 @@ from django.urls import reverse
 from chatapp.common.errors import NotFound
 from chatapp.common.phrases import say
 from chatapp.conversations import live, shapes
-from chatapp.conversations.branches import FILES, path_to, siblings_of
+from chatapp.conversations.branches import FILES, leaf_through, path_to, siblings_of
 from chatapp.conversations.models import WAITING, CallStatus, Conversation, File, Message, ToolCall, Turn, TurnState
 from chatapp.conversations.settlements import finding
 from chatapp.conversations.visible import shown_arguments, visible
@@ -21,20 +21,28 @@ PAGE = 200
 STATES: dict[str, shapes.State] = {TurnState.RUNNING: "running", TurnState.WAITING: "waiting"}
 
 
-def snapshot(conversation: Conversation, before: UUID | None = None, limit: int = PAGE) -> shapes.Snapshot:
-    """The latest page of the current branch, or the page above a message.
+def snapshot(
+    conversation: Conversation, before: UUID | None = None, limit: int = PAGE, branch: UUID | None = None
+) -> shapes.Snapshot:
+    """The latest page of the current branch, or of the `branch` that has a message, or the page `before` a message.
 
     It takes no lock. If a change lands while it reads, it reads again, so it is exactly the state at its `seq`.
     """
     while True:
-        if before and not (below := conversation.messages.filter(pk=before).first()):
-            raise NotFound
-        last = below.parent if before and below else conversation.leaf
+        last = end_of_page(conversation, before, branch)
         messages = message_shapes(page_ending_at(last, limit) if last else [])
         head = heading(conversation, conversation.live_turn())
         if Conversation.objects.filter(pk=conversation.pk, seq=conversation.seq).exists():
             return {**head, "messages": messages}
         conversation.refresh_from_db()
+
+
+def end_of_page(conversation: Conversation, before: UUID | None, branch: UUID | None) -> Message | None:
+    if not (named := before or branch):
+        return conversation.leaf
+    if not (message := conversation.messages.filter(pk=named).first()):
+        raise NotFound
+    return message.parent if before else leaf_through(conversation, message)
 
 
 def page_ending_at(last: Message, limit: int = PAGE) -> list[Message]:

@@ -34,12 +34,21 @@ def chatter(request: ApiRequest) -> User:
 def list_conversations(
     request: ApiRequest,
     q: Annotated[str, Query(max_length=500)] = "",
+    within: UUID | None = None,
     archived: bool = False,
+    deleted: bool = False,
     cursor: str = "",
 ) -> listing.Page:
-    """One's conversations, pinned and then by last use; or with `q`, those with its words. `next` is a `cursor`."""
+    """One's conversations, pinned and then by last use. `next` is a `cursor`.
+
+    With `q`, those that have its words. With `within` too, that conversation once for each message that has them.
+    """
     user = chatter(request)
-    return listing.found(user, q, cursor) if q.strip() else listing.recent(user, cursor, archived=archived)
+    if within:
+        return listing.found_within(user, within, q, cursor)
+    if q.strip():
+        return listing.found(user, q, cursor)
+    return listing.deleted(user, cursor) if deleted else listing.recent(user, cursor, archived=archived)
 
 
 @router.post("/conversations", response={201: shapes.Snapshot})
@@ -50,10 +59,18 @@ def create_conversation(request: ApiRequest, body: Body[NewConversation]) -> Sta
 
 @router.get("/conversations/{uuid:id}", response=shapes.Snapshot)
 def read_conversation(
-    request: ApiRequest, id: UUID, before: UUID | None = None, html: bool = False, limit: int = PAGE
+    request: ApiRequest,
+    id: UUID,
+    before: UUID | None = None,
+    branch: UUID | None = None,
+    html: bool = False,
+    limit: int = PAGE,
 ) -> shapes.Snapshot:
-    """The latest page of the current branch or, with `before`, the page above that message."""
-    found = snapshot(access_conversation(chatter(request), id), before, min(max(limit, 1), PAGE))
+    """The latest page of the current branch or, with `before`, the page above that message.
+
+    With `branch`, the latest page of the branch that has that message. The conversation is not switched to it.
+    """
+    found = snapshot(access_conversation(chatter(request), id), before, min(max(limit, 1), PAGE), branch)
     return {**found, "messages": list(map(with_html, found["messages"]))} if html else found
 
 
@@ -73,6 +90,7 @@ def delete_conversation(request: ApiRequest, id: UUID) -> Accepted:
 @router.post("/conversations/{uuid:id}/messages", response={202: Accepted})
 def send_message(request: ApiRequest, id: UUID, body: Body[NewMessage]) -> Status[Accepted]:
     """Starts a turn. A repeated `client_id` adds nothing. Calls that were waiting for approval are cancelled."""
+    arranging.check_model(chatter(request), id, body.model)
     actions.send(chatter(request), id, body)
     return Status(202, {})
 
@@ -80,6 +98,7 @@ def send_message(request: ApiRequest, id: UUID, body: Body[NewMessage]) -> Statu
 @router.post("/conversations/{uuid:id}/regenerate", response={202: Accepted})
 def regenerate(request: ApiRequest, id: UUID, body: Body[Regeneration] = Regeneration()) -> Status[Accepted]:  # noqa: B008
     """Asks the model again, from after the last tool result, as a new branch."""
+    arranging.check_model(chatter(request), id, body.model)
     actions.regenerate(chatter(request), id, body.message)
     return Status(202, {})
 

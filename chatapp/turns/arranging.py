@@ -11,10 +11,11 @@ from agents.text import shorten
 from agents.wording import Phrase
 from chatapp.accounts.models import User
 from chatapp.audit.chain import record
-from chatapp.catalog.models import Settings
+from chatapp.catalog.models import Settings, Tool
+from chatapp.common.database import writing
 from chatapp.common.errors import Conflict, Invalid, NotFound
-from chatapp.conversations.access import access_message
-from chatapp.conversations.branches import branch_ids, latest_leaf
+from chatapp.conversations.access import access_conversation, access_message
+from chatapp.conversations.branches import leaf_through
 from chatapp.conversations.changes import Change, changing, create
 from chatapp.conversations.models import Conversation, Message, ToolCall
 from chatapp.conversations.snapshots import page_ending_at
@@ -29,6 +30,7 @@ from chatapp.turns.actions import (
     message_in,
     request_stop,
 )
+from chatapp.turns.steps import model_of
 
 
 def create_conversation(user: User, choices: dict[str, Any]) -> Conversation:
@@ -38,7 +40,12 @@ def create_conversation(user: User, choices: dict[str, Any]) -> Conversation:
     if (name := fields.pop("assistant", None)) is not None:
         fields = of_assistant(user, name) | fields
     fields["model"] = fields.get("model") or default_model(user)
-    return create(user, **fields)
+    tools = fields.pop("tools", None)
+    with writing():
+        conversation = create(user, all_tools=tools is None, **fields)
+        if tools:
+            conversation.picked_tools.set(tools)
+    return conversation
 
 
 def of_assistant(user: User, name: str) -> dict[str, Any]:
@@ -49,7 +56,7 @@ def of_assistant(user: User, name: str) -> dict[str, Any]:
         "assistant": assistant,
         "model": usable_models(user).filter(pk=assistant.model_id or 0).first(),
         "effort": assistant.effort,
-        "tools": [tool.name for tool in permitted_tools(user) if tool in tools],
+        "tools": [tool for tool in permitted_tools(user) if tool in tools],
     }
 
 
@@ -61,23 +68,33 @@ def edit(user: User, conversation_id: UUID, choices: dict[str, Any]) -> None:
             switch_branch(change, message_in(change, leaf))
         if "title" in fields:
             change.retitle(fields.pop("title"))
+        if "tools" in fields:
+            pick_tools(change, fields.pop("tools"))
         if fields:
             change.edit(**fields)
 
 
+def pick_tools(change: Change, tools: list[Tool] | None) -> None:
+    """With None, the conversation has all that are permitted, now and later."""
+    change.conversation.picked_tools.set(tools or [])
+    change.edit(all_tools=tools is None)
+
+
 def switch_branch(change: Change, wanted: Message) -> None:
     """To a branch that has this message, with all that followed it there."""
-    if wanted.id in branch_ids(change.conversation):
+    if (leaf := leaf_through(change.conversation, wanted)) == change.conversation.leaf:
         return
     if change.turn:
         raise Conflict(_("The last turn has not finished. Wait for it, or stop it."))
-    change.edit(leaf=(leaf := latest_leaf(wanted)))
+    leaf.chosen_at = timezone.now()
+    leaf.save(update_fields=["chosen_at"])
+    change.edit(leaf=leaf)
     for message in page_ending_at(leaf):
         change.show(message)
 
 
 def resolve(user: User, choices: dict[str, Any]) -> dict[str, Any]:
-    """From the names that a client gives to a conversation's fields."""
+    """From the names that a client gives to the rows that a conversation points at."""
     fields = dict(choices)
     if "effort" in fields:
         fields["effort"] = fields["effort"] or ""
@@ -86,10 +103,28 @@ def resolve(user: User, choices: dict[str, Any]) -> dict[str, Any]:
             raise Invalid(_("There is no model named “%(name)s”.") % {"name": name})
         fields["model"] = model
     if (names := fields.get("tools")) is not None:
-        for name in sorted(set(names) - {tool.name for tool in permitted_tools(user)}):
+        permitted = {tool.name: tool for tool in permitted_tools(user)}
+        for name in sorted(set(names) - permitted.keys()):
             raise Invalid(_("No tool named “%(name)s” is available.") % {"name": name})
-        fields["tools"] = sorted(set(names))
+        fields["tools"] = [permitted[name] for name in names]
     return fields
+
+
+def check_model(user: User, conversation_id: UUID, expected: str | None) -> None:
+    """Refuses unless the next turn can use the model that the client expects, if it names one.
+
+    No event tells a client that a model has been deleted or restricted, so it may still show that one.
+    """
+    if expected is None:
+        return
+    model = model_of(access_conversation(user, conversation_id))
+    if not model or not usable_models(user).filter(pk=model.pk).exists():
+        if not usable_models(user).exists():
+            raise Conflict(_("No model is set up for you yet. An administrator must add one."))
+        raise Conflict(_("You may no longer use %(model)s. Choose another model.") % {"model": model or expected})
+    if model.name != expected:
+        words = _("This conversation's model is now %(model)s. Try again to use it, or choose another.")
+        raise Conflict(words % {"model": model.name})
 
 
 def delete(user: User, conversation_id: UUID) -> None:

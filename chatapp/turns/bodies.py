@@ -4,6 +4,7 @@ import json
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
+from django.utils.translation import gettext as _
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from agents.messages import ToolChoice
@@ -56,6 +57,7 @@ class NewMessage(Strict):
     files: Annotated[list[UUID], Field(max_length=MAX_FILES_A_MESSAGE)] = []
     replaces: UUID | None = None
     client_id: Annotated[str | None, Cleaned] = None
+    model: Name | None = None  # the one that the sender expects to answer
     tool_choice: Literal["auto", "none", "required"] | NamedTool | None = None
     answer_schema: dict[str, Any] | None = Field(None, alias="schema")
 
@@ -70,11 +72,15 @@ class NewMessage(Strict):
         try:
             return json.dumps(parse_schema(text, of_object=False))
         except InvalidSchema as error:
+            if place := error.phrase.values.get("place"):  # the rest of that phrase is the validator's English
+                words = _("The answer's schema is not valid JSON Schema at %(place)s. Correct it, or remove it.")
+                raise Invalid(words % {"place": place}) from None
             raise Invalid(say(error.phrase)) from None
 
 
 class Regeneration(Strict):
     message: UUID | None = None  # with none, the last reply
+    model: Name | None = None  # the one that the sender expects to answer
 
 
 class Feedback(Strict):

@@ -1,16 +1,52 @@
+"""The chat page."""
+
 from uuid import UUID
 
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required
+from django.core import signing
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 
 from agents.attachments import MAX_FILE_BYTES
+from chatapp.accounts.models import User
 from chatapp.conversations.files import MAX_FILES_A_MESSAGE
+from chatapp.turns.bodies import MAX_MESSAGE_CHARACTERS
+
+SIGNED_OUT = "signed_out"  # static/js/api.js asks for the page again with this parameter, once the API has said 401
 
 
 @never_cache
-@login_required
 def chat(request: HttpRequest, conversation_id: UUID | None = None) -> HttpResponse:
     """The same page for every conversation: it gets its content from the public API and socket."""
-    return render(request, "chat/page.html", {"max_files": MAX_FILES_A_MESSAGE, "max_bytes": MAX_FILE_BYTES})
+    return explain_sign_out(request) if SIGNED_OUT in request.GET else page(request)
+
+
+@login_required
+def page(request: HttpRequest) -> HttpResponse:
+    context = {
+        "max_files": MAX_FILES_A_MESSAGE,
+        "max_bytes": MAX_FILE_BYTES,
+        "max_characters": MAX_MESSAGE_CHARACTERS,
+        "signed_user": signing.dumps(request.user.pk, salt=SIGNED_OUT),
+    }
+    return render(request, "chat/page.html", context)
+
+
+def explain_sign_out(request: HttpRequest) -> HttpResponse:
+    """Leads to a page that says why an open chat has stopped working.
+
+    The session is gone, so the page names its user. That is signed, or anyone could ask who has been deactivated.
+    """
+    if request.user.is_authenticated:  # in another tab, meanwhile
+        return redirect(request.path)
+    try:
+        user_id = signing.loads(request.GET[SIGNED_OUT], salt=SIGNED_OUT)
+    except signing.BadSignature:
+        user_id = None
+    if User.objects.filter(pk=user_id, is_active=False).exists():
+        return redirect("account_inactive")
+    messages.info(request, _("Your sign-in has ended. Sign in again in this tab, and what you had typed is kept."))
+    return redirect(request.path)

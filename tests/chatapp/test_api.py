@@ -4,14 +4,18 @@ from uuid import UUID
 import httpx
 import pytest
 
+from chatapp.accounts.models import User
 from chatapp.conversations import snapshots
 from chatapp.conversations.changes import changing
 from chatapp.conversations.listing import PAGE as LIST_PAGE
 from chatapp.conversations.models import Conversation, TurnState
 from chatapp.turns.bodies import MAX_MESSAGE_CHARACTERS
 from tests.support.client import Client
+from tests.support.pages import visitor
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
+
+ID = str(UUID(int=1))
 
 
 def routes(chat):
@@ -43,6 +47,12 @@ def test_a_wrong_token_and_a_deactivated_user_get_nothing(waiting, clerk, server
     tried = routes(waiting)
     site.apply("[users.clerk]\nactive = false")
     assert {client.request(*route).status_code for route in tried for client in (clerk, Client(server, "x"))} == {401}
+
+
+def test_a_stranger_cannot_ask_who_has_been_deactivated(site):
+    site.apply("[users.clerk]\nactive = false")
+    reply = visitor().get(f"/?signed_out={User.objects.get(username='clerk').pk}", follow=True)
+    assert reply.request["PATH_INFO"] == "/accounts/login/"
 
 
 def test_a_token_has_only_its_scopes(waiting, site):
@@ -109,7 +119,7 @@ def test_text_is_kept_as_it_was_sent_but_for_what_cannot_be_stored(clerk, model)
         (b'{"text": " \\n"}', "empty"),
         (b'{"text": "Hi", "colour": "red"}', "colour"),
         (b'{"text": "Hi", "\\ud800": 1}', ""),
-        (b'{"text": "%s"}' % (b"x" * (MAX_MESSAGE_CHARACTERS + 1)), "300000"),
+        (b'{"text": "%s"}' % (b"x" * (MAX_MESSAGE_CHARACTERS + 1)), "300,000"),
     ],
     ids=lambda value: repr(value[:25]),
 )
@@ -118,6 +128,79 @@ def test_bad_input_is_422_with_its_cause(clerk, body, cause):
     reply = clerk.request("POST", f"{chat.path}/messages", content=body)
     assert (reply.status_code, chat.snapshot()["messages"]) == (422, [])
     assert cause in reply.json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "sentence"),
+    [
+        (
+            "POST",
+            "{chat}/messages",
+            {"text": "x" * (MAX_MESSAGE_CHARACTERS + 1)},
+            "A message can have at most 300,000 characters. Shorten it, or attach the text as a file.",
+        ),
+        (
+            "POST",
+            "{chat}/messages",
+            {"text": "", "files": [ID] * 21},
+            "A message can have at most 20 files. Remove some.",
+        ),
+        ("POST", "{chat}/messages", {"text": "Hi", "schema": []}, "“schema” must be a JSON object."),
+        (
+            "POST",
+            "{chat}/messages",
+            {"text": "Hi", "schema": {"type": "thing"}},
+            "The answer's schema is not valid JSON Schema at $.type. Correct it, or remove it.",
+        ),
+        (
+            "POST",
+            "{chat}/messages",
+            {"text": "Hi", "tool_choice": "some"},
+            "“tool_choice” must be one of these: 'auto', 'none', 'required'.",
+        ),
+        (
+            "POST",
+            "{chat}/messages",
+            {"files": ["x"], "Colour": 1},
+            "“text” is missing. “files.0” must be an id, in the form of a UUID. "
+            "“Colour” is not a key that this request takes.",
+        ),
+        ("PATCH", "{chat}", {"title": "x" * 201}, "A title can have at most 200 characters. Shorten it."),
+        ("PATCH", "{chat}", {"title": "\u3000"}, "“title” must not be empty."),
+        ("PATCH", "{chat}", {"pinned": 7}, "“pinned” must be true or false."),
+        ("PATCH", "{chat}", {"model": "x" * 201}, "“model” can have at most 200 characters."),
+        (
+            "PATCH",
+            "{chat}",
+            {"tools": ["x"] * 10_001},
+            "At most 10,000 tools can be picked. Pick fewer, or all of them.",
+        ),
+        ("GET", "{chat}?limit=many", None, "“limit” must be a whole number."),
+        ("GET", f"/conversations?q={'x' * 501}", None, "A search can have at most 500 characters. Shorten it."),
+        (
+            "POST",
+            f"/messages/{ID}/feedback",
+            {"rating": 1, "comment": "x" * 2001},
+            "A comment can have at most 2,000 characters. Shorten it.",
+        ),
+        (
+            "POST",
+            f"/tool-calls/{ID}/decision",
+            {"decision": "deny", "reason": "x" * 2001},
+            "A reason can have at most 2,000 characters. Shorten it.",
+        ),
+    ],
+    ids=lambda value: str(value)[:25],
+)
+def test_bad_input_gets_a_sentence_of_our_own_that_names_the_limit(clerk, method, path, body, sentence):
+    reply = clerk.request(method, path.format(chat=clerk.chat().path), body)
+    assert (reply.status_code, reply.json()["detail"]) == (422, sentence)
+
+
+def test_a_limit_is_written_as_the_readers_language_writes_numbers(clerk):
+    clerk.headers["Accept-Language"] = "pt-BR"
+    reply = clerk.request("POST", f"{clerk.chat().path}/messages", {"text": "x" * (MAX_MESSAGE_CHARACTERS + 1)})
+    assert "300.000" in reply.json()["detail"]
 
 
 @pytest.mark.parametrize("path", ["/conversations/nonsense", f"/conversations/{UUID(int=1)}", "/nothing"])

@@ -47,6 +47,28 @@ def test_an_edit_is_a_new_branch_and_only_ones_own_message_can_be_edited(clerk, 
     assert texts(chat.choose(leaf=ids[3])) == ["a", "1", "b", "2", "c", "3"]
 
 
+def test_a_chosen_reply_is_remembered_after_a_visit_to_another_branch(clerk, model):
+    model.script(answer("first"), answer("second"), answer("other"))
+    chat = clerk.ask("a")
+    question, first = chat.last["parent"], chat.last["id"]
+    chat.post("regenerate").rest().choose(leaf=first)
+    chat.send("b", replaces=question).rest()
+    assert texts(chat.choose(leaf=question)) == ["a", "first"]
+
+
+def test_another_branch_can_be_read_without_switching_to_it(clerk, site, model):
+    chat = three_turns(clerk, model)
+    first = chat.snapshot()["messages"][1]["id"]
+    model.script(answer("1 again"))
+    before = chat.post("regenerate", message=first).rest().snapshot()
+    other = clerk.ok("GET", f"{chat.path}?branch={first}")
+    assert [message["text"] for message in other["messages"]] == ["a", "1", "b", "2", "c", "3"]
+    assert other["leaf"] == before["leaf"]
+    assert chat.snapshot() == before
+    assert clerk.ok("GET", f"{chat.path}?branch={before['messages'][0]['id']}") == before
+    assert clerk.request("GET", f"{clerk.chat().path}?branch={first}").status_code == 404
+
+
 def test_a_branch_repeats_no_write_unasked_and_hides_no_waiting_call(clerk, site, model, service):
     site.permit("refund", "allow", group="support")
     model.script(calls(("refund", REFUND)), answer(), calls(("refund", REFUND)))
@@ -76,6 +98,19 @@ def test_only_its_user_can_undo_a_delete(clerk, site):
     clerk.ok("DELETE", (chat := clerk.chat(title="Kept")).path)
     assert site.client("colleague").request("POST", f"{chat.path}/restore").status_code == 404
     assert chat.post("restore").snapshot()["title"] == "Kept"
+
+
+def test_deleted_conversations_are_listed_for_their_user_the_last_first(clerk, site):
+    chats = [clerk.chat(title=str(number)) for number in range(PAGE + 2)]
+    for chat in reversed(chats[1:]):
+        clerk.ok("DELETE", chat.path)
+    first = clerk.ok("GET", "/conversations?deleted=true")
+    assert [item["id"] for item in first["items"]] == [chat.id for chat in chats[1:-1]]
+    chats[1].post("restore")
+    second = clerk.ok("GET", f"/conversations?deleted=true&cursor={first['next']}")
+    assert ([item["id"] for item in second["items"]], second["next"]) == ([chats[-1].id], None)
+    assert site.client("colleague").ok("GET", "/conversations?deleted=true")["items"] == []
+    assert clerk.request("GET", "/conversations?deleted=true&cursor=x_y").status_code == 422
 
 
 def test_a_model_writes_the_title_at_the_users_cost_and_its_failure_changes_nothing(clerk, site, model):

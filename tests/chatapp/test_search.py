@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from chatapp.conversations.listing import FOUND_A_PAGE
 from chatapp.conversations.words import extract, terms_of, words_of
 from tests.support.peers import Response
+from tests.support.seeding import seed_conversation
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
 
@@ -52,6 +53,33 @@ def test_a_nul_in_a_result_breaks_neither_saving_nor_search(clerk, model, servic
     model.script(calls(("refund", REFUND)), answer())
     assert clerk.ask().approve().rest().statuses == ["succeeded"]
     assert marked(search(clerk, "z\0 eclair")) == [["z", "éclair"]]
+
+
+def test_a_word_of_the_first_message_leads_to_it_although_the_title_has_it_too(clerk, model):
+    model.script(answer())
+    chat = clerk.ask("My kettle leaks")
+    assert [item["message"] for item in search(clerk, "kettle")] == [chat.last["parent"]]
+
+
+def test_each_match_in_a_conversation_is_listed_once_on_any_branch(clerk, site, model):
+    model.script(calls(("refund", REFUND | {"order_id": "kettle"})), answer("No more."), answer("Another kettle."))
+    chat = clerk.ask("My kettle leaks").approve().rest()
+    question, call, _ = [message["id"] for message in chat.snapshot()["messages"]]
+    reply = chat.send("Never mind", replaces=question).rest().last["id"]
+    clerk.chat(title="Kettle")
+    assert [item["matches"] for item in search(clerk, "kettle")] == [0, 3]
+    within = f"/conversations?q=kettle&within={chat.id}"
+    assert [item["message"] for item in clerk.ok("GET", within)["items"]] == [reply, call, question]
+    assert site.client("colleague").request("GET", within).status_code == 404
+
+
+def test_the_matches_in_a_conversation_come_in_pages(clerk):
+    seed_conversation((chat := clerk.chat()).id, 2 * (FOUND_A_PAGE + 1))
+    first = clerk.ok("GET", within := f"/conversations?q=number&within={chat.id}")
+    second = clerk.ok("GET", f"{within}&cursor={first['next']}")
+    questions = [message["id"] for message in chat.snapshot()["messages"] if message["role"] == "user"]
+    assert [item["message"] for item in first["items"] + second["items"]] == questions[::-1]
+    assert second["next"] is None
 
 
 def test_results_come_in_pages(clerk):

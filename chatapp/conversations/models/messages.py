@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from chatapp.accounts.models import User
 from chatapp.audit.chain import About
-from chatapp.catalog.models import Assistant, Model
+from chatapp.catalog.models import Assistant, Model, Tool
 from chatapp.common.phrases import PhraseField
 
 
@@ -19,7 +19,8 @@ class Conversation(models.Model):
     title = models.CharField(max_length=200, blank=True)
     model = models.ForeignKey(Model, models.SET_NULL, null=True)  # with none, the default
     effort = models.CharField(max_length=10, blank=True)  # with none, the model's default
-    tools = models.JSONField(null=True)  # the names that its user has picked; with none, all that are permitted
+    all_tools = models.BooleanField(default=True)  # it has each tool that is permitted, and none is picked
+    picked_tools = models.ManyToManyField(Tool, related_name="+")
     assistant = models.ForeignKey(Assistant, models.SET_NULL, null=True)
     language = models.CharField(max_length=10, default="en")  # of its user's last turn, and so of its events
     pinned = models.BooleanField(default=False)
@@ -50,6 +51,11 @@ class Conversation(models.Model):
     @property
     def about(self) -> About:
         return About(self.user_id, str(self.id))
+
+    @property
+    def tools(self) -> list[str] | None:
+        """The present names of the tools that its user has picked, or None for all that are permitted."""
+        return None if self.all_tools else sorted(self.picked_tools.values_list("name", flat=True))
 
     def live_turn(self) -> "Turn | None":
         return next(iter(self.turns.filter(state__in=LIVE)), None) if self.leaf_id else None
@@ -137,6 +143,7 @@ class Message(models.Model):
     rating = models.SmallIntegerField(default=0)  # its user's thumb: 1 up, -1 down
     comment = models.TextField(blank=True)
     rated_at = models.DateTimeField(null=True)
+    chosen_at = models.DateTimeField(null=True)  # when its user last switched to the branch that it ends
     news = models.TextField(blank=True)  # what the model was told just before this response
     created_at = models.DateTimeField(default=timezone.now)
 

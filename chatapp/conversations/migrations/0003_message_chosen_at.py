@@ -1,0 +1,7 @@
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [("conversations", "0002_picked_tools")]
+
+    operations = [migrations.AddField("message", "chosen_at", models.DateTimeField(null=True))]
