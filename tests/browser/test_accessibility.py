@@ -37,7 +37,7 @@ def test_the_chat_page(furnished, page, site, model, service, check):
     check(page, "reply")
     for name in ("Edit message", "Bad reply", "More", "Tools 1", "JSON"):
         button(page, name).click()
-        expect(page.locator("dialog[open], user-message form")).to_be_visible()
+        expect(page.locator("dialog[open], message-editor")).to_be_visible()
         check(page, name)
         page.keyboard.press("Escape")
     page.keyboard.press("Control+/")

@@ -1,5 +1,6 @@
 import threading
 
+import pytest
 from playwright.sync_api import expect
 
 from chatapp.accounts.models import User
@@ -165,3 +166,58 @@ def test_the_sidebar_goes_on_loading_while_its_end_stays_in_view(page):
     page.set_viewport_size({"width": 800, "height": 4000})
     page.reload()
     expect(page.locator("conversation-list li")).to_have_count(101)
+
+
+def test_each_deleted_conversation_can_be_restored(page, clerk, check):
+    rows = page.locator("conversation-list li")
+    for title in ("First", "Second"):
+        clerk.chat(title=title)
+    for title in ("First", "Second"):
+        choose(page, title, "Delete")
+        expect(page.locator(".toast")).to_contain_text(title)
+    page.reload()
+    button(page, "Deleted").click()
+    deleted = page.get_by_role("dialog").get_by_role("listitem")
+    expect(deleted.locator("strong")).to_have_text(["Second", "First"])
+    button(deleted.last, "Restore").click()
+    expect(rows).to_have_text(["First"])
+    expect(deleted.last.get_by_role("link", name="Open")).to_be_focused()
+    check(page, "deleted")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text("First")
+
+
+@pytest.mark.parametrize("locale", ["en-US", "zh-CN", "pt-BR"])
+def test_the_label_of_undo_stays_on_one_line_on_a_phone(open_page, server, clerk, locale):
+    clerk.chat(title="A long title that takes all of the room that a phone has for it " * 3)
+    page = open_page(server.url, "clerk", locale=locale, viewport={"width": 375, "height": 667})
+    page.goto("/")
+    for selector in (".menu", "conversation-list li button", ".delete"):
+        page.locator(selector).click()
+    undo = page.locator(".undo")
+    expect(undo).to_be_visible()
+    lines = "button => { const all = new Range(); all.selectNodeContents(button); return all.getClientRects().length }"
+    assert undo.evaluate(lines) == 1
+
+
+def test_a_phones_menu_button_counts_the_calls_that_wait(open_page, server, site, clerk, model, check):
+    site.rule("true")
+    page = open_page(server.url, "signer", viewport={"width": 375, "height": 667})
+    page.goto("/")
+    model.script(calls(("refund", REFUND)))
+    chat, menu = clerk.ask().approve(), button(page, "Conversations")
+    expect(menu).to_have_text("1")
+    expect(menu).to_have_accessible_description("Waiting for your decision: 1")
+    check(page, "badge")
+    chat.post("stop")
+    expect(page.locator(".menu")).to_have_text("")
+
+
+def test_a_new_conversation_is_listed_although_the_archive_was_shown(page, clerk, model):
+    clerk.chat(title="Old").choose(archived=True)
+    button(page, "Archived").click()
+    expect(page.locator("conversation-list li")).to_have_text(["Old"])
+    model.script(answer())
+    say(page, "New")
+    expect(page.locator("conversation-list li")).to_have_text(["New"])
+    expect(button(page, "Archived")).to_have_attribute("aria-pressed", "false")

@@ -4,6 +4,7 @@ import json
 
 from playwright.sync_api import expect
 
+from chatapp.catalog.models import Model, Tool
 from tests.support.browsing import button, say
 from tests.support.dialects import says
 from tests.support.peers import API_KEY, json_response
@@ -100,3 +101,57 @@ def test_an_administrator_adds_a_provider_picks_a_model_tests_it_and_adds_its_se
     page.goto("/")
     say(page)
     expect(page.get_by_role("list", name="Sources")).to_have_text("Tea · tea.test")
+
+
+def test_a_conversation_goes_on_when_its_model_is_restricted_and_one_other_is_left(page, site, clerk, model, check):
+    model.script(answer(), answer("From the other."))
+    chat = clerk.ask()
+    site.add_model("glm-4.7", "zai")
+    Model.objects.filter(name="glm-5.3").update(restricted=True)
+    page.goto(f"/c/{chat.id}")
+    chooser = page.get_by_label("Model", exact=True)
+    expect(chooser.locator(":checked")).to_have_text("Choose a model")
+    expect(page.get_by_text("You may no longer use glm-5.3. Choose another model.")).to_be_visible()
+    check(page, "restricted-model")
+    chooser.select_option("glm-4.7")
+    say(page)
+    expect(page.locator(".prose").last).to_have_text("From the other.")
+    assert model.last["model"] == "glm-4.7"
+
+
+def test_no_turn_uses_another_model_than_is_shown_after_that_one_is_deleted(page, site, clerk, model):
+    model.script(answer(), answer("From the other."))
+    chat = clerk.ask()
+    site.add_model("glm-4.7", "zai")
+    page.goto(f"/c/{chat.id}")
+    chooser = page.get_by_label("Model", exact=True)
+    expect(page.locator(".prose")).to_have_text("Done.")
+    expect(chooser).to_have_value("glm-5.3")
+    Model.objects.get(name="glm-5.3").delete()
+    say(page, "Again")
+    expect(page.get_by_role("alert")).to_contain_text("This conversation's model is now glm-4.7.")
+    expect(chooser).to_have_value("glm-4.7")
+    assert len(model.requests) == 1
+    button(page, "Send").click()
+    expect(page.locator(".prose").last).to_have_text("From the other.")
+
+
+def test_a_new_conversation_gets_the_model_that_is_shown_although_the_default_has_changed(page, site, model):
+    expect(page.get_by_label("Model", exact=True)).to_have_value("glm-5.3")
+    expect(page.get_by_text("will be listed here")).to_be_visible()
+    site.add_model("glm-4.7", "zai")
+    model.script(answer())
+    say(page)
+    expect(page.locator(".prose")).to_have_text("Done.")
+    assert model.last["model"] == "glm-5.3"
+
+
+def test_a_tool_stays_ticked_when_it_is_renamed_under_an_open_page(page, clerk):
+    page.goto(f"/c/{clerk.chat(tools=['refund']).id}")
+    expect(button(page, "Tools 1")).to_be_visible()
+    Tool.objects.filter(name="refund").update(name="pay_back")
+    with page.expect_response("**/choices"):
+        page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(page.locator("tool-menu optgroup option")).to_have_text(["Pay back"])
+    button(page, "Tools 1").click()
+    expect(page.get_by_role("checkbox", name="Pay back")).to_be_checked()

@@ -88,3 +88,17 @@ def test_a_gap_in_the_numbers_brings_a_new_snapshot(open_page, server, model):
     until(lambda: page.evaluate("0") or lost)
     holds[1].set()
     expect(page.locator(".prose")).to_have_text("One two three")
+
+
+def test_an_open_page_says_that_its_user_has_been_deactivated(page, site):
+    expect(button(page, "Tools 2")).to_be_visible()
+    site.apply("[users.clerk]\nactive = false")
+    expect(page.get_by_role("heading", name="This account is deactivated")).to_be_visible()
+
+
+def test_an_open_page_follows_when_an_authenticator_becomes_required(open_page, server, site):
+    page = open_page(server.url, "admin")
+    page.goto("/")
+    expect(page.get_by_text("will be listed here")).to_be_visible()
+    site.apply("[settings]\ntotp_for_admins = true")
+    expect(page.get_by_text("Your role requires an authenticator app.")).to_be_visible()

@@ -2,6 +2,7 @@ import { find, on } from "../dom.js";
 import { offerNotifications } from "./attention.js";
 import { ConversationList } from "./conversation-list.js";
 import { ConversationMenu } from "./conversation-menu.js";
+import { DeletedDialog } from "./deleted-dialog.js";
 import { SearchDialog } from "./search-dialog.js";
 import { listenForShortcuts } from "./shortcuts.js";
 
@@ -15,10 +16,8 @@ export class AppSidebar extends HTMLElement {
     const archived = find(this, ".archived");
     find(this, ".search").addEventListener("click", search);
     find(this, ".keys").addEventListener("click", keys);
-    archived.addEventListener("click", () => {
-      archived.ariaPressed = String(archived.ariaPressed !== "true");
-      this.list.showArchived(archived.ariaPressed === "true");
-    });
+    archived.addEventListener("click", () => this.showArchived(archived.ariaPressed !== "true"));
+    find(this, ".deleted").addEventListener("click", () => find(document, "deleted-dialog", DeletedDialog).open());
     on(this, "menu", (opener) => find(document, "conversation-menu", ConversationMenu).open(opener));
     this.addEventListener("keydown", (event) => event.key === "Escape" && this.#close());
     find(document, ".menu").addEventListener("click", () => this.showDrawer(true));
@@ -31,6 +30,14 @@ export class AppSidebar extends HTMLElement {
       "alt arrowup": () => this.list.openNeighbour(-1),
       "alt arrowdown": () => this.list.openNeighbour(1),
     });
+  }
+
+  /** @param {boolean} archived whether to list the archive, or the other conversations */
+  showArchived(archived) {
+    const button = find(this, ".archived");
+    if (button.ariaPressed === String(archived)) return;
+    button.ariaPressed = String(archived);
+    this.list.showArchived(archived);
   }
 
   /** @param {boolean} open */

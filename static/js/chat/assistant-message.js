@@ -56,6 +56,7 @@ export class AssistantMessage extends HTMLElement {
     showText(find(this, ":scope > .notice"), message.status === "stopped" ? gettext("Stopped.") : notice);
     find(this, ".failure .error").textContent = message.error;
     showText(find(this, ".failure code"), message.error_detail);
+    find(this, ".failure").classList.toggle("unanswered", message.model !== "" && message.first_token_ms === null);
     find(this, ".failure").hidden = !message.error;
     find(this, ".continue").hidden = !message.cut_off || message.status !== "done" || message.tool_calls.length > 0;
     find(this, "branch-switch", BranchSwitch).show(message);

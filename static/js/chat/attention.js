@@ -1,6 +1,6 @@
-/** Ways to reach a user who is not looking at the page: a screen reader, the tab's title, a notification. */
+/** Ways to reach a user who is not looking at the page: a screen reader, the tab's title, a badge, a notification. */
 
-import { find, inOrder, textElement } from "../dom.js";
+import { find, inOrder, showText, textElement } from "../dom.js";
 import { gettext } from "../i18n.js";
 
 const SPOKEN_CHARACTERS = 5000;
@@ -32,6 +32,7 @@ export function showWaiting(count) {
   const more = waiting !== null && count > waiting;
   waiting = count;
   showTitle(title);
+  showBadge(count);
   if (!more || document.hasFocus() || window.Notification?.permission !== "granted") return;
   try {
     const notification = new Notification("Countersign", {
@@ -42,6 +43,16 @@ export function showWaiting(count) {
   } catch {
     // Chrome on Android allows them only to a service worker.
   }
+}
+
+/**
+ * On a phone the sidebar is closed, so the button that opens it has the count.
+ * @param {number} count
+ */
+function showBadge(count) {
+  const menu = find(document, ".heading .menu");
+  showText(find(menu, ".badge"), count ? String(count) : null);
+  menu.title = count ? gettext("Waiting for your decision: %(count)s", { count }) : "";
 }
 
 /** @param {HTMLElement} button */

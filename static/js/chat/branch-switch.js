@@ -2,7 +2,7 @@ import { find, fire, fromTemplate } from "../dom.js";
 
 /** @import { Message } from "./shapes.js" */
 
-/** Steps between a message's versions. Fires "branch" with the id of the one that is wanted. */
+/** Steps between a message's versions. Fires "branch" with the wanted one's `id`, and the `side` it is on. */
 export class BranchSwitch extends HTMLElement {
   /** @param {Message} message */
   show({ id, siblings }) {
@@ -15,8 +15,17 @@ export class BranchSwitch extends HTMLElement {
     [siblings[at - 1], siblings[at + 1]].forEach((other, side) => {
       const button = this.querySelectorAll("button")[side];
       button.disabled = !other;
-      button.addEventListener("click", () => fire(this, "branch", other));
+      button.addEventListener("click", () => fire(this, "branch", { id: other, side }));
     });
+  }
+
+  /**
+   * Puts the focus on one arrow, so that the same key goes on stepping. At the end of the row, on the other arrow.
+   * @param {number} side 0 for the previous version, 1 for the next
+   */
+  focusArrow(side) {
+    const buttons = this.querySelectorAll("button");
+    (buttons[side]?.disabled ? buttons[1 - side] : buttons[side])?.focus();
   }
 }
 

@@ -1,23 +1,32 @@
-import { api, report } from "../api.js";
+import { api, isLeaving, report } from "../api.js";
 import { find, on, showText, textElement } from "../dom.js";
 import { gettext } from "../i18n.js";
 import { AppSidebar } from "./app-sidebar.js";
 import { ApprovalInbox } from "./approval-inbox.js";
 import { announce, showTitle, showWaiting } from "./attention.js";
+import { BranchSwitch } from "./branch-switch.js";
 import { Conversation } from "./conversation.js";
 import { Feed } from "./feed.js";
 import { totalsOf } from "./figures.js";
+import { idsUnder, keyOf } from "./kept.js";
 import { MessageComposer } from "./message-composer.js";
 import { MessageList } from "./message-list.js";
+import { forgetErrors } from "./problem-note.js";
 import { listenForShortcuts } from "./shortcuts.js";
 import { mayWithdrawWaiting } from "./tool-call.js";
 import { TurnOptions } from "./turn-options.js";
+import { UserMessage } from "./user-message.js";
 
 /** @import { Heading } from "./shapes.js" */
+
+const CONFLICT = 409;
+const SERVER_FAULTS = 500;
 
 /** The page: it knows which conversation is open, and hands the socket's events to the parts that show them. */
 class ChatApp extends HTMLElement {
   #conversation = new Conversation(null);
+  /** @type {Heading | null} null until the conversation's snapshot has come */
+  #heading = null;
   #sidebar = find(this, "app-sidebar", AppSidebar);
   #messages = find(this, "message-list", MessageList);
   #composer = find(this, "message-composer", MessageComposer);
@@ -30,24 +39,33 @@ class ChatApp extends HTMLElement {
 
   connectedCallback() {
     const failed = (/** @type {unknown} */ error) => report(this, error);
-    this.#composer.onSend = (body) => this.#send(body);
+    const send = (/** @type {object} */ body) =>
+      this.#send(body).catch((error) => {
+        this.#resync();
+        throw error;
+      });
+    this.#composer.onSend = send;
     this.addEventListener("click", (event) => this.#followLink(event));
     on(this, "stop", () => this.#command("stop"));
     on(this, "retry", (message) => this.#command("regenerate", { message }));
     on(this, "continue", () => this.#command("messages", { text: gettext("Continue where you stopped.") }));
-    on(this, "rewrite", ({ body, failed }) => this.#send(body).then(() => this.#composer.focus(), failed));
+    on(this, "rewrite", ({ body, resolve, reject }) => send(body).then(() => resolve(this.#composer.focus()), reject));
     on(this, "edit-last", () => this.#messages.editLast());
-    on(this, "branch", (id) => this.#showBranch(id).then(focusSwitch, failed));
+    on(this, "branch", (version) => this.#showVersion(version).catch(failed));
+    find(this, ".preview-bar .adopt").addEventListener("click", () => this.#adoptPreview().catch(failed));
+    find(this, ".preview-bar .back").addEventListener("click", () => this.#endPreview());
+    on(this, "outdated", () => this.#feed.watch(this.#id));
     on(this, "starter", (question) => this.#composer.suggest(question));
     on(this, "choose", (fields) => this.#choose(fields));
     on(this, "attached", () => this.#noteImages());
-    on(this, "problem", (words) => this.#composer.showProblem(words));
+    on(this, "problem", (error) => this.#composer.showError(error));
+    on(this, "demanded", () => forgetErrors());
     on(this, "announce", announce);
     on(this, "deleted", (id) => id === this.#id && this.#go("/"));
     on(this, "restored", (id) => this.#go(`/c/${id}`));
     listenForShortcuts({
       "shift escape": () => this.#composer.focus(),
-      "ctrl u": () => find(this, ".attach").click(),
+      "ctrl u": () => find(document.activeElement?.closest("message-editor") ?? this.#composer, ".attach").click(),
       "ctrl .": () => this.#id && this.#command("stop"),
       "ctrl j": () =>
         [...this.querySelectorAll("approval-card")]
@@ -99,9 +117,9 @@ class ChatApp extends HTMLElement {
     find(this, ".inbox").ariaCurrent = this.#inbox.hidden ? null : "page";
     this.#inbox.refresh();
     this.#sidebar.showDrawer(false);
-    this.#options.reset();
+    this.#options.open(this.#id);
     this.#messages.clear({ welcome: !this.#id });
-    this.#composer.open(this.#draftKey());
+    this.#composer.open(this.#id);
     this.#showHeading(null);
   }
 
@@ -110,70 +128,116 @@ class ChatApp extends HTMLElement {
     this.#sidebar.list.select(this.#id);
   }
 
-  #draftKey() {
-    return `draft:${this.dataset.user}:${this.#id}`;
-  }
-
   /** @param {object} body */
   async #send(body) {
     // Read before any wait, during which another conversation can be opened.
     const [conversation, demands] = [this.#conversation, this.#options.demands()];
     if (!(await mayWithdrawWaiting())) throw new Error(); // the draft stays
     if (!conversation.id) await this.#create(conversation);
+    if (conversation === this.#conversation) demands.model = this.#options.model; // it can be changed during a wait
     await conversation.command("messages", { ...body, ...demands });
     if (conversation !== this.#conversation) return;
     this.#options.sent();
-    this.#messages.follow();
+    this.#beganTurn();
   }
 
   /** @param {Conversation} conversation */
   async #create(conversation) {
-    await conversation.create(this.#options.chosen);
-    if (conversation !== this.#conversation) return;
+    await conversation.create(this.#options.forNewConversation());
+    if (conversation !== this.#conversation || !conversation.id) return;
     history.pushState(null, "", `/c/${conversation.id}`);
     this.#watch();
-    this.#composer.moveDraft(this.#draftKey());
+    this.#composer.created(conversation.id);
+    this.#options.created(conversation.id);
+  }
+
+  /** A turn takes its conversation out of the archive, so the list must be the one that has it. */
+  #beganTurn() {
+    this.#messages.follow();
+    this.#sidebar.showArchived(false);
+  }
+
+  /** After a refusal, puts the controls back to what holds. No event tells of a change to a model or a tool. */
+  #resync() {
+    this.#feed.watch(this.#id);
+    this.#options.refresh();
+  }
+
+  /** @param {unknown} error */
+  #refused(error) {
+    report(this, error);
+    this.#resync();
   }
 
   /** @param {object} fields */
   #choose(fields) {
-    this.#conversation.choose(fields).catch((error) => {
-      report(this, error);
-      this.#feed.watch(this.#id); // puts the controls back to what holds
-      this.#options.refresh();
-    });
+    this.#conversation.choose(fields).catch((error) => this.#refused(error));
   }
 
   /** @param {string} name */
   #command(name, body = {}) {
     this.#composer.offerFocus(); // the button that asked is about to go
-    if (name !== "stop") this.#messages.follow();
-    this.#composer.showProblem(null);
-    this.#conversation.command(name, body).catch((error) => report(this, error));
+    if (name !== "stop") this.#beganTurn();
+    const expected = name === "stop" ? {} : { model: this.#options.model };
+    this.#conversation.command(name, { ...body, ...expected }).catch((error) => this.#refused(error));
   }
 
-  /** @param {string} message */
-  async #showBranch(message) {
+  /**
+   * Gives the message's element, unless another conversation has been opened meanwhile.
+   * @param {string} message
+   */
+  async #switchBranch(message) {
     const id = this.#id;
     const { seq } = await api("PATCH", `/conversations/${id}`, { leaf: message });
     if (id === this.#id) await this.#feed.reached(seq);
     return id === this.#id ? this.#messages.reveal(message) : null;
   }
 
-  /** A search result's link names its message. */
+  /**
+   * During a preview, the arrows also only preview.
+   * @param {{id: string, side: number}} version
+   */
+  async #showVersion({ id, side }) {
+    const message = await (this.#messages.preview ? this.#messages.visit(id) : this.#switchBranch(id));
+    if (message) find(message, "branch-switch", BranchSwitch).focusArrow(side);
+  }
+
+  async #adoptPreview() {
+    const [conversation, leaf] = [this.#conversation, this.#messages.preview];
+    if (leaf) await this.#switchBranch(leaf);
+    if (conversation !== this.#conversation) return;
+    if (this.#messages.preview) this.#endPreview(); // another tab had gone on from there already
+    this.#composer.offerFocus();
+  }
+
+  #endPreview() {
+    this.#messages.clear({ welcome: false });
+    this.#feed.watch(this.#id);
+    this.#composer.offerFocus();
+  }
+
+  /** At the message that a search result's link names, or else at an edit that was left unsent. */
   async #openAtMessage() {
-    const message = location.hash.match(/^#message-(.+)/)?.[1];
-    if (!message) return;
-    history.replaceState(null, "", location.pathname);
-    (await this.#showBranch(message))?.classList.add("found");
+    const [found, [edited]] = [location.hash.match(/^#message-(.+)/)?.[1], idsUnder(keyOf("edit", this.#id))];
+    if (found) {
+      history.replaceState(null, "", location.pathname);
+      const message = await this.#messages.visit(found);
+      if (message instanceof UserMessage) message.expand();
+      message?.classList.add("found");
+      if (this.#messages.preview) find(this, ".preview-bar").focus(); // the message box, which had it, has gone
+    } else if (edited) {
+      await this.#messages.visit(edited, { onlyCurrent: true });
+    }
   }
 
   /** @param {any} event */
   #receive(event) {
     if (event.type === "snapshot") {
+      const isFirst = !this.#heading;
       this.#messages.showSnapshot(event.conversation);
       this.#showHeading(event.conversation);
-      this.#openAtMessage().catch((error) => report(this, error));
+      if (!this.#options.knows(event.conversation)) this.#options.refresh();
+      if (isFirst) this.#openAtMessage().catch((error) => report(this, error));
     } else if (event.type === "update") {
       if (event.heading.state !== "running") this.#options.refresh(); // for what is left of the budget
       this.#messages.showUpdate(event);
@@ -190,12 +254,17 @@ class ChatApp extends HTMLElement {
     } else if (event.type === "error") {
       history.replaceState(null, "", "/");
       this.#open();
-      this.#composer.showProblem(event.detail);
+      this.#composer.showError(event.detail);
+    } else if (event.type === "signed_out") {
+      this.#refresh(); // its refusal leads to the page that says why
     }
   }
 
   /** @param {Heading | null} heading */
   #showHeading(heading) {
+    if (heading && this.#heading && heading.state !== this.#heading.state)
+      forgetErrors((status) => status === CONFLICT);
+    this.#heading = heading;
     const untitled = this.#inbox.hidden ? gettext("New conversation") : gettext("Approvals");
     find(this, "h1").textContent = heading?.title || (this.#id && !heading ? gettext("Loading…") : untitled);
     showText(find(this, ".heading .assistant"), heading?.assistant);
@@ -216,14 +285,12 @@ class ChatApp extends HTMLElement {
     const banner = find(this, ".offline");
     // A refused socket does not say why. If the sign-in has ended, this request leads to the sign-in page.
     if (!online || !banner.hidden) this.#refresh();
-    if (online) this.#sidebar.list.refresh();
-    banner.hidden = online;
+    if (online) {
+      this.#sidebar.list.refresh();
+      forgetErrors((status) => status !== null && (status === 0 || status >= SERVER_FAULTS));
+    }
+    banner.hidden = online || isLeaving();
   }
-}
-
-/** @param {HTMLElement | null} message */
-function focusSwitch(message) {
-  if (message) find(message, "branch-switch :enabled").focus();
 }
 
 customElements.define("chat-app", ChatApp);

@@ -1,6 +1,7 @@
 import { api, report } from "../api.js";
 import { confirmed, find, fire, textElement } from "../dom.js";
 import { gettext, locale } from "../i18n.js";
+import { forget, keepTyped, keyOf } from "./kept.js";
 
 /** @import { Listed } from "./shapes.js" */
 
@@ -48,10 +49,12 @@ export class ConversationMenu extends HTMLElement {
   /** @param {Listed} item */
   async #rename({ id, title }) {
     const input = find(this, "#new-title", HTMLInputElement);
-    input.value = title;
+    const key = keyOf("title", id);
+    keepTyped(input, key, title);
     const answer = confirmed(find(this, "dialog.renaming", HTMLDialogElement));
     input.select();
     if (await answer) await api("PATCH", `/conversations/${id}`, { title: input.value });
+    forget(key);
   }
 
   /** @param {string} path */
@@ -71,7 +74,7 @@ export class ConversationMenu extends HTMLElement {
     fire(this, "deleted", id); // leaves it first, or the socket would report the deletion as news
     await api("DELETE", `/conversations/${id}`);
     const [words, undo] = [
-      gettext("Deleted “%(title)s”. Reviewers can still read it.", { title }),
+      gettext("Deleted “%(title)s”. Reviewers can still read it.", { title: title || gettext("New conversation") }),
       find(this, ".undo"),
     ];
     find(this.#toast, "span").textContent = words;

@@ -4,6 +4,8 @@ import { api } from "../api.js";
 export class Conversation {
   /** @type {Promise<unknown>} */
   #changes = Promise.resolve();
+  /** @type {Set<Promise<unknown>>} */
+  #underWay = new Set();
 
   /** @param {string | null} id null for a new one, which exists only once its first message is sent */
   constructor(id) {
@@ -26,19 +28,20 @@ export class Conversation {
   }
 
   /**
-   * A command waits for the choices that were made before it.
+   * A command waits for the choices that were made before it. If one is refused, only Stop goes ahead.
    * @param {string} name
    * @param {object} body
    */
   async command(name, body) {
-    await this.#changes;
+    await (name === "stop" ? this.#changes : Promise.all(this.#underWay));
     await api("POST", `/conversations/${this.id}/${name}`, body);
   }
 
   /** @param {() => Promise<unknown>} change */
   #inTurn(change) {
     const done = this.#changes.then(change);
-    this.#changes = done.catch(() => {}); // its caller hears of the failure
+    this.#underWay.add(done);
+    this.#changes = done.catch(() => {}).then(() => this.#underWay.delete(done)); // its caller hears of the failure
     return done;
   }
 }

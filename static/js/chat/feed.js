@@ -5,6 +5,7 @@ import { commands } from "../api.js";
 const SILENCE_MS = 25_000; // two and a half of the server's heartbeats
 const PAGE = 20; // a few screens; the rest is loaded on the way up
 const ANSWER_MS = 5000;
+const SIGNED_OUT = 4401;
 const RETRY_MS = [250, 1000, 2000, 5000];
 
 let clockOffset = 0;
@@ -77,7 +78,10 @@ export class Feed {
       this.#receive(JSON.parse(data));
       this.#arrivals.dispatchEvent(new Event("frame"));
     };
-    socket.onclose = () => this.#reconnect();
+    socket.onclose = ({ code }) => {
+      if (code === SIGNED_OUT) this.onEvent({ type: "signed_out" });
+      this.#reconnect();
+    };
     this.#socket = socket;
     this.#allow(SILENCE_MS);
   }

@@ -11,12 +11,17 @@ const NEAR_BOTTOM_PX = 40;
 const NEAR_TOP_PX = 600;
 const EARLIER = 30;
 
-/** The open conversation's branch. It follows new content only while the reader is at the bottom. */
+/**
+ * The open conversation's branch. It follows new content only while the reader is at the bottom. It can also preview
+ * another branch, to which the conversation is not switched. It fires "outdated" when it needs a new snapshot.
+ */
 export class MessageList extends HTMLElement {
   /** @type {Map<string, {message: Message, element: UserMessage | AssistantMessage}>} */
   #known = new Map();
   /** @type {Heading | null} */
   #heading = null;
+  /** @type {string | null} the last message of the branch that is previewed, if one is */
+  #preview = null;
   #first = "";
   #trimmed = textElement("p", "trimmed", gettext("The model no longer sees what is above this line."));
   #following = true;
@@ -68,6 +73,32 @@ export class MessageList extends HTMLElement {
     return [...this.#known.values()].some(({ message }) => message.files.some((file) => file.is_image));
   }
 
+  get preview() {
+    return this.#preview;
+  }
+
+  /**
+   * Scrolls to a message and gives its element. If it is on another branch, that one is previewed.
+   * @param {string} id
+   * @param {{onlyCurrent?: boolean}} options with `onlyCurrent`, a message on another branch is passed over
+   */
+  async visit(id, { onlyCurrent = false } = {}) {
+    if (!this.#known.has(id)) {
+      /** @type {Snapshot} */
+      const page = await api("GET", `/conversations/${this.#heading?.id}?html=true&branch=${id}&limit=${EARLIER}`);
+      const last = page.messages.at(-1)?.id ?? null;
+      const preview = last === page.leaf ? null : last;
+      if (page.id !== this.#heading?.id || (preview && onlyCurrent)) return null;
+      if (preview || this.#preview) {
+        this.#preview = preview;
+        for (const message of page.messages) this.#keep(message);
+        this.#draw();
+        if (!preview) fire(this, "outdated"); // a reply may be streaming there
+      }
+    }
+    return this.reveal(id);
+  }
+
   /**
    * Scrolls to a message, loading those above as far as it needs. Gives its element, if it is on this branch.
    * @param {string} id
@@ -85,7 +116,7 @@ export class MessageList extends HTMLElement {
   /** @param {{welcome: boolean}} options */
   clear({ welcome }) {
     this.#known.clear();
-    this.#heading = null;
+    this.#heading = this.#preview = null;
     this.#following = find(this, ".jump").hidden = true;
     this.#draw();
     find(this, ".welcome").hidden = !welcome;
@@ -96,7 +127,7 @@ export class MessageList extends HTMLElement {
   showSnapshot(snapshot) {
     // What is above its page stays, unless a new version of it may have been missed.
     const ids = new Set(snapshot.messages.map(({ id }) => id));
-    const missed = snapshot.seq > (this.#heading?.seq ?? 0) + 1;
+    const missed = !this.#preview && snapshot.seq > (this.#heading?.seq ?? 0) + 1;
     for (const id of missed ? this.#known.keys() : []) if (!ids.has(id)) this.#known.delete(id);
     this.showUpdate({ heading: snapshot, messages: snapshot.messages, tool_calls: [] });
     // Emptying the list scrolled it up. If that event is still to come, it would pass for the reader's move.
@@ -110,6 +141,7 @@ export class MessageList extends HTMLElement {
     );
     this.#heading = heading;
     this.dataset.state = heading.state;
+    if (heading.leaf === this.#preview) this.#preview = null;
     for (const message of messages) this.#keep(message);
     for (const call of tool_calls) this.#assistant(call.message)?.showCall(call);
     this.#draw();
@@ -150,7 +182,7 @@ export class MessageList extends HTMLElement {
   #keep(message) {
     const element =
       this.#known.get(message.id)?.element ??
-      (message.role === "user" ? UserMessage.create(message) : AssistantMessage.create());
+      (message.role === "user" ? UserMessage.create(message, this.#heading?.id ?? "") : AssistantMessage.create());
     element.show(message);
     this.#known.set(message.id, { message, element });
   }
@@ -159,7 +191,7 @@ export class MessageList extends HTMLElement {
     const branch = [];
     /** @type {number | undefined} */
     let start;
-    let id = this.#heading?.leaf ?? null;
+    let id = this.#preview ?? this.#heading?.leaf ?? null;
     for (let entry = this.#known.get(id ?? ""); id && entry; entry = this.#known.get(id ?? "")) {
       const { message, element } = entry;
       // The latest response that the model gave says how much of the branch it was sent.
@@ -170,6 +202,7 @@ export class MessageList extends HTMLElement {
     setChildren(find(this, ".messages"), branch.reverse());
     for (const [each, { element }] of this.#known) if (!element.isConnected) this.#known.delete(each);
     find(this, ".earlier").hidden = id === null;
+    this.classList.toggle("previewing", this.#preview !== null);
   }
 
   /** @param {number} limit */

@@ -1,6 +1,7 @@
-import { api, report } from "../api.js";
-import { confirmed, find, fire, fromTemplate } from "../dom.js";
+import { api, report, sentence } from "../api.js";
+import { confirmed, find, fire, fromTemplate, showText } from "../dom.js";
 import { copy } from "./clipboard.js";
+import { forget, keepTyped, kept, keyOf } from "./kept.js";
 
 /** @import { Message } from "./shapes.js" */
 
@@ -14,13 +15,13 @@ export class ReplyActions extends HTMLElement {
     this.#message = message;
     this.hidden = !["done", "stopped"].includes(message.status) || message.tool_calls.length > 0;
     if (this.hidden) return;
-    if (!this.firstElementChild) this.#build(message.id);
+    if (!this.firstElementChild) this.#build(message);
     find(this, ".up").ariaPressed = String(message.rating > 0);
     find(this, ".down").ariaPressed = String(message.rating < 0);
   }
 
-  /** @param {string} id */
-  #build(id) {
+  /** @param {Message} message */
+  #build({ id, rating }) {
     this.append(fromTemplate("reply-actions"));
     const [copier, failed] = [find(this, ".copy"), (/** @type {unknown} */ error) => report(this, error)];
     const prose = find(this.closest("assistant-message") ?? this, ".prose");
@@ -28,6 +29,7 @@ export class ReplyActions extends HTMLElement {
     find(this, ".regenerate").addEventListener("click", () => fire(this, "retry", id));
     find(this, ".up").addEventListener("click", () => this.#rate(id, 1).catch(failed));
     find(this, ".down").addEventListener("click", () => this.#rate(id, -1).catch(failed));
+    if (rating && kept(keyOf("comment", id))) askForComment(id, rating);
   }
 
   /**
@@ -36,15 +38,35 @@ export class ReplyActions extends HTMLElement {
    * @param {number} thumb
    */
   async #rate(id, thumb) {
-    const [path, rating] = [`/messages/${id}/feedback`, this.#message?.rating === thumb ? 0 : thumb];
-    await api("POST", path, { rating });
-    if (!rating) return;
-    const comment = find(document, "#comment", HTMLTextAreaElement);
-    if (comment.dataset.about !== id) comment.value = "";
-    comment.dataset.about = id;
-    if (!(await confirmed(find(document, "dialog.feedback", HTMLDialogElement)))) return;
-    await api("POST", path, { rating, comment: comment.value });
+    const rating = this.#message?.rating === thumb ? 0 : thumb;
+    await api("POST", `/messages/${id}/feedback`, { rating });
+    if (rating) await askForComment(id, rating);
   }
+}
+
+/**
+ * Asks until the comment has been sent or skipped.
+ * @param {string} id
+ * @param {number} rating
+ */
+async function askForComment(id, rating) {
+  const dialog = find(document, "dialog.feedback", HTMLDialogElement);
+  const [comment, problem] = [find(dialog, "textarea", HTMLTextAreaElement), find(dialog, ".problem")];
+  if (dialog.open) return;
+  const key = keyOf("comment", id);
+  keepTyped(comment, key, "");
+  showText(problem, null);
+  while (await confirmed(dialog)) {
+    try {
+      await api("POST", `/messages/${id}/feedback`, { rating, comment: comment.value });
+      break;
+    } catch (error) {
+      if (dialog.open) return; // for another reply; this comment is asked for again when its own is next shown
+      keepTyped(comment, key, "");
+      showText(problem, sentence(error));
+    }
+  }
+  forget(key);
 }
 
 customElements.define("reply-actions", ReplyActions);

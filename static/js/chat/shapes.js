@@ -6,9 +6,10 @@
  * @typedef {{name: string, arguments: string}} Writing
  * @typedef {{name: string, label: string, value: string, is_text: boolean, was: string | null}} ShownArgument
  * @typedef {{id: string, seq: number, title: string, state: State, pinned: boolean, archived: boolean, updated_at: string}} Summary
- * @typedef {Summary & {deleted?: boolean, message?: string | null, extract?: {text: string, marked: boolean}[]}} Listed
+ * @typedef {Summary & {deleted?: boolean, message?: string | null, extract?: {text: string, marked: boolean}[], matches?: number}} Listed
  * @typedef {{id: string, name: string, size: number, is_image: boolean}} Attached
- * @typedef {{name: string, description: string, starters: string[]}} Assistant
+ * @typedef {{text: string, files: string[], client_id: string}} Outgoing
+ * @typedef {Omit<Chosen, "assistant"> & {name: string, description: string, starters: string[]}} Assistant
  * @typedef {{input: number, output: number, reasoning: number, cached: number}} Usage
  * @typedef {{assistant: string | null, model: string | null, effort: string | null, tools: string[] | null}} Chosen
  * @typedef {{usage: Usage, cost: number | null, known_cost: number}} Totals

@@ -7,13 +7,18 @@ import { tokens } from "./figures.js";
 
 const FILTER_FROM = 8;
 
-/** Picks a conversation's tools, and whether the next message must use one. Fires "picked" or "dismissed". */
+/**
+ * Picks a conversation's tools, and whether the next message must use one. Fires "picked" or "dismissed" as it closes,
+ * and "forced" when `forced` has changed.
+ */
 export class ToolMenu extends HTMLElement {
   /** @type {Tool[]} */
   #tools = [];
   /** @type {Set<string>} */
   #picked = new Set();
   #changed = false;
+  /** The value that the user gave the `choice` list. Its tool may not have been loaded yet. */
+  forced = "auto";
   #dialog = find(this, "dialog", HTMLDialogElement);
   #choice = find(this, "select", HTMLSelectElement);
 
@@ -22,7 +27,7 @@ export class ToolMenu extends HTMLElement {
     find(this, ".all").addEventListener("click", () => this.#tickShown(true));
     find(this, ".none").addEventListener("click", () => this.#tickShown(false));
     find(this, "ul").addEventListener("change", () => this.#readTicks());
-    this.#choice.addEventListener("change", () => this.#showSum());
+    this.#choice.addEventListener("change", () => this.force(this.#choice.value));
     this.#dialog.addEventListener("close", () => {
       // With all of them picked, a tool that is permitted later is offered too.
       const tools = this.#picked.size === this.#tools.length ? null : [...this.#picked];
@@ -45,15 +50,16 @@ export class ToolMenu extends HTMLElement {
   }
 
   /** The browser's Back works under an open dialog, whose ticks are not meant for the conversation that it opens. */
-  reset() {
+  dismiss() {
     this.#changed = false;
     this.#dialog.close();
-    this.resetChoice();
   }
 
-  resetChoice() {
-    this.#choice.value = "auto";
+  /** @param {string} value */
+  force(value) {
+    this.forced = value;
     this.#showSum();
+    fire(this, "forced");
   }
 
   /**
@@ -95,13 +101,13 @@ export class ToolMenu extends HTMLElement {
     this.#picked = new Set(boxes.filter((box) => box.checked).map((box) => box.value));
     this.#changed = true;
     this.#showSum();
+    this.force(this.#choice.value);
   }
 
   #showSum() {
     const picked = this.#tools.filter(({ name }) => this.#picked.has(name));
-    const chosen = picked.length ? this.#choice.value : "auto";
     find(this, "optgroup").replaceChildren(...picked.map((tool) => new Option(titleOf(tool), `=${tool.name}`)));
-    this.#choice.value = chosen;
+    this.#choice.value = picked.length ? this.forced : "auto";
     this.#choice.value ||= "auto"; // the chosen tool is no longer picked
     const sum = tokens(picked.reduce((total, tool) => total + tool.tokens, 0));
     find(this, ".sum").textContent = gettext("Together they add about %(sum)s to each request.", { sum });

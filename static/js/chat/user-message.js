@@ -1,18 +1,22 @@
-import { sentence } from "../api.js";
-import { find, fire, fromTemplate, isComposing, newId, showText } from "../dom.js";
+import { find, fromTemplate, on, showText } from "../dom.js";
 import { BranchSwitch } from "./branch-switch.js";
 import { copy } from "./clipboard.js";
+import { Draft } from "./draft.js";
 import { fileChip } from "./file-chip.js";
-import { sendsMessage } from "./shortcuts.js";
+import { keyOf } from "./kept.js";
+import { MessageEditor } from "./message-editor.js";
 
 /** @import { Message } from "./shapes.js" */
 
 const SHOWN_CHARACTERS = 3000; // laying out a pasted log would hold up the page
 
-/** What the user wrote. Fires "rewrite" with a new version of it, and a function that takes the error, if any. */
+/** What the user wrote. It has its editor open for as long as an edit is neither sent nor cancelled. */
 export class UserMessage extends HTMLElement {
-  /** @param {Message} message */
-  static create(message) {
+  /**
+   * @param {Message} message
+   * @param {string} conversation
+   */
+  static create(message, conversation) {
     const element = new UserMessage();
     element.append(fromTemplate("user-message"));
     const [bubble, more, copier] = [find(element, ".bubble"), find(element, ".more"), find(element, ".copy")];
@@ -25,7 +29,14 @@ export class UserMessage extends HTMLElement {
     find(element, ".files").replaceChildren(...message.files.map(fileChip));
     find(element, ".files").hidden = message.files.length === 0;
     copier.addEventListener("click", () => copy(message.text, copier, bubble));
-    find(element, ".rewrite").addEventListener("click", () => element.#edit(message));
+    const [key, rewrite] = [keyOf("edit", conversation, message.id), find(element, ".rewrite")];
+    const openEditor = () => element.appendChild(MessageEditor.create(message.id, Draft.named(key)));
+    rewrite.addEventListener("click", () => {
+      Draft.named(key).change({ text: message.text, files: message.files });
+      openEditor().focus();
+    });
+    on(element, "cancelled", () => rewrite.focus());
+    if (Draft.isBegun(key)) openEditor();
     return element;
   }
 
@@ -34,33 +45,9 @@ export class UserMessage extends HTMLElement {
     find(this, "branch-switch", BranchSwitch).show(message);
   }
 
-  /** @param {Message} message */
-  #edit(message) {
-    const form = this.appendChild(find(fromTemplate("message-editor"), "form", HTMLFormElement));
-    const input = find(form, "textarea", HTMLTextAreaElement);
-    let client_id = newId();
-    const close = () => {
-      form.remove();
-      find(this, ".rewrite").focus();
-    };
-    input.addEventListener("input", () => {
-      client_id = newId();
-    });
-    input.addEventListener("keydown", (event) => {
-      if (event.key === "Escape" && !event.shiftKey && !isComposing(event)) close();
-      if (!sendsMessage(event)) return;
-      event.preventDefault();
-      form.requestSubmit();
-    });
-    find(form, ".cancel").addEventListener("click", close);
-    form.addEventListener("submit", (event) => {
-      event.preventDefault();
-      const body = { text: input.value, client_id, replaces: message.id, files: message.files.map(({ id }) => id) };
-      const failed = (/** @type {unknown} */ error) => showText(find(form, ".problem"), sentence(error));
-      fire(this, "rewrite", { body, failed });
-    });
-    input.value = message.text;
-    input.focus();
+  /** Shows the whole of a long message. */
+  expand() {
+    this.querySelector(".more:not([hidden])")?.dispatchEvent(new Event("click"));
   }
 }
 

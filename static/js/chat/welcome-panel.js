@@ -3,15 +3,17 @@ import { gettext } from "../i18n.js";
 
 /** @import { Assistant } from "./shapes.js" */
 
-/** An empty conversation. Fires "assistant" with the one that is picked, or null, and "starter" with a question. */
+/** An empty conversation. Fires "assistant" with the picked one's name, or null, and "starter" with a question. */
 export class WelcomePanel extends HTMLElement {
   #drawn = "";
 
   /**
    * @param {Assistant[]} assistants
    * @param {string | null} name of the one that is picked
+   * @param {boolean} pickable false once the conversation exists, since it keeps its assistant
    */
-  show(assistants, name) {
+  show(assistants, name, pickable) {
+    find(this, ".assistants").hidden = !pickable;
     if (this.#drawn === JSON.stringify([assistants, name])) return;
     this.#drawn = JSON.stringify([assistants, name]);
     const picked = assistants.find((each) => each.name === name);
@@ -22,7 +24,7 @@ export class WelcomePanel extends HTMLElement {
         ariaPressed: String(each === picked),
         title: each.description,
         onclick: () => {
-          fire(this, "assistant", each === picked ? null : each);
+          fire(this, "assistant", each === picked ? null : each.name);
           find(this, ".assistants").querySelectorAll("button")[at].focus();
         },
       }),
