@@ -15,7 +15,7 @@ TOKEN = re.compile(r"""(?:access|refresh)_token\\*"\s*:\s*\\*"([^"\\]+)""")  # i
 
 
 def all_secrets(user: User | None) -> list[str]:
-    """The installation's, and this user's own. Anyone's own key, which can be any words, would mask a colleague's results."""
+    """The installation's, and this user's own. A colleague's key can be any words, and must not blank them out."""
     keys = [key for key in Provider.objects.values_list("api_key", flat=True) if len(key) >= SHORTEST_SECRET_KEY]
     others = [each for pair in Group.objects.values_list("webhook_url", "webhook_secret") for each in pair]
     others += IdentityProvider.objects.values_list("client_secret", flat=True)

@@ -9,6 +9,7 @@ from uuid import UUID
 from django.db.models import prefetch_related_objects
 from django.urls import reverse
 
+from chatapp.catalog.built_ins import translated_title
 from chatapp.common.errors import NotFound
 from chatapp.common.phrases import say
 from chatapp.conversations import live, shapes
@@ -160,7 +161,7 @@ def call_shape(call: ToolCall) -> shapes.ToolCall:
         "id": str(call.id),
         "message": str(call.message_id),
         "name": call.name,
-        "title": visible(call.title),
+        "title": visible(translated_title(call.title)),
         "status": call.status,
         "arguments": arguments,
         "shown": shown_arguments(arguments, call.written, json.loads(call.original_arguments or "null")),

@@ -8,6 +8,7 @@ from agents.providers.facts import EFFORTS
 from agents.trimming import tool_tokens
 from chatapp.accounts.authentication import ApiRequest
 from chatapp.accounts.models import Scope
+from chatapp.catalog.built_ins import translated_purpose
 from chatapp.catalog.models import Assistant, Model, Tool
 from chatapp.catalog.models.toolsets import BUILT_IN
 from chatapp.permissions.access import permitted_tools, usable_assistants, usable_models
@@ -68,9 +69,11 @@ def list_choices(request: ApiRequest) -> Choices:
     tools: list[ToolChoice] = [
         {
             "name": tool.name,
-            "title": tool.label,
+            "title": tool.translated_label,
             "toolset": tool.toolset.name if tool.toolset and tool.toolset.module != BUILT_IN else None,
-            "description": tool.description,
+            "description": translated_purpose(tool.label, tool.description)
+            if tool.toolset and tool.toolset.is_built_in
+            else tool.description,
             "read_only": tool.only_reads,
             "tokens": tool_tokens(tool.spec()),
         }

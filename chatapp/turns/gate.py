@@ -141,7 +141,7 @@ def assess(call: ToolCall, user: User) -> Verdict:
     judge = Judge(user, tool, rules_of(tool))
     if refusal := judge.refusal():
         return refusal
-    if call.conversation.tools is not None and tool.name not in call.conversation.tools:
+    if (picked := call.conversation.tools) is not None and tool.name not in picked:
         return Verdict(Level.DENY, Phrase("The user has not picked this tool for the conversation."))
     call.redefined = call.redefined or call.definition_digest not in ("", tool.definition_digest)
     call.definition_digest, call.title = tool.definition_digest, tool.label

@@ -101,7 +101,7 @@ class StaleRowsGuard(forms.BaseInlineFormSet[Any, Any, Any]):
         data: Any = self.data.copy()  # type: ignore[attr-defined]
         numbered = defaultdict[int, dict[str, Values]](dict)
         for key in list(data):
-            if found := re.fullmatch(rf"{re.escape(self.prefix)}-(\d{{1,5}})-(.+)", key):
+            if found := re.fullmatch(rf"{re.escape(str(self.prefix))}-(\d{{1,5}})-(.+)", key):
                 numbered[int(found[1])][found[2]] = data.pop(key)
         seen = {
             "".join(numbered[at].get("id", [])): numbered[at]

@@ -125,4 +125,4 @@ def test_levels_and_built_in_tools_are_translated(site, clerk):
     assert "Current time" not in page
     clerk.headers["Accept-Language"] = "zh-CN"
     [clock] = [tool for tool in clerk.ok("GET", "/choices")["tools"] if tool["name"] == "current_time"]
-    assert not (clock["title"].isascii() or clock["description"].isascii())
+    assert (clock["title"], clock["description"].isascii()) == ("当前时间", False)

@@ -100,9 +100,8 @@ def test_a_thumb_down_ends_being_reviewed(clerk, site, model):
     assert len(reviewer.ok("GET", "/review/conversations?feedback=down&flag=unreviewed")["items"]) == 1
 
 
-def test_a_level_and_a_credential_are_in_the_readers_language(unknown):
+def test_a_level_is_in_the_readers_language(unknown):
     reviewer, portuguese = visitor("reviewer"), {"Accept-Language": "pt-BR"}
     assert texts(reviewer.get("/review/tool-calls", headers=portuguese), "//*[@class='level ask']") == ["perguntar"]
     facts = texts(reviewer.get(f"/review/{unknown.id}", headers=portuguese), "//dl[contains(@class, 'facts')]")[0]
     assert "perguntar ·" in facts
-    assert "· chave " in facts

@@ -14,6 +14,7 @@ from agents.tools.http import METHODS, check_template
 from agents.tools.schema import Schema, parse_schema
 from agents.wording import Phrase
 from chatapp.audit.changes import recorded
+from chatapp.catalog.built_ins import translated_title
 from chatapp.catalog.models.checks import (
     HEADER,
     checking,
@@ -27,10 +28,6 @@ from chatapp.catalog.models.toolsets import Toolset
 from chatapp.common.secrets import SecretField
 
 MAX_DESCRIPTION = 10_000
-
-
-# What people see of the tools that ship, by their function.
-BUILT_IN_TITLES = {"current_time": _("Current time"), "read_page": _("Read page"), "run_python": _("Run python")}
 
 
 def places_in(request: str) -> dict[str, Any]:
@@ -154,6 +151,10 @@ class Tool(models.Model):
         words = re.sub("[_/-]", " ", self.function or self.name)
         words = re.sub("(?<=[a-z])[A-Z](?=[a-z])", lambda capital: f" {capital[0].lower()}", words)
         return self.title or words[:1].upper() + words[1:]
+
+    @property
+    def translated_label(self) -> str:
+        return translated_title(self.label)
 
     @property
     def only_reads(self) -> bool:

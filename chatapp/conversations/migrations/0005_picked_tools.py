@@ -19,7 +19,7 @@ def link_tools(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("catalog", "0001_initial"), ("conversations", "0001_initial")]
+    dependencies = [("catalog", "0001_initial"), ("conversations", "0004_file_parts")]
 
     operations = [
         migrations.AddField("conversation", "all_tools", models.BooleanField(default=True)),
