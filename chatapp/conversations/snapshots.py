@@ -35,7 +35,10 @@ def snapshot(
         head = heading(conversation, conversation.live_turn())
         if Conversation.objects.filter(pk=conversation.pk, seq=conversation.seq).exists():
             return {**head, "messages": messages}
-        conversation.refresh_from_db()
+        try:
+            conversation.refresh_from_db()
+        except Conversation.DoesNotExist:  # it has just been purged
+            raise NotFound from None
 
 
 def end_of_page(conversation: Conversation, before: UUID | None, branch: UUID | None) -> Message | None:

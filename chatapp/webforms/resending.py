@@ -7,11 +7,12 @@ import json
 import time
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.middleware.csrf import CSRF_TOKEN_LENGTH
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -100,7 +101,11 @@ def recording(request: HttpRequest, response: HttpResponse) -> dict[str, Any]:
 
 
 def replay(first: dict[str, Any]) -> HttpResponse:
-    response = HttpResponse(first["body"].encode("latin-1"), status=first["status"], headers=first["headers"])
+    location = first["headers"].get("Location")
+    kind = partial(HttpResponseRedirect, location) if location else HttpResponse
+    response: HttpResponse = kind(
+        content=first["body"].encode("latin-1"), status=first["status"], headers=first["headers"]
+    )
     for name, value, attributes in first["cookies"]:
         response.cookies[name] = value
         response.cookies[name].update(attributes)

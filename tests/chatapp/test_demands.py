@@ -72,7 +72,7 @@ def test_a_native_choice_holds_for_the_first_response(clerk, site, model):
     [
         ({"tool_choice": {"name": "erase"}}, "not among"),
         ({"tool_choice": "sometimes"}, "tool_choice"),
-        ({"schema": {"type": "objekt"}}, "schema is wrong"),
+        ({"schema": {"type": "objekt"}}, "not valid JSON Schema"),
         ({"schema": {"$ref": "http://127.0.0.1:9/"}}, "not within"),
     ],
 )
@@ -147,7 +147,7 @@ def test_a_wrong_answer_is_sent_back_with_its_error_and_each_attempt_is_counted(
     )
     chat = clerk.chat().send("How much?", schema=TOTAL).rest()
     sent = [entry["content"] for entry in model.last["messages"][1:]]
-    assert (json.dumps(TOTAL) in sent[0], "not one valid JSON" in sent[2], "total: '5' is not of type" in sent[4]) == (
+    assert (json.dumps(TOTAL) in sent[0], "not one valid JSON" in sent[2], "total: it must be a number" in sent[4]) == (
         True,
     ) * 3
     assert (chat.last["text"], chat.last["is_json"], chat.snapshot()["usage"]["output"]) == ('{"total": 5}', True, 120)

@@ -164,7 +164,7 @@ def test_a_form_that_is_too_large_gets_a_page_in_its_users_language(server):
 
 def test_a_large_form_from_someone_who_is_signed_out_gets_a_page_that_says_so(server):
     reply = HTTP.post(f"{server.url}/admin/catalog/toolset/add/", files={"upload": ("openapi.json", bytes(MIB))})
-    assert (reply.status_code, "<p>You are not signed in." in reply.text) == (403, True)
+    assert (reply.status_code, ">You are not signed in." in reply.text) == (403, True)
 
 
 def test_the_api_names_the_limit_in_the_language_that_was_asked_for(server, clerk):

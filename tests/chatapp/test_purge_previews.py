@@ -235,8 +235,9 @@ def test_releasing_a_hold_shows_what_would_go_asks_again_and_says_that_it_took_e
     page = press(reviewer, without_retention, "Release the hold")
     assert "what would go has changed" in alert(page)
     assert counts_on(page)["Conversations"] == 1
+    other_tab = press(reviewer, reviewer.get("/review/holds"), "Release")
     assert status(press(reviewer, page, "Release the hold")) == "The hold on all data of clerk is released."
-    assert "no longer there" in alert(press(reviewer, page, "Release the hold"))
+    assert "no longer there" in alert(press(reviewer, other_tab, "Release the hold"))
     assert freed.id in kept()
     retention.enforce()
     assert kept() == {twice_held.id}

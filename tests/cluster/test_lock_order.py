@@ -64,7 +64,7 @@ BEFORE_THE_RECORD = {
         "conversations_toolcall FOR UPDATE",
     ),
     "settling a call": (
-        "actions.settle(viewer, ToolCall.objects.get(status='unknown').pk, 'done', 'A note.')",
+        "actions.settle(viewer, ToolCall.objects.get(status='unknown').pk, 'done', 'A note.', None)",
         "conversations_toolcall FOR UPDATE",
     ),
     "renaming a tool": (
