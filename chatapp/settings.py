@@ -173,6 +173,7 @@ LOGGING = {
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},
+        "cel": {"level": "ERROR"},  # its warnings can quote a call's arguments
         "chatapp": {"level": "WARNING" if sys.stderr.isatty() else "INFO"},  # a terminal is left for the set-up link
     },
 }

@@ -36,7 +36,7 @@ def evaluate(source: str, arguments: Arguments, schema: Schema, user: User, earl
     tallies, causes = Tallies(arguments, schema, earlier), list[str]()
 
     def noting_errors(function: Callable[..., Any]) -> Callable[..., Any]:
-        """The library would print the error of one of our functions, and pass on only that it failed."""
+        """Keeps the cause of a failure, which the library buries in a sentence of its own."""
 
         def call(*values: Any) -> Any:
             try:

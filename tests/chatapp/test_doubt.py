@@ -96,6 +96,20 @@ def test_an_earlier_amount_that_was_text_counts(ask, site, earlier, level, reaso
     assert reason in call["reason"]
 
 
+@pytest.mark.parametrize(
+    "when",
+    [
+        "timestamp(args.order_id).getHours() == 18",
+        "timestamp(args.order_id).getHours('America/New_York') == 13",
+        "args.amount * 1.15 >= 115",
+    ],
+)
+def test_hours_and_amounts_are_what_a_person_would_work_out(ask, site, when):
+    site.rule(when, "deny")
+    [call] = ask({"order_id": "2027-01-01T13:30:00-05:00", "amount": 100}).calls
+    assert call["reason"] == "The rule “large” forbids this call."
+
+
 def test_a_tool_that_is_deleted_and_added_again_keeps_its_totals(ask, site):
     ask(refund(1950)).approve().rest()
     Tool.objects.get(name="refund").delete()
