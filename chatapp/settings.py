@@ -66,7 +66,7 @@ MIDDLEWARE = [
     "chatapp.accounts.totp.hold_back",
     "chatapp.audit.changes.ActorMiddleware",
     "chatapp.console.troubles.warn_of_new_troubles",
-    "chatapp.api.wrong_method",
+    "chatapp.api.root.wrong_method",
 ]
 TEMPLATES = [
     {

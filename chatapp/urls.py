@@ -4,7 +4,8 @@ from django.urls import path
 from django.views.generic import RedirectView
 from django.views.i18n import JavaScriptCatalog
 
-from chatapp.api import api
+from chatapp.api.pages import chat
+from chatapp.api.root import api
 from chatapp.console import connecting, home, invitations, personal, sign_ins, signing_in, tool, toolset
 from chatapp.console.grid import grid
 from chatapp.console.retention import erasure, retention
@@ -12,7 +13,6 @@ from chatapp.console.tester import tester
 from chatapp.operations import views as operations
 from chatapp.operations.setup import setup
 from chatapp.review import views as review
-from chatapp.turns.views import chat
 
 urlpatterns = [
     path("", chat, name="chat"),

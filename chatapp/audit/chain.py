@@ -4,18 +4,26 @@ import hashlib
 import hmac
 import json
 import secrets
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from django.db import connection, transaction
+from django.conf import settings
+from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from chatapp.audit.models import Entry, Head
-from chatapp.common.database import limit_pauses
 from chatapp.common.secrets import decrypt
+from chatapp.db.queries import prepared
+from chatapp.db.rows import insert, save_all
+from chatapp.db.transactions import limit_pauses, writing
 
 SYSTEM = "(system)"  # no username has brackets
 ERASED_AT_ONCE = 2000
+
+serialise = json.JSONEncoder(ensure_ascii=False, default=str).encode
+as_signed = json.JSONEncoder(default=repr).encode
 
 
 class About(NamedTuple):
@@ -28,37 +36,67 @@ class About(NamedTuple):
 NOBODY = About()
 
 
-def lock() -> Head:
-    """Held until the transaction ends, so writers to the record take turns.
+class Act(NamedTuple):
+    """Something that was done, to be recorded as one entry."""
 
-    The order of locks is: a conversation, then spending, then this, then anything else.
-    """
+    actor: str
+    action: str
+    subject: str
+    about: About
+    content: Mapping[str, object]
+
+
+def lock() -> Head:
+    """Locks the record's head until the transaction ends, so that its writers take turns."""
     limit_pauses()
-    return Head.objects.select_for_update().get()
+    return locked_heads()[0]
+
+
+@prepared
+def locked_heads() -> QuerySet[Head]:
+    return Head.objects.select_for_update()
 
 
 def record(actor: str, action: str, subject: str, about: About = NOBODY, /, **content: object) -> int:
-    """Call it in the transaction that makes the change, so that neither can exist without the other."""
-    with transaction.atomic(savepoint=False):
-        head = lock()
-        key = decrypt(head.wrapped_key)
-        entry = Entry(
-            number=head.number + 1,
-            at=timezone.now(),
-            action=action,
-            **about._asdict(),
-            actor=actor,
-            subject=subject[:250],
-            content=json.dumps(content, ensure_ascii=False, default=str),
-            salt=secrets.token_hex(16),
-        )
-        entry.digest = digest_of(entry)
-        entry.mac = mac_of(entry, head.mac, key)
-        entry.save(force_insert=True)
+    """Records one act, and gives its entry's number."""
+    return record_all([Act(actor, action, subject, about, content)])
+
+
+def record_all(acts: Sequence[Act]) -> int:
+    """Appends an entry for each act, in one statement, and gives the last number.
+
+    Call it in the transaction that makes the change, so that neither can exist without the other.
+    """
+    with writing(savepoint=False):
+        head, now, entries = lock(), timezone.now(), []
+        key = chain_key(head.wrapped_key, settings.SECRET_KEY)
+        was_sealed = is_sealed(head, key)
+        for act in acts:
+            entry = Entry(
+                number=head.number + 1,
+                at=now,
+                action=act.action,
+                owner=act.about.owner,
+                conversation=act.about.conversation,
+                actor=act.actor,
+                subject=act.subject[:250],
+                content=serialise(act.content),
+                salt=secrets.token_hex(16),
+            )
+            entry.digest = digest_of(entry)
+            entry.mac = mac_of(entry, head.mac, key)
+            head.number, head.mac = entry.number, entry.mac
+            entries.append(entry)
         # A head that was tampered with must not be sealed anew by the next honest entry.
-        seal = sign(key, "head", entry.number, entry.mac) if is_sealed(head, key) else ""
-        Head.objects.update(number=entry.number, mac=entry.mac, seal=seal)
-    return entry.number
+        head.seal = sign(key, "head", head.number, head.mac) if was_sealed else ""
+        insert(entries)
+        save_all([head])
+    return head.number
+
+
+@lru_cache(maxsize=1)
+def chain_key(wrapped_key: str, _secret_key: str) -> str:
+    return decrypt(wrapped_key)
 
 
 def erase(entries: QuerySet[Entry], act: int) -> None:
@@ -77,7 +115,7 @@ def erase(entries: QuerySet[Entry], act: int) -> None:
 
 
 def sign(key: str, *parts: object) -> str:
-    return hmac.digest(key.encode(), json.dumps(parts, default=repr).encode(), "sha256").hex()
+    return hmac.digest(key.encode(), as_signed(parts).encode(), "sha256").hex()
 
 
 def is_sealed(head: Head, key: str) -> bool:
@@ -86,7 +124,7 @@ def is_sealed(head: Head, key: str) -> bool:
 
 def digest_of(entry: Entry) -> str:
     parts = [entry.salt, entry.actor, entry.subject, entry.content]
-    return hashlib.sha256(json.dumps(parts, default=repr).encode()).hexdigest()
+    return hashlib.sha256(as_signed(parts).encode()).hexdigest()
 
 
 def mac_of(entry: Entry, previous: str, key: str) -> str:

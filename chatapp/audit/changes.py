@@ -10,12 +10,14 @@ from django.db.models import signals
 from django.http import HttpRequest, HttpResponse
 
 from chatapp.audit.chain import SYSTEM, About, lock, record
+from chatapp.audit.versions import new_version
 from chatapp.common.secrets import SecretField
 
 M = TypeVar("M", bound=models.Model)
 
 COMMAND_LINE = "(command line)"
-UNRECORDED = {"id", "last_login", "language", "instructions", "arguments"}
+PREFERENCES = {"language", "instructions"}
+UNRECORDED = {"id", "last_login", "arguments", *PREFERENCES}
 
 current_actor: ContextVar[Callable[[], str]] = ContextVar("actor", default=lambda: COMMAND_LINE)
 
@@ -39,7 +41,10 @@ class ActorMiddleware:
 
 
 def recorded(model: type[M]) -> type[M]:
-    """A class decorator. `QuerySet.update` and `bulk_create` send no signals, so they are not for these models."""
+    """A class decorator: each change is recorded, and makes a new version of the configuration.
+
+    `QuerySet.update` and `bulk_create` send no signals, so whoever uses them on such a model must do both.
+    """
     signals.pre_save.connect(remember, model)
     signals.post_save.connect(record_save, model)
     signals.pre_delete.connect(record_delete, model)
@@ -61,6 +66,8 @@ def record_save(instance: models.Model, **_: Any) -> None:
     elif names := [field.name for field in fields_of(instance) if differs(field, stored, instance)]:
         before, after = describe(stored), describe(instance)
         note(instance, "changed", **{name: {"from": before[name], "to": after[name]} for name in names})
+    elif any(differs(field, stored, instance) for field in instance._meta.fields if field.name in PREFERENCES):
+        new_version()
 
 
 def record_delete(instance: models.Model, **_: Any) -> None:
@@ -84,6 +91,7 @@ def note(instance: models.Model, verb: str, /, **content: object) -> None:
     owner = instance.pk if kind == "user" else getattr(instance, "user_id", None)
     about = About(owner, str(getattr(instance, "conversation_id", None) or ""))
     record(current_actor.get()(), f"{kind}.{verb}", f"{kind}:{instance.pk} {instance}", about, **content)
+    new_version()
 
 
 def fields_of(instance: models.Model) -> list[Any]:

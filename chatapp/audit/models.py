@@ -1,5 +1,7 @@
 from django.db import models
 
+from chatapp.db.rows import Tracked
+
 
 class Entry(models.Model):
     """Nothing refers to an entry and it refers to nothing, so no deletion can cascade into the record."""
@@ -27,13 +29,14 @@ class Entry(models.Model):
         return f"{self.number} {self.action}"
 
 
-class Head(models.Model):
+class Head(Tracked):
     """The one row that says where the chain ends. Writers take turns by locking it."""
 
     wrapped_key = models.TextField()  # the chain's own key, encrypted under the secret key
     number = models.PositiveBigIntegerField()
     mac = models.CharField(max_length=64)
     seal = models.CharField(max_length=64)  # without it, whoever cut the tail could just move the head back
+    config_version = models.BigIntegerField(default=0)  # see versions.py
 
     def __str__(self) -> str:
         return str(self.number)

@@ -13,7 +13,7 @@ from agents.wording import Phrase
 from chatapp.audit import chain
 from chatapp.catalog.models import Connection, GrantRecord, Toolset
 from chatapp.catalog.models.toolsets import SignIn
-from chatapp.common.database import in_thread
+from chatapp.db.threads import in_thread
 
 DISCONNECTED = Phrase("The user has disconnected.")
 WANTED_SCOPES = "wanted scopes"  # the name of a record of ours among the SDK's

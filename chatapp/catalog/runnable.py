@@ -15,7 +15,7 @@ from agents.wording import Phrase
 from chatapp.catalog.connections import ask_for_scopes, connection_of, mcp_server, secret_for
 from chatapp.catalog.models import Connection, Model, Reading, Tool, Toolset
 from chatapp.catalog.models.toolsets import BUILT_IN
-from chatapp.common.database import in_thread
+from chatapp.db.threads import in_thread
 
 BUILT_INS: dict[str, base.Tool] = {pages.SPEC.name: pages.PageReader(), sandbox.SPEC.name: sandbox.Sandbox()}
 

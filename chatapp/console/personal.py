@@ -15,12 +15,14 @@ from django.views.decorators.http import require_POST
 from chatapp.accounts.authentication import from_page
 from chatapp.accounts.credentials import issue_token, live_tokens
 from chatapp.accounts.models import Scope, User
+from chatapp.audit.versions import new_version
 from chatapp.catalog.connections import lacks_connection
 from chatapp.catalog.forms import TextField
 from chatapp.catalog.models import Settings
 from chatapp.common.phrases import say
+from chatapp.common.visible import visible
 from chatapp.console.connecting import connectable
-from chatapp.conversations.visible import visible
+from chatapp.db.transactions import writing
 from chatapp.permissions.access import permitted_tools, verdicts_by_tool
 from chatapp.permissions.budgets import balances
 from chatapp.permissions.models import Rule
@@ -74,7 +76,9 @@ def settings(request: HttpRequest) -> HttpResponse:
     user, secret = from_page(request).user, ""
     preferences = PreferencesForm(request.POST if "preferences" in request.POST else None, instance=user)
     if preferences.is_valid():
-        User.objects.filter(pk=user.pk).update(**preferences.cleaned_data)
+        with writing():
+            new_version()
+            User.objects.filter(pk=user.pk).update(**preferences.cleaned_data)
         return redirect(f"{request.path}?saved")
     form = TokenForm(user, None if preferences.is_bound else request.POST or None)
     if form.is_valid():

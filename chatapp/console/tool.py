@@ -28,11 +28,11 @@ from chatapp.catalog.models import Model, Tool
 from chatapp.catalog.sources import Definition
 from chatapp.common.errors import TooMany
 from chatapp.common.phrases import say
+from chatapp.common.visible import in_order, visible
 from chatapp.console.home import OUTCOMES
 from chatapp.console.pages import page
 from chatapp.conversations.editing import FormField, as_arguments, form_fields, json_of
 from chatapp.conversations.models import ToolCall
-from chatapp.conversations.visible import in_order, visible
 from chatapp.turns.arranging import try_tool
 from chatapp.turns.judging import Judge
 

@@ -13,7 +13,7 @@ from agents.text import name_key
 from chatapp.accounts.models import Group, User
 from chatapp.catalog.models import Reading
 from chatapp.common.phrases import say
-from chatapp.conversations.visible import in_order
+from chatapp.common.visible import in_order
 from chatapp.permissions.models import Permission, Rule
 
 

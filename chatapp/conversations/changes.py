@@ -20,10 +20,11 @@ from agents.wording import Phrase
 from chatapp.accounts.models import User
 from chatapp.audit.chain import SYSTEM, lock, record
 from chatapp.common import metrics
-from chatapp.common.database import AWAY, writing
 from chatapp.conversations import search, snapshots, tallying
+from chatapp.conversations.arguments import shown_arguments
 from chatapp.conversations.models import OPEN, CallStatus, Conversation, File, Message, ToolCall, Turn, TurnState
-from chatapp.conversations.visible import shown_arguments
+from chatapp.db.threads import DB_UNAVAILABLE
+from chatapp.db.transactions import writing
 from chatapp.events.bus import bus
 
 logger = logging.getLogger(__name__)
@@ -212,7 +213,7 @@ def change_each(conversation_ids: Iterable[UUID], work: Callable[[Change], None]
         try:
             with suppress(Conversation.DoesNotExist), changing(conversation_id) as change:
                 work(change)
-        except AWAY:
+        except DB_UNAVAILABLE:
             raise
         except Exception:
             logger.exception("Conversation %s could not be changed", conversation_id)

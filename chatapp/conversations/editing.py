@@ -11,7 +11,8 @@ from agents.tools.adapting import plain_schema
 from agents.tools.base import Arguments
 from agents.tools.schema import Schema
 from chatapp.common.numbers import read_number, write_number
-from chatapp.conversations.visible import label, visible
+from chatapp.common.visible import visible
+from chatapp.conversations.arguments import label
 
 
 class FormField(TypedDict):

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
+from chatapp.common.visible import in_order
 from chatapp.conversations import shapes
 from chatapp.conversations.branches import branch_ids
-from chatapp.conversations.inert import inert_markdown
 from chatapp.conversations.models import CallStatus, Conversation, Message
 from chatapp.conversations.snapshots import heading, message_shapes
-from chatapp.conversations.visible import in_order
+from chatapp.rendering.inert import inert_markdown
 
 
 def as_json(conversation: Conversation) -> str:

@@ -14,11 +14,11 @@ from django.utils.translation import gettext as _
 from agents import attachments
 from agents.text import clean, shorten
 from chatapp.accounts.models import User
-from chatapp.common.database import writing
 from chatapp.common.errors import Invalid, NotFound, TooMany
 from chatapp.common.phrases import say
+from chatapp.common.visible import visible
 from chatapp.conversations.models import Conversation, File, FilePart
-from chatapp.conversations.visible import visible
+from chatapp.db.transactions import writing
 
 MAX_FILES_A_MESSAGE = 20
 MAX_FILES_A_DAY, MAX_BYTES_A_DAY = 1000, 2**30

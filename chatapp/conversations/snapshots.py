@@ -12,11 +12,13 @@ from django.urls import reverse
 from chatapp.catalog.built_ins import translated_title
 from chatapp.common.errors import NotFound
 from chatapp.common.phrases import say
+from chatapp.common.visible import visible
 from chatapp.conversations import live, shapes
+from chatapp.conversations.arguments import shown_arguments
 from chatapp.conversations.branches import FILES, leaf_through, path_to, siblings_of
 from chatapp.conversations.models import WAITING, CallStatus, Conversation, File, Message, ToolCall, Turn, TurnState
 from chatapp.conversations.settlements import finding
-from chatapp.conversations.visible import shown_arguments, visible
+from chatapp.rendering.markdown import render, verbatim
 
 PAGE = 200
 STATES: dict[str, shapes.State] = {TurnState.RUNNING: "running", TurnState.WAITING: "waiting"}
@@ -142,6 +144,12 @@ def message_shape(message: Message, siblings: list[str]) -> shapes.Message:
     if message.status == Message.Status.STREAMING and (draft := live.drafts.get(message.id)):
         return {**shape, **draft.shown}  # the stored text is up to a second behind what watchers have been sent
     return shape
+
+
+def with_html(message: shapes.Message) -> shapes.Message:
+    if message["role"] != "assistant":
+        return message
+    return {**message, "html": (verbatim if message["is_json"] else render)(message["text"])}
 
 
 def usage_shape(row: Message | Conversation) -> shapes.Usage:

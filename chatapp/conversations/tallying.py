@@ -8,22 +8,26 @@ from django.db.models import Value
 from django.db.models.functions import Greatest
 from django.utils import timezone
 
-from chatapp.common.database import add_to
 from chatapp.conversations.models import CallStatus, Conversation, Message, ModelUse, ToolCall, ToolUse
 from chatapp.conversations.models.tallies import LastUse
+from chatapp.db.rows import add_to
 
 COUNTED = [CallStatus.DENIED, CallStatus.BLOCKED, CallStatus.INVALID, CallStatus.FAILED, CallStatus.UNKNOWN]
 
 
+KEY = ("monthly", "day", "name", "user")
+
+
 def count_request(name: str, user_id: int, cost: Decimal | None, **amounts: int) -> None:
-    for row in rows_of(timezone.now().date(), name, user_id):
-        add_to(ModelUse, row, requests=1, cost=cost or 0, unknown_costs=int(cost is None), **amounts)
+    rows = rows_of(timezone.now().date(), name, user_id)
+    add_to(
+        [ModelUse(**row, requests=1, cost=cost or 0, unknown_costs=int(cost is None), **amounts) for row in rows], KEY
+    )
 
 
 def count_call(call: ToolCall, **amounts: int) -> None:
     name = call.name if call.tool_id or call.definition_digest else ""
-    for row in rows_of(call.created_at.date(), name, call.user_id):
-        add_to(ToolUse, row, **amounts)
+    add_to([ToolUse(**row, **amounts) for row in rows_of(call.created_at.date(), name, call.user_id)], KEY)
 
 
 def note_use(conversation: Conversation, messages: Collection[Message], calls: Collection[ToolCall]) -> None:

@@ -19,7 +19,7 @@ from django.db import close_old_connections
 from django.http import HttpRequest, HttpResponseBase
 
 from chatapp.common import metrics
-from chatapp.common.threads import pool_for_queries
+from chatapp.db.pools import pool_for_queries
 from chatapp.operations.request_bodies import UPLOAD_PATH, Body, BodyRefused, received
 
 # These can wait on a hash, a file's reader, a long query or another server, and must not hold up the chat.

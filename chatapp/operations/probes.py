@@ -8,11 +8,11 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.crypto import constant_time_compare
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
+from chatapp.api.socket import consumers
 from chatapp.audit.models import Head
 from chatapp.common import metrics
 from chatapp.events.bus import bus
 from chatapp.operations import disks
-from chatapp.turns.consumer import consumers
 from chatapp.turns.runner import Runner, runners
 
 View = Callable[[HttpRequest], HttpResponse]

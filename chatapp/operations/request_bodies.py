@@ -22,8 +22,8 @@ from django_stubs_ext import StrOrPromise
 from agents.attachments import MAX_FILE_BYTES
 from chatapp.accounts.credentials import from_token
 from chatapp.accounts.totp import ENROL_FIRST
-from chatapp.common.database import AWAY, in_thread
 from chatapp.common.errors import Forbidden
+from chatapp.db.threads import DB_UNAVAILABLE, in_thread
 from chatapp.operations.spool import Spool
 from chatapp.operations.views import problem
 
@@ -121,7 +121,7 @@ async def identify_sender(path: str, headers: dict[str, str]) -> int:
         user_id = await in_thread(user_id_in, headers)
     except Forbidden:
         raise BodyRefused(403, ENROL_FIRST) from None
-    except AWAY as error:
+    except DB_UNAVAILABLE as error:
         raise unavailable(error) from None
     if user_id is not None:
         return user_id

@@ -9,7 +9,7 @@ from django.utils import timezone
 from agents.wording import Phrase
 from chatapp.accounts.models import User
 from chatapp.catalog.models import Model
-from chatapp.common.database import add_to
+from chatapp.db.rows import add_to
 from chatapp.permissions.access import concerning
 from chatapp.permissions.models import Budget, Period, Spending
 
@@ -33,8 +33,9 @@ class Balance:
 def spend(user: User, tokens: int, dollars: Decimal | None) -> None:
     """A row at a time, in one order, so that two spenders who share groups cannot deadlock."""
     groups = User.groups.through.objects.filter(user=user).order_by("group_id").values_list("group", flat=True)
-    for owner in [{"user_id": user.pk}, *({"group_id": group} for group in groups)]:
-        add_to(Spending, {**owner, "day": timezone.now().date()}, tokens=tokens, dollars=dollars or 0)
+    amounts = {"day": timezone.now().date(), "tokens": tokens, "dollars": dollars or 0}
+    add_to([Spending(user_id=user.pk, **amounts)], ("user", "day"))
+    add_to([Spending(group_id=group, **amounts) for group in groups], ("group", "day"))
 
 
 def balances(user: User) -> list[Balance]:

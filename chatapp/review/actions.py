@@ -11,9 +11,9 @@ from agents.text import clean
 from chatapp.accounts.models import User
 from chatapp.audit import chain
 from chatapp.common.errors import Conflict, Invalid, NotFound
+from chatapp.common.visible import in_order
 from chatapp.conversations.changes import changing
 from chatapp.conversations.models import Conversation, Settlement, ToolCall
-from chatapp.conversations.visible import in_order
 from chatapp.review import findings, retention
 from chatapp.review.access import Viewer
 from chatapp.review.models import Hold, Mark, Note

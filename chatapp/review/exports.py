@@ -17,9 +17,9 @@ from django.utils.http import content_disposition_header
 
 from agents.text import shorten
 from chatapp.accounts.models import User
-from chatapp.common.database import on_thread
 from chatapp.common.errors import Refusal
-from chatapp.conversations.visible import in_order
+from chatapp.common.visible import in_order
+from chatapp.db.threads import on_thread
 from chatapp.review.rows import Row
 
 Form = Literal["csv", "jsonl"]

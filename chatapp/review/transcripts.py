@@ -9,9 +9,8 @@ from django.core.paginator import Paginator
 from django.db.models import Prefetch
 from django.utils.safestring import mark_safe
 
-from chatapp.conversations import markdown
 from chatapp.conversations.models import Approval, Conversation, Message, ToolCall
-from chatapp.conversations.snapshots import message_shapes
+from chatapp.conversations.snapshots import message_shapes, with_html
 from chatapp.review import unreadable
 from chatapp.review.models import Note
 from chatapp.review.rows import CALL_COLUMNS
@@ -66,7 +65,7 @@ def entries_of(ids: list[UUID]) -> list[dict[str, Any]]:
             "html": mark_safe(shape.get("html", "")),  # noqa: S308
             "calls": list(zip(row.calls.all(), shape["tool_calls"], strict=False)),
         }
-        for row, shape in zip(messages, map(markdown.with_html, message_shapes(messages)), strict=True)
+        for row, shape in zip(messages, map(with_html, message_shapes(messages)), strict=True)
     ]
 
 

@@ -12,13 +12,13 @@ from agents.wording import Phrase
 from chatapp.accounts.models import User
 from chatapp.audit.chain import record
 from chatapp.catalog.models import Settings, Tool
-from chatapp.common.database import writing
 from chatapp.common.errors import Conflict, Invalid, NotFound
 from chatapp.conversations.access import access_conversation, access_message
 from chatapp.conversations.branches import leaf_through
 from chatapp.conversations.changes import Change, changing, create
 from chatapp.conversations.models import Conversation, Message, ToolCall
 from chatapp.conversations.snapshots import page_ending_at
+from chatapp.db.transactions import writing
 from chatapp.permissions.access import default_model, permitted_tools, usable_assistants, usable_models
 from chatapp.turns import gate
 from chatapp.turns.actions import (

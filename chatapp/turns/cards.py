@@ -14,6 +14,7 @@ from agents.wording import Phrase, joined
 from chatapp.accounts.models import Group, User
 from chatapp.audit import chain
 from chatapp.catalog.models import Connection, Provider, Settings, Tool, Toolset
+from chatapp.catalog.models.tools import tools_saved
 from chatapp.conversations.changes import Change, change_each
 from chatapp.conversations.models import WAITING, CallStatus, StandingApproval, ToolCall
 from chatapp.permissions.models import Permission, Rule
@@ -97,8 +98,13 @@ def policy_changed(update_fields: frozenset[str] | None = None, **_: Any) -> Non
             ToolCall.objects.filter(status__in=WAITING, stale=False).update(stale=True)
 
 
-@receiver(post_save, sender=Tool)
-def tool_saved(instance: Tool, created: bool = False, **_: Any) -> None:
+@receiver(tools_saved)
+def each_saved(created: list[Tool], changed: list[Tool], **_: Any) -> None:
+    for tool in created + changed:
+        tool_saved(tool, tool in created)
+
+
+def tool_saved(instance: Tool, created: bool = False) -> None:
     if created:  # one that was deleted and comes back must not start its totals afresh
         ToolCall.objects.filter(name=instance.name, tool=None).exclude(started_at=None).update(tool=instance)
     StandingApproval.objects.filter(tool=instance).exclude(definition_digest=instance.definition_digest).delete()

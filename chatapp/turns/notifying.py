@@ -22,8 +22,9 @@ from agents.tools.arguments import digest
 from chatapp.accounts.models import Group
 from chatapp.audit.chain import SYSTEM, lock, record
 from chatapp.catalog.models import Settings
-from chatapp.common.database import in_thread, lock_available, writing
 from chatapp.conversations.models import CallStatus, Notification, ToolCall
+from chatapp.db.threads import in_thread
+from chatapp.db.transactions import lock_available, writing
 from chatapp.turns.judging import signers
 
 logger = logging.getLogger(__name__)

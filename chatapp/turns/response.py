@@ -9,8 +9,8 @@ from agents.messages import Reply, Retrying, StreamEvent, Usage
 from agents.providers.errors import Cause, ProviderError
 from agents.wording import Phrase
 from chatapp.common import metrics
-from chatapp.common.database import patiently
 from chatapp.conversations import live
+from chatapp.db.threads import retry_on_disconnect
 from chatapp.turns import prompts, replies
 from chatapp.turns.claims import Claim
 from chatapp.turns.steps import Begun
@@ -94,7 +94,9 @@ class Response:
             self.note_too_long(reply)
         refused = error is not None and error.cause not in (Cause.BROKEN, Cause.SILENT)
         try:
-            return await patiently(replies.store_reply, self.claim, self.begun, self.asking, reply, refused=refused)
+            return await retry_on_disconnect(
+                replies.store_reply, self.claim, self.begun, self.asking, reply, refused=refused
+            )
         finally:
             self.draft.close()
             metrics.responses.labels(message.model, message.status).inc()

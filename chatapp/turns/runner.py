@@ -15,9 +15,9 @@ from agents.messages import Reply, StreamEvent
 from agents.providers.errors import ProviderError
 from agents.tools.base import Progress
 from agents.tools.execution import Job, Outcome
-from chatapp.common.database import AWAY, in_thread, patiently
 from chatapp.common.logs import subject
 from chatapp.conversations import live
+from chatapp.db.threads import DB_UNAVAILABLE, in_thread, retry_on_disconnect
 from chatapp.events.bus import bus
 from chatapp.turns import recovery, steps
 from chatapp.turns.claims import LEASE, Claim, LostClaim, confirm
@@ -47,11 +47,13 @@ class Runner:
             await run_turn(self)
         except* LostClaim:
             logger.warning("Turn %s was taken over while it ran here", self.claim.turn_id)
-        except* AWAY as faults:  # its lease runs out, and the sweep settles it
+        except* DB_UNAVAILABLE as faults:  # its lease runs out, and the sweep settles it
             logger.error("Turn %s lost the database: %s", self.claim.turn_id, faults.exceptions[0])
         except* Exception:
             logger.exception("Turn %s failed", self.claim.turn_id)
-            with suppress(LostClaim, *AWAY):  # should this fail too, the lease runs out and the sweep settles the turn
+            with suppress(
+                LostClaim, *DB_UNAVAILABLE
+            ):  # should this fail too, the lease runs out and the sweep settles the turn
                 await in_thread(recovery.give_up, self.claim)
         finally:
             self.forget()
@@ -70,15 +72,17 @@ class Runner:
             self.again = None
             return ask
         asked_at = time.monotonic()
-        step = None if self.ended else await patiently(steps.next_step, self.claim, leaving=self.leaving)
+        step = None if self.ended else await retry_on_disconnect(steps.next_step, self.claim, leaving=self.leaving)
         if isinstance(step, steps.Begun):
             self.response = Response(self.claim, step)
-            if not (ask := await patiently(self.response.prepare)):
+            if not (ask := await retry_on_disconnect(self.response.prepare)):
                 await self.response.store(Reply(), None)
             return ask
         if step:
             if step.jobs and time.monotonic() - asked_at > LEASE.total_seconds() / 2:
-                await patiently(confirm, self.claim)  # a node that was frozen must not start what others have given up
+                await retry_on_disconnect(
+                    confirm, self.claim
+                )  # a node that was frozen must not start what others have given up
             self.running |= {UUID(job.call_id) for job in step.jobs}
         return step
 
@@ -100,7 +104,7 @@ class Runner:
 
     async def store_outcome(self, job: Job, outcome: Outcome) -> None:
         call_id = UUID(job.call_id)
-        await patiently(steps.store_outcome, self.claim, call_id, outcome)
+        await retry_on_disconnect(steps.store_outcome, self.claim, call_id, outcome)
         self.running.discard(call_id)
         live.progress.pop(call_id, None)
 

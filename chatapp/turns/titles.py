@@ -13,9 +13,9 @@ from agents.request import plan
 from agents.text import shorten
 from agents.trimming import tokens_of
 from chatapp.catalog.models import Settings
-from chatapp.common.database import in_thread
 from chatapp.conversations.changes import changing
 from chatapp.conversations.models import Conversation
+from chatapp.db.threads import in_thread
 from chatapp.permissions import budgets
 from chatapp.permissions.access import usable_models
 from chatapp.turns.accounting import charge

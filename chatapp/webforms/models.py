@@ -7,8 +7,8 @@ from django.db import IntegrityError, models
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from chatapp.common.database import writing
 from chatapp.common.secrets import cipher
+from chatapp.db.transactions import writing
 
 
 class Memo(models.Model):

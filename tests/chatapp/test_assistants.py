@@ -1,4 +1,4 @@
-from chatapp.operations.configuration.export import export
+from chatapp.config.export import export
 from tests.support.pages import visitor
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chatapp.conversations.blocks import Blocks
-from chatapp.conversations.inert import inert_markdown
-from chatapp.conversations.markdown import render
+from chatapp.rendering.blocks import Blocks
+from chatapp.rendering.inert import inert_markdown
+from chatapp.rendering.markdown import render
 from tests.support.server import until
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls, finish, stream, text

@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chatapp.conversations import maths
-from chatapp.conversations.blocks import Blocks
-from chatapp.conversations.highlight import LEXERS
-from chatapp.conversations.inert import inert_markdown
-from chatapp.conversations.markdown import CLEANER, TAGS, Renderer, convert, render
-from chatapp.conversations.remembered import Remembered
-from chatapp.conversations.visible import shown_arguments, visible
+from chatapp.common.visible import visible
+from chatapp.conversations.arguments import shown_arguments
+from chatapp.rendering import maths
+from chatapp.rendering.blocks import Blocks
+from chatapp.rendering.highlight import LEXERS
+from chatapp.rendering.inert import inert_markdown
+from chatapp.rendering.markdown import CLEANER, TAGS, Renderer, caching, convert, render
 
 HOSTILE = ["<script>", "<img src=x onerror=a>", "<form>", "![a](", "[a](", "javascript:a", "http://e.test/", "data:,"]
 HOSTILE += ["$", "$$", r"\text{", r"\href{javascript:a}{b}", r"\color{red}", r"\style{top:0}{a}", "}", "```html\n"]
@@ -162,7 +162,7 @@ def test_code_is_plain_while_it_streams_and_coloured_once_it_closes():
 
 def test_the_cache_forgets_what_was_used_longest_ago():
     computed = []
-    remembered = Remembered(lambda text: computed.append(text[0]) or text, 100_000)
+    remembered = caching(lambda text: computed.append(text[0]) or text, 100_000)
     for letter in "abcdaeab":
         remembered(letter * 10_000)
     assert "".join(computed) == "abcdeb"

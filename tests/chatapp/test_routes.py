@@ -7,7 +7,7 @@ import re
 from django.db import transaction
 from django.urls import URLResolver, get_resolver
 
-from chatapp.api import api
+from chatapp.api.root import api
 from chatapp.catalog.models import Tool, Toolset
 from chatapp.conversations.models import Image
 from tests.support.pages import visitor

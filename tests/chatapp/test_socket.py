@@ -14,10 +14,10 @@ from websockets.frames import Frame, Opcode
 from websockets.uri import parse_uri
 
 from chatapp.accounts.models import Token
+from chatapp.api.socket import MAX_REQUESTS, EventConsumer
 from chatapp.conversations.models import Conversation, Message
 from chatapp.events.bus import bus, group_of
 from chatapp.turns import arranging
-from chatapp.turns.consumer import MAX_REQUESTS, EventConsumer
 from tests.support.asking import run
 from tests.support.client import Chat, Client
 from tests.support.pages import session_of

@@ -5,6 +5,8 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxLengthValidator
 from django.db import models
+from django.db.models.signals import post_save
+from django.dispatch import Signal, receiver
 from django.utils.translation import gettext_lazy as _
 
 from agents.messages import ToolSpec
@@ -28,6 +30,9 @@ from chatapp.catalog.models.toolsets import Toolset
 from chatapp.common.secrets import SecretField
 
 MAX_DESCRIPTION = 10_000
+
+# Sent in the transaction that saves tools, one or many, with the lists `created` and `changed`.
+tools_saved = Signal()
 
 
 def places_in(request: str) -> dict[str, Any]:
@@ -195,3 +200,8 @@ class Tool(models.Model):
         if self.held:
             return Phrase("The tool has changed at its source, and is held until an administrator accepts that.")
         return None if Settings.objects.get().tools_enabled else Phrase("An administrator has turned all tools off.")
+
+
+@receiver(post_save, sender=Tool)
+def announce(instance: Tool, created: bool, **_: Any) -> None:
+    tools_saved.send(Tool, created=[instance] * created, changed=[instance] * (not created))

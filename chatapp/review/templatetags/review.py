@@ -6,9 +6,10 @@ from django import template
 from django.utils.translation import gettext as _
 
 from agents.text import shorten
+from chatapp.common.visible import in_order, visible
+from chatapp.conversations.arguments import shown_arguments
 from chatapp.conversations.models import CallStatus, Settlement
 from chatapp.conversations.shapes import ShownArgument
-from chatapp.conversations.visible import in_order, shown_arguments, visible
 from chatapp.review import figures, findings
 
 register = template.Library()

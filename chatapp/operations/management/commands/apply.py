@@ -5,8 +5,8 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError
 from django.utils.translation import gettext as _
 
-from chatapp.operations.configuration import reading
-from chatapp.operations.configuration.apply import apply
+from chatapp.config import reading
+from chatapp.config.apply import apply
 from chatapp.operations.database import prepare
 
 

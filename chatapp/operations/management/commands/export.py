@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management import BaseCommand
 from django.utils.translation import gettext as _
 
-from chatapp.operations.configuration.export import export
+from chatapp.config.export import export
 from chatapp.operations.database import prepare
 
 

@@ -15,6 +15,8 @@ from agents.providers.client import DIALECTS
 from agents.text import clean
 from chatapp.accounts.authentication import ApiRequest
 from chatapp.accounts.models import User
+from chatapp.api.conversations import Accepted
+from chatapp.api.files import served
 from chatapp.audit.chain import About, record
 from chatapp.common.errors import Invalid, NotFound, TooMany
 from chatapp.conversations import shapes
@@ -25,9 +27,7 @@ from chatapp.review.access import check_job_rate, counter, reviewer, reviewer_or
 from chatapp.review.filters import Filters
 from chatapp.review.lists import LISTS, List
 from chatapp.turns import requests
-from chatapp.turns.api import Accepted
 from chatapp.turns.bodies import Strict
-from chatapp.turns.files_api import served
 
 router = Router(tags=["review"])
 

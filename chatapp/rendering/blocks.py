@@ -2,7 +2,7 @@
 
 import re
 
-from chatapp.conversations.markdown import Renderer, convert
+from chatapp.rendering.markdown import Renderer, convert
 
 # After a blank line, where it is already clear what the next line is: it starts with a letter, or it is complete.
 BLOCK_START = re.compile(r"\n\n(?=[^\W\d_]|\S[^\n]*\n)")

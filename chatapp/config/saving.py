@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from agents.text import name_key
 from chatapp.accounts.models import Group, groups_called
-from chatapp.operations.configuration.reading import ConfigurationError, place
+from chatapp.config.reading import ConfigurationError, place
 
 M = TypeVar("M", bound=models.Model)
 

@@ -4,10 +4,10 @@ import re
 
 import comrak
 
-from chatapp.conversations.delimiters import replace_at
-from chatapp.conversations.literals import BARE_ADDRESS, address_ends, find_literals
-from chatapp.conversations.markdown import has_too_many_cells, with_line_feeds
-from chatapp.conversations.structure import keep_structure
+from chatapp.rendering.delimiters import replace_at
+from chatapp.rendering.literals import BARE_ADDRESS, address_ends, find_literals
+from chatapp.rendering.markdown import has_too_many_cells, with_line_feeds
+from chatapp.rendering.structure import keep_structure
 
 SAFE = r"(?i:https?://|mailto:|\#)"
 ACTIVE = re.compile(

@@ -9,10 +9,10 @@ from ninja import Router
 from typing_extensions import TypedDict
 
 from chatapp.accounts.authentication import ApiRequest
+from chatapp.api.conversations import chatter
+from chatapp.api.review import data_of
 from chatapp.conversations.access import access_conversation
 from chatapp.review.access import reads_of
-from chatapp.review.api import data_of
-from chatapp.turns.api import chatter
 
 router = Router(tags=["conversations"])
 

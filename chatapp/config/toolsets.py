@@ -11,9 +11,9 @@ from django.utils.translation import gettext as _
 from chatapp.catalog import sources, toolsets
 from chatapp.catalog.models import Provider, Tool, Toolset
 from chatapp.catalog.models.toolsets import BUILT_IN, SOURCES, SignIn
-from chatapp.operations.configuration import file
-from chatapp.operations.configuration.reading import place
-from chatapp.operations.configuration.saving import assign, at, find, secret_removed, variable
+from chatapp.config import file
+from chatapp.config.reading import place
+from chatapp.config.saving import assign, at, find, secret_removed, variable
 
 NAMED = 20
 

@@ -10,11 +10,11 @@ from django.utils.http import content_disposition_header
 from ninja import File, Router, Status, UploadedFile
 
 from chatapp.accounts.authentication import ApiRequest
-from chatapp.common.database import in_thread
+from chatapp.api.conversations import chatter
 from chatapp.common.errors import NotFound
 from chatapp.conversations import files, models, shapes
 from chatapp.conversations.snapshots import file_shape
-from chatapp.turns.api import chatter
+from chatapp.db.threads import in_thread
 
 router = Router(tags=["files"])
 

@@ -10,8 +10,8 @@ from typing import Any
 import pydantic
 from django.utils.translation import gettext as _
 
-from chatapp.conversations.visible import in_order
-from chatapp.operations.configuration.file import Configuration
+from chatapp.common.visible import in_order
+from chatapp.config.file import Configuration
 
 MAX_BYTES = 10 * 2**20
 MAX_FAULTS_NAMED = 10

@@ -9,9 +9,9 @@ from django.utils.translation import gettext as _
 from agents.policy import Level
 from chatapp.accounts.models import Group, User
 from chatapp.catalog.models import Tool
+from chatapp.config import file
+from chatapp.config.saving import assign, at, find, group_named, save, variable
 from chatapp.console.preview import preview
-from chatapp.operations.configuration import file
-from chatapp.operations.configuration.saving import assign, at, find, group_named, save, variable
 from chatapp.permissions.models import Budget, Permission, Rule
 
 

@@ -9,11 +9,11 @@ from django.utils.translation import gettext as _
 
 from chatapp.accounts.models import Group, IdentityProvider, User
 from chatapp.catalog.models import Assistant, Model, Provider, Settings, Tool
+from chatapp.common.visible import in_order
+from chatapp.config import difference, file, governance, secrets, toolsets
+from chatapp.config.reading import ConfigurationError
+from chatapp.config.saving import assign, at, find, group_named, save, secret_removed, variable
 from chatapp.console.troubles import configuration_troubles
-from chatapp.conversations.visible import in_order
-from chatapp.operations.configuration import difference, file, governance, secrets, toolsets
-from chatapp.operations.configuration.reading import ConfigurationError
-from chatapp.operations.configuration.saving import assign, at, find, group_named, save, secret_removed, variable
 from chatapp.permissions.access import crowding
 from chatapp.review import retention
 

@@ -7,7 +7,7 @@ import re
 from html import escape
 from urllib.parse import quote, unquote
 
-from chatapp.conversations.literals import address_ends, find_literals
+from chatapp.rendering.literals import address_ends, find_literals
 
 # Marks are made of noncharacters, which Unicode keeps for a program's own use.
 NONCHARACTER = re.compile("[\ufdd0-\ufdef]")

@@ -13,8 +13,7 @@ from chatapp.accounts.authentication import ApiRequest
 from chatapp.accounts.models import Scope, User
 from chatapp.conversations import export, listing, shapes
 from chatapp.conversations.access import access_conversation
-from chatapp.conversations.markdown import with_html
-from chatapp.conversations.snapshots import PAGE, heading, snapshot
+from chatapp.conversations.snapshots import PAGE, heading, snapshot, with_html
 from chatapp.turns import actions, arranging
 from chatapp.turns.bodies import ConversationEdit, Feedback, NewConversation, NewMessage, Regeneration
 

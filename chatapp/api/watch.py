@@ -6,8 +6,8 @@ from typing import Any
 from uuid import UUID
 
 from chatapp.conversations import live, shapes
-from chatapp.conversations.blocks import Blocks
-from chatapp.conversations.markdown import with_html
+from chatapp.conversations.snapshots import with_html
+from chatapp.rendering.blocks import Blocks
 
 Event = dict[str, Any]
 

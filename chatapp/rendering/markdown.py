@@ -1,15 +1,18 @@
 """The one place where a model's text becomes HTML."""
 
 import re
+from collections.abc import Callable
 from html import escape, unescape
+from sys import getsizeof
+from threading import Lock
 
 import comrak
 import nh3
+from cachetools import LRUCache, cached
 
-from chatapp.conversations import delimiters, maths, shapes
-from chatapp.conversations.highlight import CLASSES, highlight
-from chatapp.conversations.remembered import Remembered
-from chatapp.conversations.structure import keep_structure
+from chatapp.rendering import delimiters, maths
+from chatapp.rendering.highlight import CLASSES, highlight
+from chatapp.rendering.structure import keep_structure
 
 EXTENSIONS = comrak.ExtensionOptions()
 EXTENSIONS.table = EXTENSIONS.strikethrough = EXTENSIONS.autolink = EXTENSIONS.cjk_friendly_emphasis = True
@@ -126,9 +129,16 @@ def with_line_feeds(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-highlighted = Remembered(highlight, PIECE_CACHE_BYTES)
-converted = Remembered(maths.mathml, PIECE_CACHE_BYTES)
-render = Remembered(lambda text: Renderer().finish(convert(text)), REPLY_CACHE_BYTES)
+def caching(function: Callable[..., str], max_bytes: int) -> Callable[..., str]:
+    """Keeps the latest results. The bound is in bytes, since they differ in size by a factor of 100,000."""
+    # An entry also holds its source, which is seldom longer than its HTML, and 300 bytes of tuples and links.
+    cache: LRUCache[object, str] = LRUCache(max_bytes, getsizeof=lambda html: 2 * getsizeof(html) + 300)
+    return cached(cache, lock=Lock())(function)
+
+
+highlighted = caching(highlight, PIECE_CACHE_BYTES)
+converted = caching(maths.mathml, PIECE_CACHE_BYTES)
+render = caching(lambda text: Renderer().finish(convert(text)), REPLY_CACHE_BYTES)
 
 
 def code_block(html: str, language: str) -> str:
@@ -160,9 +170,3 @@ def is_too_deep(html: str) -> bool:
         if depth > MAX_DEPTH:
             return True
     return False
-
-
-def with_html(message: shapes.Message) -> shapes.Message:
-    if message["role"] != "assistant":
-        return message
-    return {**message, "html": (verbatim if message["is_json"] else render)(message["text"])}

@@ -13,16 +13,17 @@ from django.db import connection
 from django.utils import timezone
 
 from agents.tools import mcp
+from chatapp.api.socket import HEARTBEAT_SECONDS, catch_up, recount_inboxes, send_heartbeats
 from chatapp.audit.chain import SYSTEM
 from chatapp.audit.changes import acting_as
 from chatapp.catalog import toolsets
-from chatapp.common.database import AWAY, in_thread, lock_available, on_thread, patiently, writing
 from chatapp.conversations import files, live
 from chatapp.conversations.models import CallStatus, Message, ToolCall, Turn, TurnState
+from chatapp.db.threads import DB_UNAVAILABLE, in_thread, on_thread, retry_on_disconnect
+from chatapp.db.transactions import lock_available, writing
 from chatapp.events.bus import bus
 from chatapp.turns import notifying, recovery
 from chatapp.turns.claims import LEASE, Claim
-from chatapp.turns.consumer import HEARTBEAT_SECONDS, catch_up, recount_inboxes, send_heartbeats
 from chatapp.turns.runner import Runner, repeat, runners, signal
 
 logger = logging.getLogger(__name__)
@@ -38,9 +39,9 @@ lease_thread = ThreadPoolExecutor(1, "leases")  # the others may all be waiting 
 async def serve(hourly: Callable[[], None]) -> None:
     async def tidy() -> None:
         await in_thread(files.drop_unsent)
-        apart(hourly)
+        run_in_background(hourly)
 
-    apart(toolsets.add_installed)
+    run_in_background(toolsets.add_installed)
     await asyncio.gather(
         bus.serve(),
         listen(),
@@ -58,10 +59,10 @@ async def every(seconds: float, work: Callable[[], Awaitable[None]], grace: floa
     while True:
         try:
             await work()
-        except AWAY as error:
+        except DB_UNAVAILABLE as error:
             logger.error("%s could not use the database: %s", work.__name__, error)
-            with suppress(*AWAY):
-                await patiently(lambda: None)
+            with suppress(*DB_UNAVAILABLE):
+                await retry_on_disconnect(lambda: None)
             await asyncio.sleep(grace)
         except Exception:  # it must not end the sweep for good
             logger.exception("%s failed", work.__name__)
@@ -70,10 +71,10 @@ async def every(seconds: float, work: Callable[[], Awaitable[None]], grace: floa
 
 async def read_toolsets() -> None:
     for toolset in await in_thread(toolsets.take_due):
-        apart(partial(toolsets.refresh, toolset))
+        run_in_background(partial(toolsets.refresh, toolset))
 
 
-def apart(work: Callable[[], None]) -> None:
+def run_in_background(work: Callable[[], None]) -> None:
     """In a thread of its own, so that a slow source holds up nothing, not even the exit."""
 
     def run() -> None:
@@ -93,7 +94,7 @@ async def listen() -> None:
             case {"type": "policy"}:
                 recount_inboxes()
             case {"type": "reconnected"}:
-                with suppress(*AWAY):
+                with suppress(*DB_UNAVAILABLE):
                     await catch_up()
 
 

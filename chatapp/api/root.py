@@ -13,15 +13,15 @@ from ninja.parser import Parser
 
 from agents.tools.arguments import unique_keys
 from chatapp.accounts.authentication import BearerAuth, SessionAuth
-from chatapp.common.database import AWAY
+from chatapp.api.calls import router as calls
+from chatapp.api.choices import router as choices
+from chatapp.api.conversations import router as turns
+from chatapp.api.files import router as files
+from chatapp.api.own_data import router as own_data
+from chatapp.api.review import router as review
 from chatapp.common.errors import Refusal
 from chatapp.common.validation import describe_faults
-from chatapp.review.api import router as review
-from chatapp.review.own_api import router as own_data
-from chatapp.turns.api import router as turns
-from chatapp.turns.calls_api import router as calls
-from chatapp.turns.choices import router as choices
-from chatapp.turns.files_api import router as files
+from chatapp.db.threads import DB_UNAVAILABLE
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def unavailable(request: HttpRequest, error: object) -> HttpResponse:
     return problem(request, 503, _("The database is unavailable, or its disk is full. Try again."))
 
 
-for kind in AWAY:
+for kind in DB_UNAVAILABLE:
     api.add_exception_handler(kind, unavailable)
 
 

@@ -9,8 +9,8 @@ from agents.providers.facts import PRESETS
 from chatapp.accounts.models import Group, IdentityProvider, User
 from chatapp.catalog.models import Provider, Settings, Tool, Toolset
 from chatapp.catalog.models.toolsets import Reading, SignIn
-from chatapp.operations.configuration import file
-from chatapp.operations.configuration.reading import place
+from chatapp.config import file
+from chatapp.config.reading import place
 
 # The key that gives each secret field, by model.
 KEYS: dict[type[models.Model], dict[str, str]] = {

@@ -10,8 +10,8 @@ from django.db import models
 from chatapp.accounts.models import Group, IdentityProvider, User
 from chatapp.catalog.models import Assistant, Model, Provider, Settings, Tool, Toolset
 from chatapp.catalog.models.toolsets import BUILT_IN
-from chatapp.operations.configuration import file, secrets
-from chatapp.operations.configuration.apply import FROM_CODE
+from chatapp.config import file, secrets
+from chatapp.config.apply import FROM_CODE
 from chatapp.permissions.models import Budget, Permission, Rule
 
 Keys = dict[str, Any]

@@ -12,13 +12,13 @@ from typing_extensions import TypedDict
 from chatapp.accounts.authentication import ApiRequest
 from chatapp.accounts.models import Scope
 from chatapp.common.errors import Invalid, NotFound
+from chatapp.common.visible import visible
 from chatapp.conversations import shapes
 from chatapp.conversations.access import access_call, calls_to_sign
 from chatapp.conversations.editing import FormField, as_arguments, form_fields, json_of
 from chatapp.conversations.models import CallStatus, Message, ToolCall
 from chatapp.conversations.search import message_text
 from chatapp.conversations.snapshots import call_shape
-from chatapp.conversations.visible import visible
 from chatapp.turns import decisions
 from chatapp.turns.bodies import Cleaned, Strict
 from chatapp.turns.decisions import Decision, Standing

@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from chatapp.conversations.dollars import CJK, CURRENCY, literal_dollars
+from chatapp.rendering.dollars import CJK, CURRENCY, literal_dollars
 
 FIGURE = rf"[-+\u2212±~≈]?(?:[A-Z]{{0,3}}[{CURRENCY}][ ]?)?[.,]?\d"  # how one begins
 UNIT = rf"(?:[%‰{CURRENCY}]|°?[A-Za-z]{{1,3}}|[{CJK}]{{1,2}})"

@@ -15,14 +15,14 @@ from chatapp.accounts.authentication import from_handshake
 from chatapp.accounts.credentials import Credential, still_valid
 from chatapp.accounts.locale import language_of
 from chatapp.accounts.models import Scope
-from chatapp.common.database import AWAY, in_thread
+from chatapp.api.watch import Event, Place, Watch, with_draft
 from chatapp.common.errors import NotFound, Refusal, TooMany
 from chatapp.conversations.access import access_conversation, calls_to_sign, count_own_pending
 from chatapp.conversations.models import Conversation
 from chatapp.conversations.snapshots import PAGE, snapshot
+from chatapp.db.threads import DB_UNAVAILABLE, in_thread
 from chatapp.events.bus import NODES, bus, group_of, group_of_user, serialise
 from chatapp.events.hub import Mailbox
-from chatapp.turns.watch import Event, Place, Watch, with_draft
 
 HEARTBEAT_SECONDS = 10
 HEARTBEATS_AT_ONCE = 100  # 5,000 at once held up the streams for 400 ms
@@ -77,7 +77,7 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         async with self.busy:
             try:
                 await getattr(self, HANDLERS.get(message["type"]) or message["type"].replace(".", "_"))(message)
-            except AWAY:
+            except DB_UNAVAILABLE:
                 await self.end(TRY_LATER)
 
     async def connect(self) -> None:

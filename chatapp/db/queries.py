@@ -1,0 +1,106 @@
+"""Queries whose SQL the ORM builds once. Building one takes ten times as long as running it.
+
+    @prepared
+    def live_turns(conversation_id: UUID) -> QuerySet[Turn]:
+        return Turn.objects.filter(conversation=conversation_id, state__in=LIVE)
+
+    live_turns(conversation.id)  # a list of turns
+
+The function is called once, with a placeholder for each argument, so it can only hand its arguments to `filter`. A list
+or set stands for the values of an `__in` that is not negated. The query gives models (with no `select_related`), or
+a `values_list`, which is flat if it has one column.
+"""
+
+from collections.abc import Callable, Sequence
+from datetime import date, datetime
+from functools import cached_property, wraps
+from typing import Any, TypeVar, TypeVarTuple
+from uuid import UUID
+
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.backends.base.base import BaseDatabaseWrapper as Database
+from django.db.models import Expression, Field, QuerySet
+
+Row = TypeVar("Row")
+Arguments = TypeVarTuple("Arguments")
+
+
+def prepared(build: Callable[[*Arguments], QuerySet[Any, Row]]) -> Callable[[*Arguments], list[Row]]:
+    query = Query(build)
+
+    @wraps(build)
+    def fetch(*arguments: *Arguments) -> list[Row]:
+        return query.convert(query.run("{}", arguments))
+
+    return fetch
+
+
+def prepared_count(build: Callable[[*Arguments], QuerySet[Any, Any]]) -> Callable[[*Arguments], int]:
+    """Like `prepared`, for the number of rows."""
+    query = Query(build)
+
+    @wraps(build)
+    def count(*arguments: *Arguments) -> int:
+        return int(query.run("SELECT COUNT(*) FROM ({}) AS counted", arguments)[0][0])
+
+    return count
+
+
+class Placeholder(Expression):
+    def __init__(self, position: int) -> None:
+        super().__init__(Field())
+        self.position = position
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        return "%s", (self,)
+
+
+class Compiled:
+    def __init__(self, queryset: QuerySet[Any, Any]) -> None:
+        compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
+        sql, self.parameters = compiler.as_sql()
+        self.first, *self.rest = sql.split("%s")  # the text around the parameters
+        columns = [column for column, _sql, _alias in compiler.select]
+        self.converters = list(compiler.get_converters(columns).items())
+        self.model = queryset.model if queryset.query.default_cols else None
+        self.fields = [column.target.attname for column in columns] if self.model else []
+        self.flat = len(columns) == 1
+
+
+class Query:
+    def __init__(self, build: Callable[..., QuerySet[Any, Any]]) -> None:
+        self.build = build
+
+    @cached_property
+    def compiled(self) -> Compiled:
+        return Compiled(self.build(*map(Placeholder, range(self.build.__code__.co_argcount))))
+
+    def run(self, around: str, arguments: Sequence[object]) -> list[tuple[Any, ...]]:
+        database, compiled = connections[DEFAULT_DB_ALIAS], self.compiled
+        sql, values = [compiled.first], list[Any]()
+        for parameter, after in zip(compiled.parameters, compiled.rest, strict=True):
+            given = arguments[parameter.position] if isinstance(parameter, Placeholder) else parameter
+            several = given if isinstance(given, list | set | frozenset) else [given]
+            values += [stored_form(each, database) for each in several]
+            sql += [", ".join(["%s"] * len(several)) or "NULL", after]
+        with database.cursor() as cursor:
+            cursor.execute(around.format("".join(sql)), values)
+            return list(cursor.fetchall())
+
+    def convert(self, stored: list[tuple[Any, ...]]) -> list[Any]:
+        database, compiled, rows = connections[DEFAULT_DB_ALIAS], self.compiled, list(map(list, stored))
+        for position, (converters, column) in compiled.converters:
+            for convert in converters:
+                for row in rows:
+                    row[position] = convert(row[position], column, database)
+        if compiled.model:
+            return [compiled.model.from_db(DEFAULT_DB_ALIAS, compiled.fields, row) for row in rows]
+        return [row[0] if compiled.flat else tuple(row) for row in rows]
+
+
+def stored_form(value: object, database: Database) -> object:
+    if isinstance(value, UUID):
+        return value if database.features.has_native_uuid_field else value.hex
+    if isinstance(value, datetime):
+        return database.ops.adapt_datetimefield_value(value)
+    return database.ops.adapt_datefield_value(value) if isinstance(value, date) else value

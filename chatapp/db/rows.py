@@ -1,0 +1,127 @@
+"""Writes many rows in one statement, which is made from their model once. No signal is sent."""
+# ruff: noqa: S608  (the names are the models' own, and cannot be parameters)
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, Self
+
+from django.db import DEFAULT_DB_ALIAS, connection, connections, models
+
+Fields = tuple["models.Field[Any, Any]", ...]
+
+
+class Overwritten(RuntimeError):
+    """A row is gone, or is no longer as it was read. Its writer cannot have held its lock."""
+
+
+class Tracked(models.Model):
+    """Remembers what it was read or saved with, so that `save_all` writes only what has changed.
+
+    To change a list or a dictionary in it, assign a new one.
+    """
+
+    class Meta:
+        abstract = True
+
+    @classmethod
+    def from_db(cls, db: str | None, field_names: Collection[str], values: Collection[Any], **options: Any) -> Self:
+        row = super().from_db(db, field_names, values, **options)
+        row.as_saved = dict(zip(field_names, values, strict=True))
+        return row
+
+    as_saved: Mapping[str, Any] = {}
+
+    def changed_fields(self) -> Fields:
+        now, stored, missing = vars(self), self.as_saved, object()
+        return tuple(
+            field
+            for field in self._meta.concrete_fields
+            if not field.primary_key
+            and field.attname in now
+            and now[field.attname] != stored.get(field.attname, missing)
+        )
+
+
+def save_all(rows: Iterable[Tracked], *, if_unchanged: str = "") -> None:
+    """Inserts the new rows, and updates the others. Raises Overwritten.
+
+    With `if_unchanged`, that column must still hold what it held when the row was read.
+    """
+    rows, new, changed = list(rows), defaultdict[Any, list[Any]](list), defaultdict[Fields, list[Any]](list)
+    for row in rows:
+        if row._state.adding:
+            new[type(row)].append(row)
+        elif fields := row.changed_fields():
+            changed[fields].append(row)
+    for alike in new.values():
+        insert(alike)
+    for fields, alike in changed.items():
+        update(alike, fields, if_unchanged)
+    for row in rows:
+        row.as_saved = vars(row) | {"as_saved": None}
+
+
+def insert(rows: Sequence[models.Model]) -> None:
+    """Rows of one model. If the database numbers them, only a row that comes alone learns its number."""
+    if not rows:
+        return
+    table, numbered = rows[0]._meta, rows[0].pk is None
+    fields = tuple(field for field in table.concrete_fields if not (numbered and field.primary_key))
+    with connection.cursor() as cursor:
+        if numbered and len(rows) == 1:
+            cursor.execute(f"{insert_sql(fields)} RETURNING {quoted(table.pk)}", values_of(rows, fields)[0])
+            rows[0].pk = cursor.fetchall()[0][0]
+        else:
+            cursor.executemany(insert_sql(fields), values_of(rows, fields))
+    for row in rows:
+        row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+
+
+def update(rows: Sequence[Tracked], fields: Fields, if_unchanged: str) -> None:
+    values = values_of(rows, (*fields, rows[0]._meta.pk))
+    if if_unchanged:
+        values = [[*each, row.as_saved[if_unchanged]] for each, row in zip(values, rows, strict=True)]
+    with connection.cursor() as cursor:
+        cursor.executemany(update_sql(fields, if_unchanged), values)
+        if cursor.rowcount != len(rows):
+            raise Overwritten(f"{cursor.rowcount} of {len(rows)} rows like {rows[0]} were as they had been read")
+
+
+def add_to(rows: Sequence[models.Model], key: tuple[str, ...]) -> None:
+    """Adds each row's numbers to those of the stored row that has the same `key`, or inserts it if there is none."""
+    if rows:
+        fields = tuple(field for field in rows[0]._meta.concrete_fields if not field.primary_key)
+        with connection.cursor() as cursor:
+            cursor.executemany(addition_sql(fields, key), values_of(rows, fields))
+
+
+def values_of(rows: Sequence[models.Model], fields: Fields) -> list[list[Any]]:
+    database = connections[DEFAULT_DB_ALIAS]
+    return [[field.get_db_prep_save(getattr(row, field.attname), database) for field in fields] for row in rows]
+
+
+def quoted(field: "models.Field[Any, Any]") -> str:
+    return f'"{field.column}"'
+
+
+@lru_cache(maxsize=100)
+def insert_sql(fields: Fields) -> str:
+    columns, places = ", ".join(map(quoted, fields)), ", ".join(["%s"] * len(fields))
+    return f"INSERT INTO {fields[0].model._meta.db_table} ({columns}) VALUES ({places})"
+
+
+@lru_cache(maxsize=1000)
+def update_sql(fields: Fields, if_unchanged: str) -> str:
+    table = fields[0].model._meta
+    assignments = ", ".join(f"{quoted(field)} = %s" for field in fields)
+    condition = f' AND "{if_unchanged}" = %s' if if_unchanged else ""
+    return f"UPDATE {table.db_table} SET {assignments} WHERE {quoted(table.pk)} = %s{condition}"
+
+
+@lru_cache(maxsize=100)
+def addition_sql(fields: Fields, key: tuple[str, ...]) -> str:
+    table, unique = fields[0].model._meta.db_table, ", ".join(quoted(each) for each in fields if each.name in key)
+    numbers = [quoted(each) for each in fields if isinstance(each, models.IntegerField | models.DecimalField)]
+    sums = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in numbers)
+    return f"{insert_sql(fields)} ON CONFLICT ({unique}) DO UPDATE SET {sums}"

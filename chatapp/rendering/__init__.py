@@ -1,0 +1,1 @@
+"""Markdown, code and maths as HTML that can do nothing but be read."""
