@@ -1,4 +1,4 @@
-"""Who may run what. Facts go in, and a verdict with its reason comes out."""
+"""Who may run what. A case goes in, and a verdict with its reason comes out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -41,7 +41,9 @@ class RuleResult:
 
 
 @dataclass(frozen=True)
-class Facts:
+class Case:
+    """All that a verdict on one call rests on."""
+
     grants: Sequence[Grant]
     read_only: bool
     untrusted_source: str = ""  # an untrusted result or a file that the model had read when it made the call
@@ -71,19 +73,24 @@ class Verdict:
     steps: tuple[Step, ...] = ()
 
 
-def judge(facts: Facts) -> Verdict:
+def judge(case: Case) -> Verdict:
     """Only a standing approval ever loosens, and only what the permissions alone would ask."""
-    steps = permission_steps(facts.grants)
+    steps = permission_steps(case.grants)
     if (permitted := conclude(steps)).level is Level.DENY:
         return permitted
-    if facts.standing and permitted.level is Level.ASK:
+    if case.standing and permitted.level is Level.ASK:
         steps = [replace(step, level=None) for step in steps]
         steps.append(Step(Phrase("The user has a standing approval for this."), Level.ALLOW))
-    return conclude([*steps, *map(rule_step, facts.rules), *circumstance_steps(facts)])
+    return conclude([*steps, *map(rule_step, case.rules), *circumstance_steps(case)])
 
 
 def permission_verdict(grants: Sequence[Grant]) -> Verdict:
     return conclude(permission_steps(grants))
+
+
+def denies(grants: Sequence[Grant]) -> bool:
+    """Whether `permission_verdict` would be a denial, without the cost of its words."""
+    return not grants or any(grant.level is Level.DENY for grant in grants)
 
 
 def conclude(steps: list[Step]) -> Verdict:
@@ -153,20 +160,20 @@ def rule_step(rule: RuleResult) -> Step:
     return Step(joined([words, *rule.figures]), rule.level, rule.approvers)
 
 
-def circumstance_steps(facts: Facts) -> list[Step]:
+def circumstance_steps(case: Case) -> list[Step]:
     warnings = []
-    if facts.twin_started and not facts.read_only:
+    if case.twin_started and not case.read_only:
         warnings.append(
             Phrase("An identical call has already been started in this conversation. This would repeat it.")
         )
-    elif facts.twin_ahead and not facts.read_only:
+    elif case.twin_ahead and not case.read_only:
         warnings.append(Phrase("An identical call comes earlier in this reply. This would repeat it."))
     steps = [Step(words, Level.ASK, warning=True) for words in warnings]
-    if facts.untrusted_source and (facts.picks_destination or not facts.read_only):
+    if case.untrusted_source and (case.picks_destination or not case.read_only):
         words = Phrase(
             "The model has read untrusted content, “%(source)s”, which may have steered it.",
-            source=facts.untrusted_source,
+            source=case.untrusted_source,
         )
-        unasked = judge(replace(facts, untrusted_source="")).level is Level.ALLOW
+        unasked = judge(replace(case, untrusted_source="")).level is Level.ALLOW
         steps.append(Step(words, Level.ASK if unasked else None, warning=unasked))  # else most cards would carry it
     return steps

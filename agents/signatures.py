@@ -1,6 +1,6 @@
 """Who signs for which group, where each group needs a person of its own."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 
 def assign(candidates: Mapping[str, Collection[int]]) -> dict[str, int]:
@@ -30,3 +30,21 @@ def group_for(signer: int, candidates: Mapping[str, Collection[int]]) -> str | N
         return len(assign(others)), -len(candidates[group])
 
     return max((group for group in sorted(candidates) if signer in candidates[group]), key=prospects, default=None)
+
+
+def counted_signatures(
+    signed: Mapping[str, Sequence[int]], candidates: Mapping[str, Collection[int]]
+) -> dict[str, int]:
+    """For each group that has a signature which counts, its signer. `signed` has those who have signed for each.
+
+    A signature does not count while another group has nobody but its signer, who must then sign for that one.
+    """
+    valid = {group: [person for person in signed[group] if person in candidates[group]] for group in signed}
+    counted = assign(valid)
+    completed = assign({group: [counted[group]] if group in counted else candidates[group] for group in candidates})
+    if len(completed) == len(candidates):
+        return counted
+    rearranged = assign({group: [*valid[group], *candidates[group]] for group in candidates})
+    if len(rearranged) < len(candidates):
+        return counted  # no choice of signers would do
+    return {group: person for group, person in rearranged.items() if person in valid[group]}

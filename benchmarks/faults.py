@@ -12,16 +12,16 @@ from tests.support.cluster import cluster
 from tests.support.faults import Run
 from tests.support.server import MANAGE, ROOT
 
-FENCE = " or (turn.id, turn.fence, turn.state) != (claim.turn_id, claim.fence, TurnState.RUNNING)"
+FENCE = " or change.turn.id != response.turn_id or change.conversation.leaf_id != response.id"
 
 
 def without_fence(folder: Path) -> list[str]:
     """A copy of the product in which a runner may write to any live turn of its conversation."""
     for name in ("agents", "chatapp", "static", "templates"):
         shutil.copytree(ROOT / name, folder / name)
-    claims = folder / "chatapp/turns/claims.py"
-    assert FENCE in claims.read_text()
-    claims.write_text(claims.read_text().replace(FENCE, ""))
+    replies = folder / "chatapp/turns/replies.py"
+    assert FENCE in replies.read_text()
+    replies.write_text(replies.read_text().replace(FENCE, ""))
     return [sys.executable, shutil.copy(ROOT / "manage.py", folder)]
 
 
@@ -36,7 +36,7 @@ def main() -> int:
         with cluster(Path(folder), 3, program, options.seed) as running:
             run = Run(running, options.seed).go(options.calls, options.faults, options.workers)
             print("Faults:", dict(run.faults))
-            print("Calls:", dict(running.rows("SELECT status, count(*) FROM conversations_toolcall GROUP BY 1")))
+            print("Calls:", dict(running.rows("SELECT status, count(*) FROM calls_toolcall GROUP BY 1")))
             print("Turns:", dict(running.rows("SELECT state, count(*) FROM conversations_turn GROUP BY 1")))
     print(f"Acknowledged: {len(run.sent)} messages, {len(run.decided)} decisions. Watchers: {len(run.followers)}.")
     print(*dict.fromkeys(run.broken), f"Broken: {len(set(run.broken))}, in {time.monotonic() - begun:.0f} s.", sep="\n")

@@ -71,7 +71,7 @@ def main() -> int:
         with ThreadPoolExecutor(options.clients) as pool:
             clients = [pool.submit(work, running, users[n % USERS], turns_each) for n in range(options.clients)]
         seconds = time.monotonic() - begun
-        calls = Counter(dict(running.rows("SELECT status, count(*) FROM conversations_toolcall GROUP BY 1")))
+        calls = Counter(dict(running.rows("SELECT status, count(*) FROM calls_toolcall GROUP BY 1")))
         turns = Counter(dict(running.rows("SELECT state, count(*) FROM conversations_turn GROUP BY 1")))
         [(notices,)] = running.rows("SELECT count(*) FROM audit_entry WHERE action = 'call.notified'")
         deadlocks = running.postgres.deadlocks()

@@ -29,8 +29,10 @@ INSTALLED_APPS = [
     "chatapp.operations",  # first, so that its commands take the place of Django's
     "chatapp.console",
     "chatapp.review",
+    "chatapp.usage",
     "chatapp.turns",
     "chatapp.conversations",
+    "chatapp.calls",
     "chatapp.permissions",
     "chatapp.catalog",
     "chatapp.accounts",

@@ -17,6 +17,7 @@ from chatapp.review import views as review
 urlpatterns = [
     path("", chat, name="chat"),
     path("c/<uuid:conversation_id>", chat),
+    path("calls/<uuid:call_id>", chat, name="call"),
     path("approvals", chat, name="approvals"),
     path("settings/", personal.settings, name="settings"),
     path("settings/tokens/<int:pk>/revoke", personal.revoke_token, name="revoke_token"),
@@ -44,6 +45,7 @@ urlpatterns = [
     path("review/tool-calls", review.listing, {"name": "tool-calls"}, name="tool-calls"),
     path("review/audit", review.listing, {"name": "audit"}, name="audit"),
     path("review/holds", review.holds, name="holds"),
+    path("review/tool-calls/<uuid:call_id>", review.one_call, name="reviewed_call"),
     path("review/requests/<uuid:message_id>", review.sent_request, name="request"),
     path("review/<uuid:conversation_id>", review.transcript, name="transcript"),
     path("usage/", review.report, {"name": "model"}, name="usage"),

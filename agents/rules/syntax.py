@@ -27,6 +27,7 @@ class Tally:
 
     argument: str | None
     window: timedelta
+    everyone: bool
     at: int
 
 
@@ -122,9 +123,9 @@ def tallies(source: str, tree: Node) -> Iterator[Tally]:
         try:
             match node.word, list(map(text_of, node.parts)):
                 case "total", [str(argument), str(window)] | [str(argument), str(window), "everyone"]:
-                    yield Tally(argument, parse_window(window), node.start)
+                    yield Tally(argument, parse_window(window), len(node.parts) == 3, node.start)
                 case "count", [str(window)] | [str(window), "everyone"]:
-                    yield Tally(None, parse_window(window), node.start)
+                    yield Tally(None, parse_window(window), len(node.parts) == 2, node.start)
                 case _:
                     raise ValueError(node.word)
         except ValueError:

@@ -4,16 +4,17 @@ import hashlib
 import secrets
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.contrib.sessions.models import Session
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chatapp.accounts.models import Scope, Token, User
 from chatapp.accounts.totp import ENROL_FIRST, OVERDUE
 from chatapp.common.errors import Forbidden
+from chatapp.db.queries import prepared
 
 PREFIX_CHARACTERS = 9  # "cs_" and six more, which leave 220 bits secret
 
@@ -59,11 +60,23 @@ def live_tokens() -> QuerySet[Token]:
 
 
 def from_token(secret: str) -> Credential | None:
-    tokens = live_tokens().select_related("user").annotate(overdue=OVERDUE)
-    token = tokens.filter(secret_digest=digest(secret), user__is_active=True).first()
-    if token and token.overdue:
+    if not (tokens := live_tokens_with(digest(secret), timezone.now())):
+        return None
+    if users := admitted_users(tokens[0].user_id):
+        return Credential(users[0], token=tokens[0])
+    if tokens[0].user.is_active:
         raise Forbidden(ENROL_FIRST)
-    return Credential(token.user, token=token) if token else None
+    return None
+
+
+@prepared
+def live_tokens_with(secret_digest: str, now: datetime) -> QuerySet[Token]:
+    return Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=now), secret_digest=secret_digest)
+
+
+@prepared
+def admitted_users(user_id: int) -> QuerySet[User]:
+    return User.objects.filter(pk=user_id, is_active=True).exclude(OVERDUE)
 
 
 def still_valid(credentials: Collection[Credential]) -> set[Credential]:

@@ -19,9 +19,9 @@ from chatapp.accounts.sessions import end_sessions
 from chatapp.audit.chain import About, record
 from chatapp.audit.changes import current_actor
 from chatapp.common import secrets
+from chatapp.db.queries import prepared_count
 
-# Conditions on a query that reads `accounts_user`. They are SQL because they ride on each API request's one query
-# for its token, and so the ORM need not build four subqueries each time.
+# Conditions on a query that reads `accounts_user`. They are SQL because they read tables of the packages above.
 REQUIRED_SQL = """EXISTS (SELECT 1 FROM catalog_settings s
     WHERE s.totp_for_admins AND accounts_user.is_admin
     OR s.totp_for_reviewers AND accounts_user.is_reviewer
@@ -59,7 +59,12 @@ def is_enrolled(user: User) -> bool:
 
 
 def is_overdue(user: User) -> bool:
-    return User.objects.filter(OVERDUE, pk=user.pk).exists()
+    return bool(count_overdue(user.pk))
+
+
+@prepared_count
+def count_overdue(user_id: int) -> models.QuerySet[User, int]:
+    return User.objects.filter(OVERDUE, pk=user_id).order_by().values_list("pk", flat=True)
 
 
 def hold_back(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:

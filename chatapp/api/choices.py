@@ -1,6 +1,5 @@
 """What a user can choose from: models, and the tools that they are permitted."""
 
-from django.db.models import Prefetch
 from ninja import Router
 from typing_extensions import TypedDict
 
@@ -8,6 +7,8 @@ from agents.providers.facts import EFFORTS
 from agents.trimming import tool_tokens
 from chatapp.accounts.authentication import ApiRequest
 from chatapp.accounts.models import Scope
+from chatapp.audit.versions import Config, current_config
+from chatapp.catalog import cached
 from chatapp.catalog.built_ins import translated_purpose
 from chatapp.catalog.models import Assistant, Model, Tool
 from chatapp.catalog.models.toolsets import BUILT_IN
@@ -66,6 +67,8 @@ def list_choices(request: ApiRequest) -> Choices:
     A tool's `tokens` is an estimate of what it adds to each request.
     """
     request.auth.require(Scope.CHAT)
+    config, user_id = current_config(), request.auth.user.pk
+    permitted, models = permitted_tools(config, user_id), usable_models(config, user_id)
     tools: list[ToolChoice] = [
         {
             "name": tool.name,
@@ -75,9 +78,9 @@ def list_choices(request: ApiRequest) -> Choices:
             if tool.toolset and tool.toolset.is_built_in
             else tool.description,
             "read_only": tool.only_reads,
-            "tokens": tool_tokens(tool.spec()),
+            "tokens": tool_tokens(cached.spec(config, tool)),
         }
-        for tool in permitted_tools(request.auth.user)
+        for tool in permitted
     ]
     budgets: list[Balance] = [
         {
@@ -87,27 +90,27 @@ def list_choices(request: ApiRequest) -> Choices:
             "spent": float(each.spent),
             "shared": each.shared,
         }
-        for each in balances(request.auth.user)
+        for each in balances(config, user_id)
     ]
-    models = list(usable_models(request.auth.user))
-    permitted = {tool["name"] for tool in tools}
-    assistants = usable_assistants(request.auth.user).prefetch_related(Prefetch("tools", Tool.objects.only("name")))
     return {
         "models": list(map(model_choice, models)),
         "tools": tools,
         "budgets": budgets,
-        "assistants": [assistant_choice(each, models, permitted) for each in assistants],
+        "assistants": [
+            assistant_choice(config, each, models, permitted) for each in usable_assistants(config, user_id)
+        ],
     }
 
 
-def assistant_choice(assistant: Assistant, models: list[Model], tools: set[str]) -> AssistantChoice:
+def assistant_choice(config: Config, assistant: Assistant, models: list[Model], tools: list[Tool]) -> AssistantChoice:
+    tool_ids = cached.related_ids(config, Assistant, "tools")[assistant.pk]
     return {
         "name": assistant.name,
         "description": assistant.description,
         "starters": assistant.questions,
         "model": next((model.name for model in models if model.pk == assistant.model_id), None),
         "effort": assistant.effort or None,
-        "tools": [tool.name for tool in assistant.tools.all() if tool.name in tools],
+        "tools": [tool.name for tool in tools if tool.pk in tool_ids],
     }
 
 

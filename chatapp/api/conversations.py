@@ -11,11 +11,11 @@ from typing_extensions import TypedDict
 
 from chatapp.accounts.authentication import ApiRequest
 from chatapp.accounts.models import Scope, User
-from chatapp.conversations import export, listing, shapes
+from chatapp.api.schemas import ConversationEdit, Feedback, NewConversation, NewMessage, Regeneration
+from chatapp.conversations import actions, export, listing, shapes
 from chatapp.conversations.access import access_conversation
 from chatapp.conversations.snapshots import PAGE, heading, snapshot, with_html
-from chatapp.turns import actions, arranging
-from chatapp.turns.bodies import ConversationEdit, Feedback, NewConversation, NewMessage, Regeneration
+from chatapp.turns import actions as turns
 
 router = Router(tags=["conversations"])
 
@@ -52,7 +52,7 @@ def list_conversations(
 
 @router.post("/conversations", response={201: shapes.Snapshot})
 def create_conversation(request: ApiRequest, body: Body[NewConversation]) -> Status[shapes.Snapshot]:
-    conversation = arranging.create_conversation(chatter(request), body.model_dump(exclude_unset=True))
+    conversation = actions.create_conversation(chatter(request), body.model_dump(exclude_unset=True))
     return Status(201, {**heading(conversation, None), "messages": []})
 
 
@@ -75,44 +75,42 @@ def read_conversation(
 
 @router.patch("/conversations/{uuid:id}", response=shapes.Snapshot)
 def edit_conversation(request: ApiRequest, id: UUID, body: Body[ConversationEdit]) -> shapes.Snapshot:
-    arranging.edit(chatter(request), id, body.model_dump(exclude_unset=True))
+    actions.edit(chatter(request), id, body.model_dump(exclude_unset=True))
     return read_conversation(request, id)
 
 
 @router.delete("/conversations/{uuid:id}", response=Accepted)
 def delete_conversation(request: ApiRequest, id: UUID) -> Accepted:
     """Stops the conversation and hides it from its user. Reviewers can still read it."""
-    arranging.delete(chatter(request), id)
+    turns.delete(chatter(request), id)
     return {}
 
 
 @router.post("/conversations/{uuid:id}/messages", response={202: Accepted})
 def send_message(request: ApiRequest, id: UUID, body: Body[NewMessage]) -> Status[Accepted]:
     """Starts a turn. A repeated `client_id` adds nothing. Calls that were waiting for approval are cancelled."""
-    arranging.check_model(chatter(request), id, body.model)
-    actions.send(chatter(request), id, body)
+    turns.send(chatter(request), id, body.question())
     return Status(202, {})
 
 
 @router.post("/conversations/{uuid:id}/regenerate", response={202: Accepted})
 def regenerate(request: ApiRequest, id: UUID, body: Body[Regeneration] = Regeneration()) -> Status[Accepted]:  # noqa: B008
     """Asks the model again, from after the last tool result, as a new branch."""
-    arranging.check_model(chatter(request), id, body.model)
-    actions.regenerate(chatter(request), id, body.message)
+    turns.regenerate(chatter(request), id, body.message, body.model)
     return Status(202, {})
 
 
 @router.post("/conversations/{uuid:id}/stop", response={202: Accepted})
 def stop(request: ApiRequest, id: UUID) -> Status[Accepted]:
     """Ends the turn. A tool that changes data and has started is left to finish."""
-    actions.stop(chatter(request), id)
+    turns.stop(chatter(request), id)
     return Status(202, {})
 
 
 @router.post("/conversations/{uuid:id}/restore", response=Accepted)
 def restore_conversation(request: ApiRequest, id: UUID) -> Accepted:
     """Undoes a delete."""
-    arranging.restore(chatter(request), id)
+    actions.restore(chatter(request), id)
     return {}
 
 
@@ -129,5 +127,5 @@ def export_conversation(request: ApiRequest, id: UUID, form: Literal["md", "json
 @router.post("/messages/{uuid:id}/feedback", response=Accepted)
 def give_feedback(request: ApiRequest, id: UUID, body: Body[Feedback]) -> Accepted:
     """A thumb up (1) or down (-1), for reviewers to read. 0 takes it back."""
-    arranging.rate(chatter(request), id, body.rating, body.comment.strip())
+    actions.rate(chatter(request), id, body.rating, body.comment.strip())
     return {}

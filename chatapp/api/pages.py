@@ -12,14 +12,14 @@ from django.views.decorators.cache import never_cache
 
 from agents.attachments import MAX_FILE_BYTES
 from chatapp.accounts.models import User
+from chatapp.api.schemas import MAX_MESSAGE_CHARACTERS
 from chatapp.conversations.files import MAX_FILES_A_MESSAGE
-from chatapp.turns.bodies import MAX_MESSAGE_CHARACTERS
 
 SIGNED_OUT = "signed_out"  # static/js/api.js asks for the page again with this parameter, once the API has said 401
 
 
 @never_cache
-def chat(request: HttpRequest, conversation_id: UUID | None = None) -> HttpResponse:
+def chat(request: HttpRequest, **ids: UUID) -> HttpResponse:
     """The same page for every conversation: it gets its content from the public API and socket."""
     return explain_sign_out(request) if SIGNED_OUT in request.GET else page(request)
 

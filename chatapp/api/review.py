@@ -17,17 +17,20 @@ from chatapp.accounts.authentication import ApiRequest
 from chatapp.accounts.models import User
 from chatapp.api.conversations import Accepted
 from chatapp.api.files import served
+from chatapp.api.schemas import Strict
 from chatapp.audit.chain import About, record
+from chatapp.calls.display.shapes import ToolCall
+from chatapp.calls.display.shaping import call_shape
+from chatapp.calls.models import Settlement
 from chatapp.common.errors import Invalid, NotFound, TooMany
 from chatapp.conversations import shapes
-from chatapp.conversations.models import File, Settlement
-from chatapp.conversations.snapshots import call_shape, snapshot
+from chatapp.conversations.models import File
+from chatapp.conversations.snapshots import snapshot
 from chatapp.review import actions, argument_columns, attention, exports, integrity, personal_data, rows
 from chatapp.review.access import check_job_rate, counter, reviewer, reviewer_or_404
 from chatapp.review.filters import Filters
 from chatapp.review.lists import LISTS, List
 from chatapp.turns import requests
-from chatapp.turns.bodies import Strict
 
 router = Router(tags=["review"])
 
@@ -133,8 +136,8 @@ def annotate(request: ApiRequest, id: UUID, body: Body[NewNote]) -> Accepted:
     return {}
 
 
-@router.post("/tool-calls/{uuid:id}/settlement", response=shapes.ToolCall)
-def settle(request: ApiRequest, id: UUID, body: Body[NewSettlement]) -> shapes.ToolCall:
+@router.post("/tool-calls/{uuid:id}/settlement", response=ToolCall)
+def settle(request: ApiRequest, id: UUID, body: Body[NewSettlement]) -> ToolCall:
     """Says whether an `unknown` call took effect. Its user and the model are told, with the note."""
     viewer = reviewer_or_404(request.auth)
     return call_shape(actions.settle(viewer, id, Settlement(body.settlement), body.note, body.seen))

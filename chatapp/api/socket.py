@@ -16,8 +16,9 @@ from chatapp.accounts.credentials import Credential, still_valid
 from chatapp.accounts.locale import language_of
 from chatapp.accounts.models import Scope
 from chatapp.api.watch import Event, Place, Watch, with_draft
+from chatapp.calls.inboxes import count_own_pending, count_to_sign
 from chatapp.common.errors import NotFound, Refusal, TooMany
-from chatapp.conversations.access import access_conversation, calls_to_sign, count_own_pending
+from chatapp.conversations.access import access_conversation
 from chatapp.conversations.models import Conversation
 from chatapp.conversations.snapshots import PAGE, snapshot
 from chatapp.db.threads import DB_UNAVAILABLE, in_thread
@@ -28,6 +29,7 @@ HEARTBEAT_SECONDS = 10
 HEARTBEATS_AT_ONCE = 100  # 5,000 at once held up the streams for 400 ms
 ASK_AGAIN_SECONDS = 1
 MAX_WATCHES = 200
+RESTS_A_COUNT = 50  # an inbox rests for this many times as long as it took to count: a second, at 5,000 calls
 MAX_REQUESTS, REQUEST_SECONDS = 500, 10
 SIGNED_OUT, FLOODING, TRY_LATER = 4401, 4429, 4503
 HANDLERS = dict.fromkeys(["update", "delta", "draft", "progress"], "event")
@@ -35,18 +37,18 @@ HANDLERS = dict.fromkeys(["update", "delta", "draft", "progress"], "event")
 consumers: set["EventConsumer"] = set()
 
 
-class Request(pydantic.BaseModel):
+class WatchFrame(pydantic.BaseModel):
     type: Literal["watch", "unwatch"]
     conversation: UUID
     html: bool = False
     limit: int = pydantic.Field(PAGE, ge=1, le=PAGE)
 
 
-class Plain(pydantic.BaseModel):
+class PlainFrame(pydantic.BaseModel):
     type: Literal["ping", "watch_user"]
 
 
-FRAMES: pydantic.TypeAdapter[Request | Plain] = pydantic.TypeAdapter(Request | Plain)
+FRAMES: pydantic.TypeAdapter[WatchFrame | PlainFrame] = pydantic.TypeAdapter(WatchFrame | PlainFrame)
 
 
 class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
@@ -54,6 +56,8 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     language: str
     watches_user = False
     to_sign = 0
+    rests_until = 0.0
+    recount: asyncio.TimerHandle | None = None
     reading: asyncio.Task[None] | None = None
 
     async def __call__(self, *args: Any) -> None:
@@ -102,7 +106,7 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             request = FRAMES.validate_json(text_data or "")
         except pydantic.ValidationError:
             return await self.error(None, 422, _('A frame must read {"type": "watch", "conversation": ID}.'))
-        if isinstance(request, Plain):
+        if isinstance(request, PlainFrame):
             return await (self.beat({}) if request.type == "ping" else self.watch_user())
         if request.type == "unwatch":
             return self.unwatch(str(request.conversation))
@@ -144,14 +148,24 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     async def inbox(self, message: Event) -> None:
         """It carries only counts. The inbox itself is read over HTTP, which checks who is asking."""
-        if self in consumers:
-            user = self.credential.user
-            self.to_sign, own = await in_thread(lambda: (len(calls_to_sign(user)), count_own_pending(user)))
-            await self.send(serialise({"type": "approvals", "count": self.to_sign, "own": own}))
+        if self not in consumers or self.recount:
+            return
+        if (rest := self.rests_until - time.monotonic()) > 0:
+            self.recount = asyncio.get_running_loop().call_later(rest, self.ask_for_recount)
+            return
+        self.to_sign, own, seconds = await in_thread(count_inbox, self.credential.user.pk)
+        self.rests_until = time.monotonic() + RESTS_A_COUNT * seconds
+        await self.send(serialise({"type": "approvals", "count": self.to_sign, "own": own}))
+
+    def ask_for_recount(self) -> None:
+        self.recount = None
+        self.mailbox.post({"type": "inbox"})
 
     async def listed(self, message: Event) -> None:
         if self in consumers and self.credential.allows(Scope.CHAT):
             await self.send(serialise(message))
+
+    call = listed  # of a call that belongs to no conversation
 
     def unwatch(self, conversation: str) -> None:
         self.watches.pop(conversation, None)
@@ -203,6 +217,12 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             bus.leave(group_of_user(self.credential.user.pk), self.mailbox)
         for conversation in list(self.watches):
             self.unwatch(conversation)
+
+
+def count_inbox(user_id: int) -> tuple[int, int, float]:
+    """The calls to sign, the user's own that are pending, and the seconds of CPU that counting them took."""
+    begun = time.thread_time()
+    return count_to_sign(user_id), count_own_pending(user_id), time.thread_time() - begun
 
 
 async def send_heartbeats() -> None:

@@ -5,6 +5,7 @@ import hmac
 import json
 import secrets
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -62,13 +63,13 @@ def record(actor: str, action: str, subject: str, about: About = NOBODY, /, **co
     return record_all([Act(actor, action, subject, about, content)])
 
 
-def record_all(acts: Sequence[Act]) -> int:
+def record_all(acts: Sequence[Act], locked_head: Head | None = None) -> int:
     """Appends an entry for each act, in one statement, and gives the last number.
 
     Call it in the transaction that makes the change, so that neither can exist without the other.
     """
-    with writing(savepoint=False):
-        head, now, entries = lock(), timezone.now(), []
+    with nullcontext() if locked_head else writing(savepoint=False):
+        head, now, entries = locked_head or lock(), timezone.now(), []
         key = chain_key(head.wrapped_key, settings.SECRET_KEY)
         was_sealed = is_sealed(head, key)
         for act in acts:

@@ -17,12 +17,12 @@ from chatapp.accounts.authentication import from_page
 from chatapp.accounts.models import Group, User
 from chatapp.audit.chain import record
 from chatapp.audit.changes import current_actor
+from chatapp.calls.models import Notification
 from chatapp.catalog.forms import TEXTS
 from chatapp.common.widgets import NATIVE_DATES
 from chatapp.console import identity_admin  # noqa: F401  (registers its pages)
 from chatapp.console.permitting import hindrance
 from chatapp.console.preview import Preview, preview
-from chatapp.conversations.models import Notification
 from chatapp.permissions.models import Permission, Rule
 from chatapp.permissions.renames import rules_naming
 from chatapp.review.access import reviewer

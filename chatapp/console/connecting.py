@@ -16,6 +16,7 @@ from agents.tools.base import Failed
 from chatapp.accounts.authentication import from_page
 from chatapp.accounts.models import User
 from chatapp.audit import chain
+from chatapp.audit.versions import current_config
 from chatapp.catalog import toolsets
 from chatapp.catalog.connections import lacks_connection, mcp_server, wanted_scopes
 from chatapp.catalog.models import Connection, Toolset
@@ -36,7 +37,7 @@ class KeyForm(forms.Form):
 
 def connectable(user: User) -> QuerySet[Toolset]:
     personal = Toolset.objects.exclude(sign_in=SignIn.SHARED)
-    theirs = Q(tool__in=permitted_tools(user)) | Q(connection__user=user)
+    theirs = Q(tool__in=permitted_tools(current_config(), user.pk)) | Q(connection__user=user)
     return personal if user.is_admin else personal.filter(theirs).distinct()
 
 

@@ -18,6 +18,7 @@ from agents.policy import Level
 from agents.text import clean
 from chatapp.accounts.models import Group, User
 from chatapp.audit import chain
+from chatapp.audit.versions import current_config
 from chatapp.catalog.models import Tool
 from chatapp.common.phrases import say
 from chatapp.console.pages import page
@@ -138,7 +139,7 @@ def grid(request: HttpRequest) -> HttpResponse:
             save(request, form)
             request.session["grid saved"] = True
             return redirect(request.get_full_path())
-    verdicts = {user: verdicts_by_tool(user) for user in subjects if isinstance(user, User)}
+    verdicts = {user: verdicts_by_tool(current_config(), user.pk) for user in subjects if isinstance(user, User)}
 
     def shown(cell: Cell) -> dict[str, Any]:
         if not isinstance(cell.subject, User):

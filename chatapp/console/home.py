@@ -16,11 +16,11 @@ from django.views.decorators.http import require_POST
 
 from chatapp.accounts.models import User
 from chatapp.audit import chain
+from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.catalog.models import Model, Reading, Settings, Tool, Toolset
 from chatapp.catalog.models.providers import Failure
 from chatapp.console.pages import page
 from chatapp.console.troubles import Line, configuration_troubles
-from chatapp.conversations.models import CallStatus, ToolCall
 from chatapp.permissions.access import crowding
 from chatapp.permissions.models import Rule
 

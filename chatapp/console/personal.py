@@ -15,18 +15,19 @@ from django.views.decorators.http import require_POST
 from chatapp.accounts.authentication import from_page
 from chatapp.accounts.credentials import issue_token, live_tokens
 from chatapp.accounts.models import Scope, User
-from chatapp.audit.versions import new_version
+from chatapp.audit.versions import current_config, new_version
+from chatapp.calls.models.approvals import standing_approvals
 from chatapp.catalog.connections import lacks_connection
 from chatapp.catalog.forms import TextField
 from chatapp.catalog.models import Settings
 from chatapp.common.phrases import say
 from chatapp.common.visible import visible
 from chatapp.console.connecting import connectable
+from chatapp.conversations.models import Conversation
 from chatapp.db.transactions import writing
 from chatapp.permissions.access import permitted_tools, verdicts_by_tool
 from chatapp.permissions.budgets import balances
 from chatapp.permissions.models import Rule
-from chatapp.turns.judging import standing_approvals
 from chatapp.webforms.admin import guarded
 
 MAX_TOKENS = 100
@@ -87,9 +88,11 @@ def settings(request: HttpRequest) -> HttpResponse:
         form = TokenForm(user)
     elif form.errors:
         form.fields[next(iter(form.errors.keys() & form.fields.keys()), "name")].widget.attrs["autofocus"] = True
-    tools, verdicts = permitted_tools(user), verdicts_by_tool(user)
+    config = current_config()
+    tools, verdicts = permitted_tools(config, user.pk), verdicts_by_tool(config, user.pk)
     rules = list(Rule.objects.filter(tool__in=tools, enabled=True).select_related("approvers"))
-    standing = standing_approvals(user).select_related("tool", "conversation")
+    standing = standing_approvals(user).select_related("tool")
+    conversations = Conversation.objects.only("title").in_bulk([each.conversation_id for each in standing])
     context = {
         "tools": [
             (
@@ -100,9 +103,9 @@ def settings(request: HttpRequest) -> HttpResponse:
             )
             for tool in tools
         ],
-        "standing": [(each, visible(each.arguments)) for each in standing],
+        "standing": [(each, visible(each.arguments), conversations.get(each.conversation_id)) for each in standing],
         "connections": [(each, not lacks_connection(each, user.username)) for each in connectable(user)],
-        "balances": balances(user),
+        "balances": balances(config, user.pk),
         "tokens": user.tokens.order_by("-id"),
         "now": timezone.now(),
         "retention_days": Settings.objects.get().retention_days,

@@ -1,5 +1,6 @@
 """The policy tester: a verdict and each step to it, from the function that the gate uses. Nothing is run."""
 
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -11,10 +12,14 @@ from agents.tools.arguments import InvalidArguments, parse_arguments
 from chatapp.accounts.models import User
 from chatapp.audit.chain import record
 from chatapp.audit.changes import current_actor
+from chatapp.audit.versions import current_config
+from chatapp.calls.judging.facts import policy_of
+from chatapp.calls.judging.policies import Circumstances
+from chatapp.calls.judging.totals import Totals
 from chatapp.catalog.models import Tool
+from chatapp.common.errors import NotFound
 from chatapp.common.phrases import say
 from chatapp.console.pages import page
-from chatapp.turns.judging import Circumstances, Judge, rules_of
 
 
 class TesterForm(forms.Form):
@@ -33,14 +38,17 @@ class TesterForm(forms.Form):
     def verdict(self) -> dict[str, Any] | None:
         data = self.cleaned_data
         source = gettext("an example") if data["untrusted"] else ""
-        circumstances = Circumstances(untrusted_source=source, twin_started=data["repeat"])
-        judge = Judge(data["user"], data["tool"], rules_of(data["tool"]))
+        user_id, tool_id, totals = data["user"].pk, data["tool"].pk, Totals()
+        earlier = partial(totals.earlier, tool_id, user_id)
+        circumstances = Circumstances(earlier, untrusted_source=source, twin_started=data["repeat"])
+        if not (policy := policy_of(current_config(), user_id, tool_id)):
+            raise NotFound
         try:
-            verdict = judge.verdict(parse_arguments(data["arguments"]), circumstances)
+            verdict = policy.verdict(parse_arguments(data["arguments"]), circumstances)
         except InvalidArguments as error:
             self.add_error("arguments", say(error.phrase) or "")
             return None
-        if any(judge.started.values()):  # its steps give the totals of real calls
+        if any(sums.calls for sums in totals.known.values()):  # its steps give the totals of real calls
             record(current_actor.get()(), "review.searched", "policy tester", user=data["user"], tool=data["tool"])
         steps = [{"words": say(step.words), "level": step.level} for step in verdict.steps]
         return {"level": verdict.level, "reason": say(verdict.reason), "steps": steps}

@@ -23,6 +23,11 @@ from agents.tools.arguments import digest
 from agents.tools.hints import hints
 from chatapp.accounts.authentication import from_page
 from chatapp.audit import chain
+from chatapp.audit.versions import current_config
+from chatapp.calls.display.editing import FormField, as_arguments, form_fields, json_of
+from chatapp.calls.judging.facts import policy_of
+from chatapp.calls.models import ToolCall
+from chatapp.calls.trying import try_tool
 from chatapp.catalog import toolsets
 from chatapp.catalog.models import Model, Tool
 from chatapp.catalog.sources import Definition
@@ -31,10 +36,6 @@ from chatapp.common.phrases import say
 from chatapp.common.visible import in_order, visible
 from chatapp.console.home import OUTCOMES
 from chatapp.console.pages import page
-from chatapp.conversations.editing import FormField, as_arguments, form_fields, json_of
-from chatapp.conversations.models import ToolCall
-from chatapp.turns.arranging import try_tool
-from chatapp.turns.judging import Judge
 
 COUNTED = timedelta(days=30)
 
@@ -78,12 +79,12 @@ def tool(request: HttpRequest, pk: int) -> HttpResponse:
     if (form := ArgumentsForm(found, request)).is_valid():
         try:
             call = try_tool(user, found.name, as_arguments(form.cleaned_data))
-            return redirect(f"/c/{call.conversation_id}#call-{call.id}")
+            return redirect("call", call.id)
         except TooMany as error:
             form.add_error(None, str(error))
     model, proposed = Model.objects.first(), toolsets.proposal(found) if found.held else None
     sent = plan(model.ready(), Prompt("", [Message("user", "")], [found.spec()])).tools if model else []
-    refusal = Judge(user, found, []).refusal()
+    refusal = (policy := policy_of(current_config(), user.pk, found.pk)) and policy.refusal
     return page(
         request,
         "tool",

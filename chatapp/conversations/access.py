@@ -2,51 +2,39 @@
 
 from uuid import UUID
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import QuerySet
 
-from agents.policy import Level
 from chatapp.accounts.models import User
+from chatapp.calls.inboxes import check_concerned
+from chatapp.calls.models import ToolCall
 from chatapp.common.errors import NotFound
-from chatapp.conversations.models import Approval, CallStatus, Conversation, Message, ToolCall
+from chatapp.conversations.models import Conversation, Message
+from chatapp.db.queries import prepared
 
 
-def conversations_of(user: User) -> QuerySet[Conversation]:
+def conversations_of(user: User | int) -> QuerySet[Conversation]:
     return Conversation.objects.filter(user=user, deleted_at=None)
 
 
 def access_conversation(user: User, conversation_id: UUID) -> Conversation:
-    if conversation := conversations_of(user).filter(pk=conversation_id).first():
-        return conversation
+    if found := own_conversations(user.pk, conversation_id):
+        return found[0]
     raise NotFound
+
+
+@prepared
+def own_conversations(user_id: int, conversation_id: UUID) -> QuerySet[Conversation]:
+    return conversations_of(user_id).filter(pk=conversation_id)
 
 
 def access_call(user: User, call_id: UUID) -> ToolCall:
-    """One's own, or one that a group of one's must countersign."""
-    theirs = Q(conversation__in=conversations_of(user)) | Q(asked_groups__members=user)
-    if call := ToolCall.objects.filter(theirs, pk=call_id).first():
-        return call
-    raise NotFound
-
-
-def calls_to_sign(user: User) -> list[ToolCall]:
-    waiting = ToolCall.objects.filter(status=CallStatus.AWAITING_COUNTERSIGN, asked_groups__members=user)
-    waiting = waiting.exclude(level=Level.DENY)
-    calls = (
-        waiting.exclude(conversation__user=user).select_related("conversation__user").distinct().order_by("expires_at")
-    )
-    groups = set(user.groups.values_list("name", flat=True))
-    own = Approval.objects.filter(user=user, call__status=CallStatus.AWAITING_COUNTERSIGN, group__members=user)
-    current = own.filter(arguments_digest=F("call__arguments_digest"), definition_digest=F("call__definition_digest"))
-    signed = set(current.values_list("call", "group__name"))
-
-    def has_signed(call: ToolCall) -> bool:
-        return any((call.pk, group) in signed for group in call.approvers if group not in call.awaited)
-
-    return [call for call in calls if groups.intersection(call.awaited) and not has_signed(call)]
-
-
-def count_own_pending(user: User) -> int:
-    return ToolCall.objects.filter(status=CallStatus.PENDING, user=user).count()
+    """One's own, unless its conversation has been deleted, or one that a group of one's is or was asked to sign."""
+    check_concerned(user, [call_id])
+    if not (call := ToolCall.objects.filter(pk=call_id).first()):
+        raise NotFound
+    if call.user_id == user.pk and call.conversation_id:
+        access_conversation(user, call.conversation_id)
+    return call
 
 
 def access_message(user: User, message_id: UUID) -> Message:

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection
 from uuid import UUID
 
-from django.db.models import Prefetch
+from django.db.models import Prefetch, QuerySet
 from django.db.models.functions import Coalesce
 
 from chatapp.conversations.models import Conversation, File, Message
+from chatapp.db.queries import prepared
 
 FILES = Prefetch("files", File.objects.only("name", "size", "media_type"))
 
@@ -21,8 +22,7 @@ def path_to(last: Message, limit: int | None = None) -> list[UUID]:
     """With a limit, only the end of the path, at a cost that does not grow with what is above it."""
     if not last.parent_id:
         return [last.id]
-    above = Message.objects.filter(conversation=last.conversation_id, depth__lte=last.depth)
-    parents = dict((above.filter(depth__gt=last.depth - limit) if limit else above).values_list("id", "parent_id"))
+    parents = dict(links_between(last.conversation_id, last.depth - limit + 1 if limit else 0, last.depth))
     ids = list[UUID]()
     current: UUID | None = last.id
     while current in parents:
@@ -51,9 +51,18 @@ def siblings_of(messages: Collection[Message]) -> dict[UUID | None, list[str]]:
     children = defaultdict[UUID | None, list[str]](list)
     if messages:
         depths = [message.depth for message in messages]
-        level = Message.objects.filter(
-            conversation=next(iter(messages)).conversation_id, depth__range=(min(depths), max(depths))
-        )
-        for pk, parent in level.order_by("created_at", "id").values_list("id", "parent_id"):
+        for pk, parent in links_between(next(iter(messages)).conversation_id, min(depths), max(depths)):
             children[parent].append(str(pk))
     return children
+
+
+@prepared
+def links_between(conversation_id: UUID, least: int, most: int) -> QuerySet[Message, tuple[UUID, UUID | None]]:
+    """Each message at these depths with its parent. Siblings come in the order of their writing."""
+    level = Message.objects.filter(conversation=conversation_id, depth__gte=least, depth__lte=most)
+    return level.order_by("depth", "created_at", "id").values_list("id", "parent_id")
+
+
+@prepared
+def messages_with_ids(ids: list[UUID]) -> QuerySet[Message]:
+    return Message.objects.filter(pk__in=ids).order_by("depth").defer("sealed")

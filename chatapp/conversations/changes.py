@@ -4,72 +4,109 @@ import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from datetime import datetime
+from functools import cached_property, partial
 from typing import Any
 from uuid import UUID
 
-from django.db import transaction
-from django.db.models import Q
+from django.db import connection, transaction
+from django.db.models import QuerySet
 from django.utils import timezone, translation
-from prometheus_client import Counter
 
 from agents.text import shorten
-from agents.tools.arguments import digest
-from agents.tools.execution import error_result
 from agents.wording import Phrase
 from chatapp.accounts.models import User
-from chatapp.audit.chain import SYSTEM, lock, record
+from chatapp.audit.versions import Config, current_config
+from chatapp.calls.display.arguments import shown_arguments
+from chatapp.calls.loading import in_batch
+from chatapp.calls.models import CallStatus, ToolCall
+from chatapp.catalog import cached
 from chatapp.common import metrics
-from chatapp.conversations import search, snapshots, tallying
-from chatapp.conversations.arguments import shown_arguments
-from chatapp.conversations.models import OPEN, CallStatus, Conversation, File, Message, ToolCall, Turn, TurnState
+from chatapp.conversations import search, snapshots
+from chatapp.conversations.branches import messages_with_ids
+from chatapp.conversations.models import Conversation, File, Message, SearchEntry, Turn, TurnState
+from chatapp.db.queries import prepared, stored_form
+from chatapp.db.rows import insert, save_all
 from chatapp.db.threads import DB_UNAVAILABLE
 from chatapp.db.transactions import writing
 from chatapp.events.bus import bus
 
 logger = logging.getLogger(__name__)
 
+NOTE_USE = (
+    "INSERT INTO conversations_lastuse (conversation_id, at) VALUES (%s, %s) "
+    "ON CONFLICT (conversation_id) DO UPDATE SET at = excluded.at WHERE excluded.at > conversations_lastuse.at"
+)
+
 
 class Change:
-    """One transaction's writes, under the conversation's lock. Watchers get them as one numbered event."""
+    """One transaction's writes, under the conversation's lock. Watchers get them as one numbered event.
 
-    def __init__(self, conversation: Conversation) -> None:
-        self.conversation = conversation
+    They are saved together at its end. Call `save` before a query that must see them.
+    """
+
+    def __init__(self, conversation: Conversation, config: Config) -> None:
+        self.conversation, self.config = with_configuration(conversation, config), config
         self.turn = conversation.live_turn()
-        self.edited = {"seq"}
         self.messages: dict[UUID, Message] = {}
         self.calls: dict[UUID, ToolCall] = {}
-        self.signers: set[int] = set()  # those who have more or fewer calls to decide
+        self.search_entries: list[SearchEntry] = []
         self.visible = False
+
+    @cached_property
+    def leaf(self) -> Message | None:
+        return messages_with_ids([self.conversation.leaf_id])[0] if self.conversation.leaf_id else None
+
+    def set_leaf(self, leaf: Message | None) -> None:
+        self.leaf = leaf
+        self.edit(leaf=leaf)
 
     def edit(self, **fields: Any) -> None:
         for name, value in fields.items():
             setattr(self.conversation, name, value)
-        self.edited |= fields.keys()
         self.visible = True
 
     def retitle(self, title: str) -> None:
         if self.conversation.title:
             self.conversation.search_entries.filter(kind=search.Kind.TITLE).delete()
         self.edit(title=title)
-        search.index(self.conversation, search.Kind.TITLE, title)
+        self.index(search.Kind.TITLE, title)
+
+    def index(self, kind: search.Kind, text: str, message_id: UUID | None = None) -> None:
+        place = {"conversation_id": self.conversation.id, "message_id": message_id}
+        self.search_entries += search.entries_for(self.conversation.user_id, kind, text, **place)
 
     def begin_turn(self, **demands: str | bool) -> Turn:
         conversation = self.conversation
+        if self.turn:
+            self.save()  # it has just ended, and only one may be live
         self.turn = Turn(conversation=conversation, user=conversation.user, effort=conversation.effort, **demands)
         self.edit(updated_at=timezone.now(), archived=False, language=translation.get_language())
+        self.report()
         return self.turn
 
-    def set_state(self, state: TurnState) -> None:
+    def set_state(self, state: TurnState, lease_until: datetime | None = None) -> None:
         assert self.turn
-        self.turn.state, self.visible = state, True
-        self.turn.save()
-        self.report("turn", state, metrics.turns)
+        previous, self.turn.state, self.turn.lease_until = self.turn.state, state, lease_until
+        if state != previous:
+            self.visible = True
+            self.report()
+
+    def report(self) -> None:
+        """Tells the operator's log and metrics of the turn's state."""
+        assert self.turn
+        turn, state = self.turn, self.turn.state
+
+        def tell() -> None:
+            logger.info("turn %s", state, extra={"facts": {"conversation": turn.conversation_id, "turn": turn.id}})
+            metrics.turns.labels(state).inc()
+
+        transaction.on_commit(tell)
 
     def append(self, role: Message.Role, files: Sequence[File] = (), **fields: Any) -> Message:
         assert self.turn
-        parent = self.conversation.leaf
-        message = Message.objects.create(
+        parent = self.leaf
+        message = Message(
             conversation=self.conversation,
             turn=self.turn,
             parent=parent,
@@ -79,11 +116,12 @@ class Change:
             has_files=bool(files),
             **fields,
         )
+        self.show(message)
+        self.set_leaf(message)
         if files:
+            self.save()
             message.files.set(files)
-        search.index(self.conversation, search.Kind.MESSAGE, search.message_text(message), message)
-        self.messages[message.id] = message
-        self.edit(leaf=message)
+        self.index(search.Kind.MESSAGE, search.message_text(message), message.id)
         return message
 
     def fail_turn(self, state: TurnState, error: Phrase) -> None:
@@ -91,76 +129,71 @@ class Change:
         self.append(Message.Role.ASSISTANT, status=Message.Status.FAILED, error=error)
         self.set_state(state)
 
-    def save_message(self, message: Message) -> None:
-        """Once, when a response has ended."""
-        message.save()
-        search.index(self.conversation, search.Kind.MESSAGE, message.text, message)
+    def end_response(self, message: Message) -> None:
+        """Once, when the leaf has stopped streaming."""
+        self.leaf = message
+        self.index(search.Kind.MESSAGE, message.text, message.id)
         self.show(message)
 
     def show(self, message: Message) -> None:
+        """Has the message saved, and sent to watchers."""
         self.messages[message.id], self.visible = message, True
 
-    def open_calls(self) -> list[ToolCall]:
-        """Only the leaf can have any: the model does not go on until each call has its result."""
-        if not (leaf := self.conversation.leaf) or leaf.role == Message.Role.USER:
-            return []
-        return list(leaf.calls.filter(status__in=OPEN).select_related("tool__toolset"))
+    def show_calls(self, calls: Iterable[ToolCall]) -> None:
+        self.calls |= {call.id: call for call in calls}
+        self.visible = True
 
-    def move(self, call: ToolCall, status: CallStatus, actor: str = SYSTEM, /, **noted: object) -> None:
-        """Saves a call in its next status, and records that. Of two writers that saw the same status, one fails."""
-        lock()
-        previous, call.status, is_new = call.status, status, call._state.adding
-        if status not in OPEN:
-            call.finished_at = timezone.now()
-            noted |= {"notice": call.notice, "result_digest": digest(call.result)}
-        if is_new:
-            noted |= {"arguments": call.arguments or call.written, "user": self.conversation.user}
-            call.save()
-            self.index(call, search.Kind.ARGUMENTS, call.arguments or call.written)
-        else:
-            values = {
-                field.attname: getattr(call, field.attname) for field in call._meta.fields if not field.primary_key
-            }
-            if not ToolCall.objects.filter(pk=call.pk, status=previous).update(**values):
-                raise RuntimeError(f"{call} is no longer {previous}")
-        self.calls[call.id], self.visible = call, True
-        if status in (CallStatus.SUCCEEDED, CallStatus.FAILED):
-            self.index(call, search.Kind.RESULT, call.result)
-        if CallStatus.PENDING in (previous, status):
-            self.signers.add(self.conversation.user_id)
-        if CallStatus.AWAITING_COUNTERSIGN in (previous, status):
-            asked = Q(groups__in=call.asked_groups.all()) | Q(groups__name__in=call.approvers)
-            self.signers.update(User.objects.filter(asked).values_list("pk", flat=True))
-        noted["row"] = call.fingerprint([] if is_new else call.approvals.all())
-        self.note(call, status, actor, verdict=call.level, reason=call.reason, destination=call.destination, **noted)
-        self.report("call", status, metrics.calls, call=call.id)
-        tallying.count_call(call, calls=int(is_new), **tallying.outcome_of(call))
+    def save(self) -> None:
+        if self.turn:
+            save_all([self.turn])
+            for message in self.messages.values():
+                if message.turn_id is None:  # the turn had no number yet
+                    message.turn = self.turn
+        save_all([*self.messages.values(), self.conversation])
+        insert(self.search_entries)
+        self.search_entries = []
 
-    def report(self, what: str, state: str, counter: Counter, **ids: UUID) -> None:
-        """To the operator's log and metrics."""
-        facts = {"conversation": self.conversation.id, "turn": self.turn and self.turn.id, **ids}
-        transaction.on_commit(partial(logger.info, "%s %s", what, state, extra={"facts": facts}))
-        transaction.on_commit(counter.labels(state).inc)
+    def note_use(self) -> None:
+        """Moves the conversation's last use up to the latest event in the rows that are shown.
 
-    def index(self, call: ToolCall, kind: search.Kind, text: str) -> None:
-        search.index(self.conversation, kind, search.values_in(text), call=call)
+        The times come from the rows, so showing an old branch again, or judging a waiting call anew, is no use.
+        """
+        times = [time for each in self.messages.values() for time in (each.created_at, each.rated_at)]
+        for call in self.calls.values():
+            times += [call.started_at, call.finished_at, call.settled_at, *(each.created_at for each in call.decisions)]
+        if latest := max(filter(None, times), default=None):
+            with connection.cursor() as cursor:
+                cursor.execute(NOTE_USE, [stored_form(each, connection) for each in (self.conversation.id, latest)])
 
-    def note(self, call: ToolCall, what: str, actor: str, /, **facts: object) -> None:
-        record(actor, f"call.{what}", str(call), self.conversation.about, tool=call.name, digest=call.digest, **facts)
 
-    def end_unrun(self, call: ToolCall, status: CallStatus, why: Phrase, actor: str = SYSTEM) -> None:
-        call.result, call.notice = error_result(status, why), why
-        self.move(call, status, actor)
+def with_configuration(conversation: Conversation, config: Config) -> Conversation:
+    """Gives it its user, model and assistant, so that none costs a query."""
+    conversation.user = cached.user(config, conversation.user_id)
+    if conversation.model_id:
+        conversation.model = cached.models(config).get(conversation.model_id)
+    if conversation.assistant_id:
+        conversation.assistant = cached.assistants(config).get(conversation.assistant_id)
+    return conversation
 
 
 def untrusted_source(parent: Message) -> str:
-    if parent.untrusted_source or parent.role == Message.Role.USER:
+    if parent.untrusted_source or not parent.batch_id:
         return parent.untrusted_source
-    untrusted = parent.calls.filter(trusted=False, status__in=[CallStatus.SUCCEEDED, CallStatus.FAILED])
-    if not (call := untrusted.first()):
-        return ""
-    first = [shorten(argument["value"], 60) for argument in shown_arguments(json.loads(call.arguments), "")[:1]]
-    return " · ".join([shorten(call.title, 100), *first])
+    for title, arguments in first_untrusted_result(parent.batch_id):
+        first = [shorten(argument["value"], 60) for argument in shown_arguments(json.loads(arguments), "")[:1]]
+        return " · ".join([shorten(title, 100), *first])
+    return ""
+
+
+@prepared
+def first_untrusted_result(batch_id: UUID) -> QuerySet[ToolCall, tuple[str, str]]:
+    answered = in_batch(batch_id, [CallStatus.SUCCEEDED, CallStatus.FAILED])
+    return answered.filter(trusted=False).values_list("title", "arguments")[:1]
+
+
+@prepared
+def lock_conversations(conversation_id: UUID) -> QuerySet[Conversation]:
+    return Conversation.objects.select_for_update(no_key=True).filter(pk=conversation_id)
 
 
 def summary(conversation: Conversation, turn: Turn | None) -> dict[str, Any]:
@@ -175,32 +208,37 @@ def tell_listed(conversation: Conversation, shown: dict[str, Any]) -> None:
 
 
 def create(user: User, **fields: Any) -> Conversation:
-    with writing():
-        conversation = Conversation.objects.create(user=user, **fields)
-        search.index(conversation, search.Kind.TITLE, conversation.title)
-        tell_listed(conversation, summary(conversation, None))
+    """Call it in a transaction."""
+    save_all([conversation := Conversation(user=user, **fields)])
+    insert(search.entries_for(user.pk, search.Kind.TITLE, conversation.title, conversation_id=conversation.id))
+    tell_listed(conversation, summary(conversation, None))
     return conversation
 
 
 @contextmanager
 def changing(conversation_id: UUID) -> Iterator[Change]:
-    with writing():
-        conversations = Conversation.objects.select_for_update(of=["self"], no_key=True).select_related("user")
-        change = Change(conversations.get(pk=conversation_id))
-        before = summary(change.conversation, change.turn)
+    """Raises Conversation.DoesNotExist."""
+    with writing(), locked_conversation(conversation_id) as change:
         yield change
-        conversation = change.conversation
-        if change.visible:
-            conversation.seq += 1
-            conversation.save(update_fields=change.edited)
-            tallying.note_use(conversation, change.messages.values(), change.calls.values())
-            with translation.override(conversation.language):
-                event = snapshots.update(conversation, change.turn, change.messages.values(), change.calls.values())
-            transaction.on_commit(partial(bus.publish, {**event, "language": conversation.language}))
-        if (after := summary(conversation, change.turn)) != before:
-            tell_listed(conversation, after)
-        for user_id in change.signers:
-            transaction.on_commit(partial(bus.tell_user, user_id, {"type": "inbox"}))
+
+
+@contextmanager
+def locked_conversation(conversation_id: UUID) -> Iterator[Change]:
+    """`changing`, as a part of the transaction that is open."""
+    if not (found := lock_conversations(conversation_id)):
+        raise Conversation.DoesNotExist
+    change = Change(conversation := found[0], current_config())
+    before = summary(conversation, change.turn)
+    yield change
+    conversation.seq += change.visible
+    change.save()
+    if change.visible:
+        change.note_use()
+        with translation.override(conversation.language):
+            event = snapshots.update(conversation, change.turn, change.messages.values(), change.calls.values())
+        transaction.on_commit(partial(bus.publish, {**event, "language": conversation.language}))
+    if (after := summary(conversation, change.turn)) != before:
+        tell_listed(conversation, after)
 
 
 def change_each(conversation_ids: Iterable[UUID], work: Callable[[Change], None]) -> list[UUID]:

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
+from chatapp.calls.models import CallStatus
 from chatapp.common.visible import in_order
 from chatapp.conversations import shapes
 from chatapp.conversations.branches import branch_ids
-from chatapp.conversations.models import CallStatus, Conversation, Message
+from chatapp.conversations.models import Conversation, Message
 from chatapp.conversations.snapshots import heading, message_shapes
 from chatapp.rendering.inert import inert_markdown
 

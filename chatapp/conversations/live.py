@@ -8,14 +8,11 @@ from uuid import UUID
 from django.utils import translation
 
 from agents.messages import CallDelta, Retrying, StreamEvent, TextDelta
-from agents.network import at_next_tick
 from chatapp.common.phrases import say
 from chatapp.conversations import shapes
 from chatapp.events.bus import bus, group_of
 
 drafts: dict[UUID, "Draft"] = {}
-progress: dict[UUID, shapes.Progress] = {}
-unsent_progress: set[UUID] = set()
 
 
 class Shown(TypedDict):
@@ -91,22 +88,3 @@ class Draft:
 
     def close(self) -> None:
         drafts.pop(self.id, None)
-
-
-def show_progress(conversation_id: UUID, call_id: UUID, latest: shapes.Progress) -> None:
-    """Only the latest of a frame is sent. Each event is the whole state, so a lost one leaves no gap."""
-
-    def send() -> None:
-        unsent_progress.remove(call_id)
-        send_progress(conversation_id, call_id)
-
-    progress[call_id] = latest
-    if call_id not in unsent_progress:
-        unsent_progress.add(call_id)
-        at_next_tick(send)
-
-
-def send_progress(conversation_id: UUID, call_id: UUID) -> None:
-    if state := progress.get(call_id):
-        address = {"type": "progress", "conversation": str(conversation_id), "call": str(call_id)}
-        bus.send(group_of(conversation_id), {**address, **state})

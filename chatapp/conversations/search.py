@@ -3,14 +3,20 @@
 import json
 import re
 from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
 
 from django.db import connection
 from django.db.models import Q, QuerySet, prefetch_related_objects
 from django.db.models.expressions import RawSQL
+from django.dispatch import receiver
 
+from chatapp.calls.models import CallStatus
+from chatapp.calls.transitions import Saved, calls_saved
 from chatapp.conversations.branches import FILES
-from chatapp.conversations.models import Conversation, Message, SearchEntry, ToolCall
+from chatapp.conversations.models import Message, SearchEntry
 from chatapp.conversations.words import Piece, extract, terms_of, words_of
+from chatapp.db.rows import insert
 
 Kind = SearchEntry.Kind
 
@@ -29,18 +35,22 @@ def mark(what: object) -> str:
     return f"§{what}"
 
 
-def index(
-    conversation: Conversation, kind: Kind, text: str, message: Message | None = None, call: ToolCall | None = None
-) -> None:
-    words, marks = words_of(text), [mark(conversation.user_id), mark(kind)]
-    for at in range(0, len(words), WORDS_AN_ENTRY):
-        SearchEntry.objects.create(
-            conversation=conversation,
-            message_id=call.message_id if call else message.pk if message else None,
-            call=call,
-            kind=kind,
-            words=" ".join([*marks, *words[at : at + WORDS_AN_ENTRY]]),
-        )
+def entries_for(user_id: int, kind: Kind, text: str, **place: UUID | None) -> list[SearchEntry]:
+    """Unsaved. `place` has the ids of the text's conversation, message and call."""
+    words, marks = words_of(text), [mark(user_id), mark(kind)]
+    parts = (words[at : at + WORDS_AN_ENTRY] for at in range(0, len(words), WORDS_AN_ENTRY))
+    return [SearchEntry(**place, kind=kind, words=" ".join([*marks, *part])) for part in parts]
+
+
+@receiver(calls_saved)
+def index_calls(saved: Saved, **_: Any) -> None:
+    texts = [(call, Kind.ARGUMENTS, call.arguments or call.raw_arguments) for call in saved.with_new_arguments]
+    answered = (move.call for move in saved.moves if move.status in (CallStatus.SUCCEEDED, CallStatus.FAILED))
+    entries = []
+    for call, kind, text in [*texts, *((call, Kind.RESULT, call.result) for call in answered)]:
+        place = {"conversation_id": call.conversation_id, "message_id": call.reply_id, "call_id": call.id}
+        entries += entries_for(call.user_id, kind, values_in(text), **place)
+    insert(entries)
 
 
 def values_in(text: str) -> str:
@@ -114,7 +124,10 @@ def extract_of(entry: SearchEntry, query: str) -> list[Piece]:
 
 def text_of(entry: SearchEntry) -> str:
     if entry.call:
-        return values_in(entry.call.result if entry.kind == Kind.RESULT else entry.call.arguments or entry.call.written)
+        return values_in(
+            entry.call.result if entry.kind == Kind.RESULT else entry.call.arguments or entry.call.raw_arguments
+        )
+    assert entry.conversation
     return message_text(entry.message) if entry.message else entry.conversation.title
 
 

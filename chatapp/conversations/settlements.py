@@ -1,23 +1,22 @@
-"""How a call's user and the model learn what a reviewer has found out about it."""
+"""How the model learns what a reviewer has found out about one of its calls."""
 
-from agents.wording import Phrase
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from chatapp.calls.display.shaping import finding
+from chatapp.calls.models import ToolCall
 from chatapp.conversations.branches import branch_ids
-from chatapp.conversations.models import Conversation, Settlement, ToolCall
+from chatapp.conversations.changes import Change
+from chatapp.db.queries import prepared
 
 
-def finding(call: ToolCall) -> Phrase | None:
-    if call.settlement == Settlement.DONE:
-        return Phrase("A reviewer found that this call took effect: %(note)s", note=call.settlement_note)
-    if call.settlement == Settlement.NOT_DONE:
-        return Phrase("A reviewer found that this call had no effect: %(note)s", note=call.settlement_note)
-    return None
-
-
-def news_for(conversation: Conversation) -> str:
+def news_for(change: Change) -> str:
     """What this branch has not been told. It ends the next request, since a changed result would change the prefix."""
-    settled = list(conversation.calls.filter(settlement__gt="").order_by().values_list("pk", flat=True))
-    if not settled:
+    conversation = change.conversation
+    if not (settled := settled_calls(conversation.id)):
         return ""
+    change.save()
     lines = [
         f"\n\n[About the earlier call of {call.name} with {call.arguments}, whose outcome was unknown. "
         f"{finding(call)} ({call.settled_at:%Y-%m-%d %H:%M:%S} UTC)]"
@@ -25,3 +24,9 @@ def news_for(conversation: Conversation) -> str:
     ]
     told = "".join(conversation.messages.filter(pk__in=branch_ids(conversation)).values_list("news", flat=True))
     return "".join(line for line in lines if line not in told)
+
+
+@prepared
+def settled_calls(conversation_id: UUID) -> QuerySet[ToolCall, UUID]:
+    calls = ToolCall.objects.filter(conversation_id=conversation_id, status__in=["unknown", "failed"])
+    return calls.filter(settlement__gt="").order_by().values_list("pk", flat=True)

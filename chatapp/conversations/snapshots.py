@@ -1,23 +1,21 @@
 """Rows, as API clients and sockets see them."""
 
-import json
 from collections.abc import Iterable
-from datetime import datetime
 from decimal import Decimal
 from uuid import UUID
 
-from django.db.models import prefetch_related_objects
-from django.urls import reverse
+from django.db.models import QuerySet, prefetch_related_objects
 
-from chatapp.catalog.built_ins import translated_title
+from chatapp.audit.versions import current_config
+from chatapp.calls.display.shaping import call_shape
+from chatapp.calls.loading import by_batch, calls_in, with_decisions
+from chatapp.calls.models import ToolCall
 from chatapp.common.errors import NotFound
 from chatapp.common.phrases import say
-from chatapp.common.visible import visible
 from chatapp.conversations import live, shapes
-from chatapp.conversations.arguments import shown_arguments
-from chatapp.conversations.branches import FILES, leaf_through, path_to, siblings_of
-from chatapp.conversations.models import WAITING, CallStatus, Conversation, File, Message, ToolCall, Turn, TurnState
-from chatapp.conversations.settlements import finding
+from chatapp.conversations.branches import FILES, leaf_through, messages_with_ids, path_to, siblings_of
+from chatapp.conversations.models import Conversation, File, Message, Turn, TurnState
+from chatapp.db.queries import prepared
 from chatapp.rendering.markdown import render, verbatim
 
 PAGE = 200
@@ -35,12 +33,17 @@ def snapshot(
         last = end_of_page(conversation, before, branch)
         messages = message_shapes(page_ending_at(last, limit) if last else [])
         head = heading(conversation, conversation.live_turn())
-        if Conversation.objects.filter(pk=conversation.pk, seq=conversation.seq).exists():
+        if stored_seq(conversation.id) == [conversation.seq]:
             return {**head, "messages": messages}
         try:
             conversation.refresh_from_db()
         except Conversation.DoesNotExist:  # it has just been purged
             raise NotFound from None
+
+
+@prepared
+def stored_seq(conversation_id: UUID) -> QuerySet[Conversation, int]:
+    return Conversation.objects.filter(pk=conversation_id).values_list("seq", flat=True)
 
 
 def end_of_page(conversation: Conversation, before: UUID | None, branch: UUID | None) -> Message | None:
@@ -52,20 +55,20 @@ def end_of_page(conversation: Conversation, before: UUID | None, branch: UUID | 
 
 
 def page_ending_at(last: Message, limit: int = PAGE) -> list[Message]:
-    return list(Message.objects.filter(pk__in=path_to(last, limit)).order_by("depth").defer("sealed"))
+    return messages_with_ids(path_to(last, limit))
 
 
 def update(
     conversation: Conversation, turn: Turn | None, messages: Iterable[Message], calls: Iterable[ToolCall]
 ) -> shapes.Update:
-    whole = list(messages)
+    whole = {message.id: message for message in messages}
     return {
         "type": "update",
         "conversation": str(conversation.id),
         "heading": heading(conversation, turn),
         "deleted": conversation.deleted_at is not None,
-        "messages": message_shapes(whole),
-        "tool_calls": [call_shape(call) for call in calls if call.message_id not in {each.id for each in whole}],
+        "messages": message_shapes(list(whole.values())),
+        "tool_calls": [call_shape(call) for call in calls if call.reply_id not in whole],
     }
 
 
@@ -95,12 +98,16 @@ def heading(conversation: Conversation, turn: Turn | None) -> shapes.Heading:
     }
 
 
-def may_have_calls(message: Message) -> bool:
-    return message.role == Message.Role.ASSISTANT and message.status == Message.Status.DONE
+def load_calls(messages: Iterable[Message]) -> None:
+    """Gives each message that lacks them its calls, with their decisions."""
+    if lacking := {each.batch_id: each for each in messages if each.batch_id and "calls" not in vars(each)}:
+        found = by_batch(with_decisions(current_config(), calls_in(set(lacking))))
+        for batch_id, message in lacking.items():
+            message.calls = found[batch_id]
 
 
 def message_shapes(messages: list[Message]) -> list[shapes.Message]:
-    prefetch_related_objects([message for message in messages if may_have_calls(message)], "calls__approvals__user")
+    load_calls(messages)
     prefetch_related_objects([message for message in messages if message.has_files], FILES)
     siblings = siblings_of(messages)
     return [message_shape(message, siblings[message.parent_id]) for message in messages]
@@ -137,7 +144,7 @@ def message_shape(message: Message, siblings: list[str]) -> shapes.Message:
         "notice": say(message.notice),
         "error": say(message.error),
         "error_detail": message.error_detail if message.error_detail and message.conversation.user.is_admin else None,
-        "tool_calls": [call_shape(call) for call in message.calls.all()] if may_have_calls(message) else [],
+        "tool_calls": list(map(call_shape, message.calls)),
         "frame": message.frame,
         "writing": [],
     }
@@ -163,54 +170,3 @@ def usage_shape(row: Message | Conversation) -> shapes.Usage:
 
 def dollars(amount: Decimal) -> float:
     return float(round(amount, 9))  # as the database keeps it
-
-
-def call_shape(call: ToolCall) -> shapes.ToolCall:
-    arguments = json.loads(call.arguments) if call.arguments else None
-    destination = say(call.destination)
-    return {
-        "id": str(call.id),
-        "message": str(call.message_id),
-        "name": call.name,
-        "title": visible(translated_title(call.title)),
-        "status": call.status,
-        "arguments": arguments,
-        "shown": shown_arguments(arguments, call.written, json.loads(call.original_arguments or "null")),
-        "digest": call.digest,
-        "redefined": call.redefined,
-        "read_only": call.read_only,
-        "destination": destination and visible(destination),
-        "level": call.level,
-        "reason": say(call.reason),
-        "warning": call.warning,
-        "edited": bool(call.original_arguments),
-        "may_stand": call.may_stand,
-        "approvers": call.approvers,
-        "awaited": call.awaited if call.status in WAITING else [],
-        "expires_at": iso(call.expires_at) if call.status in WAITING else None,
-        "decisions": [
-            {
-                "user": each.user.username,
-                "stage": each.stage,
-                "approved": each.approved,
-                "reason": each.reason,
-                "at": iso(each.created_at),
-            }
-            for each in call.approvals.all()
-        ],
-        "progress": live.progress.get(call.id) if call.status == CallStatus.RUNNING else None,
-        "started_at": iso(call.started_at) if call.started_at else None,
-        "finished_at": iso(call.finished_at) if call.finished_at else None,
-        "notice": say(call.notice),
-        "partial": call.partial,
-        "settlement": call.settlement or None,
-        "finding": say(finding(call)),
-        "result": call.told or None,
-        "detail": json.loads(call.result).get("detail") if call.status == CallStatus.FAILED else None,
-        "sources": call.sources,
-        "images": [reverse("image", args=[pk]) for pk in call.images],
-        "connect": reverse("connect", args=[call.unconnected_id]) if call.unconnected_id else None,
-    }
-
-
-iso = datetime.isoformat

@@ -98,7 +98,7 @@ class Query:
         return [row[0] if compiled.flat else tuple(row) for row in rows]
 
 
-def stored_form(value: object, database: Database) -> object:
+def stored_form(value: object, database: Database) -> Any:
     if isinstance(value, UUID):
         return value if database.features.has_native_uuid_field else value.hex
     if isinstance(value, datetime):

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextvars
+import math
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -10,8 +12,6 @@ from typing import ParamSpec, TypeVar
 from django.db import InternalError, OperationalError, connection
 from django.utils import translation
 
-from chatapp.db.pools import pool_for_queries
-
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -19,9 +19,56 @@ T = TypeVar("T")
 DB_UNAVAILABLE = (OperationalError, InternalError)
 RECONNECT_SECONDS = 0.5
 RECONNECTS = 120
+SLOW_SECONDS = 0.05  # twenty times the usual job
 
-# Channels' database_sync_to_async has one thread for the whole process, and reconnects for every call.
-threads = pool_for_queries(4, "database")
+
+class Pool:
+    """Threads that each keep their connection. Channels' `database_sync_to_async` reconnects for every call."""
+
+    def __init__(self, size: int) -> None:
+        self.threads = ThreadPoolExecutor(size)
+
+    async def run(self, work: Callable[[], T]) -> T:
+        return await asyncio.wrap_future(self.threads.submit(contextvars.copy_context().run, work))
+
+
+class OneThreadFirst(Pool):
+    """Runs jobs in order on one thread, and uses the others only while that one is held up by a slow job.
+
+    SQLite drops a connection's cache whenever another has written, and threads that swap the interpreter's lock at
+    every query starve the event loop. docs/performance.md has the figures.
+    """
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self.first, self.busy_since = ThreadPoolExecutor(1), math.inf
+
+    def is_held_up(self) -> bool:
+        return time.monotonic() - self.busy_since > SLOW_SECONDS
+
+    def timed(self, work: Callable[[], T]) -> T:
+        self.busy_since = time.monotonic()
+        try:
+            return work()
+        finally:
+            self.busy_since = math.inf
+
+    async def run(self, work: Callable[[], T]) -> T:
+        if self.is_held_up():
+            return await super().run(work)
+        job = self.first.submit(contextvars.copy_context().run, self.timed, work)
+        done = asyncio.wrap_future(job)
+        try:
+            while not (await asyncio.wait([done], timeout=SLOW_SECONDS))[0]:
+                if self.is_held_up() and job.cancel():
+                    return await super().run(work)
+            return done.result()
+        finally:
+            done.cancel()  # if its caller has been
+
+
+# For the chat's requests and its turns. With PostgreSQL a thread waits for each answer, and others can use that time.
+chat_pool = OneThreadFirst(12) if connection.vendor == "sqlite" else Pool(12)
 
 
 class Unreachable(OperationalError):
@@ -29,10 +76,10 @@ class Unreachable(OperationalError):
 
 
 async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    return await on_thread(threads, partial(function, *args, **kwargs))
+    return await on_thread(chat_pool, partial(function, *args, **kwargs))
 
 
-async def on_thread(pool: ThreadPoolExecutor, work: Callable[[], T]) -> T:
+async def on_thread(pool: Pool, work: Callable[[], T]) -> T:
     language = translation.get_language()  # which Django does not let into another thread
 
     def call() -> T:
@@ -45,7 +92,7 @@ async def on_thread(pool: ThreadPoolExecutor, work: Callable[[], T]) -> T:
         with translation.override(language):
             return work()
 
-    return await asyncio.get_running_loop().run_in_executor(pool, contextvars.copy_context().run, call)
+    return await pool.run(call)
 
 
 async def retry_on_disconnect(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

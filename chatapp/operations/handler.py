@@ -8,6 +8,7 @@ import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from io import BytesIO
 from typing import Any
 
@@ -19,13 +20,13 @@ from django.db import close_old_connections
 from django.http import HttpRequest, HttpResponseBase
 
 from chatapp.common import metrics
-from chatapp.db.pools import pool_for_queries
+from chatapp.db.threads import chat_pool
 from chatapp.operations.request_bodies import UPLOAD_PATH, Body, BodyRefused, received
 
 # These can wait on a hash, a file's reader, a long query or another server, and must not hold up the chat.
 SLOW_PATHS = ("/admin/", "/accounts/", "/setup/", "/settings/", "/review/", "/usage/", "/api/review/")
 
-quick, slow, uploads = pool_for_queries(8, "request"), ThreadPoolExecutor(12, "slow"), ThreadPoolExecutor(4, "upload")
+slow, uploads = ThreadPoolExecutor(12, "slow"), ThreadPoolExecutor(4, "upload")
 
 
 class Handler(ASGIHandler):
@@ -66,9 +67,12 @@ class Handler(ASGIHandler):
             leaving.add_done_callback(lambda _: sending.cancel())
 
     async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
-        pool = uploads if request.path == UPLOAD_PATH else slow if request.path.startswith(SLOW_PATHS) else quick
         begun = time.monotonic()
-        response = await sync_to_async(self.respond, thread_sensitive=False, executor=pool)(request)
+        if pool := uploads if request.path == UPLOAD_PATH else slow if request.path.startswith(SLOW_PATHS) else None:
+            # Through asgiref, so that a view can have this loop run a coroutine.
+            response = await sync_to_async(self.respond, thread_sensitive=False, executor=pool)(request)
+        else:
+            response = await chat_pool.run(partial(self.respond, request))
         metrics.requests.labels(response.status_code).observe(time.monotonic() - begun)
         return response
 

@@ -3,28 +3,28 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
 from threading import Thread
 from uuid import UUID
 
 from django.db import connection
-from django.utils import timezone
 
 from agents.tools import mcp
 from chatapp.api.socket import HEARTBEAT_SECONDS, catch_up, recount_inboxes, send_heartbeats
 from chatapp.audit.chain import SYSTEM
 from chatapp.audit.changes import acting_as
+from chatapp.calls import notices, running
+from chatapp.calls import recovery as call_recovery
+from chatapp.calls.display import progress
+from chatapp.calls.judging import totals
 from chatapp.catalog import toolsets
 from chatapp.conversations import files, live
-from chatapp.conversations.models import CallStatus, Message, ToolCall, Turn, TurnState
-from chatapp.db.threads import DB_UNAVAILABLE, in_thread, on_thread, retry_on_disconnect
-from chatapp.db.transactions import lock_available, writing
+from chatapp.db.threads import DB_UNAVAILABLE, Pool, in_thread, on_thread, retry_on_disconnect
+from chatapp.events import tasks
 from chatapp.events.bus import bus
-from chatapp.turns import notifying, recovery
-from chatapp.turns.claims import LEASE, Claim
-from chatapp.turns.runner import Runner, repeat, runners, signal
+from chatapp.turns import recovery as turn_recovery
+from chatapp.turns import runner
 
 logger = logging.getLogger(__name__)
 
@@ -32,23 +32,27 @@ TICK_SECONDS = 1
 HOUR_SECONDS = 3600
 GRACE_SECONDS = 3  # when the database is back, for the other nodes to renew their leases
 DRAIN_SECONDS = 60  # the default time limit of a tool
+LAST_COMMIT_SECONDS = 0.1
+BETWEEN_ROUNDS_SECONDS = 0.01
 
-lease_thread = ThreadPoolExecutor(1, "leases")  # the others may all be waiting for a lock
+lease_thread = Pool(1)  # the others may all be waiting for a lock
 
 
 async def serve(hourly: Callable[[], None]) -> None:
     async def tidy() -> None:
         await in_thread(files.drop_unsent)
+        run_in_background(totals.drop_unneeded)
         run_in_background(hourly)
 
     run_in_background(toolsets.add_installed)
     await asyncio.gather(
         bus.serve(),
         listen(),
-        every(TICK_SECONDS, renew),
+        every(TICK_SECONDS, renew_responses),
+        every(TICK_SECONDS, renew_calls),
         every(TICK_SECONDS, sweep, grace=GRACE_SECONDS),
         every(HEARTBEAT_SECONDS, send_heartbeats),
-        every(2 * TICK_SECONDS, notifying.send_due),
+        every(2 * TICK_SECONDS, notices.send_due),
         every(2 * TICK_SECONDS, read_toolsets),
         every(HOUR_SECONDS, tidy),
     )
@@ -87,10 +91,12 @@ def run_in_background(work: Callable[[], None]) -> None:
 async def listen() -> None:
     while True:
         match await bus.for_node.get():
-            case {"type": "wake", "turn": turn_id, "stop": stop}:
-                signal(turn_id, stop)
-            case {"type": "repeat", "conversation": conversation}:
-                repeat(conversation)
+            case {"type": "stop_response", "message": message_id}:
+                runner.stop(UUID(message_id))
+            case {"type": "stop_calls", "batch": batch_id}:
+                running.stop(UUID(batch_id))
+            case {"type": "repeat", "conversation": conversation_id}:
+                repeat(UUID(conversation_id))
             case {"type": "policy"}:
                 recount_inboxes()
             case {"type": "reconnected"}:
@@ -98,61 +104,74 @@ async def listen() -> None:
                     await catch_up()
 
 
-async def renew() -> None:
-    if not (claims := [runner.claim for runner in runners.values()]):
+def repeat(conversation_id: UUID) -> None:
+    """Sends again what is not stored, for someone who has just begun to watch on another node."""
+    for each in runner.runners.values():
+        if each.message.conversation_id == conversation_id:
+            each.draft.repeat()
+    for call in running.calls_here():
+        if call.conversation_id == conversation_id:
+            progress.send(call)
+
+
+async def renew_responses() -> None:
+    if not (responses := [each.message for each in runner.runners.values()]):
         return
     unsaved = {draft: draft.shown for draft in live.drafts.values() if draft.shown["frame"] > draft.saved_frame}
     drafts = {draft.id: shown for draft, shown in unsaved.items()}
-    calling = await on_thread(lease_thread, partial(keep_alive, claims, drafts))
+    for message_id in await on_thread(lease_thread, partial(turn_recovery.renew_leases, responses, drafts)):
+        runner.stop(message_id)
     for draft, shown in unsaved.items():
         draft.saved_frame = shown["frame"]
-    for claim, stop in calling.items():
-        if (runner := runners.get(claim.turn_id)) and runner.claim == claim:
-            signal(claim.turn_id, stop)
 
 
-def keep_alive(claims: list[Claim], drafts: dict[UUID, live.Shown]) -> dict[Claim, bool]:
-    """One transaction for all turns. Gives those that have a row to act on or are lost, and whether to stop them.
-
-    It takes no conversation's lock, so it must never wait for a row: a runner locks a turn and its message in either
-    order, and one that is held up would hold up every lease. A row that is locked is left for the next second.
-    """
-    running = Turn.objects.filter(pk__in=[claim.turn_id for claim in claims], state=TurnState.RUNNING)
-    with writing():
-        stops = {(pk, fence): stop for pk, fence, stop in running.values_list("pk", "fence", "stop_requested")}
-        ours = [claim.turn_id for claim in claims if (claim.turn_id, claim.fence) in stops]
-        renewable = lock_available(running.filter(pk__in=ours))
-        Turn.objects.filter(pk__in=renewable).update(lease_until=timezone.now() + LEASE)
-        streaming = Message.objects.filter(pk__in=drafts, status=Message.Status.STREAMING)
-        save_drafts({pk: drafts[pk] for pk in lock_available(streaming)})
-    approved = set(ToolCall.objects.filter(status=CallStatus.APPROVED).values_list("message__turn", flat=True))
-    calling = {claim: stops.get((claim.turn_id, claim.fence), True) for claim in claims}
-    return {claim: stop for claim, stop in calling.items() if stop or claim.turn_id in approved}
-
-
-def save_drafts(drafts: dict[UUID, live.Shown]) -> None:
-    """In SQL, since building each stream's query took the ORM as long as sending a second of its frames."""
-    statement = (
-        "UPDATE conversations_message SET text = %s, reasoning = %s, reasoning_ms = %s, frame = %s WHERE id = %s"
-    )
-    rows = [
-        (each["text"], each["reasoning"], each["reasoning_ms"], each["frame"], pk.hex) for pk, each in drafts.items()
-    ]
-    with connection.cursor() as cursor:
-        cursor.executemany(statement, rows)
+async def renew_calls() -> None:
+    if calls := running.calls_here():
+        for batch_id in await on_thread(lease_thread, partial(running.renew_leases, calls)):
+            running.stop(batch_id)
 
 
 async def sweep() -> None:
-    if not Runner.leaving:
-        for claim in await in_thread(recovery.sweep, list(runners)):
-            Runner(claim)
+    """Goes round until nothing is left. A round is short, so that a long queue holds up no other work."""
+    while tasks.taking_work():
+        calls = {call.id for call in running.calls_here()}
+        conversations = {each.message.conversation_id for each in runner.runners.values()}
+        if not await in_thread(sweep_once, calls, conversations):
+            return
+        await asyncio.sleep(BETWEEN_ROUNDS_SECONDS)
+
+
+def sweep_once(own_calls: set[UUID], own_conversations: set[UUID]) -> bool:
+    """Takes a step of each kind, each of which fails alone. Says whether any found work."""
+    steps: list[Callable[[], bool]] = [
+        partial(call_recovery.end_abandoned, own_calls),
+        call_recovery.expire,
+        call_recovery.start_approved,
+        partial(turn_recovery.take_over_abandoned, own_conversations),
+        call_recovery.refresh_outdated,
+        totals.build,
+    ]
+    found = False
+    for step in steps:
+        try:
+            found |= step()
+        except DB_UNAVAILABLE:
+            raise
+        except Exception:
+            logger.exception("A step of the sweep failed")
+    return found
 
 
 async def drain() -> None:
     """Responses are cut short and saved, and writes finish. The next node to start goes on with what is left."""
-    Runner.leaving = True
-    for turn_id in runners:
-        signal(turn_id, stop=True)
-    if runners:
-        await asyncio.wait([runner.task for runner in runners.values()], timeout=DRAIN_SECONDS)
+    tasks.leaving.set()
+    await asyncio.sleep(LAST_COMMIT_SECONDS)  # a transaction that is starting work may not have heard
+    for message_id in runner.runners:
+        runner.stop(message_id)
+    for batch_id in running.batches:
+        running.stop(batch_id)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(DRAIN_SECONDS):
+            while tasks.running:
+                await asyncio.wait(tasks.running)
     await mcp.close_all()

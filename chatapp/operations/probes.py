@@ -10,10 +10,12 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from chatapp.api.socket import consumers
 from chatapp.audit.models import Head
+from chatapp.calls import running
 from chatapp.common import metrics
+from chatapp.events import tasks
 from chatapp.events.bus import bus
 from chatapp.operations import disks
-from chatapp.turns.runner import Runner, runners
+from chatapp.turns.runner import runners
 
 View = Callable[[HttpRequest], HttpResponse]
 
@@ -30,7 +32,7 @@ def ready(request: HttpRequest) -> HttpResponse:
 
 
 def readiness() -> str:
-    if Runner.leaving:
+    if tasks.leaving.is_set():
         return "leaving"
     try:
         if disks.is_any_full():
@@ -45,7 +47,7 @@ def measures(request: HttpRequest) -> HttpResponse:
     if not (settings.METRICS_TOKEN and constant_time_compare(given, f"Bearer {settings.METRICS_TOKEN}")):
         return JsonResponse({"detail": "Send COUNTERSIGN_METRICS_TOKEN as a bearer token."}, status=401)
     metrics.sockets.set(len(consumers))
-    metrics.runners.set(len(runners))
+    metrics.runners.set(len(runners) + len(running.batches))
     metrics.redis_up.set(not bus.link or bus.link.up)
     return HttpResponse(generate_latest(), CONTENT_TYPE_PLAIN_0_0_4)
 

@@ -1,14 +1,16 @@
-"""The permissions that apply to a user. Each function takes a fixed number of queries."""
+"""What a user may use. Each answer is worked out once a version of the configuration."""
 
 from collections import defaultdict
 
-from django.db.models import Exists, Prefetch, Q, QuerySet
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from agents.policy import Grant, Level, Verdict, permission_verdict
+from agents.policy import Grant, Level, Verdict, denies, permission_verdict
 from agents.wording import Phrase
 from chatapp.accounts.models import User
-from chatapp.catalog.models import Assistant, Model, Settings, Tool, Toolset
+from chatapp.audit.versions import Config, once_a_version
+from chatapp.catalog import cached
+from chatapp.catalog.models import Assistant, Model, Tool
 from chatapp.permissions.models import Permission, unexpired
 
 
@@ -16,20 +18,33 @@ def concerning(user: User) -> Q:
     return Q(user=user) | Q(group__in=user.groups.all()) | Q(user=None, group=None)
 
 
-def applying_to(user: User) -> QuerySet[Permission]:
-    if not user.is_active:
-        return Permission.objects.none()
-    in_use = unexpired().filter(Exists(Settings.objects.filter(tools_enabled=True)), tool__enabled=True, tool__held="")
-    return (
-        in_use.exclude(tool__toolset__enabled=False)
-        .filter(concerning(user))
-        .select_related("user", "group", "approvers")
-        .order_by()
-    )
+@once_a_version
+def grants_by_subject(config: Config) -> dict[tuple[int | None, int | None], list[tuple[int, Grant]]]:
+    """For each user and group, by their ids, and for everyone: the tools in use that it has a permission for."""
+    found, tools = defaultdict(list), cached.tools(config)
+    if not cached.settings(config).tools_enabled:
+        return {}
+    columns = ("user", "group", "tool", "level", "user__username", "group__name", "approvers__name")
+    for user, group, tool_id, level, *names in unexpired().order_by("id").values_list(*columns):
+        if (
+            (tool := tools.get(tool_id))
+            and tool.enabled
+            and not tool.held
+            and (not tool.toolset or tool.toolset.enabled)
+        ):
+            found[user, group].append((tool_id, Grant(Level(level), *(name or "" for name in names))))
+    return dict(found)
 
 
-def grants_for(user: User, tool: Tool) -> list[Grant]:
-    return [permission.grant() for permission in applying_to(user).filter(tool=tool)]
+@once_a_version
+def grants_for(config: Config, user_id: int) -> dict[int, list[Grant]]:
+    """By the tool's id."""
+    found = defaultdict(list)
+    subjects = [(user_id, None), *((None, group) for group in cached.groups_of(config, user_id)), (None, None)]
+    for subject in subjects if cached.user(config, user_id).is_active else ():
+        for tool_id, grant in grants_by_subject(config).get(subject, ()):
+            found[tool_id].append(grant)
+    return dict(found)
 
 
 def obstacle_to(user: User, tool: Tool) -> Phrase | None:
@@ -37,23 +52,17 @@ def obstacle_to(user: User, tool: Tool) -> Phrase | None:
     return tool.obstacle() if user.is_active else Phrase("This user is deactivated.")
 
 
-def verdicts_by_tool(user: User) -> defaultdict[int, Verdict]:
+def verdicts_by_tool(config: Config, user_id: int) -> defaultdict[int, Verdict]:
     """What the permissions alone say of each tool."""
-    grants = defaultdict(list)
-    for permission in applying_to(user):
-        grants[permission.tool_id].append(permission.grant())
-    return defaultdict(
-        lambda: permission_verdict([]), {tool: permission_verdict(found) for tool, found in grants.items()}
-    )
+    verdicts = {tool_id: permission_verdict(grants) for tool_id, grants in grants_for(config, user_id).items()}
+    return defaultdict(lambda: permission_verdict([]), verdicts)
 
 
-def permitted_tools(user: User) -> list[Tool]:
+@once_a_version
+def permitted_tools(config: Config, user_id: int) -> list[Tool]:
     """In order of name, so that a request's prefix stays the same."""
-    permitted = [tool for tool, verdict in verdicts_by_tool(user).items() if verdict.level is not Level.DENY]
-    if not permitted:
-        return []
-    toolsets = Prefetch("toolset", Toolset.objects.defer("secret", "secret_variables"))
-    return list(Tool.objects.filter(pk__in=permitted).defer("secret_headers").prefetch_related(toolsets))
+    grants = grants_for(config, user_id)
+    return [tool for pk, tool in cached.tools(config).items() if pk in grants and not denies(grants[pk])]
 
 
 def crowding() -> str:
@@ -69,16 +78,21 @@ def crowding() -> str:
     return words % {"most": most, "model": model.name, "limit": limit}
 
 
-def usable_models(user: User) -> QuerySet[Model]:
-    of_groups = Model.objects.filter(groups__members=user)
-    return Model.objects.filter(Q(restricted=False) | Q(pk__in=of_groups)).select_related("provider")
+@once_a_version
+def usable_models(config: Config, user_id: int) -> list[Model]:
+    return [model for model in cached.models(config).values() if is_open_to(config, user_id, model)]
 
 
-def default_model(user: User) -> Model | None:
-    model = Model.objects.first()
-    return usable_models(user).first() if model and model.restricted else model
+def default_model(config: Config, user_id: int) -> Model | None:
+    return next(iter(usable_models(config, user_id)), None)
 
 
-def usable_assistants(user: User) -> QuerySet[Assistant]:
-    of_groups = Assistant.objects.filter(groups__members=user)
-    return Assistant.objects.filter(Q(restricted=False) | Q(pk__in=of_groups), enabled=True)
+@once_a_version
+def usable_assistants(config: Config, user_id: int) -> list[Assistant]:
+    return [each for each in cached.assistants(config).values() if each.enabled and is_open_to(config, user_id, each)]
+
+
+def is_open_to(config: Config, user_id: int, row: Model | Assistant) -> bool:
+    if not row.restricted:
+        return True
+    return not cached.related_ids(config, type(row), "groups")[row.pk].isdisjoint(cached.groups_of(config, user_id))

@@ -1,17 +1,25 @@
 """What has been spent, and what is left."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
 from decimal import Decimal
+from typing import Any
 
-from django.db.models import Sum
+from django.db.models import QuerySet, Sum
+from django.dispatch import Signal
 from django.utils import timezone
 
 from agents.wording import Phrase
-from chatapp.accounts.models import User
+from chatapp.audit.versions import Config, once_a_version
+from chatapp.catalog import cached
 from chatapp.catalog.models import Model
+from chatapp.db.queries import prepared
 from chatapp.db.rows import add_to
-from chatapp.permissions.access import concerning
 from chatapp.permissions.models import Budget, Period, Spending
+
+# Sent with `charge`, in the transaction that spends it.
+charged = Signal()
 
 
 @dataclass(frozen=True)
@@ -30,23 +38,59 @@ class Balance:
         return max(Decimal(0), self.limit - self.spent)
 
 
-def spend(user: User, tokens: int, dollars: Decimal | None) -> None:
-    """A row at a time, in one order, so that two spenders who share groups cannot deadlock."""
-    groups = User.groups.through.objects.filter(user=user).order_by("group_id").values_list("group", flat=True)
-    amounts = {"day": timezone.now().date(), "tokens": tokens, "dollars": dollars or 0}
-    add_to([Spending(user_id=user.pk, **amounts)], ("user", "day"))
+@dataclass(frozen=True)
+class Charge:
+    """One request to a model, or one call of a tool that its provider bills."""
+
+    user_id: int
+    name: str
+    tokens: int = 0  # these two are what the budgets are charged, which may be an estimate
+    dollars: Decimal | None = None
+    cost: Decimal | None = None  # with none, it is not known
+    counts: Mapping[str, int] = field(default_factory=dict)  # for the reports
+
+
+def spend(config: Config, charge: Charge) -> None:
+    """The rows are written in one order, so that two spenders who share groups cannot deadlock."""
+    amounts = {"day": timezone.now().date(), "tokens": charge.tokens, "dollars": charge.dollars or 0}
+    groups = sorted(cached.groups_of(config, charge.user_id))
+    add_to([Spending(user_id=charge.user_id, **amounts)], ("user", "day"))
     add_to([Spending(group_id=group, **amounts) for group in groups], ("group", "day"))
+    charged.send(Charge, charge=charge)
 
 
-def balances(user: User) -> list[Balance]:
+@once_a_version
+def budgets_of(config: Config, user_id: int) -> list[Budget]:
+    groups = cached.groups_of(config, user_id)
+    return [
+        each for each in all_budgets(config) if each.user_id in (None, user_id) and each.group_id in (None, *groups)
+    ]
+
+
+@once_a_version
+def all_budgets(config: Config) -> list[Budget]:
+    return list(Budget.objects.select_related("user", "group"))
+
+
+def by_day(spending: QuerySet[Spending], since: date) -> QuerySet[Spending, Any]:
+    return spending.filter(day__gte=since).values_list("day").annotate(Sum("dollars"), Sum("tokens"))
+
+
+spent_by_user = prepared(lambda user_id, since: by_day(Spending.objects.filter(user=user_id), since))
+spent_by_group = prepared(lambda group_id, since: by_day(Spending.objects.filter(group=group_id), since))
+spent_by_everyone = prepared(lambda since: by_day(Spending.objects.filter(group=None), since))
+
+
+def balances(config: Config, user_id: int) -> list[Balance]:
     """The one that is nearest its end comes first."""
-    if not Budget.objects.exists():  # far quicker to ask than whose they are
-        return []
     found = []
-    for budget in Budget.objects.filter(concerning(user)).select_related("user", "group"):
-        spending = Spending.objects.filter(day__gte=budget.start(timezone.now().date()))
-        spending = spending.filter(user=user) if budget.user or budget.each else spending.filter(group=budget.group)
-        spent = spending.aggregate(dollars=Sum("dollars", default=0), tokens=Sum("tokens", default=0))
+    for budget in budgets_of(config, user_id):
+        since = budget.start(timezone.now().date())
+        if budget.user or budget.each:
+            days = spent_by_user(user_id, since)
+        else:
+            days = spent_by_group(budget.group_id, since) if budget.group_id else spent_by_everyone(since)
+        spent = {"dollars": sum(day[1] for day in days), "tokens": sum(day[2] for day in days)}
         limits = {"dollars": budget.dollars, "tokens": budget.tokens}
         found += [
             Balance(budget, unit, Decimal(limit), Decimal(spent[unit]))
@@ -56,13 +100,13 @@ def balances(user: User) -> list[Balance]:
     return sorted(found, key=lambda balance: balance.left / balance.limit if balance.limit else 0)
 
 
-def refusal(user: User, model: Model) -> Phrase | None:
+def refusal(config: Config, user_id: int, model: Model) -> Phrase | None:
     """Why the user may not ask this model now, if a budget says so."""
-    for balance in balances(user):
+    for balance in balances(config, user_id):
         if not balance.left and balance.budget.period == Period.DAY:
             return Phrase("Today's budget is used up. It starts afresh at midnight, UTC.")
         if not balance.left:
             return Phrase("This month's budget is used up. It starts afresh on the first, UTC.")
-        if balance.unit == "dollars" and not model.all_facts().price:
+        if balance.unit == "dollars" and not cached.ready_model(config, model, "").facts.price:
             return Phrase("%(model)s has no price, so it cannot be used under your budget in money.", model=model.name)
     return None

@@ -15,8 +15,9 @@ from chatapp.accounts.credentials import Credential
 from chatapp.accounts.models import Group, Scope, User
 from chatapp.audit.chain import NOBODY, About, record
 from chatapp.audit.models import Entry
+from chatapp.calls.models import ToolCall
 from chatapp.common.errors import Forbidden, NotFound, TooMany
-from chatapp.conversations.models import Conversation, Message, ToolCall
+from chatapp.conversations.models import Conversation, Message
 from chatapp.review.spellings import user_named
 
 READS = ["review.read", "review.read_request", "review.read_file"]
@@ -66,6 +67,14 @@ class Viewer:
         if found := ToolCall.objects.filter(pk=pk, user__in=self.users).first():
             return found
         raise NotFound
+
+    def read_call(self, pk: UUID, action: str = "review.read", /, **facts: object) -> ToolCall:
+        """One that is in a conversation counts as a read of that."""
+        if (call := self.call(pk)).conversation_id:
+            self.read(call.conversation_id, action, call=pk, **facts)
+        else:
+            self.note(action, call, call.about, **facts)
+        return call
 
     def response(self, pk: UUID) -> Message:
         if not (found := Message.objects.filter(pk=pk, role=Message.Role.ASSISTANT).first()):

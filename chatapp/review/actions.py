@@ -10,14 +10,15 @@ from django.utils.translation import gettext as _
 from agents.text import clean
 from chatapp.accounts.models import User
 from chatapp.audit import chain
+from chatapp.calls.cards import mark_outdated
+from chatapp.calls.locking import locked_calls
+from chatapp.calls.models import WAITING, Settlement, ToolCall
 from chatapp.common.errors import Conflict, Invalid, NotFound
 from chatapp.common.visible import in_order
-from chatapp.conversations.changes import changing
-from chatapp.conversations.models import Conversation, Settlement, ToolCall
+from chatapp.conversations.models import Conversation
 from chatapp.review import findings, retention
 from chatapp.review.access import Viewer
 from chatapp.review.models import Hold, Mark, Note
-from chatapp.turns.cards import policy_changed
 
 MAX_NOTE_CHARACTERS = 5000
 MAX_NOTES = 1000
@@ -47,8 +48,9 @@ def settle(viewer: Viewer, call_id: UUID, settlement: Settlement, note: str, see
 
     `seen` is the digest of the finding that the reviewer had before them. With None, any finding is replaced.
     """
-    with changing(viewer.call(call_id).conversation_id) as change:
-        call = viewer.call(call_id)
+    with locked_calls([viewer.call(call_id).id]) as locked:
+        if not (call := locked.calls.get(call_id)):
+            raise NotFound
         if not findings.can_be_settled(call):
             raise Conflict(_("Only a call whose outcome is unknown, or that may have failed midway, can be settled."))
         if call.user == viewer.user and has_other_reviewer(viewer.user):  # "not done" would lower their own totals
@@ -57,12 +59,11 @@ def settle(viewer: Viewer, call_id: UUID, settlement: Settlement, note: str, see
             raise AlreadySettled(call)
         call.settlement, call.settlement_note = settlement, checked(note)
         call.settled_by, call.settled_at = viewer.user, timezone.now()
-        chain.lock()
-        call.save()
-        facts = {"settlement": settlement, "note": call.settlement_note, "row": call.fingerprint(call.approvals.all())}
-        change.note(call, "settled", viewer.user.username, credential=viewer.credential, **facts)
-        change.calls[call.id], change.visible = call, True
-    policy_changed()  # a total has changed, and with it perhaps the verdict on a waiting call
+        facts = {"settlement": settlement, "note": call.settlement_note, "row": call.fingerprint()}
+        locked.note(call, "settled", viewer.user.username, credential=viewer.credential, **facts)
+        locked.save()
+        # A total has changed, and with it perhaps the verdict on a waiting call.
+        mark_outdated(ToolCall.objects.filter(tool=call.tool_id, status__in=WAITING))
     return call
 
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from chatapp.review import exports
-from chatapp.review.narrowing import Rows
+from chatapp.review.query_plans import Rows
 from chatapp.review.rows import CALL_COLUMNS, Row, object_in
 from chatapp.review.unreadable import UNREADABLE
 

@@ -6,7 +6,8 @@ from typing import Any
 from django.db.models import Count, Max, Q
 from django.utils import timezone
 
-from chatapp.conversations.models import CallStatus, Message, ToolCall
+from chatapp.calls.models import CallStatus, ToolCall
+from chatapp.conversations.models import Message
 from chatapp.review import rows
 from chatapp.review.access import Viewer
 from chatapp.review.findings import AWAITS_SETTLING

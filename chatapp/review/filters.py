@@ -18,14 +18,16 @@ from django.utils.translation import gettext_lazy as _
 from chatapp.accounts.locale import zones
 from chatapp.accounts.models import User
 from chatapp.audit.models import Entry
+from chatapp.calls.models import Approval, CallStatus, ToolCall
 from chatapp.conversations import search
-from chatapp.conversations.models import Approval, CallStatus, Conversation, Message, ModelUse, ToolCall, ToolUse
+from chatapp.conversations.models import Conversation, Message
 from chatapp.review import suggestions
 from chatapp.review.access import Viewer
 from chatapp.review.findings import AWAITS_SETTLING
 from chatapp.review.models import Mark, is_held, is_unreviewed
-from chatapp.review.narrowing import Rows, are_few, having, having_words
+from chatapp.review.query_plans import Rows, are_few, having, having_words
 from chatapp.review.spellings import names_meant, user_named
+from chatapp.usage.models import ModelUse, ToolUse
 
 ANY = ("", _("any"))
 FIRST_DAY, LAST_DAY = date(1970, 1, 1), date(2999, 12, 31)
@@ -199,10 +201,10 @@ class ConversationFilters(Filters):
     def by_tool(self, name: str) -> Q:
         """With an outcome, one call must have both."""
         outcome = self.cleaned_data["outcome"]
-        return having(ToolCall.objects.filter(Q(status=outcome) if outcome else Q(), calls_of(name)), "conversation")
+        return having(ToolCall.objects.filter(Q(status=outcome) if outcome else Q(), calls_of(name)), "conversation_id")
 
     def by_outcome(self, status: str) -> Q:
-        return Q() if self.cleaned_data["tool"] else having(ToolCall.objects.filter(status=status), "conversation")
+        return Q() if self.cleaned_data["tool"] else having(ToolCall.objects.filter(status=status), "conversation_id")
 
     def by_feedback(self, thumb: str) -> Q:
         return having(Message.objects.filter(rating=1 if thumb == "up" else -1), "conversation")
@@ -253,8 +255,8 @@ class CallFilters(Filters):
 
     def by_model(self, name: str) -> Q:
         if are_few(responses := responses_of(name)):
-            return Q(message__in=responses)
-        return Q(Exists(responses.filter(pk=OuterRef("message"))))
+            return Q(batch__in=responses.values("pk"))
+        return Q(Exists(responses.filter(pk=OuterRef("batch"))))
 
 
 class EntryFilters(Filters):

@@ -3,7 +3,7 @@
 from django.db.models import Q
 
 from agents.tools.arguments import digest
-from chatapp.conversations.models import CallStatus, ToolCall
+from chatapp.calls.models import CallStatus, ToolCall
 
 # These fill Needs attention, and keep their conversation from being purged or erased.
 AWAITS_SETTLING = Q(status=CallStatus.UNKNOWN, settlement="")

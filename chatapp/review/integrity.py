@@ -14,9 +14,10 @@ from django.utils.translation import gettext as _
 
 from chatapp.audit import chain
 from chatapp.audit.models import Entry, Head
+from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.common.errors import Invalid
 from chatapp.common.secrets import decrypt
-from chatapp.conversations.models import CallStatus, ToolCall
+from chatapp.conversations.models import Message
 from chatapp.review.unreadable import UNREADABLE, as_stored
 
 BATCH, CALLS_A_BATCH = 2000, 250
@@ -161,11 +162,18 @@ def disagreement(ids: list[UUID]) -> Broken | None:
 
 
 def fingerprints(ids: list[UUID]) -> dict[str, str]:
-    """By subject. That of a row which cannot be read is empty."""
+    """By subject. It is empty if the row cannot be read, or its reply is gone or names another request."""
     try:
-        calls = ToolCall.objects.filter(pk__in=ids).select_related("message").prefetch_related("approvals")
-        calls = calls.only(*(field.name for field in ToolCall._meta.fields), "message__prefix")
-        return {str(call): call.fingerprint(call.approvals.all()) for call in calls}
+        calls = ToolCall.objects.filter(pk__in=ids).select_related("batch").prefetch_related("approvals")
+        calls = calls.only(*(field.name for field in ToolCall._meta.fields), "batch__request_digest")
+        replies = Message.objects.filter(pk__in={call.batch_id for call in calls})
+        stored = set(replies.values_list("conversation", "batch", "prefix"))
+        return {
+            str(call): call.fingerprint()
+            if not call.conversation_id or (call.conversation_id, call.batch_id, call.batch.request_digest) in stored
+            else ""
+            for call in calls
+        }
     except UNREADABLE:
         if len(ids) == 1:
             return {f"call:{ids[0]}": ""}

@@ -14,11 +14,11 @@ from django_stubs_ext import StrOrPromise
 
 from chatapp.accounts.credentials import Credential
 from chatapp.conversations.listing import bad_cursor
-from chatapp.conversations.models import ModelUse, ToolUse
 from chatapp.review import access, filters, rows, unreadable
 from chatapp.review.filters import Filters
-from chatapp.review.narrowing import Rows
+from chatapp.review.query_plans import Rows
 from chatapp.review.rows import Row
+from chatapp.usage.models import ModelUse, ToolUse
 
 PAGE = 50
 BATCH = 250

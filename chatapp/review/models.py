@@ -7,7 +7,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from chatapp.accounts.models import User
-from chatapp.conversations.models import Approval, Conversation, Message
+from chatapp.calls.models import Approval
+from chatapp.conversations.models import Conversation, Message
 
 
 class Mark(models.Model):
@@ -56,7 +57,7 @@ class Hold(models.Model):
 
 def is_unreviewed(time: str) -> Q:
     """Of a call or a message: that no mark on its conversation covers the time in this column."""
-    return ~Q(Exists(Mark.objects.filter(pk=OuterRef("conversation"), reviewed_at__gte=OuterRef(time))))
+    return ~Q(Exists(Mark.objects.filter(pk=OuterRef("conversation_id"), reviewed_at__gte=OuterRef(time))))
 
 
 def held_users(holds: QuerySet[Hold] | None = None) -> QuerySet[Hold, Any]:
@@ -64,12 +65,16 @@ def held_users(holds: QuerySet[Hold] | None = None) -> QuerySet[Hold, Any]:
     return (Hold.objects.all() if holds is None else holds).filter(conversation=None).values("user")
 
 
+def signed_by_held(holds: QuerySet[Hold] | None = None) -> QuerySet[Approval]:
+    return Approval.objects.filter(user__in=held_users(holds), stage="countersign")
+
+
 def is_held(holds: QuerySet[Hold] | None = None) -> Q:
     """That a conversation is kept: by one of these holds or, with None, by any."""
     holds = Hold.objects.all() if holds is None else holds
-    signed = Approval.objects.filter(user__in=held_users(holds), stage="countersign")
+    signed = signed_by_held(holds).exclude(call__conversation_id=None)
     return (
         Q(user__in=held_users(holds))
         | Q(pk__in=holds.exclude(conversation=None).values("conversation"))
-        | Q(pk__in=signed.values("call__conversation"))
+        | Q(pk__in=signed.values("call__conversation_id"))
     )

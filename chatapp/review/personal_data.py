@@ -11,11 +11,14 @@ from django.db.models import F, Q
 
 from chatapp.accounts.models import User
 from chatapp.audit.models import Entry
-from chatapp.conversations.models import Approval, Conversation, File, Image, ModelUse, ToolUse
+from chatapp.calls.display.shaping import call_shape
+from chatapp.calls.models import Approval, Image, ToolCall
+from chatapp.conversations.models import Conversation, File
 from chatapp.conversations.snapshots import file_shape, heading, message_shapes
 from chatapp.review import rows
 from chatapp.review.access import READS
 from chatapp.review.rows import Row
+from chatapp.usage.models import ModelUse, ToolUse
 
 BATCH = 200
 ACCOUNT = ("username", "name", "email", "language", "instructions", "is_admin", "is_reviewer", "last_login")
@@ -31,11 +34,14 @@ def all_of(user: User) -> Iterator[list[Row]]:
     yield typed("session", UserSession.objects.filter(user=user).values("created_at", "ip", "user_agent"))
     yield typed("connection", user.connection_set.values("toolset__name"))
     yield typed(
-        "standing_approval", user.standingapproval_set.values("tool__name", "conversation", "arguments", "expires_at")
+        "standing_approval",
+        user.standingapproval_set.values("tool__name", "arguments", "expires_at", conversation=F("conversation_id")),
     )
     for ids in in_batches(user.conversation_set.all()):
         for conversation in Conversation.objects.filter(pk__in=ids):
             yield from of_conversation(conversation)
+    for ids in in_batches(ToolCall.objects.filter(user=user, conversation_id=None)):
+        yield [{"type": "tool_call", **call_shape(call)} for call in ToolCall.objects.filter(pk__in=ids)]
     yield from files_of(user)
     for ids in in_batches(Approval.objects.filter(user=user, stage="countersign")):
         yield typed("signature", Approval.objects.filter(pk__in=ids).values("call", "approved", "reason", "created_at"))

@@ -13,10 +13,10 @@ from django.utils.translation import gettext as _
 
 from chatapp.accounts.models import User
 from chatapp.audit.models import Entry
-from chatapp.review.charts import Column, Span, Table, Timeline, table
-from chatapp.review.figures import dollars, duration, number, percent
 from chatapp.review.filters import NONE, Filters
 from chatapp.review.rows import sums_of
+from chatapp.usage.charts import Column, Span, Table, Timeline, table
+from chatapp.usage.figures import dollars, duration, number, percent
 
 Sums = Counter[str]
 Groups = dict[Any, Sums]

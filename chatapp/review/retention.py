@@ -21,26 +21,21 @@ from chatapp.accounts.models import User
 from chatapp.audit import chain
 from chatapp.audit.changes import acting_as, current_actor
 from chatapp.audit.models import Entry
+from chatapp.audit.versions import current_config
+from chatapp.calls import gate
+from chatapp.calls.locking import LoneCaller, lock_batches
+from chatapp.calls.models import OPEN, Batch, RunningTotal, StandingApproval, ToolCall
 from chatapp.catalog.models import Settings
 from chatapp.catalog.models.providers import Failure
 from chatapp.common.errors import Conflict
 from chatapp.conversations import search
 from chatapp.conversations.changes import change_each
-from chatapp.conversations.models import (
-    LIVE,
-    Conversation,
-    File,
-    Message,
-    StandingApproval,
-    ToolCall,
-    Turn,
-    Version,
-)
+from chatapp.conversations.models import LIVE, Conversation, File, Message, SearchEntry, Turn, Version
+from chatapp.db.transactions import writing
 from chatapp.permissions.models import Rule
 from chatapp.review.findings import AWAITS_SETTLING
-from chatapp.review.models import Hold, held_users, is_held
+from chatapp.review.models import Hold, held_users, is_held, signed_by_held
 from chatapp.turns.actions import request_stop
-from chatapp.turns.steps import STOPPED
 
 CONVERSATIONS_AT_ONCE = 20  # so that no transaction holds up the chat for long
 ENTRIES_AT_ONCE = 1000
@@ -63,7 +58,8 @@ class Selection:
     why: str
     candidates: QuerySet[Conversation]
     exemptions: dict[Exemption, Q]
-    entries: QuerySet[Entry]  # besides those of the conversations
+    batches: QuerySet[Batch]  # of calls that belong to no conversation
+    entries: QuerySet[Entry]  # besides those of the conversations and calls
     unsent_files: QuerySet[File]
 
     @property
@@ -99,54 +95,76 @@ def cutoff(days: int) -> datetime:
 
 
 def has_unsettled_call() -> Q:
-    return Q(pk__in=ToolCall.objects.filter(AWAITS_SETTLING).values("conversation"))
+    return Q(pk__in=ToolCall.objects.filter(AWAITS_SETTLING).exclude(conversation_id=None).values("conversation_id"))
 
 
-def has_counted_call() -> Q:
+def counted_calls() -> QuerySet[ToolCall]:
     """A running total still needs its calls, so those stay for as long as a rule looks back."""
     windows = [Q(tool=rule.tool_id, started_at__gt=timezone.now() - rule.window) for rule in Rule.objects.all()]
-    return Q(Exists(ToolCall.objects.filter(Q(*windows, Q(pk=None), _connector=Q.OR), conversation=OuterRef("pk"))))
+    return ToolCall.objects.filter(Q(*windows, Q(pk=None), _connector=Q.OR))
+
+
+def lone_calls() -> QuerySet[ToolCall]:
+    return ToolCall.objects.filter(conversation_id=None)
+
+
+def lone_batches(staying: QuerySet[ToolCall], holds: QuerySet[Hold] | None = None) -> QuerySet[Batch]:
+    """Those of no conversation, unless they have one of these calls, or would be exempt as a conversation would."""
+    staying |= lone_calls().filter(AWAITS_SETTLING | Q(pk__in=signed_by_held(holds).values("call")))
+    batches = Batch.objects.filter(~Exists(staying.filter(batch=OuterRef("pk"))), conversation_id=None)
+    return batches.exclude(user__in=held_users(holds))
 
 
 def erasable_entries(holds: QuerySet[Hold] | None = None) -> QuerySet[Entry]:
-    """Those that belong to no conversation, and still have their content."""
+    """Those that belong to no conversation or call, and still have their content."""
     entries = Entry.objects.filter(conversation="", erased_by=None).exclude(action__in=PURGE_RECORDS)
-    return entries.exclude(owner__in=held_users(holds))
+    return entries.exclude(subject__startswith="call:").exclude(owner__in=held_users(holds))
 
 
 def older_than(days: int, holds: QuerySet[Hold] | None = None) -> Selection:
     """What has not been used for so long. With `holds`, as if they were the only ones."""
-    due = cutoff(days)
+    due, counted = cutoff(days), counted_calls()
     unused = Conversation.objects.filter(Q(last_use__at__lt=due) | Q(last_use=None), updated_at__lt=due)
     exemptions = {
         Exemption.HELD: is_held(holds),
         Exemption.UNSETTLED: has_unsettled_call(),
         Exemption.LIVE: Q(pk__in=live_turns().values("conversation")),
-        Exemption.COUNTED: has_counted_call(),
+        Exemption.COUNTED: Q(Exists(counted.filter(conversation_id=OuterRef("pk")))),
     }
+    batches = lone_batches(
+        counted | lone_calls().filter(Q(finished_at=None) | Q(finished_at__gte=due) | Q(settled_at__gte=due)), holds
+    )
     entries = erasable_entries(holds).filter(at__lt=due)
-    return Selection(f"older than {days} days", unused, exemptions, entries, File.objects.none())
+    return Selection(f"older than {days} days", unused, exemptions, batches, entries, File.objects.none())
 
 
 def freed_by(hold: Hold) -> Selection:
     """What is past the days to keep, and stays only because of this hold."""
     if not (days := Settings.objects.get().retention_days):
-        return Selection("", Conversation.objects.none(), {}, Entry.objects.none(), File.objects.none())
+        return Selection(
+            "", Conversation.objects.none(), {}, Batch.objects.none(), Entry.objects.none(), File.objects.none()
+        )
     this, due = Hold.objects.filter(pk=hold.pk), older_than(days, Hold.objects.exclude(pk=hold.pk))
+    batches = due.batches.filter(Q(user__in=held_users(this)) | Q(pk__in=signed_by_held(this).values("call__batch")))
     entries = due.entries.filter(owner__in=held_users(this))
-    return replace(due, candidates=due.candidates.filter(is_held(this)), entries=entries)
+    return replace(due, candidates=due.candidates.filter(is_held(this)), batches=batches, entries=entries)
 
 
 def belonging_to(user: User) -> Selection:
     """All of one user's. A turn under way exempts nothing, since erasing stops it first."""
     exemptions = {Exemption.HELD: is_held(), Exemption.UNSETTLED: has_unsettled_call()}
+    batches = lone_batches(ToolCall.objects.none()).filter(user=user)
     entries, unsent = erasable_entries().filter(owner=user.pk), user.file_set.filter(conversation=None)
-    return Selection(f"erasure of user:{user.pk}", user.conversation_set.all(), exemptions, entries, unsent)
+    return Selection(f"erasure of user:{user.pk}", user.conversation_set.all(), exemptions, batches, entries, unsent)
 
 
 def preview(selection: Selection) -> Preview:
     going = selection.conversations
-    messages, calls, files = (each.objects.filter(conversation__in=going).count() for each in (Message, ToolCall, File))
+    messages, files = (each.objects.filter(conversation__in=going).count() for each in (Message, File))
+    calls = sum(
+        ToolCall.objects.filter(each).count()
+        for each in (Q(conversation_id__in=going.values("pk")), Q(batch__in=selection.batches))
+    )
     ids = sorted(pk.hex for pk in going.values_list("pk", flat=True))
     counts = (len(ids), messages, calls, files + selection.unsent_files.count(), selection.entries.count())
     return Preview(*counts, count_exempt(selection), digest([selection.why, ids, counts]))
@@ -177,7 +195,7 @@ def enforce() -> None:
 
 def lapsed_standing(days: int) -> QuerySet[StandingApproval]:
     """One that holds in all conversations goes with none of them, and it may have a call's arguments."""
-    return StandingApproval.objects.filter(conversation=None, expires_at__lt=cutoff(days)).exclude(
+    return StandingApproval.objects.filter(conversation_id=None, expires_at__lt=cutoff(days)).exclude(
         user__in=held_users()
     )
 
@@ -190,6 +208,12 @@ def purge_some(selection: Selection) -> bool:
             chain.lock()  # now nobody can write to them, or place a hold
             purge(list(selection.conversations.filter(pk__in=ids).values_list("pk", flat=True)), selection.why)
         return True
+    if ids := list(selection.batches.values_list("pk", flat=True)[:CONVERSATIONS_AT_ONCE]):
+        with transaction.atomic():
+            lock_batches(set(ids))
+            chain.lock()
+            purge_batches(list(selection.batches.filter(pk__in=ids).values_list("pk", flat=True)), selection.why)
+        return True
     if numbers := list(selection.entries.values_list("number", flat=True)[:ENTRIES_AT_ONCE]):
         with transaction.atomic():
             act = chain.record(current_actor.get()(), "retention.purged", selection.why, entries=len(numbers))
@@ -198,7 +222,7 @@ def purge_some(selection: Selection) -> bool:
 
 
 def purge(ids: list[UUID], why: str) -> None:
-    StandingApproval.objects.filter(conversation__in=ids).delete()  # first, since that adds entries
+    StandingApproval.objects.filter(conversation_id__in=ids).delete()  # first, since that adds entries
     act = chain.record(current_actor.get()(), "retention.purged", why, conversations=ids)
     chain.erase(Entry.objects.filter(conversation__in=list(map(str, ids))), act)
     messages = Message.objects.filter(conversation__in=ids)
@@ -206,20 +230,29 @@ def purge(ids: list[UUID], why: str) -> None:
     messages.update(parent=None)  # or Django would follow each branch by recursion
     File.objects.filter(conversation__in=ids).only("pk").delete()
     Conversation.objects.filter(pk__in=ids).delete()
+    Batch.objects.filter(conversation_id__in=ids).delete()
     in_use = (~Exists(Message.objects.filter(**{column: OuterRef("pk")})) for column in ("setup", "offer"))
     Version.objects.filter(*in_use, pk__in=versions).delete()
 
 
+def purge_batches(ids: list[UUID], why: str) -> None:
+    call_ids = list(ToolCall.objects.filter(batch__in=ids).values_list("pk", flat=True))
+    act = chain.record(current_actor.get()(), "retention.purged", why, calls=call_ids)
+    chain.erase(Entry.objects.filter(subject__in=[f"call:{pk}" for pk in call_ids]), act)
+    SearchEntry.objects.filter(conversation=None, call__in=call_ids).delete()
+    Batch.objects.filter(pk__in=ids).delete()
+
+
 def check_erasable(user: User) -> None:
     """Raises Conflict unless all of the user's data may go, so that nobody is erased in part."""
-    exempt = count_exempt(belonging_to(user))
+    exempt, calls = count_exempt(belonging_to(user)), lone_calls().filter(user=user)
     if user.holds.exists():
         raise Conflict(_("Some of this user's data is on hold. A reviewer must release it first."))
-    if Exemption.HELD in exempt:
+    if Exemption.HELD in exempt or signed_by_held().filter(call__in=calls).exists():
         raise Conflict(
             _("Someone who is on hold has decided a call of this user. A reviewer must release that hold first.")
         )
-    if Exemption.UNSETTLED in exempt:
+    if Exemption.UNSETTLED in exempt or calls.filter(AWAITS_SETTLING).exists():
         raise Conflict(
             _("A call of this user has an unknown outcome. A reviewer must settle it first, under Needs attention.")
         )
@@ -230,9 +263,12 @@ def erase_user(user: User) -> None:
     check_erasable(user)
     user.is_active = False
     user.save(update_fields=["is_active"])
-    stop = partial(request_stop, why=STOPPED)
+    stop, open_calls = partial(request_stop, why=gate.STOPPED), lone_calls().filter(user=user, status__in=OPEN)
     change_each(live_turns().filter(user=user).values_list("conversation", flat=True), stop)
-    if live_turns().filter(user=user).exists():
+    for batch_id in set(open_calls.values_list("batch", flat=True)):
+        with writing():
+            gate.stop(current_config(), batch_id, LoneCaller(), lambda call: gate.STOPPED)
+    if live_turns().filter(user=user).exists() or open_calls.exists():
         raise Conflict(_("The user has been deactivated, and a turn of theirs is stopping. Try again in a moment."))
     check_erasable(user)  # a write that was running may just have ended as unknown
     while purge_some(replace(belonging_to(user), entries=Entry.objects.none())):
@@ -252,6 +288,7 @@ def anonymise(user: User) -> None:
     for rows in (user.tokens, user.connection_set, user.standingapproval_set, user.permission_set, user.budget_set):
         rows.all().delete()
     user.identity_set.all().delete()
+    RunningTotal.objects.filter(owner=user.pk).delete()
     Authenticator.objects.filter(user=user).delete()
     sessions.end_sessions(user)
     belonging_to(user).unsent_files.only("pk").delete()

@@ -12,10 +12,11 @@ from django.db.models.functions import Coalesce
 
 from chatapp.accounts.models import User
 from chatapp.audit.models import Entry
+from chatapp.calls.models import Approval, ToolCall
 from chatapp.common.phrases import say
 from chatapp.conversations import search
 from chatapp.conversations.branches import FILES
-from chatapp.conversations.models import Approval, Conversation, Message, SearchEntry, ToolCall
+from chatapp.conversations.models import Conversation, Message, SearchEntry
 from chatapp.review import findings, spellings
 from chatapp.review.models import is_held
 
@@ -41,7 +42,7 @@ ENTRY_COLUMNS = [
 
 def conversations(ids: list[Any]) -> list[Row]:
     calls, replies = defaultdict[Any, list[Any]](list), defaultdict[Any, list[Any]](list)
-    for pk, *rest in counted(ToolCall.objects.filter(conversation__in=ids), "name", "status"):
+    for pk, *rest in counted(ToolCall.objects.filter(conversation_id__in=ids), "name", "status"):
         calls[pk].append(rest)
     for pk, *rest in counted(Message.objects.filter(conversation__in=ids), "model", "rating"):
         replies[pk].append(rest)
@@ -51,7 +52,7 @@ def conversations(ids: list[Any]) -> list[Row]:
 
 
 def counted(rows: Any, *columns: str) -> Any:
-    return rows.order_by().values_list("conversation", *columns).annotate(Count("pk"))
+    return rows.order_by().values_list("conversation_id", *columns).annotate(Count("pk"))
 
 
 def conversation(row: Any, calls: list[Any], messages: list[Any]) -> Row:
@@ -104,18 +105,18 @@ def add_extracts(rows: list[Row], query: str) -> None:
 def calls(ids: list[Any]) -> list[Row]:
     decisions = Prefetch("approvals", Approval.objects.select_related("user"))
     found = ToolCall.objects.filter(pk__in=ids).select_related("user", "settled_by").prefetch_related(decisions)
-    models = dict(ToolCall.objects.filter(pk__in=ids).values_list("pk", "message__model"))
-    return [call(each, models.get(each.pk, "")) for each in found]
+    models = dict(Message.objects.filter(pk__in={each.batch_id for each in found}).values_list("pk", "model"))
+    return [call(each, models.get(each.batch_id, "")) for each in found]
 
 
 def call(row: ToolCall, model: str) -> Row:
-    decisions = list(row.approvals.all())
+    decisions = row.decisions
     return {
         "id": row.id,
         "created_at": row.created_at,
         "user": row.user.username,
         "tool": row.name,
-        "arguments": object_in(row.arguments) if row.arguments else row.written,
+        "arguments": object_in(row.arguments) if row.arguments else row.raw_arguments,
         "original_arguments": object_in(row.original_arguments) if row.original_arguments else None,
         "status": row.status,
         "verdict": row.level,
@@ -144,7 +145,7 @@ def call(row: ToolCall, model: str) -> Row:
         "settlement_note": row.settlement_note,
         "model": model,
         "conversation": row.conversation_id,
-        "message": row.message_id,
+        "message": row.reply_id,
         "settled_at": row.settled_at,
         "settlement_digest": findings.settlement_digest(row),
     }

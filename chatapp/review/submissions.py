@@ -8,8 +8,8 @@ from django.utils.translation import gettext as _
 
 from agents.text import clean
 from chatapp.accounts.models import User
+from chatapp.calls.models import Settlement
 from chatapp.common.errors import Invalid, NotFound
-from chatapp.conversations.models import Settlement
 from chatapp.review import actions
 from chatapp.review.access import Viewer
 

@@ -3,8 +3,8 @@
 from django.db import connection
 
 from chatapp.catalog.models import Model, Tool
-from chatapp.conversations.models import ModelUse, ToolUse
 from chatapp.review.access import Viewer
+from chatapp.usage.models import ModelUse, ToolUse
 
 MAX_USERS = 2000  # each is a line of the page
 

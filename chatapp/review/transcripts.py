@@ -6,11 +6,12 @@ from typing import Any
 from uuid import UUID
 
 from django.core.paginator import Paginator
-from django.db.models import Prefetch
+from django.db.models import prefetch_related_objects
 from django.utils.safestring import mark_safe
 
-from chatapp.conversations.models import Approval, Conversation, Message, ToolCall
-from chatapp.conversations.snapshots import message_shapes, with_html
+from chatapp.calls.models import ToolCall
+from chatapp.conversations.models import Conversation, Message
+from chatapp.conversations.snapshots import load_calls, message_shapes, with_html
 from chatapp.review import unreadable
 from chatapp.review.models import Note
 from chatapp.review.rows import CALL_COLUMNS
@@ -51,11 +52,11 @@ def branch_to(last: UUID | None, parents: Mapping[UUID, UUID | None]) -> Iterato
 
 
 def entries_of(ids: list[UUID]) -> list[dict[str, Any]]:
-    decisions = Prefetch("calls__approvals", Approval.objects.select_related("user"))
-    found = Message.objects.filter(pk__in=ids).order_by("created_at", "depth").defer("sealed")
-    messages = list(found.prefetch_related(decisions, "calls__settled_by"))
-    calls = [call for message in messages for call in message.calls.all()]
-    for row in (*messages, *calls, *(approval for call in calls for approval in call.approvals.all())):
+    messages = list(Message.objects.filter(pk__in=ids).order_by("created_at", "depth").defer("sealed"))
+    load_calls(messages)
+    calls = [call for message in messages for call in message.calls]
+    prefetch_related_objects(calls, "settled_by")
+    for row in (*messages, *calls, *(approval for call in calls for approval in call.decisions)):
         unreadable.check_times(vars(row).values())
     return [
         {
@@ -63,7 +64,7 @@ def entries_of(ids: list[UUID]) -> list[dict[str, Any]]:
             "row": row,
             "message": shape,
             "html": mark_safe(shape.get("html", "")),  # noqa: S308
-            "calls": list(zip(row.calls.all(), shape["tool_calls"], strict=False)),
+            "calls": list(zip(row.calls, shape["tool_calls"], strict=False)),
         }
         for row, shape in zip(messages, map(with_html, message_shapes(messages)), strict=True)
     ]
@@ -71,7 +72,7 @@ def entries_of(ids: list[UUID]) -> list[dict[str, Any]]:
 
 def stored_entry(pk: UUID) -> dict[str, Any]:
     """For a message that cannot be read, or one of whose calls cannot."""
-    calls = ToolCall.objects.filter(message=pk).values_list("pk", flat=True)
+    calls = ToolCall.objects.filter(batch=pk).values_list("pk", flat=True)
     return {
         "id": pk,
         "stored": unreadable.as_stored(Message, pk, MESSAGE_COLUMNS),

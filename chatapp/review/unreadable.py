@@ -18,7 +18,8 @@ T = TypeVar("T")
 # What decoding such a column raises.
 UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, DataError)
 YEARS = range(1970, 3000)  # near the calendar's ends, a change of time zone overflows
-SOURCES = {"id": "pk", "user": "user__username", "tool": "name"}  # the columns that are not named as their fields
+# The columns that are not named as their fields. One that is, in some other table, keeps its name there.
+SOURCES = {"id": "pk", "user": "user__username", "tool": "name", "conversation": "conversation_id", "message": "batch"}
 
 
 def load_each(ids: list[Any], load: Callable[[list[Any]], list[T]], stand_in: Callable[[Any], T]) -> list[T]:
@@ -35,7 +36,7 @@ def load_each(ids: list[Any], load: Callable[[list[Any]], list[T]], stand_in: Ca
 def as_stored(model: type[Model], pk: Any, columns: Iterable[str]) -> dict[str, Any]:
     """The row's own text for each of these columns, undecoded. A column that its table lacks is None."""
     fields, row = {"pk", *(field.name for field in model._meta.fields)}, dict.fromkeys(columns)
-    paths = {name: path for name in row if (path := SOURCES.get(name, name)).partition("__")[0] in fields}
+    paths = {name: path for name in row for path in (name, SOURCES.get(name, name)) if path.split("__")[0] in fields}
     texts = model._default_manager.filter(pk=pk).values_list(*map(as_text, paths.values())).first()
     row |= zip(paths, texts or (), strict=False)
     for name in row.keys() & {"conversation", "message"}:

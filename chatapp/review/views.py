@@ -14,15 +14,17 @@ from django.core.paginator import Paginator
 from django.db.models import F, Q
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 
 from chatapp.accounts.authentication import from_page
+from chatapp.calls.display.shaping import call_shape
+from chatapp.calls.models import Image
 from chatapp.catalog.models import Settings
 from chatapp.common.errors import Invalid, NotFound, Refusal
 from chatapp.conversations.access import conversations_of
-from chatapp.conversations.models import Image
 from chatapp.review import actions, attention, reports, retention, submissions, transcripts
 from chatapp.review.access import Viewer, check_job_rate, counter, reviewer, reviewer_or_404
 from chatapp.review.filters import FIRST_DAY, day
@@ -166,6 +168,18 @@ def transcript(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
 
 
 @private
+def one_call(request: HttpRequest, call_id: UUID) -> HttpResponse:
+    """Leads to a call's place in its transcript. One that belongs to no conversation has this page."""
+    viewer = reviewer_or_404(from_page(request))
+    if (call := viewer.call(call_id)).conversation_id:
+        return redirect(f"{reverse('transcript', args=[call.conversation_id])}?at={call.reply_id}#call-{call.id}")
+    if not (refusal := submit(request, viewer)) and request.method == "POST":
+        return redirect(request.path)
+    call = viewer.read_call(call_id)
+    return page(request, viewer, "lone-call", tab="tool-calls", refusal=refusal, row=call, call=call_shape(call))
+
+
+@private
 def sent_request(request: HttpRequest, message_id: UUID) -> HttpResponse:
     response = (viewer := reviewer_or_404(from_page(request))).response(message_id)
     if not (ask := requests.rebuild(response)):
@@ -187,6 +201,7 @@ def sent_request(request: HttpRequest, message_id: UUID) -> HttpResponse:
 def image(request: HttpRequest, pk: int) -> HttpResponse:
     """From a call's result, for its user and for reviewers."""
     credential, found = from_page(request), get_object_or_404(Image.objects.select_related("call"), pk=pk)
-    if not conversations_of(credential.user).filter(pk=found.call.conversation_id).exists():
-        reviewer_or_404(credential).read(found.call.conversation_id, "review.read_file", image=pk)
+    call, own = found.call, conversations_of(credential.user)
+    if call.user != credential.user or (call.conversation_id and not own.filter(pk=call.conversation_id).exists()):
+        reviewer_or_404(credential).read_call(call.id, "review.read_file", image=pk)
     return HttpResponse(bytes(found.data), found.media_type)

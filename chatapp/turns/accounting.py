@@ -4,7 +4,6 @@ from decimal import Decimal
 
 from agents.messages import Reply, Usage
 from agents.providers.models import Model
-from chatapp.conversations import tallying
 from chatapp.conversations.changes import Change
 from chatapp.permissions import budgets
 
@@ -16,9 +15,9 @@ def charge(change: Change, model: Model, reply: Reply, estimate: Usage | None, *
     """
     usage, conversation, whole = reply.usage or Usage(), change.conversation, reply.usage and reply.finished
     cost, charged = model.cost(usage) if whole else None, usage if whole or not estimate else estimate
-    budgets.spend(conversation.user, charged.input + charged.output, model.cost(charged))
     tokens = {f"{kind}_tokens": getattr(usage, kind) for kind in ("input", "output", "reasoning", "cached")}
-    tallying.count_request(model.name, conversation.user_id, cost, **tokens, **counts)
+    spent = charged.input + charged.output, model.cost(charged)
+    budgets.spend(change.config, budgets.Charge(conversation.user_id, model.name, *spent, cost, tokens | counts))
     change.edit(
         **{name: getattr(conversation, name) + count for name, count in tokens.items()},
         known_cost=conversation.known_cost + (cost or 0),

@@ -1,134 +1,180 @@
-"""How a user starts and stops a turn."""
+"""How a user starts and stops a turn, and deletes a conversation that may have one."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import timedelta
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agents.messages import ToolChoice
 from agents.text import shorten
 from agents.tools.arguments import digest
+from agents.tools.schema import InvalidSchema, parse_schema
 from agents.wording import Phrase
 from chatapp.accounts.models import User
-from chatapp.catalog.models import Settings
-from chatapp.common.errors import Conflict, Invalid, NotFound, TooMany
+from chatapp.audit.chain import record
+from chatapp.calls import gate
+from chatapp.calls.models import CallStatus, ToolCall
+from chatapp.catalog import cached
+from chatapp.common.errors import Conflict, Invalid, TooMany
 from chatapp.common.phrases import say
 from chatapp.conversations import files
+from chatapp.conversations.actions import MINUTE, changing_own, check_rate, message_in
 from chatapp.conversations.branches import branch_ids
-from chatapp.conversations.changes import Change, changing
-from chatapp.conversations.models import LIVE, CallStatus, Conversation, Message, Turn, TurnState
+from chatapp.conversations.changes import Change
+from chatapp.conversations.models import LIVE, Message, Turn, TurnState
+from chatapp.db.queries import prepared_count
+from chatapp.events import tasks
 from chatapp.events.bus import bus
+from chatapp.permissions.access import usable_models
 from chatapp.turns import titles
-from chatapp.turns.bodies import NewMessage
-from chatapp.turns.claims import claim
 from chatapp.turns.prompts import Unaskable, check_askable, offered_tools
-from chatapp.turns.runner import Runner, wake
-from chatapp.turns.steps import cancel_unstarted, model_of
+from chatapp.turns.steps import ChatCaller, model_of, take_next_step
 
-MINUTE = timedelta(minutes=1)
 TITLE_CHARACTERS = 60
 MAX_MESSAGES = 10_000
 PASSED_OVER = Phrase("The user wrote a new message instead of approving this call.")
 WITHDRAWN = Phrase("The user had approved this call, but withdrew it with a new message before it was countersigned.")
 
 
-@contextmanager
-def changing_own(user: User, conversation_id: UUID) -> Iterator[Change]:
-    try:
-        with changing(conversation_id) as change:
-            if change.conversation.user_id != user.pk or change.conversation.deleted_at:
-                raise NotFound
-            yield change
-    except Conversation.DoesNotExist:
-        raise NotFound from None
+@dataclass(frozen=True)
+class Question:
+    """A user's new message, and what they demand of the answer."""
+
+    text: str
+    files: Sequence[UUID] = ()
+    replaces: UUID | None = None
+    client_id: str | None = None
+    choice: ToolChoice = field(default_factory=ToolChoice)
+    schema: str | None = None  # with None, the assistant's
+    model: str | None = None  # the one that the sender expects to answer
 
 
-def message_in(change: Change, message_id: UUID) -> Message:
-    if message := change.conversation.messages.filter(pk=message_id).first():
-        return message
-    raise Invalid(_("This conversation has no such message."))
-
-
-def send(user: User, conversation_id: UUID, new: NewMessage) -> None:
-    if not (new.text.strip() or new.files):
+def send(user: User, conversation_id: UUID, question: Question) -> None:
+    if not (question.text.strip() or question.files):
         raise Invalid(_("The message is empty."))
-    client_key, choice = "" if new.client_id is None else digest(new.client_id), new.choice()
+    client_key, choice = "" if question.client_id is None else digest(question.client_id), question.choice
     with changing_own(user, conversation_id) as change:
         conversation = change.conversation
-        if client_key and conversation.messages.filter(client_key=client_key).exists():
+        check_model(change, question.model)
+        if client_key and conversation.leaf_id and count_sent(conversation_id, client_key):
             return
         if change.turn and change.turn.state == TurnState.WAITING:
-            for call in change.open_calls():
-                signing = call.status == CallStatus.AWAITING_COUNTERSIGN
-                change.end_unrun(call, CallStatus.CANCELLED, WITHDRAWN if signing else PASSED_OVER, user.username)
-            change.set_state(TurnState.STOPPED)
+            end_turn(change, lambda call: PASSED_OVER if call.status == CallStatus.PENDING else WITHDRAWN)
         if choice.forced:
-            check_choice(conversation, choice)
-        schema = new.schema_text(conversation.assistant.answer_schema if conversation.assistant else "")
-        settings = begin_turn(change, tool_choice=choice.mode, named_tool=choice.name, schema=schema)
-        if new.replaces:
-            branch_before(change, message_in(change, new.replaces), Message.Role.USER)
-        attached = files.attach(conversation, new.files)
-        change.append(Message.Role.USER, attached, text=new.text, client_key=client_key)
+            check_choice(change, choice)
+        if (schema := question.schema) is None:
+            schema = normal_schema(conversation.assistant.answer_schema if conversation.assistant else "")
+        begin_turn(change, tool_choice=choice.mode, named_tool=choice.name, schema=schema)
+        if question.replaces:
+            branch_before(change, message_in(change, question.replaces), Message.Role.USER)
+        attached = files.attach(conversation, list(question.files))
+        change.append(Message.Role.USER, attached, text=question.text, client_key=client_key)
         if not conversation.title:
-            change.retitle(shorten(" ".join(new.text.strip()[:1000].split()) or attached[0].name, TITLE_CHARACTERS))
-            if settings.title_model_id and new.text.strip():
-                transaction.on_commit(partial(bus.call, titles.start, conversation, new.text))
+            first_words = " ".join(question.text.strip()[:1000].split())
+            change.retitle(shorten(first_words or attached[0].name, TITLE_CHARACTERS))
+            if cached.settings(change.config).title_model_id and first_words:
+                tasks.after_commit(titles.start, conversation, question.text)
+        take_next_step(change)
 
 
-def branch_before(change: Change, message: Message, role: Message.Role) -> None:
-    """What comes next is the message's sibling. A response with calls is never replaced: they may have run."""
-    if message.role != role:
-        raise Invalid(_("Only your own message can be edited, and only a reply can be regenerated."))
-    if message.id not in branch_ids(change.conversation):
-        raise Conflict(_("That message is on another branch. Switch to it first."))
-    change.edit(leaf=message if message.calls.exists() else message.parent)
-
-
-def regenerate(user: User, conversation_id: UUID, message_id: UUID | None = None) -> None:
+def regenerate(user: User, conversation_id: UUID, message_id: UUID | None = None, model: str | None = None) -> None:
     """Asks again from after the last tool result, so no action is repeated. The old reply stays, on its own branch."""
     with changing_own(user, conversation_id) as change:
-        if not (old := message_in(change, message_id) if message_id else change.conversation.leaf):
+        check_model(change, model)
+        if not (old := message_in(change, message_id) if message_id else change.leaf):
             raise Conflict(_("There is no message to answer yet."))
         begin_turn(change, tool_choice=old.turn.tool_choice, named_tool=old.turn.named_tool, schema=old.turn.schema)
         if message_id or old.role == Message.Role.ASSISTANT:
             branch_before(change, old, Message.Role.ASSISTANT)
+        take_next_step(change)
 
 
-def check_choice(conversation: Conversation, choice: ToolChoice) -> None:
+def branch_before(change: Change, message: Message, role: Message.Role) -> None:
+    """Makes what comes next the message's sibling. A response with calls is never replaced: they may have run."""
+    if message.role != role:
+        raise Invalid(_("Only your own message can be edited, and only a reply can be regenerated."))
+    if message.id not in branch_ids(change.conversation):
+        raise Conflict(_("That message is on another branch. Switch to it first."))
+    change.set_leaf(message if message.batch_id else message.parent)
+
+
+def check_model(change: Change, expected: str | None) -> None:
+    """Refuses unless the next turn can use the model that the client expects, if it names one.
+
+    No event tells a client that a model has been deleted or restricted, so it may still show that one.
+    """
+    if expected is None:
+        return
+    model, usable = (
+        model_of(change.config, change.conversation),
+        usable_models(change.config, change.conversation.user_id),
+    )
+    if not usable:
+        raise Conflict(_("No model is set up for you yet. An administrator must add one."))
+    if not model or model not in usable:
+        raise Conflict(_("You may no longer use %(model)s. Choose another model.") % {"model": model or expected})
+    if model.name != expected:
+        words = _("This conversation's model is now %(model)s. Try again to use it, or choose another.")
+        raise Conflict(words % {"model": model.name})
+
+
+def check_choice(change: Change, choice: ToolChoice) -> None:
+    config, conversation = change.config, change.conversation
     try:
-        if model := model_of(conversation):
-            check_askable(model.ready(), [tool.name for tool in offered_tools(conversation)], choice)
+        if model := model_of(config, conversation):
+            check_askable(model.ready(), [tool.name for tool in offered_tools(config, conversation)], choice)
     except Unaskable as error:
         raise Invalid(say(error.phrase)) from None
 
 
-def begin_turn(change: Change, **demands: str | bool) -> Settings:
+def normal_schema(text: str) -> str:
+    """An answer's schema as a turn stores it. Raises Invalid."""
+    try:
+        return text and json.dumps(parse_schema(text, of_object=False))
+    except InvalidSchema as error:
+        if place := error.phrase.values.get("place"):  # the rest of that phrase is the validator's English
+            words = _("The answer's schema is not valid JSON Schema at %(place)s. Correct it, or remove it.")
+            raise Invalid(words % {"place": place}) from None
+        raise Invalid(say(error.phrase)) from None
+
+
+def begin_turn(change: Change, **demands: str | bool) -> None:
+    conversation, settings = change.conversation, cached.settings(change.config)
     if change.turn and change.turn.state in LIVE:
         raise Conflict(_("The last turn has not finished. Wait for it, or stop it."))
-    settings, turns = Settings.objects.get(), Turn.objects.filter(user=change.conversation.user)
-    check_rate(turns.filter(created_at__gt=timezone.now() - MINUTE).count(), settings)
-    if turns.filter(state=TurnState.RUNNING).count() >= (limit := settings.max_running_turns):
+    check_rate(count_turns_since(conversation.user_id, timezone.now() - MINUTE), settings)
+    if count_running_turns(conversation.user_id) >= (limit := settings.max_running_turns):
         raise TooMany(_("You have %(limit)s turns running, which is the limit. Wait for one.") % {"limit": limit})
-    if change.conversation.leaf_id and change.conversation.messages.count() >= MAX_MESSAGES:
+    if conversation.leaf_id and count_messages(conversation.id) >= MAX_MESSAGES:
         raise Conflict(_("A conversation holds at most %(limit)s messages. Start a new one.") % {"limit": MAX_MESSAGES})
     change.begin_turn(**demands)
-    start_runner(change)
-    return settings
 
 
-def check_rate(in_last_minute: int, settings: Settings) -> None:
-    if in_last_minute >= (limit := settings.max_messages_per_minute):
-        raise TooMany(_("The limit is %(limit)s messages a minute. Wait a little.") % {"limit": limit})
+@prepared_count
+def count_sent(conversation_id: UUID, client_key: str) -> QuerySet[Message, UUID]:
+    return Message.objects.filter(conversation=conversation_id, client_key=client_key).values_list("pk", flat=True)
 
 
-def start_runner(change: Change) -> None:
-    transaction.on_commit(partial(bus.call, Runner, claim(change)))
+@prepared_count
+def count_messages(conversation_id: UUID) -> QuerySet[Message, UUID]:
+    return Message.objects.filter(conversation=conversation_id).values_list("pk", flat=True)
+
+
+@prepared_count
+def count_turns_since(user_id: int, since: datetime) -> QuerySet[Turn, int]:
+    return Turn.objects.filter(user=user_id, created_at__gt=since).values_list("pk", flat=True)
+
+
+@prepared_count
+def count_running_turns(user_id: int) -> QuerySet[Turn, int]:
+    return Turn.objects.filter(user=user_id, state=TurnState.RUNNING).values_list("pk", flat=True)
 
 
 def stop(user: User, conversation_id: UUID) -> None:
@@ -136,13 +182,23 @@ def stop(user: User, conversation_id: UUID) -> None:
         request_stop(change, Phrase("The user stopped the turn before this call ran."))
 
 
+def delete(user: User, conversation_id: UUID) -> None:
+    with changing_own(user, conversation_id) as change:
+        request_stop(change, Phrase("The user deleted the conversation before this call ran."))
+        change.edit(deleted_at=timezone.now())
+        record(user.username, "conversation.deleted", str(change.conversation), change.conversation.about)
+
+
 def request_stop(change: Change, why: Phrase) -> None:
-    if not (turn := change.turn):
-        return
-    cancel_unstarted(change, why, change.conversation.user.username)
-    if turn.state == TurnState.WAITING:
-        change.set_state(TurnState.STOPPED)
-    else:
-        turn.stop_requested = True
-        turn.save()
-        wake(turn.id, stop=True)
+    if change.turn:
+        end_turn(change, lambda call: why)
+
+
+def end_turn(change: Change, why: Callable[[ToolCall], Phrase]) -> None:
+    """Cancels the live turn's unstarted calls. It ends at once, or when its response or its running calls have."""
+    assert change.turn
+    change.turn.stop_requested = True
+    if (leaf := change.leaf) and leaf.status == Message.Status.STREAMING:
+        transaction.on_commit(partial(bus.tell_nodes, {"type": "stop_response", "message": str(leaf.id)}))
+    elif leaf and leaf.batch_id:
+        gate.stop(change.config, leaf.batch_id, ChatCaller(change), why, change.conversation.user.username)

@@ -5,4 +5,8 @@ class TurnsConfig(AppConfig):
     name = "chatapp.turns"
 
     def ready(self) -> None:
-        import chatapp.turns.cards  # noqa: F401  (connects its receivers)
+        from chatapp.calls.locking import callers
+        from chatapp.calls.models import Origin
+        from chatapp.turns import runner, steps  # noqa: F401  (connects the runner's receiver)
+
+        callers[Origin.CHAT] = steps.open_as_caller

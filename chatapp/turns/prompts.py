@@ -2,30 +2,50 @@
 
 import json
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import cast
+from typing import Any, NamedTuple, cast
 from uuid import UUID
 
-from django.db.models import Prefetch, Q, prefetch_related_objects
+from django.db.models import Q, QuerySet
 
 from agents import demands, messages, trimming
-from agents.loop import Ask
+from agents.ask import Ask
 from agents.messages import Prompt, Reply, ToolChoice, Usage
 from agents.providers.models import Model
 from agents.request import plan
 from agents.tools.schema import Schema
 from agents.wording import Phrase, WordedError
+from chatapp.audit.versions import Config
+from chatapp.calls.loading import by_batch
+from chatapp.calls.models import CallStatus, ToolCall
+from chatapp.catalog import cached
 from chatapp.catalog.models import Tool
 from chatapp.conversations.branches import path_to
-from chatapp.conversations.models import CallStatus, Conversation, Message, Turn
+from chatapp.conversations.models import Conversation, File, Message
+from chatapp.db.queries import prepared
 from chatapp.permissions.access import permitted_tools
 
 LEFT_OUT = "[A message that was too long for you was left out here.]"
-# Loading every column of a long history takes three times as long.
-SENT = (
-    *("role", "depth", "text", "reasoning", "correction", "issuer", "sealed", "prefix", "news", "too_long"),
-    *("has_files", "turn__tool_choice", "turn__named_tool", "turn__schema"),
-)
+
+
+class Sent(NamedTuple):
+    """What a request needs of a message and its turn. Loading a long history as models takes several times as long."""
+
+    id: UUID
+    batch_id: UUID | None
+    role: str
+    depth: int
+    text: str
+    reasoning: str
+    correction: str
+    issuer: str
+    sealed: str
+    prefix: str
+    news: str
+    too_long: str
+    has_files: bool
+    turn__tool_choice: str
+    turn__named_tool: str
+    turn__schema: str
 
 
 class Unaskable(WordedError):
@@ -40,6 +60,7 @@ class Asking:
     prompt: Prompt
     first: int  # the depth of the prompt's first message
     start: int
+    question: str = ""  # the user's message that led to it, as a signer is shown it
 
     def ask(self) -> Ask:
         sent = trimming.from_start(self.prompt.messages, self.start - self.first, trimmed=self.start > 0)
@@ -57,9 +78,9 @@ class Asking:
         )
 
 
-def offered_tools(conversation: Conversation) -> list[Tool]:
+def offered_tools(config: Config, conversation: Conversation) -> list[Tool]:
     picked = conversation.tools
-    return [tool for tool in permitted_tools(conversation.user) if picked is None or tool.name in picked]
+    return [tool for tool in permitted_tools(config, conversation.user_id) if picked is None or tool.name in picked]
 
 
 def check_askable(model: Model, names: list[str], choice: ToolChoice) -> None:
@@ -80,79 +101,106 @@ def check_askable(model: Model, names: list[str], choice: ToolChoice) -> None:
         )
 
 
-def asking_for(response: Message, model: Model, system: str) -> Asking:
-    conversation, turn = response.conversation, response.turn
+def asking_for(config: Config, response: Message, model: Model, system: str) -> Asking:
+    turn, tools = response.turn, offered_tools(config, response.conversation)
     assert response.parent
-    if response.depth == 1:  # a first message has no history to load, and should be answered soonest
-        stored, start, counted = [response.parent], 0, 0
-    else:
-        stored, start, counted = load_context(path_to(response.parent), model)
-    tools = offered_tools(conversation)
-    answered = stored[max(at for at, message in enumerate(stored) if message.role == Message.Role.USER) :]
-    choice = choice_of(turn)
-    if choice.forced and any(message.made for message in answered[1:]):
+    stored, start, counted = load_context(path_to(response.parent), model)
+    history, first = plain(stored), stored[0].depth
+    asked = max(at for at, message in enumerate(stored) if message.role == Message.Role.USER)
+    choice = choice_of(turn.tool_choice, turn.named_tool)
+    if choice.forced and any(message.batch_id for message in stored[asked:]):
         choice = ToolChoice()
     check_askable(model, [tool.name for tool in tools], choice)
-    specs = [tool.spec() for tool in tools] if len(tools) <= model.facts.max_tools else []
-    prompt, first = (
-        Prompt(system, list(map(plain, stored)), specs, choice, schema_of(turn), response.news),
-        stored[0].depth,
-    )
-    return Asking(model, prompt, first, first + trimming.fitting_start(prompt, model, start - first, counted))
+    specs = [cached.spec(config, tool) for tool in tools] if len(tools) <= model.facts.max_tools else []
+    prompt = Prompt(system, history, specs, choice, schema_of(turn.schema), response.news)
+    question = " ".join([stored[asked].text, *(file.name for file in history[asked].files)])
+    return Asking(model, prompt, first, first + trimming.fitting_start(prompt, model, start - first, counted), question)
 
 
-def load_context(ids: list[UUID], model: Model) -> tuple[list[Message], int, int]:
-    """Goes on from where the last response began, and gives its count of tokens. Another model starts afresh.
+def load_context(ids: list[UUID], model: Model) -> tuple[list[Sent], int, int]:
+    """Goes on from where the last response began, and gives its count of tokens. Another model starts afresh."""
+    for issuer, start, counted in last_response(ids, ids[-1]):
+        if issuer == model.issuer:
+            return load_from(ids, start), start, counted or 0
+    return load_from(ids, 0), 0, 0
 
-    A response counts if the provider took its request, or refused its history, also if Retry has since replaced it.
-    """
+
+@prepared
+def last_response(ids: list[UUID], last_id: UUID) -> QuerySet[Message, tuple[str, int, int | None]]:
+    """A response counts if the provider took its request, or refused its history, also if Retry has replaced it."""
     taken = Q(pk__in=ids) & (Q(status=Message.Status.DONE) | Q(first_token_ms__isnull=False))
-    refused = Q(too_long="history") & (Q(pk__in=ids) | Q(parent=ids[-1]))
+    refused = Q(too_long="history") & (Q(pk__in=ids) | Q(parent=last_id))
     responses = Message.objects.filter(taken | refused).exclude(issuer="").order_by("-depth", "-created_at")
-    last = responses.values("issuer", "context_start", "input_tokens").first()
-    start, counted = (
-        (last["context_start"], last["input_tokens"]) if last and last["issuer"] == model.issuer else (0, 0)
-    )
-    return load_from(ids, start), start, counted or 0
+    return responses.values_list("issuer", "context_start", "input_tokens")[:1]
 
 
-def load_from(ids: list[UUID], start: int) -> list[Message]:
+def load_from(ids: list[UUID], start: int) -> list[Sent]:
     """From the last question at or before this depth."""
-    questions = Message.objects.filter(pk__in=ids, role=Message.Role.USER, depth__lte=start).order_by("-depth")
-    found = Message.objects.filter(pk__in=ids[questions[0].depth if start else 0 :]).order_by("depth")
-    stored = list(found.select_related("turn").only(*SENT))
-    prefetch_related_objects(stored, Prefetch("calls", to_attr="made"))
-    for question, response in pairwise(stored):
+    if start:
+        questions = Message.objects.filter(pk__in=ids, role=Message.Role.USER, depth__lte=start)
+        ids = ids[questions.only("depth").latest("depth").depth :]
+    stored = list(map(Sent._make, sent_rows(ids)))
+    for at, response in enumerate(stored):
         if response.too_long == "question":  # or it would push all that came before it out of the context
-            question.text, question.has_files = LEFT_OUT, False
+            stored[at - 1] = stored[at - 1]._replace(text=LEFT_OUT, has_files=False)
     return stored
 
 
-def choice_of(turn: Turn) -> ToolChoice:
-    return ToolChoice(cast(messages.ChoiceMode, turn.tool_choice), turn.named_tool)
+@prepared
+def sent_rows(ids: list[UUID]) -> QuerySet[Message, Any]:
+    return Message.objects.filter(pk__in=ids).order_by("depth").values_list(*Sent._fields)
 
 
-def schema_of(turn: Turn) -> Schema | None:
-    return json.loads(turn.schema) if turn.schema else None
+@prepared
+def sent_calls(batch_ids: list[UUID]) -> QuerySet[ToolCall]:
+    sent = ("batch", "provider_id", "name", "raw_arguments", "arguments", "original_arguments", "status", "result")
+    return ToolCall.objects.filter(batch__in=batch_ids).only(*sent)
 
 
-def plain(message: Message) -> messages.Message:
-    if message.role == Message.Role.USER:
-        text = demands.instructed(message.text, choice_of(message.turn), schema_of(message.turn))
-        files = message.files.defer("data") if message.has_files else []
-        attached = (messages.Attachment(each.name, each.text, bytes(each.picture), each.media_type) for each in files)
-        return messages.Message("user", text, files=tuple(attached))
-    calls = tuple(
+def choice_of(mode: str, name: str) -> ToolChoice:
+    return ToolChoice(cast(messages.ChoiceMode, mode), name)
+
+
+def schema_of(text: str) -> Schema | None:
+    return json.loads(text) if text else None
+
+
+def plain(stored: list[Sent]) -> list[messages.Message]:
+    batch_ids = [message.batch_id for message in stored if message.batch_id]
+    calls = by_batch(sent_calls(batch_ids) if batch_ids else [])
+    return [
+        plain_question(each)
+        if each.role == Message.Role.USER
+        else plain_response(each, calls[each.batch_id] if each.batch_id else [])
+        for each in stored
+    ]
+
+
+def plain_question(message: Sent) -> messages.Message:
+    choice = choice_of(message.turn__tool_choice, message.turn__named_tool)
+    text = demands.instructed(message.text, choice, schema_of(message.turn__schema))
+    files = File.objects.filter(messages=message.id).defer("data") if message.has_files else []
+    attached = (messages.Attachment(each.name, each.text, bytes(each.picture), each.media_type) for each in files)
+    return messages.Message("user", text, files=tuple(attached))
+
+
+def plain_response(message: Sent, calls: list[ToolCall]) -> messages.Message:
+    made = tuple(
         messages.ToolCall(
-            call.provider_id, call.name, call.written, call.told, call.status != CallStatus.SUCCEEDED, call.id.hex
+            call.provider_id,
+            call.name,
+            call.raw_arguments,
+            call.result_for_model,
+            call.status != CallStatus.SUCCEEDED,
+            call.id.hex,
         )
-        for call in message.made
+        for call in calls
     )
     return messages.Message(
         "assistant",
         message.text,
         message.reasoning,
-        calls,
+        made,
         message.correction,
         message.issuer,
         message.sealed,

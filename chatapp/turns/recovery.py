@@ -1,106 +1,113 @@
-"""Settles what nobody else will: a turn whose runner is gone, and a call that has waited too long."""
+"""Keeps the leases of the responses on this node, and settles the turns whose leases have run out."""
 
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Collection, Mapping
+from datetime import datetime
 from uuid import UUID
 
+from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agents.tools.execution import cut_off
 from agents.wording import Phrase
-from chatapp.conversations import tallying
-from chatapp.conversations.changes import Change, change_each
-from chatapp.conversations.models import WAITING, CallStatus, Message, ToolCall, Turn, TurnState
-from chatapp.events.bus import bus
-from chatapp.turns.cards import refresh_stale
-from chatapp.turns.claims import Claim, claim, holding, leave_to_sweep
-from chatapp.turns.gate import EXPIRED
-from chatapp.turns.replies import INTERRUPTED
-from chatapp.turns.steps import cancel_unstarted, end_running
+from chatapp.calls.locking import statuses_in
+from chatapp.calls.recovery import INTERRUPTED, RETRY_SECONDS
+from chatapp.conversations import live
+from chatapp.conversations.changes import Change, change_each, changing
+from chatapp.conversations.models import LIVE, Message, Turn, TurnState
+from chatapp.db import leases
+from chatapp.db.queries import prepared
+from chatapp.db.transactions import lock_available, writing
+from chatapp.permissions import budgets
+from chatapp.turns.replies import holding
+from chatapp.turns.steps import OWN_FAULT, take_next_step
 
-REFRESHED_AT_ONCE = 50  # conversations a second, so that a long queue does not hold up the leases
-RETRY_SECONDS = 60
+TURNS_AT_ONCE = 20
 
 failed_at: dict[UUID, float] = {}  # by conversation
 
 
-def sweep(own: list[int]) -> list[Claim]:
-    """Takes over each turn whose lease has run out, and gives the claims of those that can go on.
+def renew_leases(responses: Collection[Message], drafts: Mapping[UUID, live.Shown]) -> list[UUID]:
+    """Also saves their text so far, in one transaction for all. Gives those that should stop, or have been taken over.
 
-    This node's `own` turns are left out: after a pause, their leases may just not have been renewed yet.
+    It takes no conversation's lock, so it must never wait for a row: a runner locks a turn and its message in either
+    order, and one that is held up would hold up every lease. A row that is locked is left for the next second.
     """
-    expire()
-    if change_due(ToolCall.objects.filter(status__in=WAITING, stale=True), refresh_stale, limit=REFRESHED_AT_ONCE):
-        bus.tell_nodes({"type": "policy"})
-    abandoned = Turn.objects.filter(state=TurnState.RUNNING, lease_until__lte=timezone.now()).exclude(pk__in=own)
-    claims = []
-
-    def take_over(change: Change) -> None:
-        if not abandoned.filter(conversation=change.conversation).exists():
-            return  # its runner, or another node, got there first
-        was_cut = end_cut_off_calls(change, Phrase("The server stopped while the tool was running."))
-        if fail_draft(change, INTERRUPTED):
-            change.set_state(TurnState.INTERRUPTED)
-        elif was_cut and not change.open_calls():
-            change.fail_turn(TurnState.INTERRUPTED, INTERRUPTED)
-        else:
-            claims.append(claim(change))
-
-    change_due(abandoned, take_over)
-    return claims
+    streaming = Message.objects.filter(pk__in=[each.id for each in responses], status=Message.Status.STREAMING)
+    with writing():
+        ours = list(streaming.values_list("pk", "turn", "turn__stop_requested"))
+        due = Turn.objects.filter(pk__in=[turn for _pk, turn, _stop in ours], lease_until__lt=leases.renewal_due())
+        Turn.objects.filter(pk__in=lock_available(due)).update(lease_until=leases.lease_end())
+        save_drafts({pk: drafts[pk] for pk in lock_available(streaming.filter(pk__in=drafts))})
+    going_on = {pk for pk, _turn, stop in ours if not stop}
+    return [each.id for each in responses if each.id not in going_on]
 
 
-def change_due(due: QuerySet[Any], work: Callable[[Change], None], limit: int | None = None) -> bool:
-    """Works on the conversation of each row, and says whether there was any. One that fails is put off for a while."""
+def save_drafts(drafts: Mapping[UUID, live.Shown]) -> None:
+    """In SQL, since building each stream's query took the ORM as long as sending a second of its frames."""
+    statement = (
+        "UPDATE conversations_message SET text = %s, reasoning = %s, reasoning_ms = %s, frame = %s WHERE id = %s"
+    )
+    rows = [
+        (each["text"], each["reasoning"], each["reasoning_ms"], each["frame"], pk.hex) for pk, each in drafts.items()
+    ]
+    with connection.cursor() as cursor:
+        cursor.executemany(statement, rows)
+
+
+def take_over_abandoned(own: Collection[UUID]) -> bool:
+    """Ends the responses whose node is gone, and goes on with the turns that were left between two steps.
+
+    Says whether there were any. This node's `own` conversations are left out: after a pause, their leases may just not
+    have been renewed yet. One that fails is put off for a while.
+    """
     for conversation, at in list(failed_at.items()):
         if time.monotonic() - at > RETRY_SECONDS:
             del failed_at[conversation]
-    rows = due.exclude(conversation__in=list(failed_at)).order_by()
-    conversations = list(rows.values_list("conversation", flat=True).distinct()[:limit])
-    failed_at.update(dict.fromkeys(change_each(conversations, work), time.monotonic()))
-    return bool(conversations)
+    due = [pk for pk in leased_until(timezone.now()) if pk not in own and pk not in failed_at][:TURNS_AT_ONCE]
+    failed_at.update(dict.fromkeys(change_each(due, take_over), time.monotonic()))
+    return bool(due)
 
 
-def expire() -> None:
-    overdue = ToolCall.objects.filter(status__in=WAITING, expires_at__lte=timezone.now())
-    change_due(overdue, expire_calls)
+@prepared
+def leased_until(now: datetime) -> QuerySet[Turn, UUID]:
+    return Turn.objects.filter(state=TurnState.RUNNING, lease_until__lte=now).values_list("conversation", flat=True)
 
 
-def expire_calls(change: Change) -> None:
-    for call in change.open_calls():
-        if call.status in WAITING and call.expires_at <= timezone.now():
-            change.end_unrun(call, CallStatus.EXPIRED, EXPIRED)
-    leave_to_sweep(change)
+def take_over(change: Change) -> None:
+    if not (change.turn and change.turn.lease_until and change.turn.lease_until <= timezone.now()):
+        return  # its runner, or another node, got there first
+    if fail_draft(change, INTERRUPTED):
+        change.set_state(TurnState.INTERRUPTED)
+    elif (leaf := change.leaf) and leaf.batch_id and leaf.turn_id == change.turn.id:
+        take_next_step(change, statuses_in(leaf.batch_id))
+    else:
+        take_next_step(change)
 
 
-def give_up(held: Claim) -> None:
-    """After a fault of our own, which running the turn again would only repeat."""
-    error = Phrase("Countersign itself failed during this turn. The server's log has the details.")
-    with holding(held) as (change, _):
-        end_cut_off_calls(change, error)
-        cancel_unstarted(change, error)
-        if fail_draft(change, error):
-            change.set_state(TurnState.FAILED)
-        else:
-            change.fail_turn(TurnState.FAILED, error)
-
-
-def end_cut_off_calls(change: Change, cause: Phrase) -> bool:
-    running = [call for call in change.open_calls() if call.status == CallStatus.RUNNING]
-    for call in running:
-        end_running(change, call, cut_off(cause, read_only=call.read_only))
-    return bool(running)
+def give_up(response: Message) -> None:
+    """After a fault of our own, which asking the model again would only repeat."""
+    with holding(response) as (change, _turn):
+        fail_draft(change, OWN_FAULT)
+        change.set_state(TurnState.FAILED)
 
 
 def fail_draft(change: Change, error: Phrase) -> bool:
-    """What was saved of a streaming response stays."""
-    leaf = change.conversation.leaf
-    if not leaf or leaf.status != Message.Status.STREAMING:
+    """Ends the leaf if it is streaming, and says whether it was. What was saved of its text stays."""
+    if not (leaf := change.leaf) or leaf.status != Message.Status.STREAMING:
         return False
     leaf.status, leaf.error = Message.Status.FAILED, error
-    change.save_message(leaf)
-    tallying.count_request(leaf.model, change.conversation.user_id, None)
+    change.end_response(leaf)
+    budgets.spend(change.config, budgets.Charge(change.conversation.user_id, leaf.model))
     change.edit(unknown_costs=change.conversation.unknown_costs + 1)
     return True
+
+
+def end_after_restore(error: Phrase) -> None:
+    """Ends each turn that is still live once its calls have been ended."""
+    for conversation_id in list(Turn.objects.filter(state__in=LIVE).values_list("conversation", flat=True)):
+        with changing(conversation_id) as change:
+            if fail_draft(change, error):
+                change.set_state(TurnState.INTERRUPTED)
+            else:
+                change.fail_turn(TurnState.INTERRUPTED, error)

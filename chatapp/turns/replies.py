@@ -1,28 +1,50 @@
 """Stores a model's response, whole or not, and hands its calls to the gate."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from uuid import UUID
+
+from django.db.models import QuerySet
 
 from agents import demands
 from agents.messages import Reply
 from agents.wording import Phrase
+from chatapp.calls import gate
+from chatapp.calls.models import Batch, Origin, ToolCall
+from chatapp.calls.recovery import INTERRUPTED
+from chatapp.catalog import cached
 from chatapp.catalog.models import Settings
-from chatapp.conversations.changes import Change
-from chatapp.conversations.models import Message, ToolCall, Turn, TurnState
-from chatapp.turns import gate, requests
+from chatapp.conversations.changes import Change, changing
+from chatapp.conversations.models import Message, Turn, TurnState
+from chatapp.db.queries import prepared_count
+from chatapp.turns import requests
 from chatapp.turns.accounting import charge
-from chatapp.turns.claims import Claim, holding
 from chatapp.turns.prompts import Asking
-from chatapp.turns.steps import STOPPED, Begun, cancel_unstarted
+from chatapp.turns.steps import ChatCaller, StartedResponse, take_next_step
 
 CALL_AS_TEXT = re.compile(r"<\|?(tool_call|tool_calls_section_begin|function_call|function=)|\[TOOL_CALLS\]")
-INTERRUPTED = Phrase("The server stopped before this turn had finished.")
+NO_CALLS = Phrase("No tool may be called in this turn.")
 
 
-def store_reply(claim: Claim, begun: Begun, asking: Asking | None, reply: Reply, *, refused: bool = False) -> bool:
-    """Says whether the turn goes on. Of a response that did not finish, the text is kept, and the calls are not."""
-    message = begun.message
+class LostLease(Exception):
+    """The response has been ended by another node's sweep."""
+
+
+@contextmanager
+def holding(response: Message) -> Iterator[tuple[Change, Turn]]:
+    """Changes the conversation of a response that is still streaming, as far as the database knows."""
+    with changing(response.conversation_id) as change:
+        if not change.turn or change.turn.id != response.turn_id or change.conversation.leaf_id != response.id:
+            raise LostLease  # whoever ends a response also ends its turn
+        yield change, change.turn
+
+
+def store_reply(started: StartedResponse, asking: Asking | None, reply: Reply, *, refused: bool = False) -> None:
+    """Of a response that did not finish, the text is kept, and the calls are not."""
+    message = started.message
     message.text, message.reasoning = reply.text, reply.reasoning
-    with holding(claim) as (change, turn):
+    with holding(message) as (change, turn):
         state = conclude(message, reply, stopped=turn.stop_requested)
         if asking and message.status == Message.Status.DONE:
             state = hold_to_demands(message, reply, asking, turn)
@@ -31,18 +53,14 @@ def store_reply(claim: Claim, begun: Begun, asking: Asking | None, reply: Reply,
         if asking:
             requests.keep(message, asking)
         if message.error_detail:
-            begun.model.note_failure(message.error_detail)
-        change.save_message(message)
+            started.model.note_failure(message.error_detail)
+        change.end_response(message)
         if state is not TurnState.RUNNING:
             change.set_state(state)
-            return False
-        assert asking
-        admit_calls(
-            change, message, reply, forbidden=asking.prompt.choice.mode == "none" or not asking.model.facts.tools
-        )
-        if turn.stop_requested:
-            cancel_unstarted(change, STOPPED)
-        return True
+        elif asking and reply.calls:
+            submit_calls(change, message, reply, asking)
+        else:
+            take_next_step(change)
 
 
 def conclude(message: Message, reply: Reply, *, stopped: bool) -> TurnState:
@@ -99,24 +117,38 @@ def account(change: Change, message: Message, reply: Reply, asking: Asking) -> N
     message.cost = charge(change, asking.model, reply, estimate, **counts)
 
 
-def admit_calls(change: Change, message: Message, reply: Reply, *, forbidden: bool) -> None:
-    settings, earlier = Settings.objects.get(), change.conversation.calls.count()
-    for position, wanted in enumerate(reply.calls):
-        call = ToolCall(
-            conversation=change.conversation,
-            user=change.conversation.user,
-            message=message,
-            position=position,
-            provider_id=wanted.id,
-            name=wanted.name,
-            written=wanted.arguments,
+def submit_calls(change: Change, message: Message, reply: Reply, asking: Asking) -> None:
+    """Hands them to the gate, which tells the `ChatCaller` how they stand. That takes the turn's next step."""
+    assert change.turn
+    conversation, settings = change.conversation, cached.settings(change.config)
+    forbidden = asking.prompt.choice.mode == "none" or not asking.model.facts.tools
+    earlier, last = count_calls(conversation.id), len(reply.calls) - 1
+    wanted = [
+        gate.Wanted(
+            call.name,
+            call.arguments,
+            call.id,
+            cut_off=message.cut_off and position == last,
+            bar=NO_CALLS if forbidden else over_cap(settings, position, earlier + position),
         )
-        bar = (
-            Phrase("No tool may be called in this turn.")
-            if forbidden
-            else over_cap(settings, position, earlier + position)
-        )
-        gate.admit(change, call, cut_off=message.cut_off and wanted is reply.calls[-1], bar=bar)
+        for position, call in enumerate(reply.calls)
+    ]
+    message.batch = Batch(
+        id=message.id,
+        user_id=conversation.user_id,
+        origin=Origin.CHAT,
+        conversation_id=conversation.id,
+        untrusted_source=message.untrusted_source,
+        request_digest=message.prefix,
+        context=asking.question,
+        stop_requested=change.turn.stop_requested,
+    )
+    message.calls = gate.submit(change.config, message.batch, wanted, ChatCaller(change))
+
+
+@prepared_count
+def count_calls(conversation_id: UUID) -> QuerySet[ToolCall, UUID]:
+    return ToolCall.objects.filter(conversation_id=conversation_id).order_by().values_list("pk", flat=True)
 
 
 def over_cap(settings: Settings, in_response: int, in_conversation: int) -> Phrase | None:

@@ -3,12 +3,15 @@
 import hashlib
 import json
 
-from agents.loop import Ask
+from django.db.models import QuerySet
+
+from agents.ask import Ask
 from agents.messages import Prompt, ToolChoice, ToolSpec
 from agents.providers.facts import Facts
 from agents.providers.models import Model
 from chatapp.conversations.branches import path_to
 from chatapp.conversations.models import Message, Version
+from chatapp.db.queries import prepared_count
 from chatapp.turns.prompts import Asking, load_from, plain
 
 MODEL_FIELDS = ("name", "provider", "base_url", "max_output_tokens", "effort", "name_at_provider")
@@ -24,16 +27,22 @@ def keep(response: Message, asking: Asking) -> None:
         "choice": vars(prompt.choice),
         "schema": prompt.answer_schema,
     }
-    response.setup_id, response.offer_id = stored(setup), stored([vars(tool) for tool in prompt.tools])
+    response.setup_id, response.offer_id = stored(setup, [vars(tool) for tool in prompt.tools])
     response.sent_from = asking.start
 
 
-def stored(part: object) -> str:
-    text = json.dumps(part, ensure_ascii=False)
-    digest = hashlib.sha256(text.encode()).hexdigest()
-    if not Version.objects.filter(pk=digest).exists():
-        Version.objects.bulk_create([Version(digest, text)], ignore_conflicts=True)
-    return digest
+def stored(*parts: object) -> list[str]:
+    """Stores those of the parts that are new, and gives the digest of each."""
+    texts = [json.dumps(part, ensure_ascii=False) for part in parts]
+    digests = [hashlib.sha256(text.encode()).hexdigest() for text in texts]
+    if count_versions(digests) < len(digests):
+        Version.objects.bulk_create(map(Version, digests, texts), ignore_conflicts=True)
+    return digests
+
+
+@prepared_count
+def count_versions(digests: list[str]) -> QuerySet[Version, str]:
+    return Version.objects.filter(pk__in=digests).values_list("pk", flat=True)
 
 
 def rebuild(response: Message) -> Ask | None:
@@ -44,6 +53,6 @@ def rebuild(response: Message) -> Ask | None:
     model = Model(**setup["model"], api_key="", facts=Facts(**setup["facts"]))
     branch = load_from(path_to(response.parent), response.sent_from)
     prompt = Prompt(
-        setup["system"], list(map(plain, branch)), tools, ToolChoice(**setup["choice"]), setup["schema"], response.news
+        setup["system"], plain(branch), tools, ToolChoice(**setup["choice"]), setup["schema"], response.news
     )
     return Asking(model, prompt, branch[0].depth, response.sent_from).ask()

@@ -1,132 +1,143 @@
-"""Drives one turn, as a task on the server's event loop. It is the host of `agents.loop`."""
+"""Gets one response from a model, as a task on the server's event loop: from its empty message to its stored one."""
 
 import asyncio
 import logging
 import time
 from contextlib import suppress
-from functools import partial
-from typing import ClassVar
+from typing import Any
 from uuid import UUID
 
-from django.db import transaction
+from django.dispatch import receiver
 
-from agents.loop import Ask, Run, run_turn
-from agents.messages import Reply, StreamEvent
-from agents.providers.errors import ProviderError
-from agents.tools.base import Progress
-from agents.tools.execution import Job, Outcome
+from agents import demands
+from agents.ask import Ask, listen
+from agents.messages import Reply, Retrying, StreamEvent, Usage
+from agents.providers.errors import Cause, ProviderError
+from agents.wording import Phrase
+from chatapp.catalog import cached
+from chatapp.common import metrics
 from chatapp.common.logs import subject
 from chatapp.conversations import live
 from chatapp.db.threads import DB_UNAVAILABLE, in_thread, retry_on_disconnect
-from chatapp.events.bus import bus
-from chatapp.turns import recovery, steps
-from chatapp.turns.claims import LEASE, Claim, LostClaim, confirm
-from chatapp.turns.response import Response
+from chatapp.events import tasks
+from chatapp.turns import prompts, recovery, replies
+from chatapp.turns.replies import LostLease
+from chatapp.turns.steps import StartedResponse, response_started
 
 logger = logging.getLogger(__name__)
 
-runners: dict[int, "Runner"] = {}  # by turn
+runners: dict[UUID, "Runner"] = {}  # by message
+
+
+@receiver(response_started)
+def run_after_commit(response: StartedResponse, **_: Any) -> None:
+    tasks.after_commit(Runner, response)
 
 
 class Runner:
-    leaving: ClassVar[bool] = False  # the node is shutting down
-
-    def __init__(self, claim: Claim) -> None:
-        self.claim = claim
-        self.wake, self.stop = asyncio.Event(), asyncio.Event()
-        self.response: Response | None = None
-        self.again: Ask | None = None
-        self.running: set[UUID] = set()
-        self.ended = False
-        self.task = asyncio.create_task(self.run())
-        runners[claim.turn_id] = self
+    def __init__(self, started: StartedResponse) -> None:
+        self.started, self.message, self.stop = started, started.message, asyncio.Event()
+        conversation = self.message.conversation
+        self.draft = live.Draft(conversation.id, self.message.id, conversation.seq, conversation.language)
+        self.asking: prompts.Asking | None = None
+        self.ask: Ask | None = None
+        runners[self.message.id] = self
+        if tasks.leaving.is_set():
+            self.stop.set()
+        tasks.start(self.run())
 
     async def run(self) -> None:
-        subject.set({"conversation": str(self.claim.conversation_id), "turn": self.claim.turn_id})
+        turn_id = self.message.turn_id
+        subject.set({"conversation": str(self.message.conversation_id), "turn": turn_id})
         try:
-            await run_turn(self)
-        except* LostClaim:
-            logger.warning("Turn %s was taken over while it ran here", self.claim.turn_id)
-        except* DB_UNAVAILABLE as faults:  # its lease runs out, and the sweep settles it
-            logger.error("Turn %s lost the database: %s", self.claim.turn_id, faults.exceptions[0])
-        except* Exception:
-            logger.exception("Turn %s failed", self.claim.turn_id)
-            with suppress(
-                LostClaim, *DB_UNAVAILABLE
-            ):  # should this fail too, the lease runs out and the sweep settles the turn
-                await in_thread(recovery.give_up, self.claim)
+            await self.store(*await self.respond())
+        except LostLease:
+            logger.warning("Turn %s was taken over while it ran here", turn_id)
+        except DB_UNAVAILABLE as error:  # its lease runs out, and the sweep settles it
+            logger.error("Turn %s lost the database: %s", turn_id, error)
+        except Exception:
+            logger.exception("Turn %s failed", turn_id)
+            with suppress(LostLease, *DB_UNAVAILABLE):  # the same holds, should this fail too
+                await in_thread(recovery.give_up, self.message)
         finally:
-            self.forget()
+            self.draft.close()
+            del runners[self.message.id]
 
-    def forget(self) -> None:
-        if self.response:
-            self.response.draft.close()
-        for call_id in self.running:
-            live.progress.pop(call_id, None)
-        self.running.clear()
-        if runners.get(self.claim.turn_id) is self:  # a quick decision may have started its successor already
-            del runners[self.claim.turn_id]
+    async def respond(self) -> tuple[Reply, ProviderError | None]:
+        """Asks once more, with less history, if the provider calls the request too long."""
+        if not (ask := await retry_on_disconnect(self.prepare)):
+            return Reply(), None
+        reply, error = await listen(ask, self.show, self.stop)
+        if error and error.cause is Cause.TOO_LONG and not reply.begun and (ask := await in_thread(self.shrink)):
+            return await listen(ask, self.show, self.stop)
+        return reply, error
 
-    async def next_step(self) -> Ask | Run | None:
-        if ask := self.again:
-            self.again = None
-            return ask
-        asked_at = time.monotonic()
-        step = None if self.ended else await retry_on_disconnect(steps.next_step, self.claim, leaving=self.leaving)
-        if isinstance(step, steps.Begun):
-            self.response = Response(self.claim, step)
-            if not (ask := await retry_on_disconnect(self.response.prepare)):
-                await self.response.store(Reply(), None)
-            return ask
-        if step:
-            if step.jobs and time.monotonic() - asked_at > LEASE.total_seconds() / 2:
-                await retry_on_disconnect(
-                    confirm, self.claim
-                )  # a node that was frozen must not start what others have given up
-            self.running |= {UUID(job.call_id) for job in step.jobs}
-        return step
+    def prepare(self) -> Ask | None:
+        """In a database thread. With None, the message has its error, and is ready to be stored."""
+        config, message = self.started.config, self.message
+        model = cached.ready_model(config, self.started.model, message.turn.effort)
+        try:
+            return self.plan(prompts.asking_for(config, message, model, self.started.system_prompt))
+        except prompts.Unaskable as error:
+            message.error = error.phrase
+            return None
+
+    def shrink(self) -> Ask | None:
+        """None if there is nothing left to cut."""
+        assert self.asking
+        halved = self.asking.halved()
+        return self.plan(halved) if halved.start > self.asking.start else None
+
+    def plan(self, asking: prompts.Asking) -> Ask:
+        self.asking, self.ask, self.asked_at = asking, asking.ask(), time.monotonic()
+        message = self.message
+        message.issuer, message.prefix = asking.model.issuer, self.ask.request.prefix
+        message.context_start = asking.start
+        message.effort = asking.model.facts.nearest_effort(asking.model.effort) or ""
+        return self.ask
 
     def show(self, event: StreamEvent) -> None:
-        assert self.response
-        self.response.show(event)
+        if isinstance(event, Usage):
+            return
+        if self.message.first_token_ms is None and not isinstance(event, Retrying):
+            self.message.first_token_ms = self.elapsed_ms()
+            metrics.first_token.labels(self.message.model).observe(self.message.first_token_ms / 1000)
+        self.draft.add(event)
 
-    async def store_reply(self, reply: Reply, error: ProviderError | None) -> None:
-        assert self.response
-        self.again = await in_thread(self.response.shrink, reply, error) if error else None
-        if not self.again:
-            self.ended = not await self.response.store(reply, error)
+    def elapsed_ms(self) -> int:
+        return round((time.monotonic() - self.asked_at) * 1000)
 
-    def show_progress(self, job: Job, progress: Progress) -> None:
-        if (call_id := UUID(job.call_id)) in self.running:  # a thread that timed out may go on reporting
-            live.show_progress(
-                self.claim.conversation_id, call_id, {"text": progress.text, "fraction": progress.fraction}
-            )
+    async def store(self, reply: Reply, error: ProviderError | None) -> None:
+        message, model = self.message, self.started.model
+        self.draft.end_thought()
+        self.draft.send()
+        message.reasoning_ms, message.frame = self.draft.reasoning_ms, self.draft.shown["frame"]
+        if self.ask:
+            message.duration_ms = self.elapsed_ms()
+            for call in reply.calls if self.ask.request.text_is_call_of else ():
+                call.arguments = demands.unfenced(call.arguments)
+        if error:
+            logger.warning("%s at %s: %s", model, model.provider, error)  # its detail may quote the conversation
+            message.error, message.error_detail = error.sentence(model.provider.name), error.detail
+        if error and error.cause is Cause.TOO_LONG:
+            self.note_too_long(reply)
+        refused = error is not None and error.cause not in (Cause.BROKEN, Cause.SILENT)
+        try:
+            await retry_on_disconnect(replies.store_reply, self.started, self.asking, reply, refused=refused)
+        finally:
+            metrics.responses.labels(message.model, message.status).inc()
 
-    async def store_outcome(self, job: Job, outcome: Outcome) -> None:
-        call_id = UUID(job.call_id)
-        await retry_on_disconnect(steps.store_outcome, self.claim, call_id, outcome)
-        self.running.discard(call_id)
-        live.progress.pop(call_id, None)
-
-
-def signal(turn_id: int, stop: bool = False) -> None:
-    """Decisions and stops are rows. This only makes the runner look at them now."""
-    if runner := runners.get(turn_id):
-        runner.wake.set()
-        if stop:
-            runner.stop.set()
-
-
-def repeat(conversation: str) -> None:
-    """Sends again what is not stored, for someone who has just begun to watch."""
-    for runner in runners.values():
-        if str(runner.claim.conversation_id) == conversation:
-            if runner.response and runner.response.draft.id in live.drafts:
-                runner.response.draft.repeat()
-            for call_id in runner.running:
-                live.send_progress(runner.claim.conversation_id, call_id)
+    def note_too_long(self, reply: Reply) -> None:
+        """Says whether the history or the question was at fault, so that the next request can do better."""
+        assert self.asking
+        asking, message = self.asking, self.message
+        if asking.start == message.depth - 1 and asking.prompt.messages[-1].role == "user" and not reply.begun:
+            message.too_long = "question"
+            message.error = Phrase("This message is too long for the model. Shorten it, or attach less.")
+        else:
+            message.too_long, message.context_start = "history", asking.halved().start
 
 
-def wake(turn_id: int, *, stop: bool = False) -> None:
-    """On whichever node it runs, once this transaction has been committed."""
-    transaction.on_commit(partial(bus.tell_nodes, {"type": "wake", "turn": turn_id, "stop": stop}))
+def stop(message_id: UUID) -> None:
+    if runner := runners.get(message_id):
+        runner.stop.set()

@@ -1,157 +1,160 @@
-"""What the runner does in the database. Each function is one short transaction, under the runner's claim."""
+"""The turn's loop. It is no task: each transaction that ends one step chooses the next, and starts it on its commit.
 
-from base64 import b64decode
+a message ──> the model responds ──> no calls: the turn is done
+                 ^         └──> calls: the gate has them; the turn runs or waits as they do
+                 └──────────────────── each has a result
+"""
+
+import logging
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from uuid import UUID
 
+from django.dispatch import Signal
 from django.utils import timezone
 
-from agents.loop import Run
-from agents.tools.execution import Outcome
 from agents.wording import Phrase
-from chatapp.catalog.models import Model, Settings
-from chatapp.conversations import tallying
-from chatapp.conversations.changes import Change
-from chatapp.conversations.models import WAITING, CallStatus, Conversation, Message, ToolCall, Turn, TurnState
+from chatapp.audit.versions import Config
+from chatapp.calls.models import WAITING, CallStatus, ToolCall
+from chatapp.calls.transitions import BARRED, BatchNews
+from chatapp.catalog import cached
+from chatapp.catalog.models import Model
+from chatapp.conversations.changes import Change, locked_conversation
+from chatapp.conversations.models import LIVE, Conversation, Message, Turn, TurnState
 from chatapp.conversations.settlements import news_for
+from chatapp.db.leases import lease_end
+from chatapp.db.threads import DB_UNAVAILABLE
+from chatapp.events import tasks
 from chatapp.permissions import budgets
 from chatapp.permissions.access import default_model, usable_assistants, usable_models
-from chatapp.turns import cards, gate
-from chatapp.turns.claims import Claim, holding
+
+logger = logging.getLogger(__name__)
 
 MAX_FUTILE_ROUNDS = 3
-STOPPED = Phrase("The turn was stopped before this call ran.")
+OWN_FAULT = Phrase("Countersign itself failed during this turn. The server's log has the details.")
+
+# Sent with `response`, in the transaction that stores its empty message. The runner receives it.
+response_started = Signal()
 
 
 @dataclass(frozen=True)
-class Begun:
-    """A response whose empty message has been stored."""
-
+class StartedResponse:
+    config: Config
     model: Model
     message: Message
     system_prompt: str
 
 
-def next_step(claim: Claim, *, leaving: bool) -> Begun | Run | None:
-    """A node that is `leaving` starts nothing new. Once its tools have ended, it gives the turn up."""
-    with holding(claim) as (change, turn):
-        calls = change.open_calls()
-        approved = [call for call in calls if call.status == CallStatus.APPROVED and not leaving]
-        jobs = [job for call in approved if (job := gate.start(change, call))]
-        if approved:
-            cards.refresh_others(change, approved)
-        statuses = {call.status for call in (change.open_calls() if approved else calls)}
-        if CallStatus.RUNNING in statuses:
-            return Run(jobs)
-        if (
-            turn.stop_requested
-            or (not statuses and has_expired(change, turn))
-            or not change.conversation.user.is_active
-        ):
-            cancel_unstarted(change, STOPPED)
-            change.set_state(TurnState.STOPPED)
-        elif statuses and statuses <= set(WAITING):
-            change.set_state(TurnState.WAITING)
-        elif turn.trial and not statuses:
-            change.set_state(TurnState.DONE)
-        elif leaving:
-            turn.lease_until = timezone.now()
-            turn.save()
-        else:
-            return begin_response(change, turn)
-        return None
+@dataclass(frozen=True)
+class ChatCaller:
+    """The chat, as the gate's caller."""
+
+    change: Change
+
+    def picked_tools(self) -> list[str] | None:
+        return self.change.conversation.tools
+
+    def is_deleted(self) -> bool:
+        return self.change.conversation.deleted_at is not None
+
+    def calls_changed(self, news: BatchNews) -> None:
+        change = self.change
+        change.show_calls(news.changed)
+        if change.turn and change.turn.state in LIVE and news.batch.id == change.conversation.leaf_id:
+            take_next_step(change, news.statuses, news.interruption)
 
 
-def has_expired(change: Change, turn: Turn) -> bool:
-    """After an expiry nobody is there, so the model does not go on by itself."""
-    leaf = change.conversation.leaf
-    if not leaf or leaf.role == Message.Role.USER or leaf.turn_id != turn.id:
-        return False
-    return leaf.calls.filter(status=CallStatus.EXPIRED).exists()
+@contextmanager
+def open_as_caller(conversation_id: UUID) -> Iterator[ChatCaller]:
+    with locked_conversation(conversation_id) as change:
+        yield ChatCaller(change)
 
 
-def cancel_unstarted(change: Change, why: Phrase, *actor: str) -> None:
-    for call in change.open_calls():
-        if call.status != CallStatus.RUNNING:
-            change.end_unrun(call, CallStatus.CANCELLED, why, *actor)
+def take_next_step(change: Change, statuses: Collection[str] = (), interruption: Phrase | None = None) -> None:
+    """Goes on with a live turn whose model is not responding. `statuses` are those of its last response's calls."""
+    assert change.turn
+    if CallStatus.RUNNING in statuses or CallStatus.APPROVED in statuses:
+        change.set_state(TurnState.RUNNING)
+    elif any(status in WAITING for status in statuses):
+        change.set_state(TurnState.WAITING)
+    elif interruption:
+        change.fail_turn(TurnState.INTERRUPTED, interruption)
+    elif change.turn.stop_requested or CallStatus.EXPIRED in statuses or not change.conversation.user.is_active:
+        change.set_state(TurnState.STOPPED)  # after an expiry nobody is there, so the model does not go on by itself
+    elif not tasks.taking_work():
+        change.set_state(TurnState.RUNNING, lease_until=timezone.now())  # for a serving node's sweep
+    else:
+        try:
+            start_response(change, change.turn, statuses)
+        except DB_UNAVAILABLE:
+            raise
+        except Exception:  # it must not undo this transaction, which may hold a call's outcome
+            logger.exception("A response could not be started")
+            change.fail_turn(TurnState.FAILED, OWN_FAULT)
 
 
-def begin_response(change: Change, turn: Turn) -> Begun | None:
-    settings = Settings.objects.get()
-    if not (model := model_of(change.conversation)):
+def start_response(change: Change, turn: Turn, statuses: Collection[str]) -> None:
+    conversation, config = change.conversation, change.config
+    if not (model := model_of(config, conversation)):
         change.fail_turn(TurnState.FAILED, Phrase("No model is set up for you yet. An administrator must add one."))
-        return None
-    if obstacle := obstacle_to(change.conversation, turn, model, settings):
+    elif obstacle := futility(change, turn, statuses) or obstacle_to(config, conversation, model):
         change.fail_turn(TurnState.FAILED, obstacle)
-        return None
-    turn.rounds += 1
-    turn.save(update_fields=["rounds"])
-    change.edit(model=model)
-    news = news_for(change.conversation) if turn.rounds == 1 else ""
-    message = change.append(Message.Role.ASSISTANT, status=Message.Status.STREAMING, model=model.name, news=news)
-    return Begun(model, message, system_prompt(change.conversation, settings))
+    else:
+        news = news_for(change) if turn.rounds == 0 else ""
+        turn.rounds += 1
+        change.set_state(TurnState.RUNNING, lease_until=lease_end())
+        change.edit(model=model)
+        message = change.append(Message.Role.ASSISTANT, status=Message.Status.STREAMING, model=model.name, news=news)
+        response_started.send(
+            Turn, response=StartedResponse(config, model, message, system_prompt(config, conversation))
+        )
 
 
-def system_prompt(conversation: Conversation, settings: Settings) -> str:
+def model_of(config: Config, conversation: Conversation) -> Model | None:
+    return cached.models(config).get(conversation.model_id or 0) or default_model(config, conversation.user_id)
+
+
+def system_prompt(config: Config, conversation: Conversation) -> str:
     own = conversation.user.instructions.strip()
     parts = [
-        settings.system_prompt,
+        cached.settings(config).system_prompt,
         conversation.assistant.prompt if conversation.assistant else "",
         own and f"The user's own standing instructions:\n{own}",
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def model_of(conversation: Conversation) -> Model | None:
-    return conversation.model or default_model(conversation.user)
+def obstacle_to(config: Config, conversation: Conversation, model: Model) -> Phrase | None:
+    """Why the user may not ask this model now."""
+    if model not in usable_models(config, conversation.user_id):
+        return Phrase("You may no longer use %(model)s. Choose another model.", model=model.name)
+    if (assistant := conversation.assistant) and assistant not in usable_assistants(config, conversation.user_id):
+        return Phrase("You may no longer use the assistant “%(name)s”. Start a new conversation.", name=assistant.name)
+    return budgets.refusal(config, conversation.user_id, model)
 
 
-def obstacle_to(conversation: Conversation, turn: Turn, model: Model, settings: Settings) -> Phrase | None:
-    if turn.rounds >= settings.max_rounds:
-        return Phrase("The model reached the limit of %(limit)s rounds in one turn.", limit=settings.max_rounds)
-    if is_stuck(turn):
+def futility(change: Change, turn: Turn, statuses: Collection[str]) -> Phrase | None:
+    """Why the turn has gone on for long enough."""
+    if turn.rounds >= (limit := cached.settings(change.config).max_rounds):
+        return Phrase("The model reached the limit of %(limit)s rounds in one turn.", limit=limit)
+    if turn.rounds >= MAX_FUTILE_ROUNDS and BARRED.issuperset(statuses) and is_stuck(change, turn):
         return Phrase(
             "The model made the same call %(count)s times, and each time it could not run. "
             "Say what to change, or choose another model.",
             count=MAX_FUTILE_ROUNDS,
         )
-    if model.restricted and not usable_models(conversation.user).filter(pk=model.pk).exists():
-        return Phrase("You may no longer use %(model)s. Choose another model.", model=model.name)
-    if (assistant := conversation.assistant) and not usable_assistants(conversation.user).filter(
-        pk=assistant.pk
-    ).exists():
-        return Phrase("You may no longer use the assistant “%(name)s”. Start a new conversation.", name=assistant.name)
-    return budgets.refusal(conversation.user, model)
+    return None
 
 
-def is_stuck(turn: Turn) -> bool:
+def is_stuck(change: Change, turn: Turn) -> bool:
     """Whether the last rounds have all made the same calls, none of which could run."""
-    if turn.rounds < MAX_FUTILE_ROUNDS:
-        return False
-    rounds: dict[UUID, list[tuple[str, str]]] = {
-        message: [] for message in turn.messages.order_by("-depth").values_list("pk", flat=True)[:MAX_FUTILE_ROUNDS]
-    }
-    for call in ToolCall.objects.filter(message__in=rounds).defer("result"):
-        if call.status not in (CallStatus.INVALID, CallStatus.BLOCKED):
+    change.save()
+    batches = turn.messages.order_by("-depth").values_list("batch", flat=True)[:MAX_FUTILE_ROUNDS]
+    rounds: dict[UUID | None, list[tuple[str, str]]] = {batch_id: [] for batch_id in batches}
+    for call in ToolCall.objects.filter(batch__in=list(filter(None, rounds))).defer("result"):
+        if call.status not in BARRED:
             return False
-        rounds[call.message_id].append((call.name, call.arguments_digest or call.written))
+        rounds[call.batch_id].append((call.name, call.arguments_digest or call.raw_arguments))
     first, *others = map(sorted, rounds.values())
     return bool(first) and all(other == first for other in others)
-
-
-def store_outcome(claim: Claim, call_id: UUID, outcome: Outcome) -> None:
-    with holding(claim) as (change, _):
-        running = ToolCall.objects.select_related("message").filter(status=CallStatus.RUNNING)
-        end_running(change, running.get(pk=call_id), outcome)
-
-
-def end_running(change: Change, call: ToolCall, outcome: Outcome) -> None:
-    call.result, call.notice, call.partial = outcome.result, outcome.notice, outcome.partial
-    call.sources = [vars(source) for source in outcome.sources]
-    call.images = [
-        call.image_set.create(media_type=image.media_type, data=b64decode(image.data)).pk for image in outcome.images
-    ]
-    if spent := outcome.spent:
-        budgets.spend(change.conversation.user, spent.tokens, spent.dollars)
-        tallying.count_request(call.name, call.user_id, spent.dollars, input_tokens=spent.tokens)
-    change.move(call, CallStatus(outcome.status))

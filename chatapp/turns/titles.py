@@ -12,7 +12,8 @@ from agents.providers.models import Model
 from agents.request import plan
 from agents.text import shorten
 from agents.trimming import tokens_of
-from chatapp.catalog.models import Settings
+from chatapp.audit.versions import current_config
+from chatapp.catalog import cached
 from chatapp.conversations.changes import changing
 from chatapp.conversations.models import Conversation
 from chatapp.db.threads import in_thread
@@ -30,12 +31,12 @@ READ_CHARACTERS = 2000
 OUTPUT_TOKENS = 2000  # room for a model that cannot stop reasoning
 SECONDS = 300
 
-tasks: set[asyncio.Task[None]] = set()
+writers: set[asyncio.Task[None]] = set()  # a node that is leaving does not wait for these
 
 
 def start(conversation: Conversation, text: str) -> None:
-    tasks.add(task := asyncio.create_task(write(conversation, text[:READ_CHARACTERS])))
-    task.add_done_callback(tasks.discard)
+    writers.add(task := asyncio.create_task(write(conversation, text[:READ_CHARACTERS])))
+    task.add_done_callback(writers.discard)
 
 
 async def write(conversation: Conversation, text: str) -> None:
@@ -54,8 +55,9 @@ async def write(conversation: Conversation, text: str) -> None:
 
 
 def title_model(conversation: Conversation) -> Model | None:
-    model = usable_models(conversation.user).filter(pk__in=Settings.objects.values("title_model")).first()
-    if not model or budgets.refusal(conversation.user, model):
+    config, user_id = current_config(), conversation.user_id
+    model = cached.models(config).get(cached.settings(config).title_model_id or 0)
+    if not model or model not in usable_models(config, user_id) or budgets.refusal(config, user_id, model):
         return None
     ready = model.ready("off")
     return replace(ready, max_output_tokens=min(ready.max_output_tokens, OUTPUT_TOKENS))

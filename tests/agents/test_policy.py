@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.policy import Facts, Grant, Level, RuleResult, judge
+from agents.policy import Case, Grant, Level, RuleResult, judge
 
 ALLOW, ASK, COUNTERSIGN, DENY = Level
 GRANTS = st.lists(
@@ -26,21 +26,21 @@ GRANTS = st.lists(
     ],
 )
 def test_which_permission_counts(grants, level, reason):
-    verdict = judge(Facts(grants, read_only=False))
+    verdict = judge(Case(grants, read_only=False))
     assert verdict.level is level
     assert reason in str(verdict.reason)
 
 
 @given(GRANTS, st.randoms())
 def test_the_order_of_permissions_does_not_matter(grants, random):
-    assert judge(Facts(random.sample(grants, len(grants)), False)) == judge(Facts(grants, False))
+    assert judge(Case(random.sample(grants, len(grants)), False)) == judge(Case(grants, False))
 
 
 @given(GRANTS, st.booleans(), st.sampled_from(["", "Mail"]), st.booleans(), st.booleans())
 def test_circumstances_only_ever_turn_allow_into_ask_and_only_for_a_write(grants, read_only, source, started, ahead):
-    plain = judge(Facts(grants, read_only)).level
+    plain = judge(Case(grants, read_only)).level
     tightens = plain is ALLOW and not read_only and (source or started or ahead)
-    assert judge(Facts(grants, read_only, source, started, ahead)).level is (ASK if tightens else plain)
+    assert judge(Case(grants, read_only, source, started, ahead)).level is (ASK if tightens else plain)
 
 
 RULES = st.lists(
@@ -50,14 +50,12 @@ RULES = st.lists(
 
 @given(GRANTS, RULES, st.booleans())
 def test_rules_only_tighten_and_a_standing_approval_loosens_only_a_permissions_ask(grants, rules, standing):
-    plain = judge(Facts(grants, False)).level
+    plain = judge(Case(grants, False)).level
     levels = [ALLOW if standing and plain is ASK else plain, *(rule.level for rule in rules if rule.matched)]
-    assert judge(Facts(grants, False, standing=standing, rules=rules)).level is max(
-        levels, key=lambda level: level.rank
-    )
+    assert judge(Case(grants, False, standing=standing, rules=rules)).level is max(levels, key=lambda level: level.rank)
 
 
 def test_a_countersign_anywhere_counts_and_each_group_must_sign():
     grants = [Grant(ALLOW, user="u"), Grant(COUNTERSIGN, approvers="legal")]
-    verdict = judge(Facts(grants, False, rules=[RuleResult("large", COUNTERSIGN, "finance", True)]))
+    verdict = judge(Case(grants, False, rules=[RuleResult("large", COUNTERSIGN, "finance", True)]))
     assert (verdict.level, verdict.approvers) == (COUNTERSIGN, ("finance", "legal"))

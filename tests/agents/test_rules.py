@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agents import rules
+from agents.rules.totals import sums_of
 from agents.tools import User
 
 ITEM = {"type": "object", "properties": {"sku": {"type": "string"}, "price": {"type": "number"}}}
@@ -24,9 +25,9 @@ SCHEMA = {
 CLERK = User("clerk", "", "clerk@example.com", ("support",))
 
 
-def earlier(window, *, everyone):
+def earlier(path, window, *, everyone):
     own = [{"amount": 0.1}, {"amount": -900}, {}] + [{"amount": 1000}] * (window > timedelta(hours=24))
-    return own + [{"amount": 50}] * everyone
+    return sums_of(own + [{"amount": 50}] * everyone, path)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from django.utils import translation
 from django.utils.translation import gettext
 from playwright.sync_api import expect
 
-from chatapp.conversations.models import ToolCall
+from chatapp.calls.models import ToolCall
 from tests.support.browsing import button, say
 from tests.support.server import until
 from tests.support.site import ORDER

@@ -5,7 +5,7 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from chatapp.turns.bodies import MAX_MESSAGE_CHARACTERS
+from chatapp.api.schemas import MAX_MESSAGE_CHARACTERS
 from tests.support.browsing import button, say
 from tests.support.streams import answer, finish, stream, text
 

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from chatapp.conversations.models.tallies import LastUse
+from chatapp.conversations.models import LastUse
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
 

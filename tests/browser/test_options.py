@@ -4,6 +4,7 @@ import json
 
 from playwright.sync_api import expect
 
+from chatapp.audit.versions import new_version
 from chatapp.catalog.models import Model, Tool
 from tests.support.browsing import button, say
 from tests.support.dialects import says
@@ -108,6 +109,7 @@ def test_a_conversation_goes_on_when_its_model_is_restricted_and_one_other_is_le
     chat = clerk.ask()
     site.add_model("glm-4.7", "zai")
     Model.objects.filter(name="glm-5.3").update(restricted=True)
+    new_version()
     page.goto(f"/c/{chat.id}")
     chooser = page.get_by_label("Model", exact=True)
     expect(chooser.locator(":checked")).to_have_text("Choose a model")
@@ -150,6 +152,7 @@ def test_a_tool_stays_ticked_when_it_is_renamed_under_an_open_page(page, clerk):
     page.goto(f"/c/{clerk.chat(tools=['refund']).id}")
     expect(button(page, "Tools 1")).to_be_visible()
     Tool.objects.filter(name="refund").update(name="pay_back")
+    new_version()
     with page.expect_response("**/choices"):
         page.evaluate("dispatchEvent(new Event('focus'))")
     expect(page.locator("tool-menu optgroup option")).to_have_text(["Pay back"])

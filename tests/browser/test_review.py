@@ -11,7 +11,8 @@ from playwright.sync_api import expect
 from chatapp.accounts.models import User
 from chatapp.audit.chain import record
 from chatapp.audit.models import Entry
-from chatapp.conversations.models import Approval, Message, ToolCall
+from chatapp.calls.models import Approval, ToolCall
+from chatapp.conversations.models import Message
 from chatapp.review.access import JOBS_AN_HOUR
 from chatapp.review.models import Hold
 from tests.support.browsing import button, say

@@ -5,11 +5,11 @@ import httpx
 import pytest
 
 from chatapp.accounts.models import User
+from chatapp.api.schemas import MAX_MESSAGE_CHARACTERS
 from chatapp.conversations import snapshots
 from chatapp.conversations.changes import changing
 from chatapp.conversations.listing import PAGE as LIST_PAGE
 from chatapp.conversations.models import Conversation, TurnState
-from chatapp.turns.bodies import MAX_MESSAGE_CHARACTERS
 from tests.support.client import Client
 from tests.support.pages import visitor
 from tests.support.site import REFUND
@@ -84,7 +84,7 @@ def test_the_list_is_paged(clerk):
 
 def test_a_long_branch_is_paged(clerk):
     chat = clerk.chat()
-    with changing(chat.id) as change:
+    with changing(UUID(chat.id)) as change:
         change.begin_turn()
         change.set_state(TurnState.DONE)
         for number in range(snapshots.PAGE + 5):

@@ -10,7 +10,8 @@ from agents.wording import Phrase
 from chatapp.accounts.models import User
 from chatapp.audit.chain import erase, record
 from chatapp.audit.models import Entry, Head
-from chatapp.conversations.models import Approval, Conversation, Message, ToolCall
+from chatapp.calls.models import Approval, Batch, ToolCall
+from chatapp.conversations.models import Conversation, Message
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
 
@@ -140,9 +141,11 @@ def test_a_calls_row_must_agree_with_its_entry(clerk, model):
         (f"Entry {number} no longer agrees", lambda: Approval.objects.update(signed_for="finance")),
         (f"Entry {number} no longer agrees", lambda: ToolCall.objects.update(sources=[{"url": "https://a.example"}])),
         (f"Entry {number} no longer agrees", lambda: Message.objects.update(prefix="of another request")),
-        (f"Entry {number} no longer agrees", lambda: sql("UPDATE conversations_toolcall SET reason = 'Allowed'")),
+        (f"Entry {number} no longer agrees", lambda: sql("UPDATE calls_toolcall SET reason = 'Allowed'")),
         (f"Entry {number} no longer agrees", lambda: ToolCall.objects.update(notice=Phrase("%(absent)s"))),
-        (f"call of entry {number} has been deleted", Conversation.objects.all().delete),
+        (f"call of entry {number} has been deleted", Batch.objects.all().delete),
+        (f"Entry {number} no longer agrees", Conversation.objects.all().delete),
+        (f"Entry {number} no longer agrees", lambda: Message.objects.update(batch=None)),
         ("no entry for call", call.save),
     ]:
         with transaction.atomic():

@@ -2,6 +2,7 @@
 
 import pytest
 
+from chatapp.audit.versions import new_version
 from chatapp.catalog.models import Model, Tool
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
@@ -52,6 +53,7 @@ def test_a_turn_is_refused_unless_it_would_use_the_expected_model(clerk, site, m
     model.script(answer(), answer("From the other."))
     chat = clerk.ask()
     Model.objects.update(restricted=True)
+    new_version()
     assert refusal("glm-5.3") == "No model is set up for you yet. An administrator must add one."
     site.add_model("glm-4.7", "zai")
     assert refusal("glm-5.3") == "You may no longer use glm-5.3. Choose another model."

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from chatapp.accounts.models import Group, User
+from chatapp.audit.versions import current_config
 from chatapp.catalog.models import Model, Provider, Tool, Toolset
 from chatapp.permissions.access import permitted_tools
 from tests.support.forms import following, open_form, words_of
@@ -30,7 +31,7 @@ def test_permitting_a_tool_renews_what_has_expired_and_names_a_denial(admin, sit
         "1 tool is permitted. py_b is still not permitted to group support. Members of “support” are denied"
         in page.replace(".py_b", ". py_b")
     )
-    assert "py_a" in map(str, permitted_tools(User.objects.get(username="clerk")))
+    assert "py_a" in map(str, permitted_tools(current_config(), User.objects.get(username="clerk").pk))
     assert "group support: ask" in page
 
 

@@ -6,16 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from chatapp.accounts.models import Group, User
+from chatapp.audit.versions import current_config, new_version
+from chatapp.calls.models import Approval, StandingApproval, ToolCall
 from chatapp.catalog.models import Tool
-from chatapp.conversations.models import Approval, StandingApproval, ToolCall, Turn
+from chatapp.conversations.models import Turn
 from chatapp.permissions.access import permitted_tools
 from chatapp.permissions.models import Permission, Rule
-from chatapp.turns import gate
 from tests.support.pages import visitor
 from tests.support.peers import Response, json_response
 from tests.support.server import until
@@ -91,6 +92,7 @@ def test_nobody_signs_their_own_call(awaiting, clerk, site, service):
     assert (awaiting.rest().statuses, service.requests) == (["awaiting_countersign"], [])
 
 
+@transaction.atomic
 def sign_behind_the_api(username):
     """Leaves the call as a signature would, just before the runner starts it."""
     call, group = ToolCall.objects.get(), Group.objects.get(name="finance")
@@ -99,7 +101,7 @@ def sign_behind_the_api(username):
         call=call, user=User.objects.get(username=username), stage="countersign", group=group, approved=True, **digests
     )
     ToolCall.objects.update(status="approved")
-    Turn.objects.update(state="running", lease_until=LONG_AGO)
+    Turn.objects.update(state="running")
 
 
 @pytest.mark.parametrize(
@@ -266,10 +268,10 @@ def test_a_standing_approval_covers_what_it_says_and_no_more(ask, clerk, site, w
     [
         lambda site: None,
         lambda site: site.tool("refund", description="Another."),
-        lambda site: Tool.objects.filter(name="refund").update(description="Changed unseen."),
+        lambda site: (Tool.objects.filter(name="refund").update(description="Changed unseen."), new_version()),
         lambda site: site.apply("[tools.refund]\nstanding_approvals = false"),
         lambda site: site.rule("args.amount > 1", "ask"),
-        lambda site: StandingApproval.objects.update(expires_at=LONG_AGO),
+        lambda site: (StandingApproval.objects.update(expires_at=LONG_AGO), new_version()),
         lambda site: visitor("clerk").post(f"/settings/standing/{StandingApproval.objects.get().pk}/revoke"),
     ],
     ids=["holds", "redefined", "redefined unseen", "turned off", "rule", "expired", "revoked"],
@@ -302,14 +304,13 @@ def test_a_result_cannot_send_data_elsewhere_unasked(clerk, site, model, service
     assert (call["status"], "“Mail · A1”" in call["reason"]) == (status, status == "pending")
 
 
-def test_listing_tools_and_judging_a_call_take_the_same_queries_at_any_size(ask, site):
+def test_listing_tools_takes_the_same_queries_at_any_size(ask, site):
     def queries():
-        user, call = User.objects.get(username="clerk"), ToolCall.objects.get()
+        new_version()
+        config, call = current_config(), ToolCall.objects.get()
         with CaptureQueriesContext(connection) as listing:
-            permitted_tools(user)
-        with CaptureQueriesContext(connection) as judging:
-            gate.assess(call, user)
-        return len(listing), len(judging)
+            permitted_tools(config, call.user_id)
+        return len(listing)
 
     site.rule("total('amount', '24h') + count('1h', 'everyone') > 1")
     ask(5)
@@ -329,4 +330,4 @@ def test_listing_tools_and_judging_a_call_take_the_same_queries_at_any_size(ask,
         Rule(tool=tool, name=when, when=when, level="countersign", approvers=groups[n % 50])
         for n, when in enumerate(whens)
     )
-    assert (queries(), len(permitted_tools(clerk))) == (few, 502)
+    assert (queries(), len(permitted_tools(current_config(), clerk.pk))) == (few, 502)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from chatapp.audit.versions import new_version
 from chatapp.catalog.models import Tool
 from chatapp.permissions.models import Permission
 from tests.support.dialects import says
@@ -114,6 +115,7 @@ def test_too_many_tools_is_said_and_none_is_dropped(clerk, model):
         Tool(name=f"t{n}", description="T.", method="GET", url=model.url) for n in range(127)
     )
     Permission.objects.bulk_create(Permission(tool=tool) for tool in tools)
+    new_version()
     chat = clerk.ask()
     assert (chat.last["error"][:65], model.requests) == (
         "This conversation has 129 tools, and glm-5.3 takes at most 128. P",

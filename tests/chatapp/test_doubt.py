@@ -8,11 +8,13 @@ from django.core.management import CommandError
 
 from chatapp.accounts.models import Group, User
 from chatapp.audit.models import Entry
+from chatapp.audit.versions import new_version
+from chatapp.calls import cards
+from chatapp.calls.models import Approval, ToolCall
 from chatapp.catalog.models import Connection, Tool, Toolset
-from chatapp.conversations.models import Approval, ToolCall, Turn
+from chatapp.conversations.actions import create_conversation
 from chatapp.permissions.models import Rule
-from chatapp.turns import cards, gate, recovery
-from tests.support import stepping
+from chatapp.turns import actions
 from tests.support.forms import open_form, words_of
 from tests.support.mcp_server import HttpServer
 from tests.support.pages import visitor
@@ -40,6 +42,7 @@ def ask(clerk, model):
 def test_an_approval_is_refused_if_its_tool_has_moved_before_the_card_could_follow(ask, clerk, service, edit):
     [call] = ask(refund(20)).calls
     Tool.objects.filter(name="refund").update(url=f"{service.url}/elsewhere/{{order_id}}")
+    new_version()
     assert clerk.decide(call, digest=call["digest"], **edit).status_code == 409
     assert not Approval.objects.exists()
 
@@ -180,21 +183,26 @@ def test_tools_are_held_when_their_source_changes_its_kind(ask, site, clerk):
         assert "py_pay has changed at its source" in site.apply(f'[toolsets.py]\nurl = "{remote.url}"')
 
 
-def test_a_call_that_cannot_be_judged_holds_up_no_other_work_of_the_sweep(ask, caplog):
-    broken, overdue = ask(refund(1)), ask(refund(2))
-    assess = gate.assess
+def test_a_call_that_cannot_be_judged_holds_up_no_other_work_of_the_sweep(site, node, model, caplog):
+    clerk, assess = User.objects.get(username="clerk"), cards.assess
+    for amount in (1, 2, 3):
+        model.script(calls(("refund", refund(amount))))
+        actions.send(clerk, create_conversation(clerk, {}).id, actions.Question("Go."))
+        node.settle()
+    broken, overdue, other = ToolCall.objects.order_by("created_at")
 
-    def failing(call, user):
-        if str(call.conversation_id) == broken.id:
+    def failing(facts, call):
+        if call == broken:
             raise KeyError("a fault of our own")
-        return assess(call, user)
+        return assess(facts, call)
 
-    with stepping.undone(), patch.object(gate, "assess", failing):
-        cards.policy_changed()
-        ToolCall.objects.filter(conversation=overdue.id).update(expires_at="2000-01-01T00:00Z")
-        claims = recovery.sweep([])
-        recovery.sweep([])
-        assert [claim.turn_id for claim in claims] == [Turn.objects.get(conversation=overdue.id).pk]
+    site.permit("refund", "deny", group="support")
+    ToolCall.objects.filter(pk=overdue.pk).update(expires_at="2000-01-01T00:00Z")
+    with patch.object(cards, "assess", failing):
+        node.sweep()
+        node.sweep()
+    found = [ToolCall.objects.values_list("status", "level").get(pk=call.pk) for call in (broken, overdue, other)]
+    assert found == [("pending", "ask"), ("expired", "ask"), ("pending", "deny")]
     assert caplog.text.count("could not be changed") == 1
 
 

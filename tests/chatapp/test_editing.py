@@ -1,6 +1,6 @@
 import pytest
 
-from chatapp.conversations.editing import form_fields
+from chatapp.calls.display.editing import form_fields
 
 NULL = {"type": "null"}
 

@@ -15,8 +15,8 @@ from django.db import connection
 from django.test import override_settings
 
 from chatapp.accounts.models import Group, Token, User
+from chatapp.calls.models import ToolCall
 from chatapp.catalog.models import Model, Provider, Settings, Tool, Toolset
-from chatapp.conversations.models import ToolCall
 from chatapp.operations import setup
 from chatapp.permissions.models import Budget, Permission
 from tests.support.forms import following, open_form, words_of

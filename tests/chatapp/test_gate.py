@@ -4,9 +4,11 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.db import transaction
 
+from chatapp.calls.models import Approval, ToolCall
 from chatapp.catalog.models import Tool
-from chatapp.conversations.models import Approval, ToolCall, Turn
+from chatapp.conversations.models import Turn
 from tests.support.server import until
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls, finish, stream, text, thought
@@ -78,9 +80,10 @@ def test_authority_that_is_withdrawn_while_the_card_is_open_stops_the_call(waiti
     assert why in waiting.calls[0]["notice"]
 
 
+@transaction.atomic
 def resume_behind_the_api():
     ToolCall.objects.update(status="approved")
-    Turn.objects.update(state="running", lease_until="2000-01-01T00:00Z")
+    Turn.objects.update(state="running")
 
 
 @pytest.mark.parametrize(
@@ -97,7 +100,7 @@ def resume_behind_the_api():
 def test_a_call_that_is_marked_approved_runs_only_with_a_fitting_approval(waiting, service, flaw):
     call = ToolCall.objects.get()
     row = {"approved": True, "arguments_digest": call.arguments_digest, "definition_digest": call.definition_digest}
-    user = type(call.conversation.user).objects.get(username=flaw.get("user", "clerk"))
+    user = type(call.user).objects.get(username=flaw.get("user", "clerk"))
     Approval.objects.create(call=call, **row | flaw | {"user": user})
     resume_behind_the_api()
     assert (waiting.rest().statuses, len(service.requests)) == ((["pending"], 0) if flaw else (["succeeded"], 1))
@@ -106,7 +109,7 @@ def test_a_call_that_is_marked_approved_runs_only_with_a_fitting_approval(waitin
 def test_arguments_that_change_after_the_approval_do_not_run(waiting, service):
     call = ToolCall.objects.get()
     digests = {"arguments_digest": call.arguments_digest, "definition_digest": call.definition_digest}
-    Approval.objects.create(call=call, user=call.conversation.user, approved=True, **digests)
+    Approval.objects.create(call=call, user=call.user, approved=True, **digests)
     ToolCall.objects.update(arguments='{"order_id":"A1","amount":2000}')
     resume_behind_the_api()
     assert (waiting.rest().statuses, service.requests) == (["pending"], [])

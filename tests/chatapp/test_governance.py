@@ -12,8 +12,8 @@ from django.utils import timezone
 
 from chatapp.accounts.models import Group, Token, User
 from chatapp.audit.models import Entry
+from chatapp.calls.models import Notification
 from chatapp.catalog.models import Tool
-from chatapp.conversations.models import Notification
 from chatapp.permissions.models import Rule, Spending
 from tests.support.client import Client
 from tests.support.pages import visitor
@@ -158,16 +158,18 @@ def test_before_a_rule_is_saved_it_counts_the_calls_that_it_would_have_changed(c
     site.permit("refund", "allow", group="support")
     for amount in (60, 50, 5):
         model.script(calls(("refund", REFUND | {"amount": amount})), answer())
-        last = clerk.ask()
+        last = clerk.ask().calls[0]["id"]
     form = {"name": "daily", "tool": Tool.objects.get(name="refund").pk, "when": "total('amount', '24h') > 100"}
     form |= {"level": "deny", "enabled": "on"}
     page = visitor("admin").post("/admin/permissions/rule/add/", form).text
-    assert ("changed 2 of 3 recent calls" in page, last.id in page, Rule.objects.exists()) == (True, False, False)
+    assert ("changed 2 of 3 recent calls" in page, last in page, Rule.objects.exists()) == (True, False, False)
     site.apply('[users.admin]\nreviewer = true\nreview_groups = ["finance"]')
-    assert "/review/" + last.id not in visitor("admin").post("/admin/permissions/rule/add/", form).text
+    assert last not in visitor("admin").post("/admin/permissions/rule/add/", form).text
     site.apply("[users.admin]\nreview_groups = []")
     page = visitor("admin").post("/admin/permissions/rule/add/", form).text
-    assert visitor("admin").get(re.search(rf'href="(/review/{last.id}[^"#]*)', page)[1]).status_code == 200
+    assert (
+        visitor("admin").get(re.search(rf'href="(/review/tool-calls/{last})', page)[1], follow=True).status_code == 200
+    )
     previewed = re.search(r'name="previewed" value="(\w+)"', page)[1]
     visitor("admin").post("/admin/permissions/rule/add/", form | {"previewed": previewed})
     assert Entry.objects.filter(action="rule.created").latest("number").actor == "admin"

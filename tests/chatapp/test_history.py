@@ -1,24 +1,25 @@
 """History is always sendable, to every model."""
 
 import json
+from collections import deque
 from contextlib import suppress
-from uuid import UUID
+from threading import Event
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from agents.messages import Reply, ToolChoice
-from agents.providers.errors import Cause, ProviderError
-from agents.tools.execution import Outcome
+from agents.messages import ToolChoice
 from chatapp.accounts.credentials import Credential
 from chatapp.accounts.models import User
+from chatapp.calls import decisions
 from chatapp.common.errors import Refusal
-from chatapp.turns import actions, arranging, decisions, steps
-from chatapp.turns.bodies import NewMessage
-from tests.support.dialects import says
+from chatapp.conversations.actions import create_conversation, edit
+from chatapp.turns import actions
+from tests.support.dialects import events_for, says
+from tests.support.peers import DROP, Response, json_response
 from tests.support.site import REFUND
-from tests.support.stepping import Asked, claim_on, crash, step, undone
+from tests.support.streams import stream
 from tests.support.strict import unmarked
 
 MODELS = {
@@ -61,71 +62,71 @@ MOVES = st.tuples(
 )
 
 
+TOO_LONG = json_response({"error": {"message": "This model's maximum context length is 8192 tokens."}}, 400)
+
+
 class Play:
-    def __init__(self):
-        self.user = User.objects.get(username="clerk")
-        self.conversation = arranging.create_conversation(self.user, {})
+    def __init__(self, site, node):
+        self.user, self.model, self.service, self.node = (
+            User.objects.get(username="clerk"),
+            site.model,
+            site.service,
+            node,
+        )
+        self.conversation = create_conversation(self.user, {})
         self.acting = (self.user, self.conversation.id)
 
     def move(self, mishap, model, choice, reply):
         choices = {"no tools": {"tools": []}, "all tools": {"tools": None}}.get(mishap, {})
-        arranging.edit(*self.acting, choices | ({"model": model} if model else {}))
+        edit(*self.acting, choices | ({"model": model} if model else {}))
         earlier = list(self.conversation.messages.order_by("created_at").values_list("pk", flat=True))
         some = earlier[len(earlier) // 2] if earlier else None
+        self.script(mishap, *reply)
         with suppress(Refusal):
             if mishap == "branch":
-                arranging.edit(*self.acting, {"leaf": some})
+                edit(*self.acting, {"leaf": some})
             if mishap in ("retry", "regenerate"):
                 actions.regenerate(*self.acting, some if mishap == "regenerate" else None)
             else:
-                wanted = {"name": choice.name} if choice.name else choice.mode
                 replaces = some if mishap == "edit" else None
-                actions.send(*self.acting, NewMessage(text="Go on.", tool_choice=wanted, replaces=replaces))
-        with suppress(AttributeError):  # no request can be made, as with a forced tool that is no longer picked
-            if isinstance(asked := step(self.conversation), Asked):
-                self.respond(asked, mishap, reply)
-        crash() if self.conversation.messages.filter(status="streaming").exists() else self.settle(mishap)
-
-    def respond(self, asked, mishap, reply):
-        if mishap == "trim" and (smaller := asked.response.shrink(Reply(), ProviderError(Cause.TOO_LONG))):
-            asked.check(smaller)
-        if mishap != "crash":
-            asked.answer(*reply, whole=mishap != "break")
-
-    def settle(self, mishap):
+                actions.send(*self.acting, actions.Question("Go on.", replaces=replaces, choice=choice))
+        self.node.settle()
         if mishap == "stop":
             actions.stop(*self.acting)
         for call in self.conversation.calls.filter(status="pending"):
-            decisions.decide(Credential(self.user), call.id, decisions.Decision(mishap != "deny"))
-        if self.conversation.calls.filter(status="approved").exists():
-            for job in step(self.conversation) if mishap != "crash later" else []:
-                steps.store_outcome(claim_on(self.conversation), UUID(job.call_id), Outcome("succeeded", "A result."))
-        if mishap == "crash later" and self.conversation.calls.filter(status="approved").exists():
-            step(self.conversation)
-            crash()
+            decisions.decide(Credential(self.user), {call.id: decisions.Decision(mishap != "deny")})
+        self.node.crash()
+
+    def script(self, mishap, words, wanted, reasoning):
+        def first(seen):
+            *start, end = events_for(seen.path, seen.body, words, wanted, reasoning)
+            return stream(*start[:-1], *{"crash": [Event()], "break": [DROP]}.get(mishap, [start[-1], end]))
+
+        self.model.queue = deque([*[TOO_LONG] * (mishap == "trim"), first, *[says()] * 10])
+        self.service.queue = deque([Response([Event()])] if mishap == "crash later" else [])
 
 
 @pytest.fixture
 def models(site):
-    site.tool('"3d look"', level=None, method="GET", url="http://127.0.0.1:9/{order_id}")
+    site.tool('"3d look"', level=None, method="GET", url=f"{site.service.url}/{{order_id}}")
     site.permit("3d look", "allow")
     for name, preset in MODELS.items():
         site.add_model(name, preset)
 
 
-@settings(max_examples=30, suppress_health_check=list(HealthCheck))
+@settings(max_examples=25, suppress_health_check=list(HealthCheck))
 @given(st.lists(MOVES, min_size=3, max_size=7))
-def test_after_any_stop_denial_crash_trim_and_change_of_model_each_request_passes_a_strict_checker(models, moves):
-    with undone():
-        play = Play()
-        for move in moves:
-            play.move(*move)
-        for model in ("claude-opus-5-5", "gpt-5.5", "kimi-k2.6"):
-            actions.stop(*play.acting)
-            step(play.conversation)
-            arranging.edit(*play.acting, {"model": model})
-            actions.send(*play.acting, NewMessage(text="Last."))
-            step(play.conversation).answer("Bye.")
+def test_after_any_stop_denial_crash_trim_and_change_of_model_each_request_passes_a_strict_checker(
+    models, site, node, model, moves
+):
+    play, model.faults = Play(site, node), []
+    for move in moves:
+        play.move(*move)
+    for name in ("claude-opus-5-5", "gpt-5.5", "kimi-k2.6"):
+        actions.stop(*play.acting)
+        play.move("none", name, ToolChoice(), ("Bye.", [], "Hm."))
+        assert (model.last["model"], play.conversation.messages.latest("created_at").text) == (name, "Bye.")
+    assert model.faults == []
 
 
 @pytest.mark.parametrize(

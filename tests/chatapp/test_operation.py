@@ -40,7 +40,7 @@ def test_logs_and_metrics_tell_what_happened_and_nothing_that_was_said(server, c
     until(lambda: "turn failed" in server.log.read_text().partition(chat.id)[2])
     lines = [json.loads(line) for line in server.log.read_text().splitlines() if chat.id in line]
     assert {"turn running", "call running", "call unknown", "turn failed"} <= {line["message"] for line in lines}
-    assert len({line["turn"] for line in lines}) == 1
+    assert [len({line[key] for line in lines if key in line}) for key in ("turn", "call")] == [1, 1]
     assert ("KeyError" in str(lines), "rhubarb" in server.log.read_text()) == (True, False)
     unknown = 'countersign_tool_calls_total{status="unknown"}'
     assert metrics(server)[unknown] == before.get(unknown, 0) + 1

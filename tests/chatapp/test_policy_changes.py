@@ -5,8 +5,11 @@ import json
 import pytest
 
 from chatapp.accounts.models import Group, User
+from chatapp.audit.versions import current_config
+from chatapp.calls.cards import policy_digest
+from chatapp.calls.models import Notification
+from chatapp.calls.recovery import policies_in_use
 from chatapp.catalog.models import Model
-from chatapp.conversations.models import Notification, ToolCall
 from chatapp.permissions import budgets
 from chatapp.permissions.access import usable_models
 from chatapp.permissions.models import Budget, Rule
@@ -27,7 +30,7 @@ def awaiting(clerk, site, model):
 
 
 def inboxes(site, *names):
-    until(lambda: not ToolCall.objects.filter(stale=True).exists())
+    until(lambda: all(judged == policy_digest(current_config(), *whose) for *whose, judged in policies_in_use()))
     return [site.client(name).ok("GET", "/approvals")["count"] for name in names]
 
 
@@ -101,16 +104,16 @@ def test_a_model_whose_group_is_gone_stays_closed_until_it_is_opened(site):
     form = {"name": model.name, "provider": model.provider_id, "effort": model.effort, "facts": "{}"}
     for ticked, usable in [({"restricted": "on"}, 0), ({}, 1)]:
         response = admin.post(path, form | ticked | {"max_output_tokens": model.max_output_tokens or ""})
-        assert (response.status_code, usable_models(clerk).count()) == (302, usable)
+        assert (response.status_code, len(usable_models(current_config(), clerk.pk))) == (302, usable)
 
 
 def test_spending_stays_with_the_group_in_which_it_was_spent(site):
     site.apply('[[budgets]]\ngroup = "support"\ntokens = 100\n[[budgets]]\ntokens = 1000')
     clerk, colleague, signer = (User.objects.get(username=name) for name in ("clerk", "colleague", "signer"))
-    budgets.spend(colleague, 60, None)
-    budgets.spend(signer, 500, None)
+    budgets.spend(current_config(), budgets.Charge(colleague.pk, "a model", 60))
+    budgets.spend(current_config(), budgets.Charge(signer.pk, "a model", 500))
     site.apply('[users.colleague]\ngroups = []\n[users.signer]\ngroups = ["support"]')
-    assert [balance.left for balance in budgets.balances(clerk)] == [40, 440]
+    assert [balance.left for balance in budgets.balances(current_config(), clerk.pk)] == [40, 440]
 
 
 def test_apply_names_a_budget_that_still_holds_and_can_remove_it(site):

@@ -11,8 +11,9 @@ from django.utils import timezone
 from chatapp.accounts.models import User
 from chatapp.audit.chain import record
 from chatapp.audit.models import Entry
+from chatapp.calls.models import ToolCall
 from chatapp.catalog.models import Settings
-from chatapp.conversations.models import Conversation, File, Message, ToolCall
+from chatapp.conversations.models import Conversation, File, Message
 from chatapp.review import retention
 from chatapp.review.models import Hold
 from tests.support.pages import visitor

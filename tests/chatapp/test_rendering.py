@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from chatapp.calls.display.arguments import shown_arguments
 from chatapp.common.visible import visible
-from chatapp.conversations.arguments import shown_arguments
 from chatapp.rendering import maths
 from chatapp.rendering.blocks import Blocks
 from chatapp.rendering.highlight import LEXERS

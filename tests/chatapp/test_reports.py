@@ -7,11 +7,12 @@ from django.utils import timezone
 
 from chatapp.accounts.credentials import Credential
 from chatapp.accounts.models import User
-from chatapp.conversations.models import Message, ToolCall
+from chatapp.calls.models import ToolCall
+from chatapp.conversations.models import Message
 from chatapp.review import reports
 from chatapp.review.access import counter
-from chatapp.review.figures import number
 from chatapp.review.filters import ModelUseFilters, ToolUseFilters
+from chatapp.usage.figures import number
 from tests.support.history import History
 
 WHOSE = [({}, {}), ({"group": "support"}, {"groups__name": "support"}), ({"user": "user1"}, {"username": "user1"})]
@@ -37,5 +38,5 @@ def test_over_any_period_a_dashboard_equals_the_messages_and_calls(site):
             }
             tokens = Message.objects.filter(**within).aggregate(sum=Sum("input_tokens") + Sum("output_tokens"))["sum"]
             assert headline(reports.models, ModelUseFilters, data)["Tokens"] == number(tokens or 0)
-            calls = ToolCall.objects.filter(**within).count()
+            calls = ToolCall.objects.filter(batch__in=Message.objects.filter(**within).values("pk")).count()
             assert headline(reports.tools, ToolUseFilters, data)["Calls"] == number(calls)

@@ -9,8 +9,9 @@ from django.utils import timezone
 
 from chatapp.accounts.models import User
 from chatapp.audit.models import Entry
-from chatapp.conversations.models import Approval, Conversation, File, SearchEntry, Version
-from chatapp.conversations.models.tallies import LastUse
+from chatapp.audit.versions import new_version
+from chatapp.calls.models import Approval
+from chatapp.conversations.models import Conversation, File, LastUse, SearchEntry, Version
 from chatapp.review import access, integrity, retention
 from tests.support.pages import visitor
 from tests.support.reviewing import press
@@ -40,8 +41,10 @@ def in_a_month(monkeypatch):
 
 def test_retention_purges_all_that_is_old_and_not_held_and_the_record_verifies(clerk, site, model, in_a_month):
     User.objects.filter(username="clerk").update(instructions="xylophone")
+    new_version()
     old = mention(clerk, model, "xylophone")
     User.objects.update(instructions="")
+    new_version()
     seed_conversation(clerk.chat().id, 1100)
     held, theirs = mention(clerk, model, "held"), mention(site.client("colleague"), model, "theirs")
     model.script(calls(("refund", {"order_id": "A1", "amount": 1})))

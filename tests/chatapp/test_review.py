@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from chatapp.accounts.models import Group, User
 from chatapp.audit.chain import About, record
 from chatapp.audit.models import Entry
-from chatapp.conversations.models import Conversation, Message, ModelUse, ToolUse, Version
-from chatapp.conversations.models.tallies import LastUse
-from chatapp.review import access, actions, exports, integrity, lists, narrowing
+from chatapp.conversations.models import Conversation, LastUse, Message, Version
+from chatapp.review import access, actions, exports, integrity, lists, query_plans
+from chatapp.usage.models import ModelUse, ToolUse
 from tests.support.pages import visitor
 from tests.support.peers import DROP, Response, json_response
 from tests.support.site import REFUND
@@ -57,9 +57,9 @@ def test_each_filter_finds_its_rows_by_either_plan_and_a_limited_reviewer_only_t
             found, cursor = found + [row[column] for row in page["items"]], page["next"]
         return found
 
-    for few in (narrowing.FEW, 1):
-        monkeypatch.setattr(narrowing, "FEW", few)
-        monkeypatch.setattr(narrowing, "FEW_WORDS", few)
+    for few in (query_plans.FEW, 1):
+        monkeypatch.setattr(query_plans, "FEW", few)
+        monkeypatch.setattr(query_plans, "FEW_WORDS", few)
         assert walk("conversations", "title", "tool=refund") == ["Large", "Denied"]
         for query in only_large + only_denied:
             assert walk("conversations", "title", query) == ["Large" if query in only_large else "Denied"], query

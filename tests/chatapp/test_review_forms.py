@@ -2,7 +2,8 @@
 
 import pytest
 
-from chatapp.conversations.models import Conversation, ToolCall
+from chatapp.calls.models import ToolCall
+from chatapp.conversations.models import Conversation
 from tests.support.pages import visitor
 from tests.support.reviewing import alert, find, leave_unknown, press, status, texts
 from tests.support.streams import answer

@@ -9,8 +9,8 @@ import pytest
 from django.db import connection
 
 from chatapp.audit.models import Entry
+from chatapp.calls.models import ToolCall
 from chatapp.catalog.models import Tool
-from chatapp.conversations.models import ToolCall
 from chatapp.review import access, lists
 from tests.support.pages import visitor
 from tests.support.reviewing import alert, find, leave_unknown, texts
@@ -178,7 +178,7 @@ def test_the_record_opens_with_a_bad_date_in_it_and_verifying_leads_to_that_entr
 )
 def test_each_page_opens_with_a_row_that_cannot_be_read(clerk, reviewer, site, table, column, value):
     chat, browser = leave_unknown(clerk, site), in_los_angeles("reviewer")
-    sql(f"UPDATE conversations_{table} SET {column} = %s", value)
+    sql(f"UPDATE {'calls' if table in ('toolcall', 'approval') else 'conversations'}_{table} SET {column} = %s", value)
     pages = {path: browser.get(f"/review/{path}") for path in ("", "tool-calls", "attention", "audit", chat.id)}
     assert {page.status_code for page in pages.values()} == {200}
     assert "cannot be read" in pages[chat.id].text

@@ -8,8 +8,8 @@ from django.db import transaction
 from django.urls import URLResolver, get_resolver
 
 from chatapp.api.root import api
+from chatapp.calls.models import Image
 from chatapp.catalog.models import Tool, Toolset
-from chatapp.conversations.models import Image
 from tests.support.pages import visitor
 from tests.support.site import REFUND
 from tests.support.streams import calls
@@ -31,7 +31,7 @@ ROUTES = [
     (set(), "POST:/accounts/oidc/{token}/ /accounts/oidc/{token}/return"),
     (
         USERS,
-        """/ /c/{conversation} /approvals /settings/ /accounts/password/
+        """/ /c/{conversation} /calls/{call} /approvals /settings/ /accounts/password/
         POST:/settings/tokens/{pk}/revoke POST:/settings/standing/{pk}/revoke
         /api/conversations POST:/api/conversations /api/approvals POST:/api/files /api/me/data.jsonl
         /api/choices /settings/sign-ins POST:/settings/sign-ins/end POST:/settings/sign-ins/{pk}/end
@@ -45,7 +45,7 @@ ROUTES = [
         POST:/api/conversations/{conversation}/restore /api/conversations/{conversation}/export.{md}
         /api/conversations/{conversation}/readers POST:/api/messages/{message}/feedback /api/files/{file}
         POST:/api/tool-calls/{call}/decision POST:/api/tool-calls/{call}/withdraw /api/tool-calls/{call}/form
-        POST:/api/tool-calls/{call}/form /api/tool-calls/{call}""",
+        POST:/api/tool-calls/{call}/form /api/tool-calls/{call} POST:/api/decisions""",
     ),
     ({"clerk", "reviewer"}, "/images/{image}"),
     (
@@ -57,6 +57,7 @@ ROUTES = [
     (
         {"reviewer"},
         """/review/{conversation} /review/requests/{message} /api/review/conversations/{conversation}
+        /review/tool-calls/{call}
         /api/review/conversations/{conversation}/branches.jsonl POST:/api/review/conversations/{conversation}/mark
         POST:/api/review/conversations/{conversation}/notes POST:/api/review/tool-calls/{call}/settlement
         /api/review/messages/{message}/request /api/review/files/{file} /api/review/users/{clerk}/data.jsonl""",
@@ -132,6 +133,7 @@ def test_each_visitor_gets_in_only_where_they_should(clerk, site, model):
     values |= {"tool": Tool.objects.get(name="refund").pk, "toolset": Toolset.objects.get().pk, "pk": 1}
     values |= {"image": Image.objects.create(call_id=call["id"], media_type="image/png", data=b"").pk}
     values |= {word: word for word in ("md", "csv", "clerk", "uidb64", "token")}
+    BODIES["decisions"] = {"decision": "deny", "calls": [{"id": call["id"], "digest": call["digest"]}]}
     browsers, wrong = {name: visitor(name) for name in VISITORS}, []
     for (method, route), allowed in LISTED.items():
         for name, browser in browsers.items():

@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import ExitStack
 from socket import create_connection
+from uuid import UUID
 
 import pytest
 from websockets.client import ClientProtocol
@@ -15,9 +16,9 @@ from websockets.uri import parse_uri
 
 from chatapp.accounts.models import Token
 from chatapp.api.socket import MAX_REQUESTS, EventConsumer
+from chatapp.conversations import actions
 from chatapp.conversations.models import Conversation, Message
 from chatapp.events.bus import bus, group_of
-from chatapp.turns import arranging
 from tests.support.asking import run
 from tests.support.client import Chat, Client
 from tests.support.pages import session_of
@@ -131,7 +132,7 @@ def test_a_heartbeat_catches_up_on_what_no_event_told_and_ends_what_has_lost_its
         Token.objects.filter(user__username="clerk").latest("id").delete()
         site.apply("[users.colleague]\nactive = false")
         session.delete()
-        arranging.edit(Conversation.objects.get().user, chat.id, {"title": "From another process"})
+        actions.edit(Conversation.objects.get().user, UUID(chat.id), {"title": "From another process"})
         watcher.hear("From another process")
         for socket in (one, two, three):
             with pytest.raises(ConnectionClosed, match="4401"):

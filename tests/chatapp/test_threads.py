@@ -1,25 +1,28 @@
+import asyncio
 import threading
-import time
 
-from chatapp.db import pools
+from chatapp.db import threads
+from tests.support.asking import run
 
 
-def test_jobs_run_one_after_the_other(monkeypatch):
-    monkeypatch.setattr(pools, "PATIENCE_SECONDS", 30)
-    steps = []
+def test_jobs_run_in_order_on_one_thread(monkeypatch):
+    monkeypatch.setattr(threads, "SLOW_SECONDS", 30)
+    pool, steps = threads.OneThreadFirst(4), []
 
     def job(number):
-        steps.append(number)
-        time.sleep(0.002)
-        steps.append(number)
+        return lambda: steps.append((number, threading.current_thread()))
 
-    with pools.Sequenced(4, "test") as pool:
-        list(pool.map(job, range(20)))
-    assert steps == sorted([*range(20)] * 2)
+    async def all_at_once():
+        await asyncio.gather(*(pool.run(job(number)) for number in range(20)))
+
+    run(all_at_once())
+    assert steps == [(number, steps[0][1]) for number in range(20)]
 
 
 def test_a_job_that_is_stuck_lets_the_next_one_start():
-    with pools.Sequenced(2, "test") as pool:
-        stuck = pool.submit((released := threading.Event()).wait, 30)
-        pool.submit(released.set)
-        assert stuck.result()
+    pool, released = threads.OneThreadFirst(1), threading.Event()
+
+    async def both():
+        return await asyncio.gather(pool.run(lambda: released.wait(30)), pool.run(released.set))
+
+    assert run(both()) == [True, None]

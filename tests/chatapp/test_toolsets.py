@@ -8,9 +8,10 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
 
 from chatapp.audit.models import Entry
+from chatapp.calls.models import ToolCall
 from chatapp.catalog import sources, toolsets
 from chatapp.catalog.models import Connection, Tool, Toolset
-from chatapp.conversations.models import ToolCall
+from chatapp.conversations.models import Conversation
 from chatapp.permissions.models import Permission
 from tests.support.pages import visitor
 from tests.support.peers import json_response
@@ -111,10 +112,9 @@ def test_an_upload_is_imported_by_ticking_and_tried_without_a_model(server, site
     admin.post(f"/admin/tools/{tool.pk}/", {"argument-order_id": "A1", "argument-amount": "20"})
     call = ToolCall.objects.get()
     assert (call.status, json.loads(call.arguments), service.requests) == ("pending", REFUND, [])
-    until(lambda: call.conversation.turns.filter(state="waiting").exists())
     site.client("admin").decide({"id": call.id, "digest": call.digest})
-    until(lambda: call.conversation.turns.filter(state="done").exists())
-    assert (len(service.requests), model.requests) == (1, [])
+    until(lambda: ToolCall.objects.get().status == "succeeded")
+    assert (len(service.requests), model.requests, Conversation.objects.count()) == (1, [], 0)
     assert Entry.objects.filter(action="call.succeeded", subject=str(call)).exists()
     assert "1 call has run" in admin.get(f"/admin/tools/{tool.pk}/").text
 

@@ -100,7 +100,7 @@ def test_whoever_must_enrol_can_do_nothing_else_until_they_have(site, role, user
     assert (is_in(browser), is_in(old)) == (True, False)
     with CaptureQueriesContext(connection) as queries:
         assert from_token(secret)
-    assert len(queries) == 1
+    assert len(queries) == 2
 
 
 def test_a_permission_makes_signers_too(site):

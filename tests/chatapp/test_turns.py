@@ -5,12 +5,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.db import transaction
 
-from agents.messages import Reply
 from chatapp.catalog.models import Model
 from chatapp.conversations.models import Message, Turn
-from chatapp.turns import replies, steps
-from chatapp.turns.claims import Claim, LostClaim
+from chatapp.turns import recovery
+from tests.support.node import end_leases
 from tests.support.peers import DROP, Response
 from tests.support.server import free_port, until
 from tests.support.site import REFUND
@@ -19,7 +19,7 @@ from tests.support.streams import answer, calls, finish, fragment, stream, text,
 
 def restart_after_a_crash(server):
     server.kill()
-    Turn.objects.update(lease_until="2000-01-01T00:00Z")  # spares the test the wait for it
+    end_leases()  # spares the test the wait for it
     server.start()
 
 
@@ -242,15 +242,13 @@ def test_a_shutdown_lets_a_write_finish_and_the_next_start_goes_on(clerk, server
     assert (writing.rest().statuses, writing.last["text"], model.results()) == (["succeeded"], "Done.", ["true result"])
 
 
-def test_a_runner_whose_turn_was_taken_over_can_no_longer_write(clerk, model):
-    model.script(stream(threading.Event()))
+def test_a_runner_whose_turn_was_taken_over_can_no_longer_write(clerk, model, server):
+    model.script(stream(hold := threading.Event(), text("Too late."), finish()))
     chat = clerk.chat().send()
     until(lambda: model.requests)
-    turn = Turn.objects.get()
-    stale = Claim(turn.conversation_id, turn.id, turn.fence - 1)
-    with pytest.raises(LostClaim):
-        steps.next_step(stale, leaving=False)
-    begun = steps.Begun(Model.objects.get(), Message.objects.get(role="assistant"), "")
-    with pytest.raises(LostClaim):
-        replies.store_reply(stale, begun, None, Reply())
-    assert chat.last["status"] == "streaming"
+    with transaction.atomic():
+        end_leases()
+        assert recovery.take_over_abandoned(own=())
+    hold.set()
+    until(lambda: f"Turn {Turn.objects.get().pk} was taken over" in server.log.read_text())
+    assert (chat.state, chat.last["status"], chat.last["text"]) == ("idle", "failed", "")

@@ -15,7 +15,7 @@ PREAMBLE = """
 from django.db import transaction
 from chatapp.accounts.credentials import Credential
 from chatapp.review import access, actions, retention
-from chatapp.turns import notifying
+from chatapp.calls import notices
 from tests.support.pages import visitor
 admin = User.objects.get(username="admin")
 viewer = access.reviewer_or_404(Credential(admin))
@@ -27,7 +27,6 @@ User.objects.create(username="admin", is_admin=True, is_reviewer=True)
 call = ToolCall.objects.get(status="awaiting_countersign")
 Notification.objects.create(call=call, group=Group.objects.get(), channel="email", due_at=None)
 ToolCall.objects.filter(status="succeeded").update(status="unknown")
-ToolCall.objects.update(stale=False)
 """
 
 
@@ -58,14 +57,18 @@ def running(nodes, script):
 
 
 BEFORE_THE_RECORD = {
-    "settling a notice": ("notifying.settle(Notification.objects.get(), '')", "conversations_notification FOR UPDATE"),
+    "settling a notice": ("notices.note_attempt([Notification.objects.get()], '')", "calls_notification FOR UPDATE"),
+    "taking notices": (
+        "Notification.objects.update(due_at='2000-01-01T00:00Z'); notices.take_due()",
+        "calls_notification FOR UPDATE",
+    ),
     "changing only a user's groups": (
         "with transaction.atomic(): admin.save(); admin.groups.set(Group.objects.all())",
-        "conversations_toolcall FOR UPDATE",
+        "calls_toolcall FOR UPDATE",
     ),
     "settling a call": (
         "actions.settle(viewer, ToolCall.objects.get(status='unknown').pk, 'done', 'A note.', None)",
-        "conversations_toolcall FOR UPDATE",
+        "calls_toolcall FOR UPDATE",
     ),
     "renaming a tool": (
         "with transaction.atomic(): tool = Tool.objects.get(name='refund'); tool.name = 'x'; tool.save()",
@@ -95,10 +98,3 @@ def test_deleting_a_model_locks_its_conversations_before_the_record(nodes):
         assert process.poll() is None
         holder.execute("SELECT 1 FROM audit_head FOR UPDATE NOWAIT")
         holder.execute("SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE NOT granted")
-
-
-def test_a_node_passes_over_the_notices_that_another_is_taking(nodes):
-    nodes.rows("UPDATE conversations_notification SET due_at = now() RETURNING id")
-    taken = "SELECT 1 FROM conversations_notification FOR UPDATE"
-    with holding(nodes, taken), running(nodes, "assert notifying.take_due() == []") as process:
-        assert process.poll() == 0

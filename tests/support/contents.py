@@ -4,6 +4,7 @@ from django.apps import apps
 from django.db import connection, transaction
 
 from chatapp.audit.models import Head
+from chatapp.audit.versions import new_version
 from chatapp.conversations.models import Conversation
 
 
@@ -25,3 +26,4 @@ class Contents:
                 if rows:
                     cursor.executemany(f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(rows[0]))})", rows)
         Head.objects.update(**self.head)
+        new_version()

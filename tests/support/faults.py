@@ -14,8 +14,7 @@ from uuid import uuid4
 import httpx
 from websockets.exceptions import WebSocketException
 
-from chatapp.conversations.models import OPEN
-from chatapp.turns.claims import LEASE
+from chatapp.calls.models import OPEN
 from tests.support.client import HTTP, Watcher
 from tests.support.server import until
 
@@ -122,8 +121,17 @@ class Run:
 
     def freeze_a_node(self):
         (node := self.busiest_node()).process.send_signal(signal.SIGSTOP)
-        time.sleep(LEASE.total_seconds() + 6)
+        self.outlast_leases()
         node.process.send_signal(signal.SIGCONT)
+
+    def outlast_leases(self):
+        """Until the other node has taken over all that had a lease just now."""
+        leased = (
+            "SELECT id::text, lease_until FROM conversations_turn WHERE state = 'running' AND lease_until IS NOT NULL "
+            "UNION SELECT id::text, lease_until FROM calls_toolcall WHERE status = 'running'"
+        )
+        before = set(self.cluster.rows(leased))
+        until(lambda: not before.intersection(self.cluster.rows(leased)), 60)
 
     def restart_redis(self):
         self.restart(self.cluster.redis)
@@ -172,7 +180,7 @@ class Run:
     def check_shop(self):
         refunds, rows = (
             self.cluster.shop.refunds(),
-            self.cluster.rows("SELECT arguments::json, status FROM conversations_toolcall"),
+            self.cluster.rows("SELECT arguments::json, status FROM calls_toolcall"),
         )
         yield from (f"{order} ran {count} times" for order, count in refunds.items() if count > 1)
         yield from (f"{order} ran, and has no call" for order in refunds.keys() - {row[0]["order_id"] for row in rows})
@@ -188,8 +196,7 @@ class Run:
         stored = Counter(text for [text] in rows("SELECT text FROM conversations_message WHERE role = 'user'"))
         yield from (f"“{words}” is stored {stored[words]} times" for words in self.sent if stored[words] != 1)
         decisions = rows(
-            "SELECT call_id::text, username, approved "
-            "FROM conversations_approval JOIN accounts_user u ON u.id = user_id"
+            "SELECT call_id::text, username, approved FROM calls_approval JOIN accounts_user u ON u.id = user_id"
         )
         yield from (f"{decision} was lost" for decision in self.decided - set(decisions))
         yield from (

@@ -2,13 +2,17 @@ import pytest
 from django.conf import settings
 from django.db import connection, transaction
 
+from chatapp.calls.models import Batch, ToolCall
 from chatapp.conversations.models import Turn
 from chatapp.operations.database import prepare
 from chatapp.permissions.models import Permission
 from tests.support.contents import Contents
+from tests.support.node import Node
 from tests.support.peers import API_KEY, ScriptedModel, Service
 from tests.support.server import Server, until
 from tests.support.site import Site
+
+shared_servers = []  # the one that tests share, once one of them has needed it
 
 
 @pytest.fixture(scope="session")
@@ -25,6 +29,7 @@ def database():
 @pytest.fixture(scope="session")
 def running_server(database):
     with Server(settings.DATA_DIR, COUNTERSIGN_METRICS_TOKEN="for-prometheus") as server:
+        shared_servers.append(server)
         yield server
 
 
@@ -55,7 +60,7 @@ def contents(database, tmp_path_factory):
 @transaction.atomic
 def put_back_when_idle(contents):
     """In one transaction, since a page's last request may still be on its way."""
-    if idle := not Turn.objects.filter(state="running").exists():
+    if idle := not (Turn.objects.filter(state="running").exists() or ToolCall.objects.filter(status="running")):
         contents.put_back()
     return idle
 
@@ -68,8 +73,9 @@ def site(contents, tmp_path, model, service):
         (site := Site(tmp_path, model, service)).point_here()
     yield site
     Turn.objects.update(stop_requested=True)
-    for hold in model.holds + service.holds:
-        hold.set()
+    Batch.objects.update(stop_requested=True)
+    model.release()
+    service.release()
     until(lambda: put_back_when_idle(bare))
 
 
@@ -77,6 +83,8 @@ def site(contents, tmp_path, model, service):
 def server(running_server, site):
     """Fails a test during which the server logs a traceback, unless the test has said that it expects one."""
     site.server, running_server.expects_traceback = running_server, False
+    if running_server.process.poll() is not None:
+        running_server.start()
     before = running_server.log.read_text()
     yield running_server
     if running_server.process.poll() is not None:
@@ -84,6 +92,16 @@ def server(running_server, site):
     logged = running_server.log.read_text().removeprefix(before)
     assert running_server.expects_traceback or "Traceback" not in logged, logged
     assert API_KEY not in logged
+
+
+@pytest.fixture
+def node(site, model, service, contents):
+    """In place of the shared server, whose sweep would act when it pleases."""
+    for server in shared_servers:
+        server.kill()
+    with Node(model, service) as node:
+        yield node
+    contents[1].put_back()
 
 
 @pytest.fixture

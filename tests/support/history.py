@@ -16,11 +16,13 @@ from agents.wording import Phrase
 from chatapp.accounts.models import Group, User
 from chatapp.audit import chain
 from chatapp.audit.models import Entry, Head
+from chatapp.calls.models import Approval, Batch, ToolCall
+from chatapp.calls.models.calls import milliseconds
 from chatapp.common.secrets import decrypt
-from chatapp.conversations import tallying
-from chatapp.conversations.models import Approval, Conversation, Message, ModelUse, SearchEntry, ToolCall, ToolUse, Turn
-from chatapp.conversations.models.tallies import LastUse
+from chatapp.conversations.models import Conversation, LastUse, Message, SearchEntry, Turn
 from chatapp.conversations.words import words_of
+from chatapp.usage.models import ModelUse, ToolUse
+from chatapp.usage.sums import COUNTED, rows_of
 
 MESSAGES_EACH = 10
 MODELS = {"glm-5.3": 1, "kimi-k3": 3, "deepseek-v4": 0.4}  # dollars for a million input tokens
@@ -84,7 +86,7 @@ class History:
         with transaction.atomic():
             totals = defaultdict(Counter)
             for (kind, *key), sums in self.tallies.items():
-                for row in tallying.rows_of(*key):
+                for row in rows_of(*key):
                     totals[kind, *row.items()].update(sums)
             for (kind, *row), sums in totals.items():
                 self.rows.add(kind, **dict(row), **dict(sorted(sums.items())))
@@ -111,6 +113,7 @@ class History:
             if depth % 2:
                 row |= {"role": "assistant", "model": model, **self.usage(model, user, at, depth)}
                 row |= {"rating": self.random.choices([0, 1, -1], [98, 1.5, 0.5])[0], "rated_at": at}
+                row["batch_id"] = message if depth in (1, 5) else None
                 cost += row["cost"]
             self.rows.add(Message, **{"role": "user", "text": text, "created_at": at + timedelta(0, depth)} | row)
             self.index("message", text, user, conversation_id=pk, message_id=message)
@@ -138,13 +141,14 @@ class History:
         status = "failed" if name == "trace_parcel" and self.random.random() < 0.3 else status
         arguments = json.dumps({"order_id": order, "amount": (amount := self.random.randrange(700))})
         ran = status in ("succeeded", "failed", "unknown")
-        row = {"id": self.id(), "conversation_id": conversation, "message_id": message, "user_id": user.pk}
-        row |= {"name": name, "title": name, "written": arguments, "arguments": arguments, "status": status}
+        row = {"id": self.id(), "conversation_id": conversation, "batch_id": message, "user_id": user.pk}
+        row |= {"name": name, "title": name, "raw_arguments": arguments, "arguments": arguments, "status": status}
         row |= {"position": 0, "level": "ask", "result": '{"receipt": "R-1"}', "created_at": at}
         row |= {"started_at": at if ran else None, "finished_at": at + timedelta(0, self.random.random() * 3)}
         row["notice"] = REASON if status in ("failed", "unknown") else None
         call, tally, approvals = ToolCall(**row), self.tallies[ToolUse, at.date(), name, user.pk], []
-        call.message = Message(id=message)
+        call.batch, call.decisions = Batch(id=message), approvals
+        self.rows.add(Batch, id=message, user_id=user.pk, origin="chat", conversation_id=conversation)
         stages = {"user": ("approval", user, 9000), "countersign": ("signature", self.users[0], 900_000)}
         for stage in list(stages)[: (ran or status == "denied") * (1 + (amount > 500 and name == "refund_order"))]:
             kind, signer, longest = stages[stage]
@@ -153,12 +157,13 @@ class History:
             approvals.append(Approval(**decision))
             self.rows.add(Approval, **decision)
             tally.update({f"{kind}s": 1, f"{kind}_ms": decision["waited_ms"]})
-        tally.update(tallying.outcome_of(call), calls=1)
+        tally.update({status: 1} if status in COUNTED else {}, calls=1)
+        tally.update({"ran": 1, "run_ms": milliseconds(at, call.finished_at)} if ran else {})
         self.rows.add(ToolCall, **row)
         self.index(
             "arguments", f"{order} {amount}", user, conversation_id=conversation, message_id=message, call_id=call.id
         )
-        content = json.dumps({"tool": name, "arguments": arguments, "row": call.fingerprint(approvals)})
+        content = json.dumps({"tool": name, "arguments": arguments, "row": call.fingerprint()})
         for step in ["pending", "decided", "approved", "running", status] if ran else [status]:
             self.entry(
                 at=at,

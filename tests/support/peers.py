@@ -91,9 +91,17 @@ class Peer(ThreadingHTTPServer):
     def script(self, *responses):
         self.queue.extend(responses)
 
-    def __exit__(self, *args):
+    @property
+    def held(self):
+        """How many replies are being held."""
+        return sum(not hold.is_set() for hold in self.holds)
+
+    def release(self):
         for hold in self.holds:
             hold.set()
+
+    def __exit__(self, *args):
+        self.release()
         self.shutdown()
         self.server_close()
 

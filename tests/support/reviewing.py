@@ -6,6 +6,7 @@ from django.apps import apps
 from django.db import models, transaction
 from lxml import html
 
+from chatapp.calls.models import Series
 from tests.support.peers import DROP, Response
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
@@ -46,7 +47,8 @@ def leave_unknown(client, site):
 @transaction.atomic
 def backdate(days):
     """Moves all that has happened in conversations into the past. What waits does not expire."""
-    for model in apps.get_app_config("conversations").get_models():
+    Series.objects.all().delete()
+    for model in (each for app in ("conversations", "calls") for each in apps.get_app_config(app).get_models()):
         for field in model._meta.fields:
             if isinstance(field, models.DateTimeField) and field.name not in ("expires_at", "lease_until"):
                 model.objects.update(**{field.name: models.F(field.name) - timedelta(days)})

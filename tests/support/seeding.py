@@ -1,5 +1,7 @@
 """Long histories, without the wait for a model."""
 
+from uuid import UUID
+
 from chatapp.conversations.changes import changing
 from chatapp.conversations.models import TurnState
 
@@ -16,7 +18,7 @@ def total_{n}(items):
 
 
 def seed_conversation(conversation_id, count):
-    with changing(conversation_id) as change:
+    with changing(UUID(str(conversation_id))) as change:
         change.begin_turn()
         change.set_state(TurnState.DONE)
         for n in range(count):

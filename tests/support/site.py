@@ -10,6 +10,7 @@ from django.core.management import call_command
 
 from chatapp.accounts.credentials import issue_token
 from chatapp.accounts.models import User
+from chatapp.audit.versions import new_version
 from chatapp.catalog.models import Provider, Tool
 from tests.support.client import Client
 from tests.support.peers import API_KEY
@@ -50,6 +51,7 @@ class Site:
         """What `furnish` made for another test's model and service."""
         Provider.objects.update(base_url=f"{self.model.url}/v1")
         Tool.objects.filter(name="refund").update(url=f"{self.service.url}/orders/{{order_id}}/refund")
+        new_version()
 
     def apply(self, toml):
         """As the command does, less its look for migrations, which takes longer than the rest."""

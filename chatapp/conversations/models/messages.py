@@ -1,19 +1,22 @@
-from collections.abc import Sequence
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from chatapp.accounts.models import User
 from chatapp.audit.chain import About
+from chatapp.calls.models import Batch, ToolCall
 from chatapp.catalog.models import Assistant, Model, Tool
 from chatapp.common.phrases import PhraseField
+from chatapp.db.queries import prepared
+from chatapp.db.rows import Tracked
 
 
-class Conversation(models.Model):
+class Conversation(Tracked):
     id = models.UUIDField(primary_key=True, default=uuid4)
     user = models.ForeignKey(User, models.PROTECT, db_index=False)
     title = models.CharField(max_length=200, blank=True)
@@ -55,10 +58,25 @@ class Conversation(models.Model):
     @property
     def tools(self) -> list[str] | None:
         """The present names of the tools that its user has picked, or None for all that are permitted."""
-        return None if self.all_tools else sorted(self.picked_tools.values_list("name", flat=True))
+        return None if self.all_tools else sorted(picked_names(self.id))
+
+    @property
+    def calls(self) -> QuerySet[ToolCall]:
+        return ToolCall.objects.filter(conversation_id=self.id)
 
     def live_turn(self) -> "Turn | None":
-        return next(iter(self.turns.filter(state__in=LIVE)), None) if self.leaf_id else None
+        return next(iter(live_turns(self.id)), None) if self.leaf_id else None
+
+
+@prepared
+def picked_names(conversation_id: UUID) -> QuerySet[Any, str]:
+    picks = Conversation.picked_tools.through.objects.filter(conversation=conversation_id)
+    return picks.values_list("tool__name", flat=True)
+
+
+@prepared
+def live_turns(conversation_id: UUID) -> QuerySet["Turn"]:
+    return Turn.objects.filter(conversation=conversation_id, state__in=LIVE)
 
 
 class TurnState(models.TextChoices):
@@ -73,16 +91,15 @@ class TurnState(models.TextChoices):
 LIVE = [TurnState.RUNNING, TurnState.WAITING]
 
 
-class Turn(models.Model):
+class Turn(Tracked):
     """All that follows from one message, up to the answer."""
 
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="turns")
     user = models.ForeignKey(User, models.PROTECT, db_index=False)
     state = models.CharField(max_length=12, choices=TurnState, default=TurnState.RUNNING)
-    fence = models.PositiveIntegerField(default=0)  # goes up with each new runner; an older one can no longer write
-    lease_until = models.DateTimeField(default=timezone.now)  # its runner renews it; past it, any node takes over
+    # The node that gets its response renews this; past it, any node takes over. With open calls, it has none.
+    lease_until = models.DateTimeField(null=True)
     stop_requested = models.BooleanField(default=False)
-    trial = models.BooleanField(default=False)  # its user wrote its one call, and no model is asked
     rounds = models.PositiveIntegerField(default=0)
     effort = models.CharField(max_length=10, blank=True)
     tool_choice = models.CharField(max_length=10, default="auto")
@@ -113,7 +130,7 @@ class Version(models.Model):
         return self.digest
 
 
-class Message(models.Model):
+class Message(Tracked):
     """A user's message, or one response of a model."""
 
     class Role(models.TextChoices):
@@ -147,6 +164,10 @@ class Message(models.Model):
     news = models.TextField(blank=True)  # what the model was told just before this response
     created_at = models.DateTimeField(default=timezone.now)
 
+    # Its calls. A batch has its reply's id, so nothing looks a message up by this.
+    batch = models.ForeignKey(
+        Batch, models.DO_NOTHING, null=True, db_index=False, db_constraint=False, related_name="+"
+    )
     model = models.CharField(max_length=200, blank=True)
     effort = models.CharField(max_length=10, blank=True)
     issuer = models.CharField(max_length=16, blank=True)  # this, the next two and `sealed`: see agents.messages.Message
@@ -177,8 +198,6 @@ class Message(models.Model):
     text = models.TextField(blank=True)
     sealed = models.TextField(blank=True)
 
-    made: Sequence[Any]  # its calls, where they were loaded with it
-
     class Meta:
         indexes = [
             models.Index(fields=["conversation", "depth"], name="messages_by_depth"),
@@ -193,6 +212,10 @@ class Message(models.Model):
 
     def __str__(self) -> str:
         return f"{self.role} {self.id}"
+
+    @cached_property
+    def calls(self) -> list[ToolCall]:
+        return list(ToolCall.objects.filter(batch=self.batch_id)) if self.batch_id else []
 
 
 class File(models.Model):

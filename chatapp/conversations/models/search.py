@@ -1,6 +1,6 @@
 from django.db import models
 
-from chatapp.conversations.models.calls import ToolCall
+from chatapp.calls.models import ToolCall
 from chatapp.conversations.models.messages import Conversation, Message
 
 
@@ -16,11 +16,14 @@ class SearchEntry(models.Model):
         ARGUMENTS = "arguments"
         RESULT = "result"
 
-    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="search_entries")
+    conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="search_entries")
     message = models.ForeignKey(Message, models.DO_NOTHING, null=True, db_index=False, db_constraint=False)
     call = models.ForeignKey(ToolCall, models.DO_NOTHING, null=True, db_index=False, db_constraint=False)
     kind = models.CharField(max_length=10, choices=Kind)
     words = models.TextField()
+
+    class Meta:
+        indexes = [models.Index(fields=["call"], condition=models.Q(conversation=None), name="words_of_lone_calls")]
 
     def __str__(self) -> str:
         return f"{self.kind} {self.pk}"

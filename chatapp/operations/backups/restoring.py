@@ -8,19 +8,14 @@ from django.core.management import CommandError, call_command
 from django.db import DatabaseError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from agents.tools.execution import cut_off
 from agents.wording import Phrase
+from chatapp.calls import recovery as calls
 from chatapp.common.secrets import opens
-from chatapp.conversations.changes import changing
-from chatapp.conversations.models import Turn, TurnState
-from chatapp.conversations.models.messages import LIVE
 from chatapp.operations.backups import tables
 from chatapp.operations.backups.archive import Archive, Progress
-from chatapp.turns.recovery import fail_draft
-from chatapp.turns.steps import end_running
+from chatapp.turns import recovery as turns
 
 
 def check(backup: Archive) -> None:
@@ -70,18 +65,9 @@ def load(backup: Archive) -> None:
             tables.set_last_id(connection, table.name, table.last_id)
 
 
-def end_live_turns() -> int:
+def end_open_work() -> int:
     """Even a call that only waited may have been approved and run since, so none may run now. Gives their number."""
-    cause = Phrase("Countersign was restored from a backup. This call may have run after that backup was made.")
-    error, count = Phrase("Countersign was restored from a backup that was made during this turn."), 0
-    for conversation_id in list(Turn.objects.filter(state__in=LIVE).values_list("conversation", flat=True)):
-        with changing(conversation_id) as change:
-            for call in change.open_calls():
-                call.started_at = call.started_at or timezone.now()  # so that totals count it, and a repeat asks
-                end_running(change, call, cut_off(cause, read_only=call.read_only))
-                count += 1
-            if fail_draft(change, error):
-                change.set_state(TurnState.INTERRUPTED)
-            else:
-                change.fail_turn(TurnState.INTERRUPTED, error)
+    error = Phrase("Countersign was restored from a backup that was made during this turn.")
+    count = calls.end_after_restore(error)
+    turns.end_after_restore(error)
     return count

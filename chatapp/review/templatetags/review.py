@@ -6,11 +6,12 @@ from django import template
 from django.utils.translation import gettext as _
 
 from agents.text import shorten
+from chatapp.calls.display.arguments import shown_arguments
+from chatapp.calls.display.shapes import ShownArgument
+from chatapp.calls.models import CallStatus, Settlement
 from chatapp.common.visible import in_order, visible
-from chatapp.conversations.arguments import shown_arguments
-from chatapp.conversations.models import CallStatus, Settlement
-from chatapp.conversations.shapes import ShownArgument
-from chatapp.review import figures, findings
+from chatapp.review import findings
+from chatapp.usage import figures
 
 register = template.Library()
 

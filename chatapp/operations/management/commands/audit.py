@@ -23,9 +23,10 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         database.connect(connection)
         database.require_unmoved()  # the copy that was left behind stays intact, whatever befalls the real one
-        # No migration first: it would give a mistyped data folder an empty record, which is intact.
+        # Before any migration, which would give a mistyped data folder an empty record, which is intact.
         if Entry._meta.db_table not in connection.introspection.table_names():
             raise CommandError(_("This database has no audit record. Is the data folder the right one?"))
+        database.prepare()
         if options["action"] == "head":
             self.stdout.write(integrity.export_head())
             return

@@ -39,5 +39,5 @@ def move(source: BaseDatabaseWrapper) -> None:
         with restoring.restored(backup):
             record(COMMAND_LINE, "database.moved", "database", to="PostgreSQL")
             if tables.has_moved(source):
-                restoring.end_live_turns()  # they may have gone on where it moved to before
+                restoring.end_open_work()  # they may have gone on where it moved to before
             tables.mark_moved(source)  # before the commit, so that a waiting call is never live in both

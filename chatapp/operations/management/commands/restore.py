@@ -21,6 +21,11 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path)
         parser.add_argument("--replace", action="store_true", help=_("Backs up what is there, and then replaces it."))
+        parser.add_argument(
+            "--unused-since",
+            action="store_true",
+            help=_("Says that the installation has not run since this backup was begun, so its calls go on waiting."),
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
         with archive.opened(options["file"]) as backup, database.alone():
@@ -29,8 +34,15 @@ class Command(BaseCommand):
                 self.set_aside(allowed=options["replace"])
             made_at = backup.manifest.made_at.isoformat(" ", "seconds")
             with restoring.restored(backup):
-                record(COMMAND_LINE, "backup.restored", "backup", made_at=made_at, checksum=backup.checksum)
-                ended = restoring.end_live_turns()
+                record(
+                    COMMAND_LINE,
+                    "backup.restored",
+                    "backup",
+                    made_at=made_at,
+                    checksum=backup.checksum,
+                    unused_since=options["unused_since"],
+                )
+                ended = 0 if options["unused_since"] else restoring.end_open_work()
         self.stdout.write(_("Restored the backup of %(time)s.") % {"time": made_at})
         if ended:
             words = _("Tool calls that were open then may have run since, and will not run again: %(count)s.")

@@ -1,0 +1,40 @@
+"""Asks a model once, and gathers its reply, until that ends or someone stops it."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from agents.messages import Reply, StreamEvent
+from agents.providers.client import stream
+from agents.providers.errors import ProviderError
+from agents.providers.models import Model
+from agents.request import Request
+from agents.stopping import Stopped, unless_set
+
+
+@dataclass(frozen=True)
+class Ask:
+    model: Model
+    request: Request
+
+
+async def listen(
+    ask: Ask, show: Callable[[StreamEvent], None], stop: asyncio.Event
+) -> tuple[Reply, ProviderError | None]:
+    """Gives the reply, whole or not, and the error that ended it, if one did."""
+    reply = Reply()
+
+    async def read() -> None:
+        async with aclosing(stream(ask.model, ask.request)) as events:
+            async for event in events:
+                reply.add(event)
+                show(event)
+
+    try:
+        await unless_set(stop, read())
+    except Stopped:
+        pass
+    except ProviderError as error:
+        return reply, error
+    return reply, None

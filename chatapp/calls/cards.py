@@ -1,0 +1,97 @@
+"""Keeps the cards of waiting calls true when something about them changes. It lets nothing run: that is the gate's."""
+
+import json
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from agents.policy import Level
+from agents.tools.arguments import digest
+from agents.wording import Phrase, joined
+from chatapp.audit.versions import Config
+from chatapp.calls.judging import totals
+from chatapp.calls.judging.assessment import NO_POLICY, Assessment, assess
+from chatapp.calls.judging.facts import policy_of
+from chatapp.calls.loading import calls_with_ids, in_batch, take_in
+from chatapp.calls.models import WAITING, CallStatus, ToolCall
+from chatapp.calls.transitions import LockedCalls
+from chatapp.db.queries import prepared
+
+ALREADY_WAITING = Phrase("This call was already waiting, so it still needs your decision.")
+OUTDATED = ""  # as what a call was judged under, it has the sweep judge it again
+REFRESHED_WITH_A_DECISION = 10  # more are left to the sweep, so that a decision costs the same in any batch
+CARD = ("digest", "level", "reason", "title", "may_stand", "approvers", "awaited", "unconnected_id")
+
+
+def policy_digest(config: Config, user_id: int, tool_id: int | None) -> str:
+    """What a waiting call of this user and tool must have been judged under, for its card to be true."""
+    return policy.digest if (policy := policy_of(config, user_id, tool_id)) else NO_POLICY
+
+
+def refresh(locked: LockedCalls, calls: Sequence[ToolCall]) -> None:
+    """Judges waiting calls again."""
+    if calls:
+        assessments = locked.judge(calls, lambda facts: [assess(facts, call) for call in calls])
+        for call, assessment in zip(calls, assessments, strict=True):
+            show(locked, call, assessment)
+
+
+def show(locked: LockedCalls, call: ToolCall, found: Assessment) -> None:
+    """Neither blocks nor releases a call, since an administrator may be halfway through a change.
+
+    One that nobody need sign any more goes back to its user, as does one whose tool has been redefined.
+    """
+    before, seen, approvers, stage = card_state(call), call.digest, call.approvers, CallStatus(call.status)
+    vars(call).update(found.columns)
+    if found.stage == CallStatus.INVALID:
+        locked.end_unrun(call, CallStatus.INVALID, found.reason)
+        return
+    if found.stage == CallStatus.BLOCKED:
+        call.warning, call.approvers = True, approvers
+    elif call.level == Level.ALLOW and not call.unconnected_id:
+        call.reason = joined([found.reason, ALREADY_WAITING])
+    if call.digest != seen or found.stage in (CallStatus.PENDING, CallStatus.APPROVED):
+        stage = CallStatus.PENDING
+    if card_state(call) != before or stage != call.status:
+        locked.move(call, stage)
+    else:
+        locked.unsaved[call.id] = call
+
+
+def card_state(call: ToolCall) -> list[object]:
+    return [getattr(call, name) for name in CARD]
+
+
+def refresh_beside(locked: LockedCalls, changed: list[ToolCall]) -> bool:
+    """Judges again the waiting calls of a batch that these have made repeats of, or taken past a total.
+
+    Says whether there is anything to save.
+    """
+    batch_id, writes = changed[0].batch_id, [call for call in changed if not call.read_only]
+    arguments = {call.arguments_digest for call in writes if call.status not in WAITING}
+    for call in writes:
+        if call.original_arguments:
+            arguments |= {call.arguments_digest, digest(json.loads(call.original_arguments))}
+    summed = {tool_id for tool_id, _path, _everyone in totals.needed(locked.config)}
+    tools = {call.tool_id for call in locked.recounted if call.batch_id == batch_id and call.tool_id in summed}
+    due = set[UUID]()
+    repeats = waiting_with(batch_id, arguments, set()) if arguments else []
+    for affected in (repeats, waiting_with(batch_id, set(), tools) if tools else []):
+        if len(affected) <= REFRESHED_WITH_A_DECISION:
+            due.update(affected)
+        else:
+            mark_outdated(ToolCall.objects.filter(pk__in=affected))
+    refresh(locked, take_in(locked, calls_with_ids(due)) if due else [])
+    return bool(due)
+
+
+def mark_outdated(calls: QuerySet[ToolCall]) -> None:
+    """Has the sweep judge them again. Call it with the record's head locked, as each writer of a call does."""
+    calls.update(judged_under=OUTDATED)
+
+
+@prepared
+def waiting_with(batch_id: UUID, arguments: set[str], tool_ids: set[int]) -> QuerySet[ToolCall, UUID]:
+    calls = in_batch(batch_id, WAITING).filter(Q(arguments_digest__in=arguments) | Q(tool__in=tool_ids))
+    return calls.exclude(judged_under=OUTDATED).values_list("pk", flat=True)

@@ -1,0 +1,1 @@
+"""A call as people and API clients see it."""

@@ -1,0 +1,100 @@
+"""What is known of some calls besides the calls themselves. It is loaded once for all of them."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from chatapp.audit.versions import Config
+from chatapp.calls.judging import totals
+from chatapp.calls.judging.policies import Circumstances, ToolPolicy, policy_for
+from chatapp.calls.judging.totals import Totals
+from chatapp.calls.models import CallStatus, ToolCall
+from chatapp.calls.models.calls import NEW, UNSTARTED
+from chatapp.catalog import cached
+from chatapp.db.queries import prepared
+
+TWIN_COLUMNS = ("id", "tool_id", "arguments_digest", "batch_id", "position", "status", "started_at")
+
+
+class Twin(NamedTuple):
+    """One of the calls in a conversation that have the same tool and arguments."""
+
+    batch_id: UUID
+    position: int
+    unstarted: bool  # and it may yet start
+    started: bool
+
+
+class Facts:
+    def __init__(
+        self, config: Config, calls: Sequence[ToolCall], picked_tools: Mapping[UUID, Collection[str] | None]
+    ) -> None:
+        """`picked_tools` has, for each batch, the names of the only tools that its caller allows, if it limits them."""
+        self.config, self.picked_tools, self.totals = config, picked_tools, Totals(most=totals.CALLS_AT_ONCE)
+        self.twins = defaultdict[tuple[object, ...], dict[UUID, Twin]](dict)
+        writes = defaultdict[UUID, list[ToolCall]](list)
+        for call in calls:
+            if (policy := self.policy(call)) and not policy.tool.only_reads:
+                writes[scope_of(call)].append(call)
+        for scope, own in writes.items():
+            load = calls_in_conversation if own[0].conversation_id else calls_in_batch
+            rows = {row[0]: row for row in load(scope, {call.arguments_digest for call in own})}
+            rows |= {call.id: tuple(getattr(call, name) for name in TWIN_COLUMNS) for call in own}  # these are newer
+            for pk, tool_id, arguments, batch_id, position, status, started_at in rows.values():
+                twin = Twin(batch_id, position, status == NEW or status in UNSTARTED, started_at is not None)
+                self.twins[scope, tool_id, arguments][pk] = twin
+
+    def policy(self, call: ToolCall) -> ToolPolicy | None:
+        return policy_of(self.config, call.user_id, call.tool_id)
+
+    def circumstances(self, call: ToolCall) -> Circumstances:
+        assert call.tool_id
+        others = [twin for pk, twin in self.twins_of(call).items() if pk != call.id]
+        ahead = (
+            twin.unstarted and (twin.position < call.position or call.original_arguments)  # an edit is always the later
+            for twin in others
+            if twin.batch_id == call.batch_id
+        )
+        return Circumstances(
+            partial(self.totals.earlier, call.tool_id, call.user_id),
+            call.conversation_id,
+            call.batch.untrusted_source,
+            twin_started=any(twin.started for twin in others),
+            twin_ahead=any(ahead),
+        )
+
+    def expect(self, call: ToolCall, status: CallStatus) -> None:
+        """Notes that a call is about to take this status, for the judging of those after it."""
+        starts = status == CallStatus.RUNNING
+        self.twins_of(call)[call.id] = Twin(call.batch_id, call.position, status in UNSTARTED, starts)
+        if starts and call.tool_id:
+            self.totals.add(call.tool_id, call.user_id, json.loads(call.arguments))
+
+    def twins_of(self, call: ToolCall) -> dict[UUID, Twin]:
+        return self.twins[scope_of(call), call.tool_id, call.arguments_digest]
+
+
+def policy_of(config: Config, user_id: int, tool_id: int | None) -> ToolPolicy | None:
+    """None once the tool has been removed."""
+    tool = cached.tools(config).get(tool_id or 0)
+    return policy_for(config, user_id, tool) if tool else None
+
+
+def scope_of(call: ToolCall) -> UUID:
+    return call.conversation_id or call.batch_id
+
+
+@prepared
+def calls_in_conversation(conversation_id: UUID, digests: set[str]) -> QuerySet[ToolCall, Any]:
+    calls = ToolCall.objects.filter(conversation_id=conversation_id, arguments_digest__in=digests)
+    return calls.order_by().values_list(*TWIN_COLUMNS)
+
+
+@prepared
+def calls_in_batch(batch_id: UUID, digests: set[str]) -> QuerySet[ToolCall, Any]:
+    return ToolCall.objects.filter(batch=batch_id, arguments_digest__in=digests).values_list(*TWIN_COLUMNS)

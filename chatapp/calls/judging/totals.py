@@ -1,0 +1,244 @@
+"""The sums that rules read: what a tool's calls have come to within a window.
+
+A window's sums are the difference of two stored running totals, however many calls lie between them. The sweep builds a
+series backwards in time once a rule needs it. Until it has, the calls that the series lacks are read one by one, and if
+they are too many for that, the tool's calls wait to be started.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from django.db.models import Max, OuterRef, Q, QuerySet, Subquery
+from django.utils import timezone
+
+from agents import rules
+from agents.rules.totals import NOTHING, Sums, sums_of
+from agents.tools.base import Arguments
+from chatapp.audit.versions import Config, current_config, once_a_version
+from chatapp.calls.models import CallStatus, RunningTotal, Series, Settlement, ToolCall
+from chatapp.db.queries import prepared
+from chatapp.db.rows import insert, save_all
+from chatapp.db.transactions import lock_numbers, writing
+from chatapp.permissions.models import Rule
+
+# A call counts if it took effect, or may have.
+COUNTED_STATUSES = [CallStatus.RUNNING, CallStatus.SUCCEEDED, CallStatus.UNKNOWN]
+COUNTED = (Q(status__in=COUNTED_STATUSES) | Q(partial=True)) & ~Q(settlement=Settlement.NOT_DONE)
+EVERYONE = 0
+TOTALS_LOCK = 1
+CALLS_AT_ONCE = 2000  # about 70 ms of building a series
+INSTANT = timedelta(microseconds=1)
+
+
+class Started(NamedTuple):
+    at: datetime
+    user_id: int
+    arguments: Arguments
+
+
+def lock(tool_ids: Iterable[int | None]) -> None:
+    """Until the transaction ends, nobody else can change these tools' totals."""
+    lock_numbers(TOTALS_LOCK, filter(None, tool_ids))
+
+
+def counts(call: Mapping[str, Any]) -> bool:
+    """`COUNTED`, for a call's columns in memory."""
+    counted = call.get("status") in COUNTED_STATUSES or call.get("partial", False)
+    return bool(counted) and call["settlement"] != Settlement.NOT_DONE
+
+
+def started_calls(
+    tool_id: int, after: datetime, until: datetime | None = None, owner: int = EVERYONE, most: int | None = None
+) -> list[Started]:
+    """Those that count, the latest first."""
+    calls = ToolCall.objects.filter(COUNTED, tool=tool_id, started_at__gt=after).order_by("-started_at")
+    calls = calls.filter(Q(started_at__lte=until) if until else Q(), Q(user=owner) if owner else Q())
+    rows = calls.values_list("started_at", "user", "arguments")[:most]
+    return [Started(at, user_id, json.loads(arguments)) for at, user_id, arguments in rows if at]
+
+
+# Reading
+
+
+class Totals:
+    """Each total is read once. The calls that are about to start are added as they are judged."""
+
+    def __init__(self, most: int | None = None) -> None:
+        """`most` is how many calls may be read one by one. Past it, their tool is among the `incomplete`."""
+        self.now, self.most, self.incomplete = timezone.now(), most, set[int]()
+        self.known: dict[tuple[int, int, str, timedelta], Sums] = {}
+        self.starting: list[tuple[int, int, Arguments]] = []
+
+    def earlier(self, tool_id: int, user_id: int, path: str, window: timedelta, *, everyone: bool) -> Sums:
+        owner = EVERYONE if everyone else user_id
+        if (key := (tool_id, owner, path, window)) not in self.known:
+            own = (each for tool, user, each in self.starting if tool == tool_id and owner in (EVERYONE, user))
+            self.known[key] = self.stored(tool_id, owner, path, self.now - window).plus(sums_of(own, path))
+        return self.known[key]
+
+    def add(self, tool_id: int, user_id: int, arguments: Arguments) -> None:
+        self.starting.append((tool_id, user_id, arguments))
+        for key, sums in self.known.items():
+            tool, owner, path, _window = key
+            if tool == tool_id and owner in (EVERYONE, user_id):
+                self.known[key] = sums.plus(sums_of([arguments], path))
+
+    def stored(self, tool_id: int, owner: int, path: str, since: datetime) -> Sums:
+        sums, covers_after = NOTHING, None
+        if found := window_ends(tool_id, path, owner == EVERYONE, owner, since):
+            covers_after, *ends = found[0]
+            for first, last in (ends[:2], ends[2:]):
+                if first:
+                    sums = sums.plus(Sums.parse(last)).minus(Sums.parse(first))
+        if covers_after and covers_after <= since:
+            return sums
+        if len(lacking := started_calls(tool_id, since, covers_after, owner, self.most)) == self.most:
+            self.incomplete.add(tool_id)
+        return sums.plus(sums_of((call.arguments for call in lacking), path))
+
+
+@prepared
+def window_ends(tool_id: int, path: str, everyone: bool, owner: int, since: datetime) -> QuerySet[Series, Any]:
+    """How far back the series goes, and the sums at each end of the window: of the starts, and of the corrections."""
+    ends: list[Any] = []
+    for correction in (False, True):
+        rows = RunningTotal.objects.filter(
+            series=OuterRef("pk"), owner=owner, correction__in=[correction], at__gt=since
+        )
+        ends += [rows.order_by("at", "id").values("before")[:1], rows.order_by("-at", "-id").values("after")[:1]]
+    series = Series.objects.filter(tool=tool_id, path=path, everyone=everyone)
+    return series.values_list("covers_after", *map(Subquery, ends))
+
+
+# Writing
+
+
+def recounted(calls: Iterable[ToolCall]) -> list[ToolCall]:
+    """Those of these unsaved calls that have begun, or ceased, to count."""
+    return [call for call in calls if call.tool_id and counts(vars(call)) != counts(call.as_saved)]
+
+
+def enter(calls: list[ToolCall]) -> None:
+    """Adds `recounted` calls to their tools' series, or takes them out. Call it under `lock`, before they are saved."""
+    for series in series_of({call.tool_id for call in calls}) if calls else ():
+        changes = defaultdict[tuple[int, bool, datetime], Sums](lambda: NOTHING)
+        for call in calls:
+            if call.tool_id == series.tool_id and call.started_at and call.started_at > series.covers_after:
+                key = (owner_in(series, call.user_id), bool(call.as_saved.get("started_at")), call.started_at)
+                own = sums_of([json.loads(call.arguments)], series.path)
+                changes[key] = changes[key].plus(own) if counts(vars(call)) else changes[key].minus(own)
+        for (owner, correction, at), change in changes.items():
+            insert_row(RunningTotal(series=series, owner=owner, correction=correction, at=at), change)
+
+
+def insert_row(row: RunningTotal, change: Sums) -> None:
+    place = (row.series_id, row.owner, row.correction)
+    later = rows_after(*place, row.at)
+    row.before = later[0].before if later else next(iter(latest_sums(*place)), str(NOTHING))
+    row.after = str(Sums.parse(row.before).plus(change))
+    for each in later:
+        each.before, each.after = (str(Sums.parse(sums).plus(change)) for sums in (each.before, each.after))
+    save_all([row, *later])
+
+
+def owner_in(series: Series, user_id: int) -> int:
+    return EVERYONE if series.everyone else user_id
+
+
+@prepared
+def series_of(tool_ids: set[int | None]) -> QuerySet[Series]:
+    return Series.objects.filter(tool__in=tool_ids)
+
+
+def rows_of(series_id: int, owner: int, correction: bool) -> QuerySet[RunningTotal]:
+    return RunningTotal.objects.filter(series=series_id, owner=owner, correction=correction).order_by("at", "id")
+
+
+@prepared
+def rows_after(series_id: int, owner: int, correction: bool, at: datetime) -> QuerySet[RunningTotal]:
+    return rows_of(series_id, owner, correction).filter(at__gt=at)
+
+
+@prepared
+def latest_sums(series_id: int, owner: int, correction: bool) -> QuerySet[RunningTotal, str]:
+    return rows_of(series_id, owner, correction).reverse().values_list("after", flat=True)[:1]
+
+
+@prepared
+def earliest_sums(series_id: int, owner: int, correction: bool) -> QuerySet[RunningTotal, str]:
+    return rows_of(series_id, owner, correction).values_list("before", flat=True)[:1]
+
+
+# Keeping the series that the rules need
+
+
+@once_a_version
+def needed(config: Config) -> dict[tuple[int, str, bool], timedelta]:
+    """For each series, by its tool, path and `everyone`, the longest window that a rule reads."""
+    windows = defaultdict[tuple[int, str, bool], timedelta](timedelta)
+    for tool_id, when in Rule.objects.filter(enabled=True).values_list("tool", "when"):
+        with suppress(rules.InvalidRule):
+            for tally in rules.parse(when).tallies:
+                key = (tool_id, tally.argument or "", tally.everyone)
+                windows[key] = max(windows[key], tally.window)
+    return dict(windows)
+
+
+def build() -> bool:
+    """Takes one series a step further back, and says whether there was one that needed it."""
+    windows, now = needed(current_config()), timezone.now()
+    stored = series_of({tool_id for tool_id, _path, _everyone in windows}) if windows else []
+    covered = {(each.tool_id, each.path, each.everyone): each.covers_after for each in stored}
+    for key, window in windows.items():
+        if covered.get(key, now) > now - window:
+            extend(*key, now - window)
+            return True
+    return False
+
+
+@writing()
+def extend(tool_id: int, path: str, everyone: bool, floor: datetime) -> None:
+    lock([tool_id])
+    calls = ToolCall.objects.filter(tool=tool_id)
+    latest = calls.aggregate(latest=Max("started_at"))["latest"] or floor
+    series, _new = Series.objects.get_or_create({"covers_after": latest}, tool_id=tool_id, path=path, everyone=everyone)
+    times = calls.filter(started_at__range=(floor, series.covers_after)).order_by("-started_at")
+    last = times.values_list("started_at", flat=True)[CALLS_AT_ONCE:].first()
+    reached = min(last - INSTANT if last else floor, series.covers_after)
+    sums, rows = dict[int, Sums](), []
+    for call in started_calls(tool_id, reached, series.covers_after):
+        if (owner := owner_in(series, call.user_id)) not in sums:
+            sums[owner] = next(map(Sums.parse, earliest_sums(series.pk, owner, False)), NOTHING)
+        after, sums[owner] = sums[owner], sums[owner].minus(sums_of([call.arguments], path))
+        place = {"series_id": series.pk, "owner": owner, "correction": False, "at": call.at}
+        rows.append(RunningTotal(**place, before=str(sums[owner]), after=str(after)))
+    insert(rows[::-1])
+    series.covers_after = reached
+    series.save()
+
+
+def drop_unneeded() -> None:
+    """Deletes the rows that no rule looks back to, since they tell the amounts of calls that may be purged."""
+    for series in Series.objects.all():
+        window = needed(current_config()).get((series.tool_id, series.path, series.everyone))
+        while drop_some(series, timezone.now() - window if window else None):
+            pass
+
+
+@writing()
+def drop_some(series: Series, floor: datetime | None) -> bool:
+    """The oldest go first, so that the series is whole after each step. Says whether there is more to do."""
+    lock([series.tool_id])
+    stored, rows = Series.objects.filter(pk=series.pk), RunningTotal.objects.filter(series=series)
+    started = ToolCall.objects.filter(tool=series.tool_id, started_at__gt=Subquery(stored.values("covers_after")))
+    step = started.order_by("started_at").values_list("started_at", flat=True)[10 * CALLS_AT_ONCE :].first()
+    if not (reached := min(filter(None, [step, floor]), default=None)):
+        stored.delete()
+        return False
+    rows.filter(at__lte=reached).delete()
+    stored.filter(covers_after__lt=reached).update(covers_after=reached)
+    return reached != floor

@@ -1,0 +1,161 @@
+"""The statuses that a call can move between, and the one writer of calls, which records each move."""
+
+import logging
+from collections.abc import Callable, Collection, Sequence
+from datetime import timedelta
+from functools import partial
+from typing import NamedTuple, Protocol, TypeVar
+from uuid import UUID
+
+from django.db import transaction
+from django.dispatch import Signal
+from django.utils import timezone
+
+from agents.tools.arguments import digest
+from agents.tools.execution import error_result
+from agents.wording import Phrase
+from chatapp.audit import chain
+from chatapp.audit.chain import SYSTEM, Act
+from chatapp.audit.versions import Config, config_at
+from chatapp.calls import inboxes
+from chatapp.calls.judging import totals
+from chatapp.calls.judging.facts import Facts
+from chatapp.calls.models import OPEN, UNSTARTED, Approval, Batch, CallStatus, ToolCall
+from chatapp.calls.models.calls import NEW
+from chatapp.catalog import cached
+from chatapp.common import metrics
+from chatapp.db.rows import insert, save_all
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+BARRED = {CallStatus.BLOCKED, CallStatus.INVALID}
+GIVEN_UP = {CallStatus.EXPIRED, CallStatus.CANCELLED}
+# After a restore from a backup, a call that only waited may have run since.
+CUT_OFF = {CallStatus.FAILED, CallStatus.UNKNOWN}
+
+TRANSITIONS: dict[str, set[CallStatus]] = {
+    NEW: {*UNSTARTED, *BARRED},
+    CallStatus.PENDING: {*UNSTARTED, CallStatus.DENIED, *BARRED, *GIVEN_UP, *CUT_OFF},
+    CallStatus.AWAITING_COUNTERSIGN: {*UNSTARTED, CallStatus.DENIED, *BARRED, *GIVEN_UP, *CUT_OFF},
+    CallStatus.APPROVED: {*UNSTARTED, CallStatus.RUNNING, *BARRED, *GIVEN_UP, *CUT_OFF},
+    CallStatus.RUNNING: {CallStatus.SUCCEEDED, *CUT_OFF},
+}
+
+# Sent in the transaction that saves calls, with `saved`. Search, sums and notices follow from it.
+calls_saved = Signal()
+
+
+class Move(NamedTuple):
+    call: ToolCall
+    previous: str
+    status: CallStatus
+
+
+class Saved(NamedTuple):
+    config: Config
+    calls: list[ToolCall]
+    moves: list[Move]
+    approvals: list[Approval]
+    with_new_arguments: list[ToolCall]  # they are new, or have been edited
+
+
+class BatchNews(NamedTuple):
+    batch: Batch
+    changed: list[ToolCall]
+    statuses: set[str]  # of all its calls
+    interruption: Phrase | None  # why calls were cut off with their server, if they were
+
+
+class Caller(Protocol):
+    """Whoever asked for a batch, within one transaction. It holds its own lock, which comes before the batch's."""
+
+    def picked_tools(self) -> Collection[str] | None:
+        """The names of the only tools that it allows, or None for all."""
+
+    def is_deleted(self) -> bool: ...
+
+    def calls_changed(self, news: BatchNews) -> None: ...
+
+
+class LockedCalls:
+    """The calls that one transaction may change, under their batches' locks. What it changes is saved together."""
+
+    def __init__(self, config: Config, batches: Sequence[Batch], callers: dict[UUID, Caller]) -> None:
+        self.config, self.callers = config, callers
+        self.batches = {batch.id: batch for batch in batches}
+        self.calls: dict[UUID, ToolCall] = {}  # each is loaded once
+        self.changed: dict[UUID, ToolCall] = {}  # those of which their callers are told
+        self.recounted: list[ToolCall] = []  # those that have changed a total
+        self.interruption: Phrase | None = None
+        self.unsaved: dict[UUID, ToolCall] = {}
+        self.moves: list[Move] = []
+        self.approvals: list[Approval] = []
+        self.acts: list[Act] = []
+
+    def judge(self, calls: Sequence[ToolCall], work: Callable[[Facts], T]) -> T:
+        """Gives what `work` makes of the facts, under a configuration that stays as it is until the commit.
+
+        It judges first, and locks the record's head afterwards. Only if the version has changed does it judge again.
+        """
+        picked = {batch_id: self.callers[batch_id].picked_tools() for batch_id in {call.batch_id for call in calls}}
+        found = work(Facts(self.config, calls, picked))
+        if (config := config_at(chain.lock().config_version)) is self.config:
+            return found
+        self.config = config
+        return work(Facts(config, calls, picked))
+
+    def move(self, call: ToolCall, status: CallStatus, actor: str = SYSTEM) -> None:
+        """Gives a call its next status, and records that with the call as it now is."""
+        previous, now, noted = call.status, timezone.now(), dict[str, object]()
+        if status not in TRANSITIONS.get(previous, ()):
+            raise RuntimeError(f"{call} cannot go from {previous} to {status}")
+        call.status = status
+        if status in UNSTARTED and status != previous:  # each stage has the whole time for its decision
+            call.asked_at, call.expires_at = now, now + timedelta(hours=cached.settings(self.config).approval_hours)
+        if status not in OPEN:
+            call.finished_at, call.lease_until = now, None
+            noted |= {"notice": call.notice, "result_digest": digest(call.result)}
+        if previous == NEW:
+            noted |= {"arguments": call.arguments or call.raw_arguments, "user": cached.user(self.config, call.user_id)}
+        self.moves.append(Move(call, previous, status))
+        verdict = {"verdict": call.level, "reason": call.reason, "destination": call.destination}
+        self.note(call, status, actor, **verdict, **noted, row=call.fingerprint())
+
+    def end_unrun(self, call: ToolCall, status: CallStatus, why: Phrase, actor: str = SYSTEM) -> None:
+        call.result, call.notice = error_result(status, why), why
+        self.move(call, status, actor)
+
+    def note(self, call: ToolCall, what: str, actor: str, /, **facts: object) -> None:
+        """Records something about a call, and has the call saved and shown."""
+        content = {"tool": call.name, "digest": call.digest, **facts}
+        self.acts.append(Act(actor, f"call.{what}", str(call), call.about, content))
+        self.unsaved[call.id] = self.changed[call.id] = call
+
+    def save(self) -> None:
+        """Writes what has changed since the last time, with one statement for each kind of row."""
+        if not (calls := list(self.unsaved.values())):
+            return
+        recounted = totals.recounted(calls)
+        totals.lock(call.tool_id for call in recounted)
+        head = chain.lock()  # before any call's row, which whoever deletes a tool under this lock needs
+        totals.enter(recounted)
+        with_new_arguments = [call for call in calls if call.arguments != call.as_saved.get("arguments")]
+        inboxes.update(self.config, calls)
+        save_all(self.batches.values())
+        save_all(calls, if_unchanged="status")
+        insert(self.approvals)
+        if self.acts:
+            chain.record_all(self.acts, head)
+        calls_saved.send(ToolCall, saved=Saved(self.config, calls, self.moves, self.approvals, with_new_arguments))
+        transaction.on_commit(partial(report, self.moves))
+        self.recounted += recounted
+        self.unsaved, self.moves, self.approvals, self.acts = {}, [], [], []
+
+
+def report(moves: list[Move]) -> None:
+    """To the operator's log and metrics."""
+    for call, _previous, status in moves:
+        logger.info("call %s", status, extra={"facts": {"conversation": call.conversation_id, "call": call.id}})
+        metrics.calls.labels(status).inc()
