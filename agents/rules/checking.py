@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 
 from agents.rules.functions import TEXT_FUNCTIONS, TIME_PARTS, zone_named
+from agents.rules.rewriting import program_of
 from agents.rules.syntax import Tally, mistake, parse, text_of
-from agents.rules.tree import Node
+from agents.rules.tree import LOOPS, Node, is_loop
 from agents.tools.schema import Schema, in_place
 from agents.wording import Phrase
 
 WORDS = {"true", "false", "null", "int", "uint", "double", "string", "bool", "bytes", "list", "map", "type"}
-LOOPS = {"all", "exists", "exists_one", "existsOne", "map", "filter"}  # their first argument names a variable
 FUNCTIONS = {"has", "size", "matches", "contains", "startsWith", "endsWith", "timestamp", "duration", "dyn"}
 FUNCTIONS |= {*LOOPS, *TEXT_FUNCTIONS, *TIME_PARTS, *WORDS}
 USER: Schema = {"properties": {"username": {}, "name": {}, "email": {}, "groups": {}}}
@@ -21,13 +21,10 @@ Scope = dict[str, list[Schema]]  # the schemas of each variable
 def check(source: str, schema: Schema) -> None:
     """Raises InvalidRule. A misspelt name would compile, and then make the rule match every call."""
     condition, checker = parse(source), Checker(source, schema)
+    program_of(source)
     checker.schemas_of(condition.tree, {"args": [schema], "user": [USER]})
     for tally in condition.tallies:
         checker.check_tally(tally)
-
-
-def is_loop(node: Node) -> bool:
-    return node.kind == "method" and node.word in LOOPS and len(node.parts) > 2 and node.parts[1].kind == "name"
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from agents.rules.comparing import compare
 from agents.rules.functions import FUNCTIONS
-from agents.rules.people import mentions
-from agents.rules.syntax import parse
+from agents.rules.rewriting import program_of
 from agents.rules.totals import Earlier, Tallies
-from agents.text import name_key, shorten
+from agents.text import shorten
 from agents.tools.base import Arguments, User
 from agents.tools.schema import Schema
 from agents.wording import Phrase
@@ -39,11 +39,12 @@ def evaluate(source: str, arguments: Arguments, schema: Schema, user: User, earl
 
         return call
 
-    functions: dict[str, Callable[..., Any]] = {**FUNCTIONS, "total": tallies.total, "count": tallies.count}
-    variables = {"args": arguments, "user": as_seen_by(source, user)}
+    functions: dict[str, Callable[..., Any]] = FUNCTIONS | {"compare": compare}
+    functions |= {"total": tallies.total, "count": tallies.count}
+    variables = {"args": arguments, "user": facts_of(user)}
     context = cel.Context(variables, {name: noting_errors(function) for name, function in functions.items()})
     try:
-        result = parse(source).program.execute(context)
+        result = program_of(source).execute(context)
     except Exception as failure:  # noqa: BLE001  (the library raises each of Python's own kinds)
         cause = f"{failure} is missing" if isinstance(failure, KeyError) else str(failure).split(". ")[0]
         return Evaluation(True, shorten(causes[0] if causes else cause, 100))
@@ -52,21 +53,7 @@ def evaluate(source: str, arguments: Arguments, schema: Schema, user: User, earl
     return Evaluation(result, figures=tuple(tallies.figures.values()))
 
 
-def as_seen_by(source: str, user: User) -> dict[str, object]:
-    """The user, with their username and groups spelt as the condition spells them.
-
-    A name or address that the account lacks is left out, so that a condition which reads it fails, and so matches.
-    """
-
-    def spellings(field: str, name: str) -> list[str]:
-        mentioned = (each.name for each in mentions(source) if each.field == field)
-        return list(dict.fromkeys(each for each in mentioned if name_key(each) == name_key(name))) or [name]
-
-    mailbox, at, domain = user.email.rpartition("@")
-    known = {
-        "username": spellings("username", user.username)[0],
-        "name": user.name,
-        "email": mailbox + at + domain.lower(),
-    }
-    groups = [spelling for group in user.groups for spelling in spellings("groups", group)]
-    return {name: value for name, value in known.items() if value} | {"groups": groups}
+def facts_of(user: User) -> dict[str, object]:
+    """A name or address that the account lacks is left out: a condition that reads it then fails, and matches."""
+    known = {"username": user.username, "name": user.name, "email": user.email}
+    return {name: value for name, value in known.items() if value} | {"groups": list(user.groups)}

@@ -5,10 +5,15 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from fractions import Fraction
+from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from agents.text import name_key
+
 AMOUNT = re.compile(r"\s*[+-]?\d{1,40}(\.\d{1,40})?\s*", re.ASCII)
+# Also those that AMOUNT does not read, such as "1,950.00", "5e3", "R$ 5" and "5 EUR".
+LIKE_AMOUNT = re.compile(r"(?:[A-Z]{1,3}[\s$])?\W*+\d[\d.,'\s]*+(?:[eE][+-]?\d+)?\W*+(?:[A-Z]{3})?")
 OFFSET = re.compile(r"([+-]?)(\d\d):(\d\d)")
 LARGEST_WHOLE = 2**63 - 1
 
@@ -43,28 +48,47 @@ def exact(value: object) -> Fraction | None:
     return None
 
 
+def looks_like_amount(text: str) -> bool:
+    return bool(LIKE_AMOUNT.fullmatch(text.strip()))
+
+
 def for_cel(number: Fraction) -> int | float:
     return int(number) if number.denominator == 1 and abs(number) <= LARGEST_WHOLE else float(number)
 
 
 def arithmetic(operators: str, *values: Any) -> Any:
-    """Works out a run such as `a * b / c`. Text, lists and times can only be added or subtracted."""
-    result, *rest = (exact(value) if is_number(value) else value for value in values)
+    """Works out a run such as `a * b / c`. An amount that is text counts as its number."""
+    result, *rest = values
     for sign, value in zip(operators.split(), rest, strict=True):
-        numbers = [isinstance(each, Fraction) for each in (result, value)]
-        if not all(numbers) and (any(numbers) or sign not in "+-" or isinstance(value, bool)):
-            raise TypeError(f"{sign} needs two numbers")
-        result = OPERATIONS[sign](result, value)
+        left, right = result if isinstance(result, Fraction) else exact(result), exact(value)
+        if left is None or right is None:
+            result = without_numbers(sign, result, value)
+        elif sign in "/%" and not right:
+            raise ZeroDivisionError("a number is divided by zero")
+        else:
+            result = OPERATIONS[sign](left, right)
     return for_cel(result) if isinstance(result, Fraction) else result
 
 
-def as_number(value: object) -> object:
-    """For a comparison with a number, in which CEL would take the text "5000" for something other than 5000."""
-    if not isinstance(value, str):
-        return value
-    if (number := exact(value)) is None:
-        raise TypeError("a text that is not a number is compared with one")
-    return for_cel(number)
+def without_numbers(sign: str, left: Any, right: Any) -> Any:
+    """Adds or subtracts texts, lists or times. Two texts may not join into an amount, as "0." and "900" would."""
+    if sign in "+-" and not any(isinstance(each, int | float | Fraction) for each in (left, right)):
+        result = OPERATIONS[sign](left, right)
+        if not (isinstance(result, str) and looks_like_amount(result)):
+            return result
+    raise TypeError(f"{sign} needs two numbers")
+
+
+def as_double(value: Any) -> Any:
+    """For `type`. JSON has one kind of number, which CEL calls a double."""
+    return float(value) if is_number(value) else value
+
+
+def keyed(key: Callable[[str], str], value: Any) -> Any:
+    """The key of a text, or of each in a list."""
+    if isinstance(value, list):
+        return [keyed(key, each) for each in value]
+    return key(value) if isinstance(value, str) else value
 
 
 def time_part(name: str, value: datetime | timedelta, zone: str = "UTC") -> int:
@@ -88,6 +112,8 @@ def zone_named(name: str) -> tzinfo:
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **TEXT_FUNCTIONS,
     "arithmetic": arithmetic,
-    "asNumber": as_number,
+    "asDouble": as_double,
+    "nameKey": partial(keyed, name_key),
+    "addressKey": partial(keyed, str.lower),
     "timePart": time_part,
 }

@@ -1,4 +1,4 @@
-"""Reads a condition: its tree, its totals, and the program that it compiles to."""
+"""Reads a condition: its tree and its totals."""
 
 import re
 from collections.abc import Iterator
@@ -7,14 +7,14 @@ from datetime import timedelta
 from functools import lru_cache
 from typing import Any
 
-from agents.rules.functions import TIME_PARTS
-from agents.rules.tree import Node, Parser, Unexpected, rewritten
+from agents.rules.tree import Node, Parser, Unexpected
 from agents.text import shorten
 from agents.wording import Phrase, WordedError
 
 MAX_CHARACTERS = 2000
 MAX_WINDOW = timedelta(days=366)
 UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+TOO_DEEP = Phrase("The condition is nested too deeply. Split it into several rules.")
 
 
 class InvalidRule(WordedError):
@@ -34,7 +34,6 @@ class Tally:
 @dataclass(frozen=True)
 class Condition:
     tree: Node
-    program: Any
     tallies: tuple[Tally, ...]
 
     @property
@@ -63,12 +62,11 @@ def parse(source: str) -> Condition:
     compiled(source)  # the library has the last word on what is valid, and names the mistake
     try:
         tree = Parser(source).whole()
-        program = compiled(rewritten(source, tree, with_our_functions))
     except Unexpected as error:
         raise mistake(source, error.at, Phrase("this part of CEL cannot be used in a rule.")) from None
-    except (RecursionError, InvalidRule):
-        raise InvalidRule(Phrase("The condition is nested too deeply. Split it into several rules.")) from None
-    return Condition(tree, program, tuple(tallies(source, tree)))
+    except RecursionError:
+        raise InvalidRule(TOO_DEEP) from None
+    return Condition(tree, tuple(tallies(source, tree)))
 
 
 def compiled(source: str) -> Any:
@@ -83,27 +81,6 @@ def compiled(source: str) -> Any:
         raise InvalidRule(
             Phrase("Line %(line)s, column %(column)s: %(what)s", line=line, column=column, what=what)
         ) from None
-
-
-def with_our_functions(node: Node, parts: list[str]) -> str | None:
-    """Hands arithmetic, the parts of a time, and what is compared with a number, to `functions.py`."""
-    if node.kind == "arithmetic":
-        return f"arithmetic('{node.word}', {', '.join(parts)})"
-    if node.kind == "method" and node.word in TIME_PARTS:
-        return f"timePart('{node.word}', {', '.join(parts)})"
-    if node.kind == "comparison" and len(parts) == 2 and any(map(is_numeric, node.parts)):
-        left, right = (
-            text if is_numeric(part) else f"asNumber({text})" for part, text in zip(node.parts, parts, strict=True)
-        )
-        return f"{left} {node.word} {right}"
-    return None
-
-
-def is_numeric(node: Node) -> bool:
-    """Whether it is a number as written, or a list of such."""
-    if node.kind in ("list", "prefix", "brackets"):
-        return bool(node.parts) and all(map(is_numeric, node.parts))
-    return node.kind == "number"
 
 
 @lru_cache(maxsize=10_000)

@@ -26,6 +26,7 @@ OPERATORS: list[tuple[Kind, set[str]]] = [
     ("arithmetic", {"+", "-"}),
     ("arithmetic", {"*", "/", "%"}),
 ]
+LOOPS = {"all", "exists", "exists_one", "existsOne", "map", "filter"}  # their first argument names a variable
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,14 @@ class Node:
         yield self
         for part in self.parts:
             yield from part.walk()
+
+
+def is_loop(node: Node) -> bool:
+    return node.kind == "method" and node.word in LOOPS and len(node.parts) > 2 and node.parts[1].kind == "name"
+
+
+def unbracketed(node: Node) -> Node:
+    return unbracketed(node.parts[0]) if node.kind == "brackets" else node
 
 
 class Unexpected(Exception):

@@ -85,7 +85,7 @@ def test_a_condition_that_is_accepted_means_what_it_says(when, arguments, matche
         ("args.amount > 5", {}),
         ("int(args.to) > 5", {"to": "A1"}),
         ("args.to * 2 == 'aa'", {"to": "a"}),
-        ("args.to == 5", {"to": "five"}),
+        ("args.to > 5", {"to": "five"}),
         ("args.amount / 0 < 0", {"amount": 1}),
         ("user.name.startsWith('Temp')", {}),
         ("args.amount", {"amount": 0}),
