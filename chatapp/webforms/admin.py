@@ -5,11 +5,11 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from django import forms
-from django.contrib import admin
 from django.db import models
 from django.http import HttpRequest, HttpResponse
 
 from chatapp.audit import chain
+from chatapp.webforms.deleting import StaleDeletionGuard
 from chatapp.webforms.secrets import KeepsSecrets
 from chatapp.webforms.stale import StaleGuard, StaleRowsGuard
 
@@ -29,7 +29,7 @@ def guarded(form: type[F]) -> type[F]:
     return type(form.__name__, (StaleGuard, KeepsSecrets, form), {})
 
 
-class GuardedAdmin(admin.ModelAdmin[M]):
+class GuardedAdmin(StaleDeletionGuard[M]):
     """templates/admin/change_form.html shows the guards' hidden inputs."""
 
     def get_form(self, request: HttpRequest, obj: M | None = None, change: bool = False, **kwargs: Any) -> Any:

@@ -56,7 +56,7 @@ class ActOnce:
         reply.claim(REPLAYED)
         reply.write(recording(request, response), REPLAYED)
         signed_in = hasattr(request, "user") and request.user.is_authenticated
-        sent.write(True, REMEMBERED if signed_in else REPLAYED)
+        sent.write(True, REMEMBERED if signed_in and not request.META.get("form.repeatable") else REPLAYED)
         return response
 
     def process_view(self, request: HttpRequest, *_: Any) -> HttpResponse | None:
@@ -73,6 +73,11 @@ class ActOnce:
         if to_sign_in and parse_qs(target.query).get("next") == [request.get_full_path()]:
             return redirect(f"{login}?{urlencode({'next': page_of(request), 'unsent': 1})}")
         return response
+
+
+def allow_repeat(request: HttpRequest) -> None:
+    """Has this submission forgotten with its reply, since it has saved nothing."""
+    request.META["form.repeatable"] = True
 
 
 def name_of(request: HttpRequest) -> str:

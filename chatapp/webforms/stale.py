@@ -9,6 +9,7 @@ from typing import Any
 from django import forms
 from django.contrib.admin.widgets import RelatedFieldWidgetWrapper
 from django.core.exceptions import ValidationError
+from django.utils.datastructures import MultiValueDict
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
@@ -32,8 +33,9 @@ class StaleGuard(forms.BaseForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.stale_errors: dict[str | None, str] = {}
-        if self.is_bound and (seen := read_seen(self.data.get(self.add_prefix("seen"), ""))):
-            self.catch_up(seen)
+        self.was_seen = read_seen(self.data.get(self.add_prefix("seen"), ""))
+        if self.was_seen:
+            self.catch_up(self.was_seen)
 
     def stored(self) -> dict[str, Values]:
         """Of the fields that show a stored value. There are none while the form makes something new."""
@@ -68,10 +70,22 @@ class StaleGuard(forms.BaseForm):
         elif self.summary(name, sent) == seen:
             self.set_data(name, stored or ([] if is_checkbox(self.fields[name]) else [""]))
         elif sent != stored:
-            labels = {str(value): str(label) for value, label in getattr(self.fields[name], "choices", ())}
-            value = "".join(stored)
             words = _("Someone has changed this to “%(value)s” meanwhile. Saving again replaces that with yours.")
-            self.stale_errors[name] = words % {"value": shorten(labels.get(value, value), 300)}
+            self.stale_errors[name] = words % {"value": self.in_words(name, stored)}
+
+    def in_words(self, name: str, values: Values) -> str:
+        labels = {str(value): str(label) for value, label in getattr(self.fields[name], "choices", ())}
+        return shorten(", ".join(labels.get(value, value) for value in values or [""]), 300)
+
+    def is_edited(self) -> bool:
+        """Whether its user has changed any of the values that the page showed."""
+        names = self.was_seen.keys() & self.fields.keys()
+        return any(self.was_seen[name] != self.summary(name, self.sent(name)) for name in names)
+
+    def describe(self) -> str:
+        """The values that were sent, with their labels."""
+        given = [name for name, field in self.fields.items() if shows_value(field) and self.sent(name)]
+        return "; ".join(f"{self[name].label}: {self.in_words(name, self.sent(name))}" for name in given)
 
     def sent(self, name: str) -> Values:
         values = self.data.getlist(self.add_prefix(name))  # type: ignore[attr-defined]
@@ -94,6 +108,7 @@ class StaleRowsGuard(forms.BaseInlineFormSet[Any, Any, Any]):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.rows_changed = False
+        self.lost_edits: list[str] = []
         if self.is_bound and self.management_form.is_valid():
             self.catch_up()
 
@@ -110,20 +125,39 @@ class StaleRowsGuard(forms.BaseInlineFormSet[Any, Any, Any]):
         stored = list(self.get_queryset())
         if list(seen) == [str(row.pk) for row in stored] or not any(key.endswith("seen") for key in self.data):
             return
+        stored_ids = {str(row.pk) for row in stored}
+        gone: list[Any] = [self.form(MultiValueDict(row)) for pk, row in seen.items() if pk not in stored_ids]
+        self.lost_edits = [form.describe() for form in gone if form.is_edited()]
         rows = [seen.get(str(row.pk)) or self.as_row(row) for row in stored]
         rows += [numbered[at] for at in range(self.initial_form_count(), self.total_form_count())]
         for at, row in enumerate(rows):
             for name, values in row.items():
                 data.setlist(f"{self.prefix}-{at}-{name}", values)
         data[f"{self.prefix}-INITIAL_FORMS"], data[f"{self.prefix}-TOTAL_FORMS"] = str(len(stored)), str(len(rows))
-        self.data, self.rows_changed = data, seen.keys() != {str(row.pk) for row in stored}
+        self.data, self.rows_changed = data, seen.keys() != stored_ids
         del self.management_form  # which has kept the old counts
 
     def as_row(self, instance: Any) -> dict[str, Values]:
         values: dict[str, Values] = self.form(instance=instance).stored()
         return values | {"id": [str(instance.pk)], self.fk.name: [str(self.instance.pk)]}
 
+    def add_fields(self, form: Any, index: int | None) -> None:
+        """Takes the tick off a stale row that is to be deleted. Django would ignore its errors, and delete it."""
+        super().add_fields(form, index)
+        if form.stale_errors and "DELETE" in form.fields and form.sent("DELETE"):
+            form.set_data("DELETE", [])
+            form.stale_errors[None] = _(
+                "This was not deleted, since someone has changed it after you opened the page. "
+                "Check it, and tick Delete again if you still mean to."
+            )
+
     def clean(self) -> None:
+        if self.lost_edits:
+            words = _(
+                "Nothing was saved, since someone has removed a row that you had edited: %(row)s. "
+                "That edit is no longer in the form. Make it anew if it still applies, and save again."
+            )
+            raise ValidationError([ValidationError(words, "stale", {"row": row}) for row in self.lost_edits])
         if self.rows_changed:
             words = _(
                 "Nothing was saved, since someone has added or removed one of these after you opened the page. "

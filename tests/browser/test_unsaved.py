@@ -65,6 +65,7 @@ def test_a_form_asks_before_it_is_left_and_is_filled_in_again_after_a_new_sign_i
     Session.objects.all().delete()
     button(admin, "Save").click()
     expect(admin.get_by_text("so nothing was done")).to_be_visible()
+    admin.wait_for_load_state()
     admin.get_by_label("Username").fill("admin")
     admin.get_by_label("Password").fill("a long enough password")
     button(admin, "Sign in").click()

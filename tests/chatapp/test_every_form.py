@@ -17,6 +17,7 @@ from chatapp.calls.models import ToolCall
 from chatapp.catalog.models import Tool, Toolset
 from chatapp.console.invitations import new_link
 from chatapp.operations import setup
+from chatapp.permissions.models import Rule
 from chatapp.review.models import Hold
 from tests.support.forms import forms_in, open_form
 from tests.support.identity import code_for
@@ -39,7 +40,7 @@ MAKES_SOMETHING_NEW = """
     /admin/accounts/user/*/password/?password1&password2&set-password&unset-password&usable_password&username
 """
 NAMES_ITS_OBJECT_AND_THE_STATE_WANTED = """
-    /admin/MODEL/*/delete/?post /admin/MODEL/?_selected_action&action&index&select_across
+    /admin/MODEL/?_selected_action&action&index&select_across
     /admin/switch/?all /admin/switch/?on&toolset /admin/switch/?tool /admin/switch/?toolset
     /admin/toolsets/*/?function&only_reads&who /review/*?act /settings/connections/*?address&key
     /settings/sign-ins/end? /settings/tokens/*/revoke? /accounts/logout/? /accounts/totp/off/?
@@ -113,6 +114,11 @@ def pages():
     for page, having, values in (
         ("/admin/retention/", "days", {"days": 30}),
         ("/admin/erasure/", "user", {"user": "colleague"}),
+        (
+            "/admin/permissions/rule/",
+            "action",
+            {"action": "delete_selected", "_selected_action": Rule.objects.get().pk},
+        ),
     ):
         yield admin, page, open_form(admin, page, having).send(values)
     form = open_form(admin, "/accounts/totp/on/", "code")
@@ -156,8 +162,10 @@ def test_each_form_acts_once_on_what_was_seen_and_has_buttons_that_hold_still(fu
             if (key := f"{shape(form.action)}?{'&'.join(names)}") not in tried:
                 tried.add(key)
                 assert not acts_twice(form), key
-            if "seen" not in names:
-                without_seen.add(re.sub(r"^/admin/\w+/\w+/(?=\*/delete/|\?)", "/admin/MODEL/", key))
+            if "seen" in names:  # or Back would put the old values under a new `seen`
+                assert form.element.get("autocomplete") == "off", key
+            else:
+                without_seen.add(re.sub(r"^/admin/\w+/\w+/(?=\?)", "/admin/MODEL/", key))
     assert without_seen == {*f"{MAKES_SOMETHING_NEW} {NAMES_ITS_OBJECT_AND_THE_STATE_WANTED} {ONLY_READS}".split()}
     templates = ROOT / "templates"
     with_forms = {
