@@ -1,14 +1,59 @@
-"""Limits for a process that parses a document, because a hostile one can exhaust a parser."""
+"""Runs a parser of documents in a process of its own, under limits, because a hostile document can exhaust it."""
 
+import asyncio
+import json
 import resource
+import sys
+from asyncio.subprocess import DEVNULL, PIPE
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 MAX_MEMORY_BYTES = 2**30  # of address space
 MAX_CPU_SECONDS = 20  # this also ends a process whose server was killed
 ENVIRONMENT = {"PYTHONPATH": str(Path(__file__).parent.parent)}  # and none of the server's secrets
+CHUNK_BYTES = 2**20  # a pipe's writer copies what it is given, and a document can be large
+
+
+class ParserFailed(Exception):
+    """The process has crashed, or has been ended at a limit."""
+
+
+async def run_confined(arguments: list[str], document: bytes, *, seconds: float | None = None) -> Any:
+    """Runs Python with these arguments and the document as its input, and gives the JSON that it writes.
+
+    The program must call `confine` first. It is killed after `seconds`, or when the caller is cancelled.
+    """
+    # -P keeps a script's folder off the path, where our http.py would hide the standard library's package.
+    child = await asyncio.create_subprocess_exec(
+        sys.executable, "-P", *arguments, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=ENVIRONMENT
+    )
+    assert child.stdin
+    try:
+        async with asyncio.timeout(seconds):
+            await feed(child.stdin, document)
+            output, _ = await child.communicate()
+    except TimeoutError:
+        raise ParserFailed from None
+    finally:
+        if child.returncode is None:
+            child.kill()
+            await child.communicate()
+    if child.returncode:
+        raise ParserFailed
+    return json.loads(output)
+
+
+async def feed(pipe: asyncio.StreamWriter, document: bytes) -> None:
+    """A process that ends before it has read it all says so by its exit status."""
+    with closing(pipe), suppress(ConnectionError):
+        for start in range(0, len(document), CHUNK_BYTES):
+            pipe.write(document[start : start + CHUNK_BYTES])
+            await pipe.drain()
 
 
 def confine() -> None:
+    """Puts the calling process under the limits."""
     limits = {resource.RLIMIT_AS: MAX_MEMORY_BYTES, resource.RLIMIT_CPU: MAX_CPU_SECONDS, resource.RLIMIT_CORE: 0}
     for name, limit in limits.items():
         resource.setrlimit(name, (limit, limit))

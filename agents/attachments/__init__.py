@@ -1,13 +1,11 @@
 """Reads an attached file as text or as a picture, in a process of its own."""
 
+import asyncio
 import base64
-import json
-import subprocess
-import sys
 import threading
 
 from agents.attachments.content import MAX_FILE_BYTES, Cause, Content, Unreadable, explain
-from agents.confinement import ENVIRONMENT
+from agents.confinement import ParserFailed, run_confined
 from agents.text import clean
 
 __all__ = ["MAX_FILE_BYTES", "Content", "Unreadable", "read"]
@@ -15,7 +13,6 @@ __all__ = ["MAX_FILE_BYTES", "Content", "Unreadable", "read"]
 MAX_READINGS = 4  # at once
 MAX_WAIT_SECONDS = 30  # for one of those to end
 MAX_SECONDS = 60
-COMMAND = [sys.executable, "-P", "-m", "agents.attachments.reader"]
 
 readings = threading.BoundedSemaphore(MAX_READINGS)
 
@@ -27,20 +24,11 @@ def read(name: str, data: bytes) -> Content:
     if not readings.acquire(timeout=MAX_WAIT_SECONDS):
         raise Unreadable(explain(Cause.BUSY, name))
     try:
-        child = subprocess.run(  # noqa: S603 - the command is fixed
-            COMMAND,
-            input=data,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=ENVIRONMENT,
-            timeout=MAX_SECONDS,
-            check=True,
-        )
-    except subprocess.SubprocessError:
+        found = asyncio.run(run_confined(["-m", "agents.attachments.reader"], data, seconds=MAX_SECONDS))
+    except ParserFailed:
         raise Unreadable(explain(Cause.DAMAGED, name)) from None
     finally:
         readings.release()
-    found = json.loads(child.stdout)
     if "refused" in found:
         raise Unreadable(explain(Cause[found["refused"]], name))
     return Content(clean(found["text"]), base64.b64decode(found["picture"]), found["media_type"])

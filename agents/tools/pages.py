@@ -1,10 +1,7 @@
 """Reads a page or a document from the public internet, as text."""
 
 import asyncio
-import json
 import re
-import sys
-from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -13,7 +10,7 @@ import httpx
 
 from agents import http
 from agents.addresses import GuardedBackend, InvalidAddress, NotPublic, check_address, is_public
-from agents.confinement import ENVIRONMENT, MAX_CPU_SECONDS, MAX_MEMORY_BYTES
+from agents.confinement import MAX_CPU_SECONDS, MAX_MEMORY_BYTES, ParserFailed, run_confined
 from agents.messages import ToolSpec
 from agents.text import clean
 from agents.tools import extract
@@ -125,17 +122,11 @@ async def read_download(url: str, response: httpx.Response) -> Download:
 
 
 async def extracted(download: Download) -> extract.Document:
-    # -P keeps the script's folder off the path, where http.py would hide the standard library's package.
-    command = [sys.executable, "-P", extract.__file__, download.content_type]
-    async with extractions:
-        child = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=ENVIRONMENT)
-        try:
-            output, _ = await child.communicate(f"{download.url}\n".encode() + download.body)
-        finally:
-            if child.returncode is None:
-                child.kill()
-                await child.communicate()
-    if child.returncode:
+    try:
+        async with extractions:
+            given = f"{download.url}\n".encode() + download.body
+            document: extract.Document = await run_confined([extract.__file__, download.content_type], given)
+    except ParserFailed:
         raise Failed(
             Phrase(
                 "The document could not be read. It may be damaged or locked, "
@@ -143,8 +134,7 @@ async def extracted(download: Download) -> extract.Document:
                 seconds=MAX_CPU_SECONDS,
                 memory=MAX_MEMORY_BYTES // 2**30,
             )
-        )
-    document: extract.Document = json.loads(output)
+        ) from None
     if not document["text"].strip():
         raise Failed(Phrase("The document has no text. It may be a scan, or need scripts to show its content."))
     return document

@@ -1,0 +1,30 @@
+import asyncio
+import hashlib
+import os
+
+import pytest
+
+from agents.confinement import CHUNK_BYTES, ParserFailed, run_confined
+
+LARGE = os.urandom(3 * CHUNK_BYTES + 1)
+
+
+def run(program, document, **limits):
+    return asyncio.run(run_confined(["-c", f"import hashlib, json, sys, time; {program}"], document, **limits))
+
+
+@pytest.mark.parametrize("document", [b"", LARGE], ids=["empty", "large"])
+def test_the_process_gets_the_whole_document(document):
+    digest = run("print(json.dumps(hashlib.sha256(sys.stdin.buffer.read()).hexdigest()))", document)
+    assert digest == hashlib.sha256(document).hexdigest()
+
+
+def test_a_process_that_ends_before_it_has_read_the_document_has_failed():
+    with pytest.raises(ParserFailed):
+        run("sys.exit(1)", LARGE)
+
+
+@pytest.mark.parametrize("document", [b"", LARGE], ids=["after reading", "while it is fed"])
+def test_a_process_that_takes_too_long_is_ended(document):
+    with pytest.raises(ParserFailed):
+        run("time.sleep(600)", document, seconds=0.2)
