@@ -34,3 +34,31 @@ def test_other_text_is_none(text):
 )
 def test_an_argument_that_its_schema_calls_a_url_is_one(name, schema, found):
     assert names_destination({name: "intranet"}, {"properties": {name: schema}}) is found
+
+
+FILE = {"description": "A file's name"}
+
+
+@pytest.mark.parametrize(
+    ("name", "schema", "text", "found"),
+    [
+        ("a", {}, "example.ai", True),
+        ("a", {}, "report.final.md", True),
+        ("domain", {}, "docs.rs", True),
+        ("a", {"description": "The site to search"}, "notion.so", True),
+        ("domain", {}, "billing", False),
+        ("path", FILE, "report.final.md", False),
+        ("filename", {}, "README.zh.md", False),
+        ("sourceFile", {}, "main.test.py", False),
+        ("file_path", {}, "Makefile.am", False),
+        ("file", {}, "logo.ai", False),
+        ("profile", {}, "secret.evil.sh", True),
+        ("path", {}, "secret.evil.sh", True),
+        ("file", {"description": "A file's name, or a server's"}, "secret.evil.sh", True),
+        ("file", {}, "evil.com", True),
+        ("file", {}, "www.evil.sh", True),
+        ("file", {}, "evil.sh/a", True),
+    ],
+)
+def test_the_schema_decides_where_a_name_could_be_a_hosts_or_a_files(name, schema, text, found):
+    assert names_destination({name: text}, {"properties": {name: schema}}) is found
