@@ -40,7 +40,8 @@ class Cell:
     permission: Permission | None
 
     def __str__(self) -> str:
-        return f"{self.tool} · {self.subject or _('everyone')}"
+        subject = self.subject or _("everyone")
+        return f"{self.tool} · {subject}"
 
     @property
     def name(self) -> str:
