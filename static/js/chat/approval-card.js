@@ -1,12 +1,14 @@
-import { api, sentence } from "../api.js";
+import { api, isLeaving, sentence } from "../api.js";
 import { find, fromTemplate, inOrder, isComposing, showText, submits } from "../dom.js";
 import { gettext, locale } from "../i18n.js";
 import { ArgumentForm } from "./argument-form.js";
 import { showArguments } from "./arguments.js";
 import { CallEdit } from "./call-edit.js";
+import { forget, keep, kept, keyOf } from "./kept.js";
 
 /** @import { Call } from "./shapes.js" */
 /** @typedef {"choices" | "denying" | "editing" | "waiting" | "over"} Part */
+/** @typedef {{typed?: Record<string, string>, reason?: string}} Unsent an edit, or the reason for a denial */
 
 /** @type {Part[]} */
 const PARTS = ["choices", "denying", "editing", "waiting", "over"];
@@ -44,8 +46,12 @@ export class ApprovalCard extends HTMLElement {
     removeEventListener("beforeunload", this.#guardTyped);
   }
 
-  /** @param {Event} event */
+  /**
+   * What is typed is kept, but only until the tab is closed.
+   * @param {Event} event
+   */
   #guardTyped = (event) => {
+    if (isLeaving()) return;
     const denying = this.#part === "denying" && this.#reason.value;
     if (denying || (this.#edit && Object.keys(this.#form.typed).length)) event.preventDefault();
   };
@@ -60,7 +66,11 @@ export class ApprovalCard extends HTMLElement {
       this.#reason.focus();
     });
     for (const button of this.querySelectorAll(".cancel")) button.addEventListener("click", () => this.#cancel());
-    this.#form.addEventListener("input", () => this.#edit?.checkSoon());
+    this.#form.addEventListener("input", () => {
+      keep(this.#key, { typed: this.#form.typed });
+      this.#edit?.checkSoon();
+    });
+    this.#reason.addEventListener("input", () => keep(this.#key, { reason: this.#reason.value }));
     this.addEventListener("keydown", (event) => this.#onKey(event));
     find(this, ".denying").addEventListener("submit", (event) => {
       event.preventDefault();
@@ -87,6 +97,10 @@ export class ApprovalCard extends HTMLElement {
     approve.focus();
   }
 
+  get #key() {
+    return keyOf("decision", this.#call?.id ?? null);
+  }
+
   get #form() {
     return find(this, "argument-form", ArgumentForm);
   }
@@ -102,10 +116,25 @@ export class ApprovalCard extends HTMLElement {
     if (call.digest !== before?.digest || call.status !== before.status || this.#part === "over") {
       if (this.querySelector("button:focus")) this.focus(); // off its button, which now approves something else
       const waiting = call.status === "awaiting_countersign" && !this.#signing;
-      if (!this.#edit || waiting) this.#showPart(waiting ? "waiting" : "choices");
+      if (this.#part !== "editing" || waiting) this.#showPart(waiting ? "waiting" : "choices");
     }
     if (this.#edit && JSON.stringify(call) !== JSON.stringify(before)) this.#edit.checkSoon();
     this.#draw();
+    if (!before && this.#part === "choices") this.#resume(kept(this.#key) ?? {});
+  }
+
+  /**
+   * Goes on with what was typed before the page was left. Approve is not offered meanwhile: it would pay the old amount.
+   * @param {Unsent} unsent
+   */
+  #resume({ typed, reason }) {
+    if (reason) {
+      this.#reason.value = reason;
+      this.#showPart("denying");
+    } else if (typed && Object.keys(typed).length) {
+      this.#showPart("editing");
+      this.#attempt(() => this.#openEdit(typed));
+    }
   }
 
   /** @param {string} words what became of a call that no longer waits for this signer */
@@ -120,7 +149,7 @@ export class ApprovalCard extends HTMLElement {
     const call = this.#edit?.checked?.call ?? this.#call;
     if (!call) return;
     const forbidden = call.level === "deny";
-    const unchecked = this.#edit !== null && !this.#edit.checked;
+    const unchecked = this.#part === "editing" && !this.#edit?.checked;
     Object.assign(this.dataset, { about: `${call.digest} ${call.status}`, part: this.#part });
     this.classList.toggle("unchecked", unchecked);
     this.ariaLabel = find(this, "h2").textContent = call.title;
@@ -129,7 +158,7 @@ export class ApprovalCard extends HTMLElement {
     showText(find(this, ".misread"), this.#edit?.problem);
     for (const button of this.querySelectorAll("button")) button.disabled = this.#busy;
     find(this, ".approve-edited", HTMLButtonElement).disabled ||= unchecked || forbidden;
-    if (unchecked && this.#part === "editing") return; // the last reading stays, struck out, so that nothing jumps
+    if (unchecked) return; // the last reading stays, struck out, so that nothing jumps
     showArguments(this, call);
     const [reason, warns] = [inOrder(call.reason ?? ""), call.warning || forbidden];
     showText(find(this, ".destination"), call.destination);
@@ -166,6 +195,7 @@ export class ApprovalCard extends HTMLElement {
 
   /** @param {Part} shown */
   #showPart(shown) {
+    if (shown === "waiting" || shown === "over") forget(this.#key);
     this.#part = shown;
     for (const part of PARTS)
       for (const each of this.querySelectorAll(`.${part}`)) each.toggleAttribute("hidden", part !== shown);
@@ -177,6 +207,7 @@ export class ApprovalCard extends HTMLElement {
   }
 
   #cancel() {
+    forget(this.#key);
     showText(this.problem, null);
     this.#showPart("choices");
     this.focus();
@@ -189,10 +220,17 @@ export class ApprovalCard extends HTMLElement {
   }
 
   async #beginEdit() {
+    await this.#openEdit({});
+    this.#form.focusFirst();
+  }
+
+  /** @param {Record<string, string>} typed */
+  async #openEdit(typed) {
     const id = this.#call?.id ?? "";
     const { fields } = await api("GET", `/tool-calls/${id}/form`);
+    if (this.#call?.status !== "pending") return; // it has been decided in another tab
     this.#showPart("editing");
-    this.#form.show(fields);
+    this.#form.show(fields, typed);
     this.#edit = new CallEdit(
       id,
       () => this.#form.typed,
@@ -212,13 +250,14 @@ export class ApprovalCard extends HTMLElement {
    * @param {object} decision
    * @param {string} [edited] the arguments, as JSON text
    */
-  #decide(decision, edited) {
+  async #decide(decision, edited) {
     const body = JSON.stringify({ ...decision, digest: this.#call?.digest });
-    return api(
+    await api(
       "POST",
       `/tool-calls/${this.#call?.id}/decision`,
       edited ? `{"arguments":${edited},${body.slice(1)}` : body,
     );
+    forget(this.#key);
   }
 
   /** @param {() => Promise<void>} action */

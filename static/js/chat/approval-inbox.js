@@ -1,10 +1,14 @@
-import { api, sentence } from "../api.js";
+import { api, sentence, statusOf } from "../api.js";
 import { find, fromTemplate } from "../dom.js";
 import { gettext, locale } from "../i18n.js";
 import { ApprovalCard } from "./approval-card.js";
 
 /** @import { Call } from "./shapes.js" */
 /** @typedef {{user: string, name: string, message: string, call: Call}} Item */
+
+const NOT_FOUND = 404;
+const FOLLOW_MS = 5000;
+const UNDECIDED = ["pending", "awaiting_countersign", "approved"];
 
 /**
  * The calls that wait for this user's countersignature, and their count in the sidebar.
@@ -13,6 +17,8 @@ import { ApprovalCard } from "./approval-card.js";
 export class ApprovalInbox extends HTMLElement {
   /** @type {Map<string, HTMLElement>} */
   #rows = new Map();
+  /** @type {Map<string, object>} for each row that is over, a token of the one loop that follows its call */
+  #followers = new Map();
   #asked = 0;
 
   /** @param {number} count */
@@ -54,6 +60,7 @@ export class ApprovalInbox extends HTMLElement {
       this.#rows.set(call.id, row);
     }
     row.classList.remove("is-over");
+    this.#followers.delete(call.id);
     find(row, ".asker").textContent = gettext("%(user)s asks, after writing:", {
       user: name ? `${name} (${user})` : user,
     });
@@ -65,15 +72,31 @@ export class ApprovalInbox extends HTMLElement {
    * @param {string} id
    * @param {HTMLElement} row
    */
-  async #showOver(id, row) {
+  #showOver(id, row) {
     const card = find(row, "approval-card", ApprovalCard);
     card.style.minHeight = `${card.getBoundingClientRect().height}px`;
     row.classList.add("is-over");
     card.showOver("");
-    const words = await api("GET", `/tool-calls/${id}`).then(outcomeOf, () =>
-      gettext("It no longer waits for a group that you are in."),
-    );
-    if (row.matches(".is-over")) card.showOver(words);
+    this.#follow(id, card);
+  }
+
+  /**
+   * Asks what became of a call until it is decided. The socket tells only of those that wait for this user.
+   * @param {string} id
+   * @param {ApprovalCard} card
+   */
+  async #follow(id, card) {
+    const token = {};
+    this.#followers.set(id, token);
+    let shown = "";
+    while (this.#followers.get(id) === token) {
+      const { words, isFinal } = await fetchOutcome(id);
+      if (this.#followers.get(id) !== token) return;
+      if (words !== shown) card.showOver(words);
+      if (isFinal) return;
+      shown = words;
+      await new Promise((resolve) => setTimeout(resolve, FOLLOW_MS));
+    }
   }
 
   #clearOver() {
@@ -81,7 +104,20 @@ export class ApprovalInbox extends HTMLElement {
       if (!row.matches(".is-over")) continue;
       row.remove();
       this.#rows.delete(id);
+      this.#followers.delete(id);
     }
+  }
+}
+
+/** @param {string} id */
+async function fetchOutcome(id) {
+  try {
+    const call = await api("GET", `/tool-calls/${id}`);
+    return { words: outcomeOf(call), isFinal: !UNDECIDED.includes(call.status) };
+  } catch (error) {
+    return statusOf(error) === NOT_FOUND
+      ? { words: gettext("It no longer waits for a group that you are in."), isFinal: true }
+      : { words: gettext("What became of it could not be read. This page keeps trying."), isFinal: false };
   }
 }
 

@@ -18,8 +18,11 @@ export class ArgumentForm extends HTMLElement {
   /** @type {{name: string, control: Control, initial: string}[]} */
   #rows = [];
 
-  /** @param {Field[]} fields */
-  show(fields) {
+  /**
+   * @param {Field[]} fields
+   * @param {Record<string, string>} typed what had been typed into them before
+   */
+  show(fields, typed) {
     const controls = fields.map(controlFor);
     this.#rows = controls.map((control, at) => ({ name: fields[at].name, control, initial: control.value }));
     this.replaceChildren(
@@ -30,7 +33,11 @@ export class ArgumentForm extends HTMLElement {
         return row;
       }),
     );
-    controls[0]?.focus();
+    for (const { name, control } of this.#rows) if (Object.hasOwn(typed, name)) control.value = typed[name];
+  }
+
+  focusFirst() {
+    this.#rows[0]?.control.focus();
   }
 
   /** The text of each field that has been changed, by its name. */

@@ -17,10 +17,18 @@ import { mayWithdrawWaiting } from "./tool-call.js";
 import { TurnOptions } from "./turn-options.js";
 import { UserMessage } from "./user-message.js";
 
-/** @import { Heading } from "./shapes.js" */
+/** @import { Heading, State } from "./shapes.js" */
 
 const CONFLICT = 409;
 const SERVER_FAULTS = 500;
+/** @type {Record<State, string>} why the conversation cannot go on from another branch */
+const HINDRANCES = {
+  idle: "",
+  running: gettext("The current branch is being answered. To go on from here, wait, or go back and stop it."),
+  waiting: gettext(
+    "A call waits on the current branch. To go on from here, go back and decide the call, or withdraw it.",
+  ),
+};
 
 /** The page: it knows which conversation is open, and hands the socket's events to the parts that show them. */
 class ChatApp extends HTMLElement {
@@ -272,7 +280,10 @@ class ChatApp extends HTMLElement {
     find(this, ".total").replaceChildren(textElement("span", "", tokens), cost);
     if (heading) this.#options.show(heading);
     showTitle(heading?.title ?? "");
-    this.#composer.showState(heading?.state ?? "idle");
+    const state = heading?.state ?? "idle";
+    this.#composer.showState(state);
+    showText(find(this, ".preview-bar .hindrance"), HINDRANCES[state]);
+    find(this, ".preview-bar .adopt", HTMLButtonElement).disabled = state !== "idle";
     this.#noteImages();
   }
 

@@ -8,7 +8,7 @@ import { find } from "../dom.js";
 const { user } = find(document, "chat-app").dataset;
 
 /**
- * @param {"draft" | "edit" | "options" | "comment" | "title"} kind
+ * @param {"draft" | "edit" | "decision" | "options" | "comment" | "title"} kind
  * @param {...(string | null)} ids of what it belongs to; null for a conversation that does not exist yet
  */
 export function keyOf(kind, ...ids) {
