@@ -1,4 +1,4 @@
-import { api, isLeaving, sentence } from "../api.js";
+import { api, isLeaving, sentence, statusOf } from "../api.js";
 import { find, fromTemplate, inOrder, isComposing, showText, submits } from "../dom.js";
 import { gettext, locale } from "../i18n.js";
 import { ArgumentForm } from "./argument-form.js";
@@ -10,6 +10,7 @@ import { forget, keep, kept, keyOf } from "./kept.js";
 /** @typedef {"choices" | "denying" | "editing" | "waiting" | "over"} Part */
 /** @typedef {{typed?: Record<string, string>, reason?: string}} Unsent an edit, or the reason for a denial */
 
+const CONFLICT = 409;
 /** @type {Part[]} */
 const PARTS = ["choices", "denying", "editing", "waiting", "over"];
 
@@ -57,7 +58,7 @@ export class ApprovalCard extends HTMLElement {
   };
 
   #listen() {
-    this.#onClick(".approve", () => this.#decide({ decision: "approve", standing: this.#standing() }));
+    this.#onClick(".approve", () => this.#decide(this.#approvalOf(this.#call)));
     this.#onClick(".approve-edited", () => this.#approveEdit());
     this.#onClick(".edit", () => this.#beginEdit());
     this.#onClick(".withdraw", () => api("POST", `/tool-calls/${this.#call?.id}/withdraw`, {}));
@@ -219,6 +220,14 @@ export class ApprovalCard extends HTMLElement {
     return select.hidden || !within ? null : { within, arguments: args };
   }
 
+  /**
+   * A user's approval names the groups that the card showed, so that the call cannot run with fewer signatures.
+   * @param {Call | undefined} shown
+   */
+  #approvalOf(shown) {
+    return { decision: "approve", standing: this.#standing(), ...(this.#signing ? {} : { approvers: shown?.awaited }) };
+  }
+
   async #beginEdit() {
     await this.#openEdit({});
     this.#form.focusFirst();
@@ -242,7 +251,12 @@ export class ApprovalCard extends HTMLElement {
   async #approveEdit() {
     const checked = this.#edit?.checked;
     if (!checked) return;
-    await this.#decide({ decision: "approve", standing: this.#standing() }, checked.arguments);
+    try {
+      await this.#decide(this.#approvalOf(checked.call), checked.arguments);
+    } catch (error) {
+      if (statusOf(error) === CONFLICT) this.#edit?.check(); // its verdict is no longer the one that is shown
+      throw error;
+    }
     if (this.#edit) this.#showPart("choices"); // it repeats another call, and waits for a second look
   }
 
