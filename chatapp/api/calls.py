@@ -21,7 +21,7 @@ from chatapp.calls.display.editing import FormField, as_arguments, form_fields, 
 from chatapp.calls.display.shaping import call_shape
 from chatapp.calls.inboxes import calls_to_sign, count_to_sign
 from chatapp.calls.loading import with_decisions
-from chatapp.calls.models import CallStatus, ToolCall
+from chatapp.calls.models import WAITING, CallStatus, ToolCall
 from chatapp.common.errors import Invalid, NotFound
 from chatapp.common.visible import visible
 from chatapp.conversations.access import access_call
@@ -87,6 +87,7 @@ class SignatureRequest(TypedDict):
 class Inbox(TypedDict):
     count: int
     items: list[SignatureRequest]
+    own: list[shapes.ToolCall]  # one's own that wait, and belong to no conversation
 
 
 class Form(TypedDict):
@@ -174,7 +175,12 @@ def inbox(request: ApiRequest) -> Inbox:
     request.auth.require(Scope.APPROVE)
     user_id = request.auth.user.pk
     calls = with_decisions(current_config(), list(calls_to_sign(user_id).select_related("user", "batch")[:INBOX]))
-    return {"count": count_to_sign(user_id), "items": list(map(request_shape, calls))}
+    own = ToolCall.objects.filter(status__in=WAITING, user=user_id, conversation_id=None).order_by("created_at")
+    return {
+        "count": count_to_sign(user_id),
+        "items": list(map(request_shape, calls)),
+        "own": list(map(call_shape, own[:INBOX])) if request.auth.allows(Scope.CHAT) else [],
+    }
 
 
 def request_shape(call: ToolCall) -> SignatureRequest:

@@ -29,7 +29,7 @@ HEARTBEAT_SECONDS = 10
 HEARTBEATS_AT_ONCE = 100  # 5,000 at once held up the streams for 400 ms
 ASK_AGAIN_SECONDS = 1
 MAX_WATCHES = 200
-RESTS_A_COUNT = 50  # an inbox rests for this many times as long as it took to count: a second, at 5,000 calls
+RESTS_A_COUNT, LONGEST_REST_SECONDS = 50, 2  # an inbox rests for so many times as long as it took to count
 MAX_REQUESTS, REQUEST_SECONDS = 500, 10
 SIGNED_OUT, FLOODING, TRY_LATER = 4401, 4429, 4503
 HANDLERS = dict.fromkeys(["update", "delta", "draft", "progress"], "event")
@@ -154,7 +154,7 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             self.recount = asyncio.get_running_loop().call_later(rest, self.ask_for_recount)
             return
         self.to_sign, own, seconds = await in_thread(count_inbox, self.credential.user.pk)
-        self.rests_until = time.monotonic() + RESTS_A_COUNT * seconds
+        self.rests_until = time.monotonic() + min(RESTS_A_COUNT * seconds, LONGEST_REST_SECONDS)
         await self.send(serialise({"type": "approvals", "count": self.to_sign, "own": own}))
 
     def ask_for_recount(self) -> None:
@@ -220,9 +220,9 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
 
 def count_inbox(user_id: int) -> tuple[int, int, float]:
-    """The calls to sign, the user's own that are pending, and the seconds of CPU that counting them took."""
-    begun = time.thread_time()
-    return count_to_sign(user_id), count_own_pending(user_id), time.thread_time() - begun
+    """The calls to sign, the user's own that are pending, and the seconds that counting them took."""
+    begun = time.monotonic()
+    return count_to_sign(user_id), count_own_pending(user_id), time.monotonic() - begun
 
 
 async def send_heartbeats() -> None:

@@ -191,6 +191,7 @@ export class ApprovalCard extends HTMLElement {
     find(this, ".connect", HTMLAnchorElement).href = call.connect ?? "";
     find(this, ".connect").hidden = find(this, ".unconnected").hidden = !call.connect;
     find(this, ".edit").hidden = this.#signing;
+    find(this, ".standing .here", HTMLOptGroupElement).disabled = !call.message; // it is in no conversation
     find(this, ".standing").hidden = this.#signing || !call.may_stand || !["choices", "editing"].includes(this.#part);
   }
 

@@ -1,10 +1,9 @@
 import { api, sentence, statusOf } from "../api.js";
-import { find, fromTemplate } from "../dom.js";
+import { find, fromTemplate, textElement } from "../dom.js";
 import { gettext, locale } from "../i18n.js";
 import { ApprovalCard } from "./approval-card.js";
 
-/** @import { Call } from "./shapes.js" */
-/** @typedef {{user: string, name: string, message: string, call: Call}} Item */
+/** @import { Call, Inbox, SignatureRequest } from "./shapes.js" */
 
 const NOT_FOUND = 404;
 const FOLLOW_MS = 5000;
@@ -39,9 +38,10 @@ export class ApprovalInbox extends HTMLElement {
     if (this.hidden) return this.#clearOver();
     const asked = ++this.#asked;
     try {
-      /** @type {{items: Item[]}} */
-      const { items } = await api("GET", "/approvals");
+      /** @type {Inbox} */
+      const { items, own } = await api("GET", "/approvals");
       if (asked !== this.#asked) return;
+      this.#showOwn(own);
       const waiting = new Set(items.map(({ call }) => call.id));
       for (const item of items) this.#show(item);
       for (const [id, row] of this.#rows) if (!waiting.has(id) && !row.matches(".is-over")) this.#showOver(id, row);
@@ -51,7 +51,19 @@ export class ApprovalInbox extends HTMLElement {
     }
   }
 
-  /** @param {Item} item */
+  /** @param {Call[]} calls those that are in no conversation, and so have no other way to them */
+  #showOwn(calls) {
+    const items = calls.map(({ id, title, shown }) => {
+      const link = textElement("a", "", [title, shown[0]?.value.slice(0, 60)].filter(Boolean).join(" · "));
+      const item = textElement("li", "", "");
+      item.append(Object.assign(link, { href: `/calls/${id}` }));
+      return item;
+    });
+    find(this, ".own ul").replaceChildren(...items);
+    find(this, ".own").hidden = calls.length === 0;
+  }
+
+  /** @param {SignatureRequest} item */
   #show({ user, name, message, call }) {
     let row = this.#rows.get(call.id);
     if (!row) {

@@ -1,17 +1,8 @@
 import { textElement } from "../dom.js";
 import { gettext } from "../i18n.js";
 
-/**
- * @typedef {object} Field
- * @property {string} name
- * @property {string} label
- * @property {string} help
- * @property {boolean} required
- * @property {"text" | "number" | "choice" | "json"} kind
- * @property {string[]} choices
- * @property {string} text
- * @typedef {HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement} Control
- */
+/** @import { Field } from "./shapes.js" */
+/** @typedef {HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement} Control */
 
 /** A call's arguments, for editing. The server reads what is typed, so numbers keep their digits and their language. */
 export class ArgumentForm extends HTMLElement {

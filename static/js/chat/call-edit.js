@@ -1,13 +1,12 @@
 import { api, sentence } from "../api.js";
 
-/** @import { Call } from "./shapes.js" */
-/** @typedef {{arguments: string, call: Call}} Checked */
+/** @import { CheckedEdit } from "./shapes.js" */
 
 const PAUSE_MS = 200;
 
 /** An edit of a call's arguments. It can be approved only as the server has read and judged it. */
 export class CallEdit {
-  /** @type {Checked | null} null until what is typed now has been checked */
+  /** @type {CheckedEdit | null} null until what is typed now has been checked */
   checked = null;
   problem = "";
   #asked = 0;

@@ -9,6 +9,7 @@ import { Conversation } from "./conversation.js";
 import { Feed } from "./feed.js";
 import { totalsOf } from "./figures.js";
 import { idsUnder, keyOf } from "./kept.js";
+import { LoneCall } from "./lone-call.js";
 import { MessageComposer } from "./message-composer.js";
 import { MessageList } from "./message-list.js";
 import { forgetErrors } from "./problem-note.js";
@@ -39,6 +40,7 @@ class ChatApp extends HTMLElement {
   #messages = find(this, "message-list", MessageList);
   #composer = find(this, "message-composer", MessageComposer);
   #inbox = find(this, "approval-inbox", ApprovalInbox);
+  #call = find(this, "lone-call", LoneCall);
   #options = find(this, "turn-options", TurnOptions);
   #feed = new Feed(
     (event) => this.#receive(event),
@@ -62,7 +64,7 @@ class ChatApp extends HTMLElement {
     on(this, "branch", (version) => this.#showVersion(version).catch(failed));
     find(this, ".preview-bar .adopt").addEventListener("click", () => this.#adoptPreview().catch(failed));
     find(this, ".preview-bar .back").addEventListener("click", () => this.#endPreview());
-    on(this, "outdated", () => this.#feed.watch(this.#id));
+    on(this, "outdated", () => (this.#id ? this.#feed.watch(this.#id) : this.#call.refresh()));
     on(this, "starter", (question) => this.#composer.suggest(question));
     on(this, "choose", (fields) => this.#choose(fields));
     on(this, "attached", () => this.#noteImages());
@@ -102,6 +104,7 @@ class ChatApp extends HTMLElement {
   #refresh() {
     this.#options.refresh();
     this.#inbox.refresh();
+    this.#call.refresh();
   }
 
   /** @param {MouseEvent} event */
@@ -119,7 +122,9 @@ class ChatApp extends HTMLElement {
   }
 
   #open() {
-    this.#conversation = new Conversation(location.pathname.split("/")[2] ?? null);
+    const [, kind, id] = location.pathname.split("/");
+    this.#conversation = new Conversation(kind === "c" ? id : null);
+    this.#call.open(kind === "calls" ? id : null);
     this.#watch();
     this.#inbox.hidden = location.pathname !== "/approvals";
     find(this, ".inbox").ariaCurrent = this.#inbox.hidden ? null : "page";
@@ -256,6 +261,8 @@ class ChatApp extends HTMLElement {
       this.#messages.showProgress(event.call, event);
     } else if (event.type === "listed") {
       this.#sidebar.list.update(event.item);
+    } else if (event.type === "call") {
+      this.#call.hear(event);
     } else if (event.type === "approvals") {
       this.#inbox.showCount(event.count);
       showWaiting(event.count + event.own);
@@ -273,7 +280,8 @@ class ChatApp extends HTMLElement {
     if (heading && this.#heading && heading.state !== this.#heading.state)
       forgetErrors((status) => status === CONFLICT);
     this.#heading = heading;
-    const untitled = this.#inbox.hidden ? gettext("New conversation") : gettext("Approvals");
+    const other = this.#call.hidden ? gettext("Approvals") : gettext("Tool call");
+    const untitled = this.#inbox.hidden && this.#call.hidden ? gettext("New conversation") : other;
     find(this, "h1").textContent = heading?.title || (this.#id && !heading ? gettext("Loading…") : untitled);
     showText(find(this, ".heading .assistant"), heading?.assistant);
     const [tokens, cost] = heading ? totalsOf(heading) : ["", ""];

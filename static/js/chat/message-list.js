@@ -143,7 +143,7 @@ export class MessageList extends HTMLElement {
     this.dataset.state = heading.state;
     if (heading.leaf === this.#preview) this.#preview = null;
     for (const message of messages) this.#keep(message);
-    for (const call of tool_calls) this.#assistant(call.message)?.showCall(call);
+    for (const call of tool_calls) this.#assistant(call.message ?? "")?.showCall(call);
     this.#draw();
     find(this, ".welcome").hidden = heading.leaf !== null;
     find(this, ".loading").hidden = true;

@@ -1,0 +1,19 @@
+"""Prints the JSON Schema of what the chat page is sent. scripts/lint checks the page's JavaScript against it."""
+
+import json
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from chatapp.api.calls import CheckedEdit, Form, Inbox
+from chatapp.api.choices import Choices
+from chatapp.conversations.shapes import Found, Snapshot, Summary, Update
+
+schema: dict[str, Any] = TypeAdapter(
+    CheckedEdit | Choices | Form | Found | Inbox | Snapshot | Summary | Update
+).json_schema()
+for shape in schema["$defs"].values():
+    shape["additionalProperties"] = False
+    for field in shape["properties"].values():
+        field.pop("title", None)  # or each would become a type of its own
+print(json.dumps(schema))
