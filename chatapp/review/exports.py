@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections.abc import AsyncIterator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from typing import Literal
@@ -19,7 +18,7 @@ from agents.text import shorten
 from chatapp.accounts.models import User
 from chatapp.common.errors import Refusal
 from chatapp.common.visible import in_order
-from chatapp.db.threads import on_thread
+from chatapp.db.threads import Pool, on_thread
 from chatapp.review.rows import Row
 
 Form = Literal["csv", "jsonl"]
@@ -30,7 +29,7 @@ CELL_CHARACTERS = 16_000  # Excel spills a cell of over 32,767 UTF-16 units into
 FORMULA = re.compile(r"""(?:\A|(?<=[;\t\r\n]))(?=[^\S\t\r\n]*+"*+[=+\-@\uff1d\uff0b\uff0d\uff20])""")
 PROGRESS_SECONDS = 3600
 
-threads = ThreadPoolExecutor(2, "export")
+threads = Pool(2)
 as_json = DjangoJSONEncoder(ensure_ascii=False).encode
 # Some readers end a line at the first three, and an editor would show the rest of a line reversed after the others.
 ESCAPED = (0x85, *range(0x2028, 0x202F), *range(0x2066, 0x206A))

@@ -7,8 +7,8 @@ from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
 from chatapp.accounts.models import Group, User
+from chatapp.calls.models import ToolCall
 from chatapp.catalog.models import Settings, Tool
-from chatapp.conversations.models import ToolCall
 from chatapp.permissions.models import Permission
 from tests.support.browsing import button
 from tests.support.reviewing import leave_unknown

@@ -111,7 +111,7 @@ def window_ends(tool_id: int, path: str, everyone: bool, owner: int, since: date
         )
         ends += [rows.order_by("at", "id").values("before")[:1], rows.order_by("-at", "-id").values("after")[:1]]
     series = Series.objects.filter(tool=tool_id, path=path, everyone=everyone)
-    return series.values_list("covers_after", *map(Subquery, ends))
+    return series.values_list("covers_after", *(Subquery(end) for end in ends))
 
 
 # Writing
