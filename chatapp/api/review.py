@@ -54,7 +54,7 @@ def filled(kind: List, request: ApiRequest) -> Filters:
     """A misspelt filter is refused, since ignoring it would give more rows than were asked for."""
     form = kind.form(kind.viewer(request.auth), request.GET)
     faults = [
-        f"{name}: {_('There is no such key.')}" for name in request.GET.keys() - {*form.fields, "cursor", "ticket"}
+        f"{name}: " + _("There is no such key.") for name in request.GET.keys() - {*form.fields, "cursor", "ticket"}
     ]
     if faults := faults + [f"{name}: {errors[0]}" for name, errors in form.errors.items()]:
         raise Invalid(" ".join(faults)[:1000])

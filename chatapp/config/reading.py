@@ -59,7 +59,7 @@ def stray_character(raw: bytes, error: ValueError) -> str:
 def refuse_nul(value: object, *keys: str | int) -> None:
     """PostgreSQL can neither store it nor look it up."""
     if any(isinstance(text, str) and "\0" in text for text in (value, *keys[-1:])):
-        raise ConfigurationError(f"{place(*keys)}: {_('It holds a NUL character.')}")
+        raise ConfigurationError(place(*keys) + ": " + _("It holds a NUL character."))
     if isinstance(value, dict | list):
         for key, each in value.items() if isinstance(value, dict) else enumerate(value):
             refuse_nul(each, *keys, key)

@@ -88,7 +88,8 @@ def store(source: Source) -> Iterator[str]:
             if source.table.base_url:
                 toolsets.accept_server(toolset)
             for name in sorted(set(wanted or ()) - set(toolset.tool_set.values_list("function", flat=True))):
-                raise ValidationError({"operations": f"{name}: {offer.skipped.get(name, _('There is no such tool.'))}"})
+                reason = offer.skipped.get(name, _("There is no such tool."))
+                raise ValidationError({"operations": f"{name}: {reason}"})
             yield from remarks(toolset, where, offer.skipped if takes_all else {})
     if source.fault:
         toolsets.note(toolset, fault=source.fault)

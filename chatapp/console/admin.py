@@ -170,4 +170,4 @@ class GroupAdmin(GuardedAdmin[Group]):
     def latest(self, group: Group) -> str:
         tried = Notification.objects.filter(group=group.pk or 0, attempts__gt=0)
         last = (tried.filter(channel=channel).last() for channel in group.channels)
-        return "\n".join(f"{each.channel}: {each.fault or _('sent')}" for each in last if each) or "-"
+        return "\n".join(f"{each.channel}: " + str(each.fault or _("sent")) for each in last if each) or "-"

@@ -39,7 +39,7 @@ class Cell:
     permission: Permission | None
 
     def __str__(self) -> str:
-        return f"{self.tool} · {self.subject or _('everyone')}"
+        return f"{self.tool} · " + str(self.subject or _("everyone"))
 
     @property
     def name(self) -> str:

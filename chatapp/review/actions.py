@@ -32,7 +32,7 @@ class AlreadySettled(Conflict):
             Settlement.NOT_DONE.value: _("%(user)s has meanwhile found that this call was not done: “%(note)s”"),
         }.get(call.settlement, _("This call has no such finding."))
         found = words % {"user": call.settled_by, "note": in_order(call.settlement_note)}
-        super().__init__(f"{found} {_('Yours was not saved. To put it in its place, settle the call again.')}")
+        super().__init__(found + " " + _("Yours was not saved. To put it in its place, settle the call again."))
         self.digest = findings.settlement_digest(call)
 
 
