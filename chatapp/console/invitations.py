@@ -10,6 +10,7 @@ from django.contrib.auth.views import PasswordResetConfirmView
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.http import urlsafe_base64_encode
@@ -34,12 +35,19 @@ class InviteForm(forms.ModelForm[User]):
         name: str = User.normalize_username(self.cleaned_data["username"])
         if not (known := User.objects.filter(username__iexact=name).first()):
             return name
-        if unused_accounts().filter(pk=known.pk).exists():
-            words = _("{account} exists, and has not been used yet. For a new link, use its button below.")
-        else:
-            words = _("{account} exists, and is in use. Choose another name, or set a password on its page.")
-        link = format_html('<a href="{}">{}</a>', reverse("admin:accounts_user_change", args=[known.pk]), known)
-        raise forms.ValidationError(format_html(str(words), account=link))
+        raise forms.ValidationError(why_not_invited(known))
+
+
+def why_not_invited(user: User) -> str:
+    """Says what to do about an account that exists, with a link to its page."""
+    if not user.is_active:
+        words = _("{account} is deactivated. Turn on “Active” on its page and try again, or choose another name.")
+    elif unused_accounts().filter(pk=user.pk).exists():
+        words = _("{account} exists, and has not been used yet. For a new link, use its button below.")
+    else:
+        words = _("{account} exists, and is in use. Choose another name, or set a password on its page.")
+    link = format_html('<a href="{}">{}</a>', reverse("admin:accounts_user_change", args=[user.pk]), user)
+    return format_html(str(words), account=link)
 
 
 def unused_accounts() -> QuerySet[User]:
@@ -54,7 +62,7 @@ def invite(request: HttpRequest) -> HttpResponse:
     invited, link = None, ""
     with transaction.atomic():
         if renewed.isdecimal() and not (invited := unused_accounts().filter(pk=renewed).first()):
-            messages.error(request, _("That account is in use by now, so it gets no link. Set a password on its page."))
+            messages.error(request, why_not_invited(get_object_or_404(User, pk=renewed)))
         if form.is_valid():
             form.instance.set_unusable_password()
             invited, form = form.save(), InviteForm()

@@ -1,0 +1,12 @@
+from chatapp.accounts.models import User
+from tests.support.forms import words_of
+from tests.support.pages import visitor
+
+
+def test_inviting_a_deactivated_account_says_to_activate_it(site):
+    site.apply("users.gone.active = false")
+    admin, gone = visitor("admin"), User.objects.get(username="gone")
+    for form in ({"username": "gone"}, {"renew": gone.pk}):
+        assert "gone is deactivated. Turn on “Active” on its page" in words_of(admin.post("/admin/invite/", form))
+    site.apply("users.gone.active = true")
+    assert "/invitation/" in admin.post("/admin/invite/", {"renew": gone.pk}).text
