@@ -143,6 +143,7 @@ class ToolsetForm(forms.ModelForm[Toolset]):
         validators=[RegexValidator(r"(?i)\Ahttps?://", _("Give an address that starts with http:// or https://."))],
     )
     upload = forms.FileField(label=_("Or a file"), required=False, help_text=_("JSON or YAML, up to 4 MB."))
+    rivals = {"upload": "address"}
 
     class Meta:
         field_classes = {"bound_headers": BindingsField}

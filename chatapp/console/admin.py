@@ -17,7 +17,7 @@ from chatapp.accounts.authentication import from_page
 from chatapp.accounts.models import Group, User
 from chatapp.audit.chain import record
 from chatapp.audit.changes import current_actor
-from chatapp.catalog.forms import TEXTS
+from chatapp.catalog.forms import TEXTS, given_secret
 from chatapp.common.widgets import NATIVE_DATES
 from chatapp.console import identity_admin  # noqa: F401  (registers its pages)
 from chatapp.console.permitting import hindrance
@@ -114,7 +114,7 @@ class GroupForm(forms.ModelForm[Group]):
         widget=SecretInput,
         help_text=_("Any long random text, for the receiver to check."),
     )
-    remove = forms.BooleanField(label=_("Remove the stored webhook"), required=False)
+    remove_secret = forms.BooleanField(label=_("Remove the stored webhook"), required=False)
 
     class Meta:
         widgets = {"other_names": forms.Textarea({"rows": 2, "class": "vLargeTextField"})}
@@ -124,12 +124,12 @@ class GroupForm(forms.ModelForm[Group]):
         if self.instance.pk:
             self.initial["members"] = list(self.instance.members.all())
         if not self.instance.webhook_url:
-            self.fields["remove"].widget = forms.HiddenInput()
+            self.fields["remove_secret"].widget = forms.HiddenInput()
 
     def clean(self) -> None:
         super().clean()
         data = self.cleaned_data
-        self.instance.set_webhook(data.get("url") or ("" if data.get("remove") else None), data.get("secret") or None)
+        self.instance.set_webhook(given_secret(data, "url"), data.get("secret") or None)
 
 
 @admin.register(Group)
@@ -144,7 +144,7 @@ class GroupAdmin(GuardedAdmin[Group]):
         (None, {"fields": ["name", "members", "other_names"]}),
         (
             _("When a call waits for its signature"),
-            {"fields": ["notify_by_email", "url", "secret", "remove", "latest"]},
+            {"fields": ["notify_by_email", "url", "secret", "remove_secret", "latest"]},
         ),
     ]
 

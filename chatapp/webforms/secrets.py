@@ -10,6 +10,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils.html import format_html
 from django.utils.translation import gettext as _
 
+from chatapp.common.visible import visible
 from chatapp.webforms.models import Ticket
 
 KEPT = timedelta(hours=1)
@@ -28,7 +29,11 @@ class SecretTextarea(forms.Textarea):
 
 
 class KeepsSecrets(forms.BaseForm):
-    """A mixin. A secret or a file need not be given again after an error. Its template must show `form.kept`."""
+    """A mixin. A secret or a file need not be given again after an error. Its template must show `form.kept`.
+
+    What is kept is dropped if its box "Discard it" is ticked, or if its rival has been filled in or changed since.
+    That is the control `remove_secret`, unless the form's `rivals` names another.
+    """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -37,11 +42,11 @@ class KeepsSecrets(forms.BaseForm):
         ticket = self.data.get(self.add_prefix("kept"))
         self.put_back((self.ticket(ticket).read() or {}) if ticket else {})
         for name in self.given():
-            self.fields[name].help_text = _("What you gave before is kept. Fill this in only to replace it.")
+            self.fields[name].help_text = self.offer_to_discard(name)
 
     def ticket(self, secret: str) -> Ticket:
         """A key that was typed for one provider is not kept for another."""
-        return Ticket(f"{secret} {self.data.get(self.add_prefix('preset'), '')}")
+        return Ticket(f"kept {secret} {self.data.get(self.add_prefix('preset'), '')}")
 
     def given(self) -> list[str]:
         kinds = (SecretInput, SecretTextarea, forms.FileInput)
@@ -50,11 +55,28 @@ class KeepsSecrets(forms.BaseForm):
     def given_for(self, name: str) -> Any:
         return self.fields[name].widget.value_from_datadict(self.data, self.files, self.add_prefix(name))
 
+    def rival_value(self, name: str) -> str:
+        rival = getattr(self, "rivals", {}).get(name, "remove_secret")
+        return str(self.data.get(self.add_prefix(rival), ""))
+
+    def discard_box(self, name: str) -> str:
+        return self.add_prefix(f"{name}-discard")
+
+    def offer_to_discard(self, name: str) -> str:
+        if isinstance(value := self.given_for(name), str):
+            words = _("What you gave before is kept. Fill this in only to replace it.")
+        else:
+            words = _("The file “%(name)s” is kept. Choose one only to replace it.") % {"name": visible(value.name)}
+        box = '{} <label class="discard"><input type="checkbox" name="{}"> {}</label>'
+        return format_html(box, words, self.discard_box(name), _("Discard it"))
+
     def put_back(self, kept: dict[str, Any]) -> None:
-        for name, value in kept.items():
-            if name not in self.fields or self.given_for(name):
+        for name, entry in kept.items():
+            if name not in self.fields or self.given_for(name) or self.discard_box(name) in self.data:
                 continue
-            if isinstance(value, str):
+            if self.rival_value(name) not in ("", entry["rival"]):
+                continue
+            if isinstance(value := entry["value"], str):
                 data: Any = self.data.copy()  # type: ignore[attr-defined]
                 data[self.add_prefix(name)], self.data = value, data
             else:
@@ -63,11 +85,12 @@ class KeepsSecrets(forms.BaseForm):
 
     def kept(self) -> str:
         """Stores what was given, and gives the hidden input with its ticket."""
-        if not (self.is_bound and (values := {name: storable(self.given_for(name)) for name in self.given()})):
+        if not (self.is_bound and (names := self.given())):
             return ""
+        entries = {name: {"value": storable(self.given_for(name)), "rival": self.rival_value(name)} for name in names}
         ticket = self.ticket(secret := token_urlsafe())
         ticket.claim(KEPT)
-        ticket.write(values, KEPT)
+        ticket.write(entries, KEPT)
         return format_html('<input type="hidden" name="{}" value="{}">', self.add_prefix("kept"), secret)
 
 
