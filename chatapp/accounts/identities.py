@@ -25,14 +25,18 @@ class Refused(Exception):
         self.user = user
 
 
-def admit(provider: IdentityProvider, claims: Claims) -> User:
-    """Someone who may no longer sign in still loses the groups that they have left, as their API tokens use them."""
+def admit(provider: IdentityProvider, claims: Claims, *, groups_restrict: bool) -> User:
+    """Finds or makes the user, and sets their groups. Raises Refused.
+
+    `groups_restrict` says that someone in no group may do more than a member, so a new account needs the claim.
+    Someone who may no longer sign in still loses the groups that they have left, as their API tokens use them.
+    """
     names = claimed_groups(provider, claims)
     with transaction.atomic(), acting_as(lambda: f"(identity provider {provider.name})"):
         chain.lock()  # two first sign-ins at once make one user
         user = linked_user(provider, claims["sub"])
         if not user and provider.admits(names or []):
-            user = create_user(provider, claims)
+            user = create_user(provider, claims, lacks_groups=groups_restrict and names is None)
         if user and names is not None:
             user.groups.set(groups_named(names))
     if not user or not provider.admits(names or []):
@@ -95,7 +99,7 @@ def linked_user(provider: IdentityProvider, subject: str) -> User | None:
     return identity.user
 
 
-def create_user(provider: IdentityProvider, claims: Claims) -> User:
+def create_user(provider: IdentityProvider, claims: Claims, *, lacks_groups: bool) -> User:
     """An address that is not verified is left out, since a tool can be told that it is the user's."""
     email = str(claims.get("email") or "") if claims.get("email_verified") in (True, "true") else ""
     username = User.normalize_username(str(claims.get("preferred_username") or email or claims["sub"]))
@@ -105,6 +109,10 @@ def create_user(provider: IdentityProvider, claims: Claims) -> User:
     link %= {"provider": provider.title, "subject": claims["sub"]}
     if not (provider.admit_everyone or provider.allowed_groups):
         raise Refused(_("You have no account here.") + " " + link)
+    # Entra ID and Keycloak leave the claim out for someone in no group, which looks just like a missing scope.
+    if lacks_groups and provider.groups_claim:
+        words = _("%(provider)s did not send your groups in “%(claim)s”. Ask to be put in a group there.")
+        raise Refused(words % {"provider": provider.title, "claim": provider.groups_claim} + " " + link)
     try:
         user.clean_fields()
     except ValidationError:

@@ -20,6 +20,7 @@ from chatapp.accounts.authentication import from_page
 from chatapp.accounts.identities import Refused, admit
 from chatapp.accounts.models import IdentityProvider
 from chatapp.accounts.sign_in import note_failure
+from chatapp.permissions.models import groups_restrict
 
 View = Callable[[HttpRequest], HttpResponse]
 
@@ -53,7 +54,7 @@ def come_back(request: HttpRequest, name: str) -> HttpResponse:
     if not (state := oidc.begun(request, provider)):
         return refused(request, _("This sign-in took over 10 minutes, was used, or began in another browser."))
     try:
-        user = admit(provider, oidc.finish(request, provider, state))
+        user = admit(provider, oidc.finish(request, provider, state), groups_restrict=groups_restrict())
     except Refused as refusal:
         note_failure(request, refusal.user, methods=[provider.name], reason=str(refusal))
         return refused(request, str(refusal))

@@ -247,6 +247,18 @@ class Budget(ForSomeone):
         return today if self.period == Period.DAY else today.replace(day=1)
 
 
+def groups_restrict() -> bool:
+    """Whether being in some group can leave a user with less than they would have in none."""
+    of_groups = unexpired().exclude(group=None)
+    allowed_to_everyone = unexpired().filter(group=None, user=None, level=Level.ALLOW).values("tool")
+    return (
+        of_groups.filter(level__in=[Level.DENY, Level.COUNTERSIGN]).exists()
+        or of_groups.filter(level=Level.ASK, tool__in=allowed_to_everyone).exists()
+        or Rule.objects.filter(enabled=True, when__contains="groups").exists()
+        or Budget.objects.exclude(group=None).exists()
+    )
+
+
 class Spending(models.Model):
     """One day's sums of a user, or of a group's members at the time, so that a budget need not read the messages."""
 
