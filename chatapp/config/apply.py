@@ -12,7 +12,7 @@ from chatapp.catalog.models import Assistant, Model, Provider, Settings, Tool
 from chatapp.common.visible import in_order
 from chatapp.config import difference, file, governance, secrets, toolsets
 from chatapp.config.reading import ConfigurationError
-from chatapp.config.saving import assign, at, find, group_named, save, secret_removed, variable
+from chatapp.config.saving import assign, at, find, group_named, note_former_names, save, secret_removed, variable
 from chatapp.console.troubles import configuration_troubles
 from chatapp.permissions.access import crowding
 from chatapp.review import retention
@@ -29,6 +29,9 @@ def apply(configuration: file.Configuration, folder: Path, *, dry_run: bool = Fa
     notes: list[str | None] = [*put_off]
     with transaction.atomic():
         last, groups = difference.last_entry(), list(Group.objects.values_list("pk", flat=True))
+        note_former_names(
+            "groups", dict(Group.objects.values_list("name", "other_names")), configuration.groups, "other_names"
+        )
         notes += [apply_provider(name, table) for name, table in configuration.providers.items()]
         for name, model in configuration.models.items():
             apply_model(name, model)

@@ -10,7 +10,7 @@ from agents.policy import Level
 from chatapp.accounts.models import Group, User
 from chatapp.catalog.models import Tool
 from chatapp.config import file
-from chatapp.config.saving import assign, at, find, group_named, save, variable
+from chatapp.config.saving import assign, at, find, group_named, refuse_former_name, save, variable
 from chatapp.console.preview import preview
 from chatapp.permissions.models import Budget, Permission, Rule
 
@@ -49,6 +49,8 @@ def apply_rules(tables: list[file.RuleTable]) -> Iterator[str]:
             if rule.pk in seen:
                 raise ValidationError(_("An earlier entry has this name and tool, and would be replaced."))
             assign(rule, table.given("tool", "approvers") | approvers_of(table)).full_clean()
+            for name in rule.names("groups"):
+                refuse_former_name("groups", name)
             if (found := preview(rule)).changed:
                 counts = {"rule": rule.name, "changed": len(found.changed), "calls": found.calls}
                 yield _("The rule “%(rule)s” would have changed %(changed)s of the last %(calls)s calls.") % counts

@@ -10,7 +10,7 @@ from django.db import models
 from django.utils.translation import gettext as _
 
 from agents.text import name_key
-from chatapp.accounts.models import Group, groups_called
+from chatapp.accounts.models import Group
 from chatapp.config.reading import ConfigurationError, place
 
 M = TypeVar("M", bound=models.Model)
@@ -60,15 +60,37 @@ def variable(name: str, key: str) -> str:
     raise ValidationError({key: _("The environment variable %(name)s is not set, or is empty.") % {"name": name}})
 
 
+former_names: dict[str, dict[str, str]] = {}
+
+
+def note_former_names(table: str, stored: dict[str, str], tables: dict[str, Any], key: str) -> None:
+    """Keeps each former name that the file does not settle, with its owner's name."""
+    declared = set(map(name_key, tables))
+    given = {name: getattr(each, key) for name, each in tables.items() if key in each.model_fields_set}
+    kept = {name: lines for name, lines in stored.items() if name_key(name) not in set(map(name_key, given))}
+    former_names[table] = {
+        name_key(line): name
+        for name, lines in (kept | given).items()
+        for line in lines.splitlines()
+        if name_key(line) != name_key(name) and not (name in given and name_key(line) in declared)
+    }
+
+
+def refuse_former_name(table: str, name: str) -> None:
+    """The file may mean its owner, or another."""
+    if owner := former_names[table].get(name_key(name)):
+        words = _("“%(name)s” is another name of the group “%(group)s”. Write that, or remove it from its other names.")
+        raise ValidationError(words % {"name": name, "group": owner})
+
+
 def group_named(name: str) -> Group:
-    """It is made if it is new. A group's former name is refused, since the file may mean that group, or a new one."""
+    """It is made if it is new."""
+    refuse_former_name("groups", name)
     if exact := Group.objects.filter(name=name.strip()).first():
         return exact
-    for group in groups_called(name, Group.objects.all())[:1]:
+    for group in Group.objects.all():
         if name_key(group.name) == name_key(name):
             return group
-        words = _("“%(name)s” is another name of the group “%(group)s”. Write that, or remove it from its other names.")
-        raise ValidationError(words % {"name": name, "group": group})
     return save(Group(), {"name": name.strip()})
 
 

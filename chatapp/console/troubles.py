@@ -27,7 +27,7 @@ class Line(NamedTuple):
 
 
 def configuration_troubles() -> list[Line]:
-    return [*broken_rules(), *empty_signing_groups(), *moved_servers()]
+    return [*broken_rules(), *empty_signing_groups(), *shared_names(), *moved_servers()]
 
 
 def broken_rules() -> Iterator[Line]:
@@ -54,6 +54,18 @@ def empty_signing_groups() -> Iterator[Line]:
     for group in Group.objects.filter(signing).exclude(members__is_active=True):
         words = _("This group must sign calls, and has no active member. Those calls are blocked until you add one.")
         yield Line(group.name, reverse("admin:accounts_group_change", args=[group.pk]), words)
+
+
+def shared_names() -> Iterator[Line]:
+    groups = {name_key(group.name): group for group in Group.objects.all()}
+    for own, group in groups.items():
+        for key in sorted(group.other_keys & groups.keys() - {own}):
+            words = _(
+                "Its other name “%(name)s” is also a group's, so an identity provider's people get both, from their "
+                "next sign-in. Remove that other name, or move that group's members here and delete it."
+            )
+            link = reverse("admin:accounts_group_change", args=[group.pk])
+            yield Line(group.name, link, words % {"name": groups[key]})
 
 
 def moved_servers() -> Iterator[Line]:

@@ -82,11 +82,9 @@ class Group(models.Model):
 
 
 def groups_called(name: str, groups: Iterable[Group]) -> list[Group]:
-    """Those that have this name, however it is spelt. If none has, those that have it as another name."""
-    key, groups = name_key(name), list(groups)
-    return [each for each in groups if name_key(each.name) == key] or [
-        each for each in groups if key in each.other_keys
-    ]
+    """All that have it as their name or as another name, however it is spelt. Any of them might be denied a tool."""
+    key = name_key(name)
+    return [each for each in groups if key == name_key(each.name) or key in each.other_keys]
 
 
 class UserManager(BaseUserManager["User"]):
