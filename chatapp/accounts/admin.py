@@ -1,6 +1,7 @@
 from typing import Any
 
 from allauth.mfa.models import Authenticator
+from django import forms
 from django.contrib import admin, messages
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth import forms as auth_forms
@@ -11,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from chatapp.accounts import totp
 from chatapp.accounts.forms import LimitedToGroups
 from chatapp.accounts.models import Token, User
+from chatapp.common.widgets import TEXTS
 from chatapp.webforms.admin import GuardedAdmin
 
 ROLES: Any = (_("Groups and roles"), {"fields": ["groups", "is_active", "is_admin"]})
@@ -22,7 +24,8 @@ class LimitedReview(LimitedToGroups):
 
 
 class UserChangeForm(LimitedReview, auth_forms.UserChangeForm[User]):
-    pass
+    class Meta:
+        widgets = {"former_names": forms.Textarea({"rows": 2, "class": "vTextField"})}
 
 
 class UserCreationForm(LimitedReview, auth_forms.AdminUserCreationForm[User]):
@@ -32,12 +35,13 @@ class UserCreationForm(LimitedReview, auth_forms.AdminUserCreationForm[User]):
 @admin.register(User)
 class UserAdmin(GuardedAdmin[User], auth_admin.UserAdmin[User]):
     form, add_form = UserChangeForm, UserCreationForm
+    formfield_overrides = TEXTS
     list_display = ["username", "name", "group_names", "is_active", "is_admin", "is_reviewer", "has_totp", "last_login"]
     actions = ["reset_totp"]
     list_filter = ["is_active", "is_admin", "is_reviewer", "groups"]
     search_fields = ["username", "name", "email"]
     filter_horizontal = ["groups", "review_groups"]
-    fieldsets = [(None, {"fields": ["username", "password", "name", "email"]}), ROLES, REVIEW]
+    fieldsets = [(None, {"fields": ["username", "password", "name", "email", "former_names"]}), ROLES, REVIEW]
     add_fieldsets: Any = [(None, {"fields": ["username", "password1", "password2", "name", "email"]}), ROLES, REVIEW]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:

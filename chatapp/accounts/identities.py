@@ -1,6 +1,5 @@
 """From an identity provider's verified claims to a user and their groups. No claim gives a role."""
 
-import re
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -9,6 +8,7 @@ from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from chatapp.accounts.models import Group, Identity, IdentityProvider, User, groups_called
+from chatapp.accounts.models.people import ERASED_NAME
 from chatapp.audit import chain
 from chatapp.audit.changes import acting_as
 
@@ -118,7 +118,7 @@ def create_user(provider: IdentityProvider, claims: Claims, *, lacks_groups: boo
     except ValidationError:
         raise Refused(_("Your username or email address cannot be used here.") + " " + link) from None
     same = Q(username__iexact=username) | (Q(email__iexact=email) if email else Q())
-    if User.objects.filter(same).exists() or re.fullmatch(r"(?i)erased-\d+", username):
+    if User.objects.filter(same).exists() or ERASED_NAME.fullmatch(username):
         raise Refused(_("An account with your username or email address exists.") + " " + link)
     user.save()
     Identity.objects.create(user=user, provider=provider, subject=claims["sub"])

@@ -4,7 +4,6 @@ from typing import Any
 
 from django import forms
 from django.core.validators import RegexValidator
-from django.db import models
 from django.utils.html import escape
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -15,16 +14,6 @@ from chatapp.catalog.models.toolsets import valid_secret
 from chatapp.webforms.secrets import SecretInput, SecretTextarea
 
 ONCE = {"autocomplete": "off", "spellcheck": "false"}
-
-
-class TextField(forms.CharField):
-    """A browser sends each line end as two characters. They would count twice, and make a saved text a changed one."""
-
-    def to_python(self, value: Any) -> str | None:
-        return super().to_python(value and value.replace("\r\n", "\n"))
-
-
-TEXTS: Any = {models.TextField: {"form_class": TextField}}
 
 
 class FactsField(forms.JSONField):

@@ -16,3 +16,13 @@ class ShortDecimalInput(forms.NumberInput):
 
 
 SHORT_DECIMALS: Any = {models.DecimalField: {"widget": ShortDecimalInput}}
+
+
+class TextField(forms.CharField):
+    """A browser sends each line end as two characters. They would count twice, and make a saved text a changed one."""
+
+    def to_python(self, value: Any) -> str | None:
+        return super().to_python(value and value.replace("\r\n", "\n"))
+
+
+TEXTS: Any = {models.TextField: {"form_class": TextField}}

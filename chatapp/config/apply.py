@@ -12,7 +12,17 @@ from chatapp.catalog.models import Assistant, Model, Provider, Settings, Tool
 from chatapp.common.visible import in_order
 from chatapp.config import difference, file, governance, secrets, toolsets
 from chatapp.config.reading import ConfigurationError
-from chatapp.config.saving import assign, at, find, group_named, note_former_names, save, secret_removed, variable
+from chatapp.config.saving import (
+    assign,
+    at,
+    find,
+    group_named,
+    note_former_names,
+    refuse_former_name,
+    save,
+    secret_removed,
+    variable,
+)
 from chatapp.console.troubles import configuration_troubles
 from chatapp.permissions.access import crowding
 from chatapp.review import retention
@@ -31,6 +41,9 @@ def apply(configuration: file.Configuration, folder: Path, *, dry_run: bool = Fa
         last, groups = difference.last_entry(), list(Group.objects.values_list("pk", flat=True))
         note_former_names(
             "groups", dict(Group.objects.values_list("name", "other_names")), configuration.groups, "other_names"
+        )
+        note_former_names(
+            "users", dict(User.objects.values_list("username", "former_names")), configuration.users, "former_names"
         )
         notes += [apply_provider(name, table) for name, table in configuration.providers.items()]
         for name, model in configuration.models.items():
@@ -164,6 +177,7 @@ def hashed_password(name: str, table: file.UserTable) -> str:
 
 def apply_user(name: str, table: file.UserTable, password: str) -> None:
     with at("users", name):
+        refuse_former_name("users", name)
         values = table.given("groups", "review_groups", "password_env") | ({"password": password} if password else {})
         if table.review_groups is not None:
             values["review_limited"] = bool(table.review_groups)

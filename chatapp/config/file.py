@@ -140,6 +140,7 @@ class AssistantTable(Table):
 
 
 class UserTable(Table):
+    former_names: Lines = ""
     name: str = ""
     email: str = ""
     groups: list[str] | None = None

@@ -16,6 +16,7 @@ from chatapp.permissions.models import Budget, Permission, Rule
 
 
 def subject_of(table: file.PermissionTable | file.BudgetTable) -> dict[str, Any]:
+    refuse_former_name("users", table.user or "")
     return {
         "user": None if table.user is None else find(User, "user", username__iexact=table.user),
         "group": None if table.group is None else group_named(table.group),
@@ -51,6 +52,8 @@ def apply_rules(tables: list[file.RuleTable]) -> Iterator[str]:
             assign(rule, table.given("tool", "approvers") | approvers_of(table)).full_clean()
             for name in rule.names("groups"):
                 refuse_former_name("groups", name)
+            for name in rule.names("username"):
+                refuse_former_name("users", name)
             if (found := preview(rule)).changed:
                 counts = {"rule": rule.name, "changed": len(found.changed), "calls": found.calls}
                 yield _("The rule “%(rule)s” would have changed %(changed)s of the last %(calls)s calls.") % counts

@@ -80,7 +80,11 @@ def refuse_former_name(table: str, name: str) -> None:
     """The file may mean its owner, or another."""
     if owner := former_names[table].get(name_key(name)):
         words = _("“%(name)s” is another name of the group “%(group)s”. Write that, or remove it from its other names.")
-        raise ValidationError(words % {"name": name, "group": owner})
+        if table == "users":
+            words = _(
+                "“%(name)s” is a former name of the user “%(user)s”. Write that, or remove it from their former_names."
+            )
+        raise ValidationError(words % {"name": name, "group": owner, "user": owner})
 
 
 def group_named(name: str) -> Group:

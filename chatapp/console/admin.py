@@ -17,8 +17,8 @@ from chatapp.accounts.authentication import from_page
 from chatapp.accounts.models import Group, User
 from chatapp.audit.chain import record
 from chatapp.audit.changes import current_actor
-from chatapp.catalog.forms import TEXTS, given_secret
-from chatapp.common.widgets import NATIVE_DATES
+from chatapp.catalog.forms import given_secret
+from chatapp.common.widgets import NATIVE_DATES, TEXTS
 from chatapp.console import identity_admin  # noqa: F401  (registers its pages)
 from chatapp.console.permitting import hindrance
 from chatapp.console.preview import Preview, preview

@@ -17,10 +17,10 @@ from chatapp.accounts.credentials import issue_token, live_tokens
 from chatapp.accounts.models import Scope, User
 from chatapp.audit.versions import new_version
 from chatapp.catalog.connections import lacks_connection
-from chatapp.catalog.forms import TextField
 from chatapp.catalog.models import Settings
 from chatapp.common.phrases import say
 from chatapp.common.visible import visible
+from chatapp.common.widgets import TextField
 from chatapp.console.connecting import connectable
 from chatapp.db.transactions import writing
 from chatapp.permissions.access import permitted_tools, verdicts_by_tool

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
@@ -13,6 +14,14 @@ from django.utils.translation import gettext_lazy as _
 from agents.text import name_key
 from chatapp.audit.changes import recorded
 from chatapp.common.secrets import SecretField
+
+ERASED_NAME = re.compile(r"(?i)erased-\d+")  # what an erasure leaves of a username
+
+
+def with_former_name(lines: str, old: str | None, new: str) -> str:
+    """The names, one on each line, and the old one too if this is a rename."""
+    is_known = not old or name_key(old) in map(name_key, [new, *lines.splitlines()])
+    return lines if is_known else f"{lines}\n{old}".strip()
 
 
 @recorded
@@ -51,9 +60,7 @@ class Group(models.Model):
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         """An identity provider goes on sending the old name. It must not make a new group, which no `deny` covers."""
-        old = self.stored_name()
-        if old and name_key(old) not in (name_key(self.name), *self.other_keys):
-            self.other_names = f"{self.other_names}\n{old}".strip()
+        self.other_names = with_former_name(self.other_names, self.stored_name(), self.name)
         super().save(*args, **kwargs)
 
     def stored_name(self) -> str | None:
@@ -99,6 +106,12 @@ class UserManager(BaseUserManager["User"]):
 @recorded
 class User(AbstractBaseUser):
     username = models.CharField(_("username"), max_length=150, unique=True, validators=[UnicodeUsernameValidator()])
+    former_names = models.TextField(
+        _("former usernames"),
+        blank=True,
+        validators=[MaxLengthValidator(10_000)],
+        help_text=_("One on each line. A rename adds the old one, and a configuration file that uses it is refused."),
+    )
     name = models.CharField(_("full name"), max_length=150, blank=True)
     email = models.EmailField(_("email address"), blank=True)
     groups = models.ManyToManyField(Group, verbose_name=_("groups"), related_name="members", blank=True)
@@ -134,6 +147,15 @@ class User(AbstractBaseUser):
                 Lower("username"), name="user_name", violation_error_message=_("A user of that name exists.")
             )
         ]
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """A file goes on using the old name. It must not move that user's rules and denials to a new one."""
+        if ERASED_NAME.fullmatch(self.username):
+            self.former_names = ""
+        elif self.pk and kwargs.get("update_fields") is None:
+            old = User.objects.filter(pk=self.pk).values_list("username", flat=True).first()
+            self.former_names = with_former_name(self.former_names, old, self.username)
+        super().save(*args, **kwargs)
 
     def get_short_name(self) -> str:
         return self.name or self.username

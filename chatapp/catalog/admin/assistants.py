@@ -3,8 +3,8 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.accounts.forms import LimitedToGroups
 from chatapp.catalog.admin.deleting import UsedByConversations
-from chatapp.catalog.forms import TEXTS
 from chatapp.catalog.models import Assistant
+from chatapp.common.widgets import TEXTS
 
 
 @admin.register(Assistant)

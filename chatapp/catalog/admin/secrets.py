@@ -4,7 +4,7 @@ from django.contrib import messages
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.catalog.forms import TEXTS
+from chatapp.common.widgets import TEXTS
 from chatapp.webforms.admin import GuardedAdmin
 
 
