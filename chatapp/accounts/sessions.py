@@ -7,11 +7,12 @@ from allauth.usersessions.models import UserSession
 from django.contrib import auth
 from django.contrib.sessions.backends.db import SessionStore
 from django.contrib.sessions.models import Session
-from django.db.models.signals import pre_save
 from django.dispatch import receiver
 from django.http import HttpRequest
 
 from chatapp.accounts.models import User
+from chatapp.audit.changes import saved
+from chatapp.audit.differences import Change
 
 RECENT_SECONDS = 15 * 60
 SIGNED_IN_AT = "signed_in_at"
@@ -26,12 +27,12 @@ def is_recent(request: HttpRequest) -> bool:
     return bool(time.time() - request.session.get(SIGNED_IN_AT, 0) < RECENT_SECONDS)
 
 
-def end_sessions(user: User, keep: str | None = None) -> None:
+def end_sessions(*users: User, keep: str | None = None) -> None:
     """It reads every session, because one whose key has been renewed may have no `UserSession`."""
-    others = Session.objects.exclude(pk=keep or "").iterator()
-    theirs = [each.pk for each in others if each.get_decoded().get(auth.SESSION_KEY) == str(user.pk)]
+    keys, others = {str(user.pk) for user in users}, Session.objects.exclude(pk=keep or "").iterator()
+    theirs = [each.pk for each in others if each.get_decoded().get(auth.SESSION_KEY) in keys]
     Session.objects.filter(pk__in=theirs).delete()
-    UserSession.objects.filter(user=user).exclude(session_key=keep or "").delete()
+    UserSession.objects.filter(user__in=users).exclude(session_key=keep or "").delete()
 
 
 def forget_ended() -> None:
@@ -39,9 +40,9 @@ def forget_ended() -> None:
     UserSession.objects.exclude(session_key__in=Session.objects.values("pk")).delete()
 
 
-@receiver(pre_save, sender=User)
-def end_with_deactivation(instance: User, update_fields: frozenset[str] | None, **_: Any) -> None:
+@receiver(saved)
+def end_with_deactivation(changes: list[Change], **_: Any) -> None:
     """Django only ignores an inactive user's sessions, so turning the account on again would bring them back."""
-    switching = User.objects.filter(pk=instance.pk).exclude(is_active=instance.is_active)
-    if instance.pk and (update_fields is None or "is_active" in update_fields) and switching.exists():
-        end_sessions(instance)
+    stored = [each for each in changes if isinstance(each.before, User)]
+    if switched := [each.row for each in stored if each.row.is_active != each.before.is_active]:
+        end_sessions(*switched)

@@ -3,22 +3,33 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from copy import copy
 from typing import Any, TypeVar
 
+from django.core.exceptions import ValidationError
 from django.db import connection, models
 from django.db.models import signals
+from django.dispatch import Signal
 from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext
 
-from chatapp.audit.chain import SYSTEM, About, lock, record
-from chatapp.audit.versions import new_version
-from chatapp.common.secrets import SecretField
+from chatapp.audit.chain import SYSTEM, About, Act, lock, record_all
+from chatapp.audit.changesets import BulkWrite, Changeset, recorded_models
+from chatapp.audit.differences import PREFERENCES, Change, Difference, membership
+from chatapp.audit.versions import new_version, stored_version
+from chatapp.db.rows import update
+from chatapp.db.transactions import writing
 
 M = TypeVar("M", bound=models.Model)
+T = TypeVar("T")
 
 COMMAND_LINE = "(command line)"
-PREFERENCES = {"language", "instructions"}
-UNRECORDED = {"id", "last_login", "arguments", *PREFERENCES}
+ATTEMPTS = 10
 
+# Sent once in the transaction that has saved configuration, whether by `save()` or by a changeset, with the `changes`.
+saved = Signal()
+
+deleting: ContextVar[dict[Any, set[int]] | None] = ContextVar("deleting", default=None)  # what a changeset records
 current_actor: ContextVar[Callable[[], str]] = ContextVar("actor", default=lambda: COMMAND_LINE)
 
 
@@ -43,68 +54,105 @@ class ActorMiddleware:
 def recorded(model: type[M]) -> type[M]:
     """A class decorator: each change is recorded, and makes a new version of the configuration.
 
-    `QuerySet.update` and `bulk_create` send no signals, so whoever uses them on such a model must do both.
+    `QuerySet.update` and `bulk_create` send no signals. To change many such rows, use `commit`.
     """
-    signals.pre_save.connect(remember, model)
-    signals.post_save.connect(record_save, model)
-    signals.pre_delete.connect(record_delete, model)
+    recorded_models.append(model)
+    signals.pre_save.connect(before_save, model)
+    signals.post_save.connect(after_save, model)
+    signals.pre_delete.connect(before_delete, model)
     for field in model._meta.many_to_many:
-        signals.m2m_changed.connect(record_membership, field.remote_field.through)
+        signals.m2m_changed.connect(after_membership, field.remote_field.through)
     return model
 
 
-def remember(instance: models.Model, **_: Any) -> None:
+def commit(plan: Callable[[Changeset], T], *, dry_run: bool = False) -> T:
+    """Has `plan` fill a changeset, outside any transaction, and writes that in one short one. Gives what `plan` gave.
+
+    If someone else changes the configuration meanwhile, `plan` is called again. Raises ValidationError.
+    """
+    for _ in range(ATTEMPTS):
+        version, changeset = stored_version()[0], Changeset()
+        result = plan(changeset)
+        if dry_run or not (write := BulkWrite(changeset)):
+            if stored_version()[0] == version:
+                return result
+            continue
+        differences = list(changeset.differences())
+        with writing():
+            if lock().config_version == version:
+                run(write)
+                conclude(write.changes, differences)
+                return result
+    words = gettext("Others changed the configuration %(count)s times while this was being checked. Try again.")
+    raise ValidationError(words % {"count": ATTEMPTS})
+
+
+def run(write: BulkWrite) -> None:
+    token = deleting.set({model: set(keys) for model, keys in write.deleted.items()})
+    try:
+        write.run()
+    finally:
+        deleting.reset(token)
+
+
+def conclude(changes: list[Change], differences: list[Difference]) -> None:
+    record_differences(differences)
+    saved.send(None, changes=changes)
+
+
+def before_save(instance: models.Model, update_fields: frozenset[str] | None, **_: Any) -> None:
     if connection.in_atomic_block:
         lock()  # before the row's own, which whoever holds this one may need
-    instance.__dict__["stored"] = type(instance)._default_manager.filter(pk=instance.pk).first()
+    before, consequences = type(instance)._default_manager.filter(pk=instance.pk).first(), Changeset()
+    if before is None or update_fields is None:
+        row, unlisted = instance, []
+        consequences.add_consequences(before, row)
+    else:  # the instance's other values may be stale, and are not saved
+        asked = copy(before)
+        for name in update_fields:
+            setattr(asked, name, getattr(instance, name))
+        consequences.add_consequences(before, row := copy(asked))
+        unlisted = Change(row, asked).fields()  # such as a cleared secret, which must be saved all the same
+    vars(instance)["being_saved"] = Change(row, before), consequences, unlisted
 
 
-def record_save(instance: models.Model, **_: Any) -> None:
-    stored = instance.__dict__.pop("stored")
-    if stored is None:
-        note(instance, "created", **describe(instance))
-    elif names := [field.name for field in fields_of(instance) if differs(field, stored, instance)]:
-        before, after = describe(stored), describe(instance)
-        note(instance, "changed", **{name: {"from": before[name], "to": after[name]} for name in names})
-    elif any(differs(field, stored, instance) for field in instance._meta.fields if field.name in PREFERENCES):
+def after_save(instance: models.Model, **_: Any) -> None:
+    change, consequences, unlisted = vars(instance).pop("being_saved")
+    if unlisted:
+        update([change.row], tuple(unlisted), "")
+    if any(each.name in PREFERENCES for each in change.fields()):
         new_version()
+    differences, write = [*change.differences(), *consequences.differences()], BulkWrite(consequences)
+    run(write)
+    conclude([change, *write.changes], differences)
 
 
-def record_delete(instance: models.Model, **_: Any) -> None:
-    note(instance, "deleted", **describe(instance))
+def before_delete(instance: models.Model, **_: Any) -> None:
+    if instance.pk not in (deleting.get() or {}).get(type(instance), ()):
+        record_differences(list(Change(instance, instance, deleted=True).differences()))
 
 
-def record_membership(
+def after_membership(
     sender: Any, instance: models.Model, action: str, model: Any, pk_set: set[int] | None, **_: Any
 ) -> None:
     own = (field.name for field in instance._meta.many_to_many if field.remote_field.through is sender)
-    what = next(own, f"{model._meta.model_name}s")
+    relation = next(own, f"{model._meta.model_name}s")
     if action in ("post_add", "post_remove") and pk_set:
-        names = sorted(map(str, model.objects.filter(pk__in=pk_set)))
-        note(instance, "changed", **{f"{what} {'added' if 'add' in action else 'removed'}": names})
+        verb = "added" if action == "post_add" else "removed"
+        record_differences([membership(instance, relation, verb, model.objects.filter(pk__in=pk_set))])
     elif action == "post_clear":
-        note(instance, "changed", **{f"{what} removed": "all"})
+        record_differences([Difference(instance, "changed", {f"{relation} removed": "all"})])
 
 
-def note(instance: models.Model, verb: str, /, **content: object) -> None:
-    kind = instance._meta.model_name
-    owner = instance.pk if kind == "user" else getattr(instance, "user_id", None)
-    about = About(owner, str(getattr(instance, "conversation_id", None) or ""))
-    record(current_actor.get()(), f"{kind}.{verb}", f"{kind}:{instance.pk} {instance}", about, **content)
-    new_version()
+def record_differences(differences: list[Difference]) -> None:
+    if differences:
+        actor = current_actor.get()()
+        record_all([act_of(actor, *each) for each in differences])
+        new_version()
 
 
-def fields_of(instance: models.Model) -> list[Any]:
-    return [field for field in instance._meta.fields if field.name not in UNRECORDED]
-
-
-def differs(field: Any, one: models.Model, other: models.Model) -> bool:
-    return bool(field.value_from_object(one) != field.value_from_object(other))
-
-
-def describe(instance: models.Model) -> dict[str, object]:
-    values = {field.name: getattr(instance, field.name) for field in fields_of(instance)}
-    for field in fields_of(instance):
-        if isinstance(field, SecretField) or field.name in ("password", "secret_digest"):
-            values[field.name] = "(secret)" if values[field.name] else ""
-    return values
+def act_of(actor: str, row: models.Model, verb: str, content: dict[str, Any]) -> Act:
+    kind = row._meta.model_name
+    owner = row.pk if kind == "user" else getattr(row, "user_id", None)
+    about = About(owner, str(getattr(row, "conversation_id", None) or ""))
+    return Act(actor, f"{kind}.{verb}", f"{kind}:{row.pk} {row}", about, content)

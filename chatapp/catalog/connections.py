@@ -5,12 +5,12 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
-from django.db.models.signals import pre_save
 from django.dispatch import receiver
 
 from agents.tools import mcp
 from agents.wording import Phrase
 from chatapp.audit import chain
+from chatapp.audit.changesets import Changeset, saving
 from chatapp.catalog.models import Connection, GrantRecord, Toolset
 from chatapp.catalog.models.toolsets import SignIn
 from chatapp.db.threads import in_thread
@@ -80,26 +80,8 @@ def secret_for(toolset: Toolset, connection: Connection | None) -> str:
     return toolset.secret if toolset.sign_in == SignIn.SHARED else connection.key if connection else ""
 
 
-def mcp_server(toolset: Toolset, connection: Connection | None, headers: dict[str, str]) -> mcp.Server:
-    if secret := secret_for(toolset, connection):
-        name = toolset.secret_header
-        headers = headers | ({name: secret} if name else {"Authorization": f"Bearer {secret.removeprefix('Bearer ')}"})
-    grant = None
-    if connection and toolset.sign_in == SignIn.OAUTH:
-        grant = mcp.Grant(str(connection.user_id), connection.redirect_url, GrantStore(connection.pk))
-    return mcp.Server(
-        command=tuple(toolset.command),
-        folder=toolset.folder,
-        env=tuple(toolset.variables.items()),
-        url=toolset.url,
-        headers=tuple(headers.items()),
-        grant=grant,
-    )
-
-
-@receiver(pre_save, sender=Toolset)
-def end_connections(instance: Toolset, **_: Any) -> None:
+@receiver(saving, sender=Toolset)
+def end_connections(row: Toolset, before: Toolset | None, changeset: Changeset, **_: Any) -> None:
     """A user's key was given for one address."""
-    stored = Toolset.objects.filter(pk=instance.pk).first()
-    if stored and (stored.address, stored.sign_in) != (instance.address, instance.sign_in):
-        stored.connection_set.all().delete()
+    if before and (before.address, before.sign_in) != (row.address, row.sign_in):
+        changeset.delete([each for each in changeset.rows(Connection) if each.toolset == row])

@@ -3,15 +3,14 @@
 from typing import Any
 
 from django import forms
-from django.core.validators import RegexValidator
 from django.utils.html import escape
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.accounts.forms import LimitedToGroups
-from chatapp.catalog.models import Provider, Settings, Tool, Toolset
+from chatapp.catalog.models import Provider, Tool
 from chatapp.catalog.models.toolsets import valid_secret
-from chatapp.webforms.secrets import SecretInput, SecretTextarea
+from chatapp.webforms.secrets import SecretInput, SecretsForm, SecretTextarea
 
 ONCE = {"autocomplete": "off", "spellcheck": "false"}
 
@@ -44,12 +43,8 @@ class BindingsField(forms.CharField):
         return (initial or {}) != self.clean(data)
 
 
-def given_secret(data: dict[str, Any], name: str) -> str | None:
-    """None keeps what is stored."""
-    return data.get(name) or ("" if data.get("remove_secret") else None)
-
-
-class ProviderForm(forms.ModelForm[Provider]):
+class ProviderForm(SecretsForm):
+    secret_fields = {"key": "api_key"}
     key = forms.CharField(
         label=_("API key"),
         required=False,
@@ -65,12 +60,6 @@ class ProviderForm(forms.ModelForm[Provider]):
         super().__init__(*args, **kwargs)
         if self.instance.api_key:
             self.fields["key"].help_text = _("A key is stored. It is kept unless you give another, or a new address.")
-        else:
-            self.fields["remove_secret"].widget = forms.HiddenInput()
-
-    def save(self, commit: bool = True) -> Provider:
-        self.instance.set_key(given_secret(self.cleaned_data, "key"))
-        return super().save(commit)
 
 
 class ToolForm(forms.ModelForm[Tool]):
@@ -78,7 +67,8 @@ class ToolForm(forms.ModelForm[Tool]):
         field_classes = {"bound": BindingsField, "bound_headers": BindingsField}
 
 
-class HttpToolForm(ToolForm):
+class HttpToolForm(SecretsForm):
+    secret_fields = {"headers": "secret_headers"}
     headers = forms.CharField(
         label=_("Secret headers"),
         required=False,
@@ -101,12 +91,6 @@ class HttpToolForm(ToolForm):
             self.fields["headers"].help_text = gettext(
                 "Stored: %(names)s. They are kept unless you give others, or a new URL."
             ) % {"names": escape(names)}
-        else:
-            self.fields["remove_secret"].widget = forms.HiddenInput()
-
-    def save(self, commit: bool = True) -> Tool:
-        self.instance.set_headers(given_secret(self.cleaned_data, "headers"))
-        return super().save(commit)
 
 
 class ModelForm(LimitedToGroups):
@@ -114,7 +98,8 @@ class ModelForm(LimitedToGroups):
         field_classes = {"facts": FactsField}
 
 
-class ToolsetForm(forms.ModelForm[Toolset]):
+class ToolsetForm(SecretsForm):
+    secret_fields = {"key": "secret"}
     key = forms.CharField(
         label=_("Shared secret"),
         required=False,
@@ -123,50 +108,14 @@ class ToolsetForm(forms.ModelForm[Toolset]):
         help_text=_("A token, an API key, or USER:PASSWORD. It is kept unless you give another, or a new address."),
     )
     remove_secret = forms.BooleanField(label=_("Remove the stored secret"), required=False)
-    address = forms.CharField(
-        label=_("Document URL"),
-        help_text=_("Such as https://shop.example.com/openapi.json."),
-        required=False,
-        max_length=2000,
-        widget=forms.TextInput({"class": "vTextField"}),
-        validators=[RegexValidator(r"(?i)\Ahttps?://", _("Give an address that starts with http:// or https://."))],
-    )
-    upload = forms.FileField(label=_("Or a file"), required=False, help_text=_("JSON or YAML, up to 4 MB."))
-    rivals = {"upload": "address"}
+    uploaded = b""  # what its source is to read, if the form has taken a file
 
     class Meta:
         field_classes = {"bound_headers": BindingsField}
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.document = b""
-        for name in self.fields.keys() & {"url", "searxng", "provider"}:
-            self.fields[name].required = True
-        if self.instance.is_fetched:
-            self.initial["address"] = self.instance.openapi
-        if not self.instance.secret:
-            self.fields["remove_secret"].widget = forms.HiddenInput()
 
-    def clean(self) -> None:
-        super().clean()
-        if upload := self.cleaned_data.get("upload"):
-            self.instance.openapi, self.document = f"({upload.name})", upload.read()  # no path, and no URL
-        elif address := self.cleaned_data.get("address"):
-            self.instance.openapi = address
-
-    def _update_errors(self, errors: forms.ValidationError) -> None:
-        """The model knows the document's address under another name than this form."""
-        faults = getattr(errors, "error_dict", {})
-        if "openapi" in faults:
-            faults["address"] = faults.pop("openapi")
-        super()._update_errors(errors)  # type: ignore[misc]
-
-    def save(self, commit: bool = True) -> Toolset:
-        self.instance.set_secrets(given_secret(self.cleaned_data, "key"))
-        return super().save(commit)
-
-
-class SettingsForm(forms.ModelForm[Settings]):
+class SettingsForm(SecretsForm):
+    secret_fields = {"password": "smtp_password"}
     password = forms.CharField(
         label=_("Mail password"),
         required=False,
@@ -174,12 +123,3 @@ class SettingsForm(forms.ModelForm[Settings]):
         widget=SecretInput,
     )
     remove_secret = forms.BooleanField(label=_("Remove the stored password"), required=False)
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        if not self.instance.smtp_password:
-            self.fields["remove_secret"].widget = forms.HiddenInput()
-
-    def save(self, commit: bool = True) -> Settings:
-        self.instance.set_smtp_password(given_secret(self.cleaned_data, "password"))
-        return super().save(commit)

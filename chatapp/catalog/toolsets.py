@@ -3,19 +3,18 @@
 import json
 from collections.abc import Collection
 from dataclasses import asdict, fields
+from functools import partial
 from importlib.metadata import entry_points
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import F
-from django.db.models.signals import pre_save
 from django.dispatch import receiver
 from django.utils import timezone
 
-from agents.tools import zai
-from chatapp.audit import chain
-from chatapp.catalog import sources
+from chatapp.audit.changes import commit
+from chatapp.audit.changesets import Changeset, saving, validate
 from chatapp.catalog.models import Document, Reading, Tool, Toolset
 from chatapp.catalog.models.toolsets import READ_EVERY
 from chatapp.catalog.sources import Definition, Offer
@@ -24,37 +23,60 @@ GONE = "null"
 ENTRY_POINTS = "countersign.toolsets"
 
 
-def store(toolset: Toolset, offer: Offer, wanted: Collection[str] | None = None) -> None:
-    """A new tool has no permission yet. With `wanted`, no other is added. One that cannot be joins `skipped`.
+def store(changeset: Changeset, toolset: Toolset, offer: Offer, wanted: Collection[str] | None = None) -> None:
+    """Makes the toolset's tools those of the offer. With `wanted`, no other is added. Raises ValidationError.
 
-    The operator's own code is taken as it is: a tool whose function is gone is deleted, with its permissions.
+    A new tool has no permission yet, and one that cannot be made joins `skipped`. The operator's own code is taken as
+    it is: a tool whose function is gone is deleted, with its permissions.
     """
-    holds = bool(toolset.is_mcp or toolset.openapi)
-    stored = {tool.function: tool for tool in toolset.tool_set.all()}
+    source, stored = toolset.source, {tool.function: tool for tool in tools_of(changeset, toolset)}
     for function, tool in stored.items():
-        if holds:
-            hold(tool, offer.tools.get(function))
-        elif function in offer.tools:
-            define(tool, offer.tools[function])
-        else:
-            tool.delete()
+        if source.holds_changes:
+            hold(changeset, tool, offer.tools.get(function))
+        elif function in offer.tools and (tool.held or offer.tools[function] != definition_of(tool)):
+            check(changeset.save(tool, **asdict(offer.tools[function]), held=""))
+    if not source.holds_changes:
+        changeset.delete([tool for function, tool in stored.items() if function not in offer.tools])
+    taken = {tool.name for tool in changeset.rows(Tool)}
     for function in [name for name in offer.tools if name not in stored and (wanted is None or name in wanted)]:
+        values = asdict(offer.tools[function]) | source.tool_defaults(function)
+        tool = Tool(name=f"{toolset.name}_{function}", toolset=toolset, function=function, **values)
         try:
-            define(new_tool(toolset, function), offer.tools[function])
+            changeset.save(check(tool, taken))
         except ValidationError as error:
-            if not holds:
+            if not source.holds_changes:
                 raise
             offer.skipped[function] = " ".join(error.messages)
 
 
-def note_offer(toolset: Toolset, offer: Offer) -> None:
+def tools_of(changeset: Changeset, toolset: Toolset) -> list[Tool]:
+    return [tool for tool in changeset.rows(Tool) if tool.toolset == toolset]
+
+
+def check(tool: Tool, taken: Collection[str] = ()) -> Tool:
+    """Validates it, and names it in the error."""
+    try:
+        validate(tool)
+        if tool.name in taken:
+            raise tool.unique_error_message(Tool, ["name"])
+    except ValidationError as error:
+        raise ValidationError(f"{tool.name}: {' '.join(error.messages)}") from None
+    return tool
+
+
+def reading_of(changeset: Changeset, toolset: Toolset) -> Reading:
+    return next((each for each in changeset.rows(Reading) if each.toolset is toolset), None) or Reading(toolset=toolset)
+
+
+def note_offer(changeset: Changeset, toolset: Toolset, offer: Offer, *, server_chosen: bool = False) -> None:
+    """Keeps what else the source has said. `server_chosen` says that the base URL has just been given."""
     if offer.document:
-        Document.objects.update_or_create({"data": offer.document}, toolset=toolset)
-    earlier = Reading.objects.filter(toolset=toolset).exclude(operations=[])
-    chosen = {"accepted_server": offer.server} if offer.server == toolset.base_url or not earlier.exists() else {}
+        changeset.save(Document(toolset=toolset, data=offer.document))
+    accepted = server_chosen or offer.server == toolset.base_url or not reading_of(changeset, toolset).operations
     note(
+        changeset,
         toolset,
-        **chosen,
+        **{"accepted_server": offer.server} if accepted else {},
         server=offer.server,
         fault="",
         skipped=offer.skipped,
@@ -64,53 +86,33 @@ def note_offer(toolset: Toolset, offer: Offer) -> None:
     )
 
 
+def note(changeset: Changeset, toolset: Toolset, **found: object) -> None:
+    now, interval = timezone.now(), toolset.source.read_every
+    changeset.save(reading_of(changeset, toolset), at=now, due_at=now + interval if interval else None, **found)
+
+
 def accept_server(toolset: Toolset) -> None:
     """An administrator has chosen the base URL, knowing which server the document names."""
     Reading.objects.filter(toolset=toolset).update(accepted_server=F("server"))
-
-
-def note(toolset: Toolset, **found: object) -> None:
-    times = {"at": timezone.now(), "due_at": timezone.now() + READ_EVERY if toolset.is_mcp else None}
-    Reading.objects.update_or_create(times | found, toolset=toolset)
-
-
-def new_tool(toolset: Toolset, function: str) -> Tool:
-    tool = Tool(name=f"{toolset.name}_{function}", toolset=toolset, function=function)
-    if toolset.provider or toolset.searxng:  # these only read, but a search takes the model's words to any site
-        tool.read_only, tool.open_destination = True, function != zai.RETRIEVAL.name
-    return tool
 
 
 def definition_of(tool: Tool) -> Definition:
     return Definition(*(getattr(tool, each.name) for each in fields(Definition)))
 
 
-def define(tool: Tool, definition: Definition) -> None:
-    if tool.pk and not tool.held and definition == definition_of(tool):
-        return
-    vars(tool).update(asdict(definition), held="")
-    try:
-        tool.full_clean()
-    except ValidationError as error:
-        raise ValidationError(f"{tool.name}: {' '.join(error.messages)}") from None
-    tool.save()
-
-
-def hold(tool: Tool, offered: Definition | None) -> None:
-    """One that is gone is held too, so that a server's bad day costs no permissions or rules."""
+def hold(changeset: Changeset, tool: Tool, offered: Definition | None) -> None:
+    """Holds the tool unless it is as offered, also if it is gone: a server's bad day must cost no rules."""
     same = offered and comparable(offered) == comparable(definition_of(tool))
     if (held := "" if same else json.dumps(offered and asdict(offered))) != tool.held:
-        tool.held = held
-        tool.save()
+        changeset.save(tool, held=held)
 
 
-@receiver(pre_save, sender=Toolset)
-def hold_for_new_kind(instance: Toolset, **_: Any) -> None:
+@receiver(saving, sender=Toolset)
+def hold_for_new_kind(row: Toolset, before: Toolset | None, changeset: Changeset, **_: Any) -> None:
     """What one kind of source said of a tool means nothing to another. Its tools are held until it has been read."""
-    stored = Toolset.objects.filter(pk=instance.pk).first() if instance.pk else None
-    if stored and stored.kind != instance.kind and not (stored.is_mcp and instance.is_mcp):
-        for tool in stored.tool_set.all():
-            hold(tool, None)
+    if before and before.source.protocol != row.source.protocol:
+        for tool in tools_of(changeset, row):
+            hold(changeset, tool, None)
 
 
 def comparable(definition: Definition) -> list[object]:
@@ -123,38 +125,47 @@ def proposal(tool: Tool) -> Definition | None:
 
 def accept(tool: Tool) -> None:
     if definition := proposal(tool):
-        define(tool, definition)
+        vars(tool).update(asdict(definition), held="")
+        check(tool).save()
     else:
         tool.delete()
 
 
 def refresh(toolset: Toolset, upload: bytes = b"") -> None:
     """Reads the source again, and adds no operation of a document. A fault is kept for the console."""
-    source, offer, fault, lacks_server = toolset.source, Offer(), "", False
+
+    def unedited(changeset: Changeset) -> Toolset | None:
+        current = changeset.read(Toolset).get(toolset.pk)
+        return current if current and current.definition == toolset.definition else None
+
+    def store_offer(offer: Offer, changeset: Changeset) -> None:
+        if current := unedited(changeset):
+            validate(changeset.save(current, **offer.toolset_values))
+            store(changeset, current, offer, () if current.source.has_operations else None)
+            note_offer(changeset, current, offer)
+
+    def note_fault(error: ValidationError, changeset: Changeset) -> None:
+        if current := unedited(changeset):
+            note(changeset, current, fault=" ".join(error.messages))
+            if upload and "base_url" in getattr(error, "error_dict", {}):  # it is read again once that has been given
+                changeset.save(Document(toolset=current, data=upload))
+
     try:
-        offer = sources.read(toolset, upload)
+        commit(partial(store_offer, toolset.source.read(upload)))
     except ValidationError as error:
-        fault = " ".join(error.messages)
-        lacks_server = "base_url" in getattr(error, "error_dict", {})
-    with transaction.atomic():
-        chain.lock()
-        current = Toolset.objects.select_for_update(no_key=True).filter(pk=toolset.pk).first()
-        if not current or current.source != source:
-            return  # it was edited meanwhile
-        if upload and lacks_server:  # the document is sound, and is read again once the base URL has been given
-            Document.objects.update_or_create({"data": upload}, toolset=current)
-        try:
-            if fault:
-                raise ValidationError(fault)
-            with transaction.atomic():
-                if toolset.source != source:
-                    current.base_url, current.version = toolset.base_url, toolset.version
-                    current.full_clean()
-                    current.save()
-                store(current, offer, () if current.openapi else None)
-                note_offer(current, offer)
-        except ValidationError as error:
-            note(current, fault=" ".join(error.messages))
+        commit(partial(note_fault, error))
+
+
+def import_operations(toolset: Toolset, functions: Collection[str]) -> None:
+    """Makes tools of those that are none yet. Raises ValidationError."""
+
+    def add(offer: Offer, changeset: Changeset) -> None:
+        if current := changeset.read(Toolset).get(toolset.pk):
+            store(changeset, current, offer, functions)
+            changeset.save(reading_of(changeset, current), skipped=offer.skipped)
+
+    if offer := toolset.source.stored_offer():
+        commit(partial(add, offer))
 
 
 def take_due() -> list[Toolset]:

@@ -44,22 +44,44 @@ def wrapped_keys() -> list[str]:
         return [token for (token,) in cursor.fetchall()]
 
 
-class SecretField(models.TextField[str, str]):
-    """Plain in Python, encrypted in the database. The audit record notes only that it changed."""
+class StoredSecret(str):
+    """A secret that was read from its row, and so was given for the address that the row had then."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+
+class SecretField(models.TextField[str, str]):
+    """Plain in Python, encrypted in the database. The audit record notes only that it changed.
+
+    `sent_to` names the attribute that holds the address where it goes. When a `@recorded` row is saved with another
+    address, the secret is cleared, unless it has been assigned again. Of several names, the first that had a value
+    counts.
+    """
+
+    def __init__(self, *args: Any, sent_to: str | tuple[str, ...] = (), **kwargs: Any) -> None:
+        self.sent_to = (sent_to,) if isinstance(sent_to, str) else sent_to
         kwargs["serialize"] = False  # `dumpdata` would print it
         super().__init__(*args, **kwargs)
 
     def from_db_value(self, value: str | None, *_: Any) -> str | None:
-        return value and decrypt(value)
+        return value and StoredSecret(decrypt(value))
 
     def pre_save(self, model_instance: models.Model, add: bool) -> Any:
         """A node that was cut off from the database during a rotation must not store a secret under the old key."""
         if value := super().pre_save(model_instance, add):
             for token in wrapped_keys():
                 decrypt(token)
+            setattr(model_instance, self.attname, StoredSecret(value))
         return value
 
     def get_prep_value(self, value: Any) -> str:
         return encrypt(value) if value else ""
+
+    def has_moved(self, before: models.Model, row: models.Model) -> bool:
+        address = next((name for name in self.sent_to if getattr(before, name)), self.sent_to[0])
+        return bool(getattr(before, address) != getattr(row, address))
+
+
+def clear_moved_secrets(before: models.Model, row: models.Model) -> None:
+    """Each secret that has not been assigned stays as it was `before`, or is cleared if its address is another now."""
+    for field in row._meta.concrete_fields:
+        if isinstance(field, SecretField) and field.sent_to and isinstance(getattr(row, field.attname), StoredSecret):
+            setattr(row, field.attname, "" if field.has_moved(before, row) else getattr(before, field.attname))

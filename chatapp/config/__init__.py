@@ -1,1 +1,1 @@
-"""The TOML file that `apply` takes."""
+"""The configuration file. One registry, `kinds.KINDS`, drives reading, applying and exporting it."""

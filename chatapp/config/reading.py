@@ -4,33 +4,30 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Iterable
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Required
 
 import pydantic
 from django.utils.translation import gettext as _
+from pydantic_core import PydanticCustomError
+from typing_extensions import TypedDict
 
-from chatapp.common.visible import in_order
-from chatapp.config.file import Configuration
+from chatapp.config.errors import ConfigurationError, place
+from chatapp.config.kinds import KINDS, Kind
+from chatapp.config.plan import File, Label, Table
 
 MAX_BYTES = 10 * 2**20
 MAX_FAULTS_NAMED = 10
 
 
-class ConfigurationError(Exception):
-    """Its message names the key or the line. It goes to a terminal, and may quote a tool server."""
-
-    def __str__(self) -> str:
-        return in_order(super().__str__())
-
-
-def read(path: Path) -> Configuration:
+def read(path: Path) -> File:
     try:
         with path.open("rb") as file:
             if len(raw := file.read(MAX_BYTES + 1)) > MAX_BYTES:
                 raise ConfigurationError(_("It is larger than %(limit)s MiB.") % {"limit": MAX_BYTES // 2**20})
         refuse_nul(tables := tomllib.loads(raw.decode("utf-8-sig")))
-        configuration = Configuration.model_validate(tables)
+        sections = file_type().validate_python(tables)
     except OSError as error:
         raise ConfigurationError(error.strerror) from None
     except UnicodeDecodeError as error:
@@ -43,9 +40,46 @@ def read(path: Path) -> Configuration:
     except ValueError as error:  # tomllib's own, or Python's for a number of thousands of digits
         words = _("It is not valid TOML: %(error)s.") % {"error": f"{error}{stray_character(raw, error)}"}
         raise ConfigurationError(words) from None
-    refuse_twins("users", configuration.users)
-    refuse_twins("groups", configuration.groups)
-    return configuration
+    for name in ("users", "groups"):
+        refuse_twins(name, sections.get(name, ()))
+    labelled = {kind.section: by_label(kind, sections[kind.section]) for kind in KINDS if kind.section in sections}
+    return File(labelled, path.resolve().parent)
+
+
+@cache
+def file_type() -> pydantic.TypeAdapter[Any]:
+    sections = {}
+    for kind in KINDS:
+        table = table_type(kind)
+        sections[kind.section] = {"single": table, "named": dict[str, table], "list": list[table]}[kind.layout]  # type: ignore[valid-type]
+    return pydantic.TypeAdapter(strict_table("file", sections))
+
+
+def table_type(kind: type[Kind]) -> Any:
+    types = kind.other_keys.copy()
+    for key in kind.field_keys():
+        is_required = key.field.name in kind.identity and not (key.field.blank or key.field.has_default())
+        types[key.name] = Required[key.type] if is_required else key.type
+    if secrets := [key.name for key in kind.secret_keys()]:  # as an export lists them. It stores nothing.
+        types["needs_secrets"] = Annotated[list[str], pydantic.AfterValidator(partial(only_among, secrets))]
+    return strict_table(kind.section, types)
+
+
+def strict_table(name: str, types: dict[str, Any]) -> Any:
+    return pydantic.with_config(extra="forbid", strict=True)(TypedDict(name, types, total=False))  # type: ignore[operator]
+
+
+def only_among(keys: list[str], needed: list[str]) -> list[str]:
+    if any(each.partition(".")[0] not in keys for each in needed):
+        words = _("It may only list these keys: %(keys)s.") % {"keys": ", ".join(keys)}
+        raise PydanticCustomError("secret_key", "{words}", {"words": words})
+    return needed
+
+
+def by_label(kind: type[Kind], section: Any) -> dict[Label, Table]:
+    if kind.layout == "single":
+        return {None: section}
+    return dict(enumerate(section) if kind.layout == "list" else section)
 
 
 def stray_character(raw: bytes, error: ValueError) -> str:
@@ -81,14 +115,8 @@ def describe(fault: Any) -> str:
         message = _("There is no such key.")
         if len(fault["loc"]) == 3 and isinstance(fault["loc"][1], str) and isinstance(fault["input"], dict):
             message += " " + _('A name with a dot needs quotes: [models."glm-5.3"].')
-    elif fault["type"] in ("model_type", "dict_type"):
+    elif fault["type"] == "dict_type":
         message = _("This should be a table.")
     elif fault["type"] == "list_type" and len(fault["loc"]) == 1:
         message = _("Begin each entry with [[%(name)s]], in double brackets.") % {"name": fault["loc"][0]}
     return f"{place(*fault['loc'])}: {message}"
-
-
-def place(*keys: str | int) -> str:
-    """As it would be written in TOML, with the entries of a list counted from 1."""
-    parts = (f"[{key + 1}]" if isinstance(key, int) else f'."{key}"' if "." in key else f".{key}" for key in keys)
-    return "".join(parts).removeprefix(".")

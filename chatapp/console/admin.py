@@ -1,5 +1,6 @@
 """The parts of the admin that know what has happened: rules with their preview, and groups with their notices."""
 
+from copy import copy
 from typing import Any
 
 from django import forms
@@ -17,7 +18,7 @@ from chatapp.accounts.authentication import from_page
 from chatapp.accounts.models import Group, User
 from chatapp.audit.chain import record
 from chatapp.audit.changes import current_actor
-from chatapp.catalog.forms import given_secret
+from chatapp.common.secrets import clear_moved_secrets
 from chatapp.common.widgets import NATIVE_DATES, TEXTS
 from chatapp.console import identity_admin  # noqa: F401  (registers its pages)
 from chatapp.console.permitting import hindrance
@@ -27,7 +28,7 @@ from chatapp.permissions.models import Permission, Rule
 from chatapp.permissions.renames import rules_naming
 from chatapp.review.access import reviewer
 from chatapp.webforms.admin import GuardedAdmin
-from chatapp.webforms.secrets import SecretInput
+from chatapp.webforms.secrets import SecretInput, SecretsForm
 
 EXAMPLES = [
     ("args.amount > 500", _("One large call")),
@@ -97,7 +98,8 @@ class RuleAdmin(GuardedAdmin[Rule]):
         return super().render_change_form(request, context | {"examples": EXAMPLES}, *args, **kwargs)
 
 
-class GroupForm(forms.ModelForm[Group]):
+class GroupForm(SecretsForm):
+    secret_fields = {"url": "webhook_url", "secret": "webhook_secret"}
     members = forms.ModelMultipleChoiceField(
         User.objects.all(), label=_("Members"), required=False, widget=FilteredSelectMultiple(_("members"), False)
     )
@@ -123,13 +125,12 @@ class GroupForm(forms.ModelForm[Group]):
         super().__init__(*args, **kwargs)
         if self.instance.pk:
             self.initial["members"] = list(self.instance.members.all())
-        if not self.instance.webhook_url:
-            self.fields["remove_secret"].widget = forms.HiddenInput()
 
     def clean(self) -> None:
+        """The model asks for the signing secret again, so it must be cleared before the model is checked."""
+        before = copy(self.instance)
         super().clean()
-        data = self.cleaned_data
-        self.instance.set_webhook(given_secret(data, "url"), data.get("secret") or None)
+        clear_moved_secrets(before, self.instance)
 
 
 @admin.register(Group)

@@ -17,9 +17,10 @@ from chatapp.accounts.authentication import from_page
 from chatapp.accounts.models import User
 from chatapp.audit import chain
 from chatapp.catalog import toolsets
-from chatapp.catalog.connections import lacks_connection, mcp_server, wanted_scopes
+from chatapp.catalog.connections import lacks_connection, wanted_scopes
 from chatapp.catalog.models import Connection, Toolset
 from chatapp.catalog.models.toolsets import SignIn, valid_secret
+from chatapp.catalog.sources.mcp import mcp_server
 from chatapp.common.phrases import say
 from chatapp.console.pages import absolute
 from chatapp.permissions.access import permitted_tools
@@ -103,7 +104,7 @@ def complete(connection: Connection) -> HttpResponse:
         chain.lock()
         get_object_or_404(Connection.objects.select_for_update(no_key=True), pk=connection.pk)
         connection.save()
-    if connection.user.is_admin and connection.toolset.is_mcp:
+    if connection.user.is_admin and connection.toolset.source.is_read_as_user:
         toolsets.refresh(connection.toolset)
         return redirect("toolset", connection.toolset_id)
     return redirect("connect", connection.toolset_id)

@@ -19,9 +19,8 @@ from chatapp.audit import chain
 from chatapp.catalog.models import Model, Reading, Settings, Tool, Toolset
 from chatapp.catalog.models.providers import Failure
 from chatapp.console.pages import page
-from chatapp.console.troubles import Line, configuration_troubles
+from chatapp.console.troubles import Line, configuration_troubles, crowding
 from chatapp.conversations.models import CallStatus, ToolCall
-from chatapp.permissions.access import crowding
 from chatapp.permissions.models import Rule
 
 RECENT = timedelta(hours=24)

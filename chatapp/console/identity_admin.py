@@ -9,12 +9,12 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.accounts.models import Identity, IdentityProvider
 from chatapp.catalog.admin.secrets import HoldsSecret
-from chatapp.catalog.forms import given_secret
 from chatapp.webforms.admin import GuardedAdmin
-from chatapp.webforms.secrets import SecretInput
+from chatapp.webforms.secrets import SecretInput, SecretsForm
 
 
-class IdentityProviderForm(forms.ModelForm[IdentityProvider]):
+class IdentityProviderForm(SecretsForm):
+    secret_fields = {"secret": "client_secret"}
     secret = forms.CharField(
         label=_("Client secret"),
         required=False,
@@ -30,12 +30,6 @@ class IdentityProviderForm(forms.ModelForm[IdentityProvider]):
         super().__init__(*args, **kwargs)
         if self.instance.client_secret:
             self.fields["secret"].help_text = _("One is stored. It is kept unless you give another, or a new issuer.")
-        else:
-            self.fields["remove_secret"].widget = forms.HiddenInput()
-
-    def save(self, commit: bool = True) -> IdentityProvider:
-        self.instance.set_secret(given_secret(self.cleaned_data, "secret"))
-        return super().save(commit)
 
 
 @admin.register(IdentityProvider)

@@ -108,7 +108,7 @@ def pretty(value: object) -> str:
 
 def lines(definition: Definition, tool: Tool) -> list[str]:
     parts = [visible(definition.description, line_ends=False), pretty(json.loads(definition.parameters))]
-    if tool.toolset and tool.toolset.openapi:
+    if tool.toolset and tool.toolset.source.has_operations:
         parts.append(pretty(json.loads(definition.request)))
     return "\n".join(parts).split("\n")
 

@@ -14,13 +14,12 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.accounts.models import Group
 from chatapp.audit import chain
-from chatapp.catalog import sources, toolsets
+from chatapp.catalog import toolsets
 from chatapp.catalog.models import Reading, Tool, Toolset
 from chatapp.catalog.models.toolsets import SignIn
 from chatapp.console.pages import page
 from chatapp.console.permitting import hindrance, permit
-from chatapp.console.troubles import moved_server_words
-from chatapp.permissions.access import crowding
+from chatapp.console.troubles import crowding, moved_server_words
 from chatapp.permissions.models import unexpired
 
 HINDRANCES_NAMED = 10
@@ -46,7 +45,7 @@ class PermitForm(forms.Form):
 
 def toolset(request: HttpRequest, pk: int) -> HttpResponse:
     found = get_object_or_404(Toolset, pk=pk)
-    can_read = not found.module
+    can_read = found.source.rereadable
     if "read" in request.POST and can_read:
         toolsets.refresh(found)
         return redirect("toolset", pk)
@@ -104,12 +103,9 @@ def choose_server(request: HttpRequest, toolset: Toolset) -> HttpResponse:
 def permit_ticked(request: HttpRequest, toolset: Toolset, who: str) -> list[str]:
     """Gives, for each tool, why it still cannot be used, or nothing."""
     ticked = set(request.POST.getlist("function"))
-    document = sources.parse(toolset, sources.stored_document(toolset)) if toolset.openapi else None
+    toolsets.import_operations(toolset, ticked)
     subject = {"user_id": request.user.pk if who == "me" else None, "group_id": int(who) if who.isdecimal() else None}
     with transaction.atomic():
-        if document:
-            toolsets.store(toolset, offer := sources.operations_of(document), ticked)
-            Reading.objects.filter(toolset=toolset).update(skipped=offer.skipped)
         tools = [tool for tool in toolset.tool_set.all() if tool.function in ticked]
         return [hindrance(permit(tool, **subject), meant_to_permit=True) for tool in tools]
 

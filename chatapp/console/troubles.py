@@ -1,17 +1,20 @@
 """What is wrong with the configuration, although each part of it was sound when it was saved."""
 
+import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from django.contrib import messages
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from agents.policy import Level
 from agents.text import name_key
 from chatapp.accounts.models import Group, User
-from chatapp.catalog.models import Reading
+from chatapp.audit.changesets import Changeset
+from chatapp.catalog.models import Model, Reading
 from chatapp.common.phrases import say
 from chatapp.common.visible import in_order
 from chatapp.permissions.models import Permission, Rule
@@ -26,15 +29,21 @@ class Line(NamedTuple):
         return in_order(f"{self.name}: {self.words}")
 
 
-def configuration_troubles() -> list[Line]:
-    return [*broken_rules(), *empty_signing_groups(), *shared_names(), *moved_servers()]
+def configuration_troubles(changeset: Changeset | None = None) -> list[Line]:
+    """Of the stored configuration, or of the one that a changeset would leave."""
+    checks, rows = (broken_rules, empty_signing_groups, shared_names, moved_servers), changeset or Changeset()
+    return [line for check in checks for line in check(rows)]
 
 
-def broken_rules() -> Iterator[Line]:
-    rules = list(Rule.objects.filter(enabled=True).select_related("tool__toolset"))
-    groups = set(map(name_key, Group.objects.values_list("name", flat=True)))
-    usernames = User.objects.values_list("username", flat=True) if any(rule.names("username") for rule in rules) else ()
-    users = set(map(name_key, usernames))
+def enabled_rules(changeset: Changeset) -> list[Rule]:
+    return [rule for rule in changeset.rows(Rule) if rule.enabled]
+
+
+def broken_rules(changeset: Changeset) -> Iterator[Line]:
+    rules = enabled_rules(changeset)
+    groups = {name_key(group.name) for group in changeset.rows(Group)}
+    names_users = any(rule.names("username") for rule in rules)
+    users = {name_key(user.username) for user in (changeset.rows(User) if names_users else ())}
     for rule in rules:
         link = reverse("admin:permissions_rule_change", args=[rule.pk])
         if misfit := rule.misfit():
@@ -47,17 +56,20 @@ def broken_rules() -> Iterator[Line]:
                     yield Line(rule.name, link, words % {"name": name})
 
 
-def empty_signing_groups() -> Iterator[Line]:
-    signing = Q(pk__in=Permission.objects.values("approvers")) | Q(
-        pk__in=Rule.objects.filter(enabled=True).values("approvers")
-    )
-    for group in Group.objects.filter(signing).exclude(members__is_active=True):
-        words = _("This group must sign calls, and has no active member. Those calls are blocked until you add one.")
-        yield Line(group.name, reverse("admin:accounts_group_change", args=[group.pk]), words)
+def empty_signing_groups(changeset: Changeset) -> Iterator[Line]:
+    signing = {each.approvers_name for each in [*changeset.rows(Permission), *enabled_rules(changeset)]} - {""}
+    active = [user for user in changeset.rows(User) if user.is_active] if signing else []
+    unstaffed = signing - {group.name for user in active for group in changeset.members(user, "groups")}
+    for group in changeset.rows(Group):
+        if group.name in unstaffed:
+            words = _(
+                "This group must sign calls, and has no active member. Those calls are blocked until you add one."
+            )
+            yield Line(group.name, reverse("admin:accounts_group_change", args=[group.pk]), words)
 
 
-def shared_names() -> Iterator[Line]:
-    groups = {name_key(group.name): group for group in Group.objects.all()}
+def shared_names(changeset: Changeset) -> Iterator[Line]:
+    groups = {name_key(group.name): group for group in changeset.rows(Group)}
     for own, group in groups.items():
         for key in sorted(group.other_keys & groups.keys() - {own}):
             words = _(
@@ -68,15 +80,30 @@ def shared_names() -> Iterator[Line]:
             yield Line(group.name, link, words % {"name": groups[key]})
 
 
-def moved_servers() -> Iterator[Line]:
-    for reading in Reading.objects.exclude(server="").select_related("toolset").defer("operations", "skipped"):
+def moved_servers(changeset: Changeset) -> Iterator[Line]:
+    for reading in changeset.rows(Reading):
         if reading.server_moved:
-            yield Line(reading.toolset.name, reverse("toolset", args=[reading.pk]), moved_server_words(reading))
+            yield Line(reading.toolset.name, reverse("toolset", args=[reading.pk or 0]), moved_server_words(reading))
 
 
 def moved_server_words(reading: Reading) -> str:
     words = _("Its document now names the server %(new)s, but calls still go to %(old)s. Say which it is to be.")
     return words % {"new": reading.server, "old": reading.toolset.base_url}
+
+
+def crowding(changeset: Changeset | None = None) -> str:
+    """A warning, if someone is permitted more tools than the default model takes. It does not weigh a `deny`."""
+    rows, tools = changeset or Changeset(), defaultdict[tuple[str, str], set[str]](set)
+    for permission in rows.rows(Permission):
+        if permission.level != Level.DENY and permission.tool.enabled:
+            tools[str(permission.user or ""), str(permission.group or "")].add(permission.tool.name)
+    everyones = tools["", ""]
+    most = len(everyones) + max(len(own - everyones) for own in tools.values())
+    model = min(rows.rows(Model), key=lambda each: (not each.default, each.pk or math.inf), default=None)
+    if not model or most <= (limit := model.all_facts().max_tools):
+        return ""
+    words = _("Some users may use %(most)s tools, and %(model)s takes %(limit)s. They must pick fewer in each chat.")
+    return words % {"most": most, "model": model.name, "limit": limit}
 
 
 def warn_of_new_troubles(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:

@@ -9,7 +9,6 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
 from django.db import models
 from django.db.models import Q
-from django.db.models.signals import post_save
 from django.dispatch import receiver
 from django.utils import timezone
 from django.utils.translation import gettext
@@ -21,6 +20,7 @@ from agents.text import name_key
 from agents.wording import Phrase
 from chatapp.accounts.models import Group, User
 from chatapp.audit.changes import recorded
+from chatapp.audit.changesets import Changeset, saving
 from chatapp.catalog.models import Tool
 from chatapp.catalog.models.checks import checking
 
@@ -37,6 +37,8 @@ LEVEL_NAMES = {
     Level.DENY.value: _("deny"),
 }
 TWICE = _("There is already a permission for this tool and subject. Change that one.")
+TWO_SUBJECTS = _("Choose a group or a user, not both.")
+NO_AMOUNT = _("Give an amount in dollars or in tokens.")
 
 
 class ForSomeone(models.Model):
@@ -56,7 +58,7 @@ class ForSomeone(models.Model):
             models.CheckConstraint(
                 condition=Q(user=None) | Q(group=None),
                 name="%(class)s_has_one_subject",
-                violation_error_message=_("Choose a group or a user, not both."),
+                violation_error_message=TWO_SUBJECTS,
             )
         ]
 
@@ -149,6 +151,8 @@ class Rule(Levelled):
     )
     enabled = models.BooleanField(_("enabled"), default=True)
 
+    known_groups: list[str] | None = None  # the names that `clean` checks against, if not those that are stored
+
     class Meta:
         ordering = ["name", "id"]
         verbose_name, verbose_name_plural = _("rule"), _("rules")
@@ -158,7 +162,7 @@ class Rule(Levelled):
         return self.name
 
     def clean(self) -> None:
-        if self.tool_id and self.when:
+        if hasattr(self, "tool") and self.when:
             with checking("when"):
                 rules.check(self.when, self.tool.schema)
                 self.check_groups()
@@ -166,7 +170,8 @@ class Rule(Levelled):
 
     def check_groups(self) -> None:
         """A misspelt group would have no members, so the rule would never match."""
-        known = set(map(name_key, Group.objects.values_list("name", flat=True)))
+        stored = Group.objects.values_list("name", flat=True)
+        known = set(map(name_key, stored if self.known_groups is None else self.known_groups))
         for mention in rules.mentions(self.when):
             if mention.field == "groups" and name_key(mention.name) not in known:
                 what = Phrase(
@@ -236,7 +241,7 @@ class Budget(ForSomeone):
             models.CheckConstraint(
                 condition=~Q(dollars=None, tokens=None),
                 name="budget_has_an_amount",
-                violation_error_message=_("Give an amount in dollars or in tokens."),
+                violation_error_message=NO_AMOUNT,
             ),
         ]
 
@@ -278,8 +283,7 @@ class Spending(models.Model):
         return f"{self.user or self.group} {self.day}"
 
 
-@receiver(post_save, sender=Tool)
-def permit_search(instance: Tool, created: bool, **_: Any) -> None:
-    """Like the other built-in tools, it starts at `ask` for everyone."""
-    if created and instance.toolset and instance.toolset.searxng:
-        Permission.objects.create(tool=instance, level=Level.ASK)
+@receiver(saving, sender=Tool)
+def permit_at_first(row: Tool, before: Tool | None, changeset: Changeset, **_: Any) -> None:
+    if not before and row.toolset and row.toolset.source.starts_permitted:
+        changeset.save(Permission(tool=row, level=Level.ASK.value))

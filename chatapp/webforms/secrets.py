@@ -28,6 +28,23 @@ class SecretTextarea(forms.Textarea):
         return None
 
 
+class SecretsForm(forms.ModelForm[Any]):
+    """Sets its row's secrets, which it never shows. An empty control keeps one, unless `remove_secret` is ticked."""
+
+    secret_fields: dict[str, str]  # the model's field, by the name of its control
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not any(getattr(self.instance, name) for name in self.secret_fields.values()):
+            self.fields["remove_secret"].widget = forms.HiddenInput()
+
+    def clean(self) -> None:
+        super().clean()
+        for control, name in self.secret_fields.items():
+            if (given := self.cleaned_data.get(control, "")) or self.cleaned_data.get("remove_secret"):
+                setattr(self.instance, name, given)
+
+
 class KeepsSecrets(forms.BaseForm):
     """A mixin. A secret or a file need not be given again after an error. Its template must show `form.kept`.
 

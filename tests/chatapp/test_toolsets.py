@@ -8,8 +8,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
 
 from chatapp.audit.models import Entry
-from chatapp.catalog import sources, toolsets
+from chatapp.catalog import toolsets
 from chatapp.catalog.models import Connection, Tool, Toolset
+from chatapp.catalog.sources.openapi import OpenApi
 from chatapp.conversations.models import ToolCall
 from chatapp.permissions.models import Permission
 from tests.support.pages import visitor
@@ -228,12 +229,15 @@ def test_a_bound_header_that_the_document_declares_is_no_argument(shop, site, re
 
 def test_apply_does_not_undo_a_switch_that_is_used_while_it_reads(shop, monkeypatch):
     shop()
-    read = sources.read
-    monkeypatch.setattr(
-        sources, "read", lambda each: (Toolset.objects.filter(pk=each.pk).update(enabled=False), read(each))[1]
-    )
-    with pytest.raises(CommandError, match="Apply again"):
-        shop()
+    read = OpenApi.read
+
+    def switch_off_and_read(source):
+        visitor("admin").post("/admin/switch/", {"toolset": source.toolset.pk})
+        return read(source)
+
+    monkeypatch.setattr(OpenApi, "read", switch_off_and_read)
+    shop('secret_header = "X-Key"')
+    assert Toolset.objects.get(name="shop").secret_header == "X-Key"
     assert not Toolset.objects.get(name="shop").enabled
 
 

@@ -37,7 +37,7 @@ class IdentityProvider(models.Model):
         help_text=_("Such as https://login.example.com/realms/staff. Changing it suspends its identities."),
     )
     client_id = models.CharField(_("client ID"), max_length=255)
-    client_secret = SecretField(_("client secret"), blank=True)
+    client_secret = SecretField(_("client secret"), sent_to="issuer", blank=True)
     scopes = models.CharField(
         _("scopes"),
         max_length=500,
@@ -88,11 +88,6 @@ class IdentityProvider(models.Model):
     def redirect_uri(self, request: HttpRequest) -> str:
         path = reverse("oidc_return", args=[self.name])
         return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
-
-    def set_secret(self, secret: str | None) -> None:
-        """Call it after any edit. With None the stored one is kept, unless it would now go to another issuer."""
-        stored = IdentityProvider.objects.filter(pk=self.pk, issuer=self.issuer).first()
-        self.client_secret = secret if secret is not None else stored.client_secret if stored else ""
 
 
 @recorded

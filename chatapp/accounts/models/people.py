@@ -9,19 +9,15 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxLengthValidator, RegexValidator
 from django.db import models
 from django.db.models.functions import Lower
+from django.dispatch import receiver
 from django.utils.translation import gettext_lazy as _
 
 from agents.text import name_key
 from chatapp.audit.changes import recorded
+from chatapp.audit.changesets import saving
 from chatapp.common.secrets import SecretField
 
 ERASED_NAME = re.compile(r"(?i)erased-\d+")  # what an erasure leaves of a username
-
-
-def with_former_name(lines: str, old: str | None, new: str) -> str:
-    """The names, one on each line, and the old one too if this is a rename."""
-    is_known = not old or name_key(old) in map(name_key, [new, *lines.splitlines()])
-    return lines if is_known else f"{lines}\n{old}".strip()
 
 
 @recorded
@@ -44,7 +40,7 @@ class Group(models.Model):
         blank=True,
         validators=[RegexValidator(r"\Ahttps?://[!-~]{1,2000}\Z", _("Give a whole http or https address."))],
     )
-    webhook_secret = SecretField(_("signing secret"), blank=True)
+    webhook_secret = SecretField(_("signing secret"), sent_to="webhook_url", blank=True)
 
     class Meta:
         ordering = ["name"]
@@ -58,30 +54,20 @@ class Group(models.Model):
     def __str__(self) -> str:
         return self.name
 
-    def save(self, *args: Any, **kwargs: Any) -> None:
-        """An identity provider goes on sending the old name. It must not make a new group, which no `deny` covers."""
-        self.other_names = with_former_name(self.other_names, self.stored_name(), self.name)
-        super().save(*args, **kwargs)
-
-    def stored_name(self) -> str | None:
-        return Group.objects.filter(pk=self.pk).values_list("name", flat=True).first() if self.pk else None
-
     @property
     def other_keys(self) -> set[str]:
         return {name_key(line) for line in self.other_names.splitlines() if line.strip()}
 
     def clean(self) -> None:
-        others = Group.objects.exclude(pk=self.pk).values_list("name", flat=True)
-        if self.name != self.stored_name() and name_key(self.name) in map(name_key, others):
-            raise ValidationError({"name": _("A group of that name exists.")})
         if self.webhook_url and not self.webhook_secret:
             raise ValidationError(_("A webhook needs a signing secret, and a new address needs it again."))
 
-    def set_webhook(self, url: str | None, secret: str | None) -> None:
-        """With None, what is stored is kept, but a secret does not follow a webhook to a new address."""
-        moved = url not in (None, self.webhook_url)
-        self.webhook_url = self.webhook_url if url is None else url
-        self.webhook_secret = secret if secret is not None else "" if moved else self.webhook_secret
+    def validate_unique(self, exclude: Any = None) -> None:
+        """More spellings count as one name than the database's constraint knows of."""
+        super().validate_unique(exclude)
+        names = dict(Group.objects.values_list("pk", "name"))
+        if self.name != names.pop(self.pk, None) and name_key(self.name) in map(name_key, names.values()):
+            raise ValidationError({"name": _("A group of that name exists.")})
 
     @property
     def channels(self) -> list[str]:
@@ -148,15 +134,6 @@ class User(AbstractBaseUser):
             )
         ]
 
-    def save(self, *args: Any, **kwargs: Any) -> None:
-        """A file goes on using the old name. It must not move that user's rules and denials to a new one."""
-        if ERASED_NAME.fullmatch(self.username):
-            self.former_names = ""
-        elif self.pk and kwargs.get("update_fields") is None:
-            old = User.objects.filter(pk=self.pk).values_list("username", flat=True).first()
-            self.former_names = with_former_name(self.former_names, old, self.username)
-        super().save(*args, **kwargs)
-
     def get_short_name(self) -> str:
         return self.name or self.username
 
@@ -171,6 +148,27 @@ class User(AbstractBaseUser):
 
     def has_module_perms(self, app_label: str) -> bool:
         return self.is_active and self.is_admin
+
+
+@receiver(saving, sender=Group)
+def keep_old_name(row: Group, before: Group | None, **_: Any) -> None:
+    """An identity provider goes on sending it. It must not make a new group, which no `deny` covers."""
+    if before:
+        row.other_names = with_former_name(row.other_names, before.name, row.name)
+
+
+@receiver(saving, sender=User)
+def keep_old_username(row: User, before: User | None, **_: Any) -> None:
+    """A file goes on using it. It must not move this user's rules and denials to a new one."""
+    if ERASED_NAME.fullmatch(row.username):
+        row.former_names = ""
+    elif before:
+        row.former_names = with_former_name(row.former_names, before.username, row.username)
+
+
+def with_former_name(lines: str, old: str, new: str) -> str:
+    """The names, one on each line, and the old one too if this is a rename."""
+    return lines if name_key(old) in map(name_key, [new, *lines.splitlines()]) else f"{lines}\n{old}".strip()
 
 
 class Scope(models.TextChoices):

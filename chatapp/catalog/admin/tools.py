@@ -11,16 +11,10 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.catalog import toolsets
 from chatapp.catalog.admin.secrets import HoldsSecret
-from chatapp.catalog.forms import HttpToolForm, ToolForm, ToolsetForm
+from chatapp.catalog.forms import HttpToolForm, ToolForm
 from chatapp.catalog.models import Tool, Toolset
+from chatapp.catalog.sources import SOURCES, Source
 
-SIGNING_IN = ["sign_in", "key", "remove_secret"]
-KINDS = {
-    "url": ["url", *SIGNING_IN, "secret_header", "bound_headers"],
-    "openapi": ["address", "upload", "base_url", *SIGNING_IN, "bound_headers"],
-    "searxng": ["searxng"],
-    "provider": ["provider", "model", "knowledge_id"],
-}
 HANDLING = (
     _("Handling"),
     {
@@ -76,14 +70,24 @@ class ToolAdmin(HoldsSecret):
 class ToolsetAdmin(HoldsSecret):
     """Neither a module nor a command can be entered here."""
 
-    form = ToolsetForm
     encrypted_field = "secret"
     list_display = ["name", "source", "enabled", "page"]
 
+    def kind(self, request: HttpRequest, obj: Toolset | None) -> type[Source]:
+        if obj:
+            return type(obj.source)
+        offered = {name: kind for name, kind in SOURCES.items() if kind.form_fields}
+        return offered.get(request.GET.get("kind", ""), next(iter(offered.values())))
+
+    def get_form(self, request: HttpRequest, obj: Toolset | None = None, change: bool = False, **kwargs: Any) -> Any:
+        kind = self.kind(request, obj)
+        form = super().get_form(request, obj, change, **kwargs | {"form": kind.form})
+        if kind.field in form.base_fields:
+            form.base_fields[kind.field].required = True
+        return form
+
     def get_fields(self, request: HttpRequest, obj: Toolset | None = None) -> Any:
-        kind = obj.kind if obj else request.GET.get("kind", "")
-        fields = KINDS.get(kind, ["source"] if obj else KINDS["url"])
-        return ["name", *fields, *["enabled"] * bool(obj)]
+        return ["name", *(self.kind(request, obj).form_fields or ["source"]), *["enabled"] * bool(obj)]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Toolset | None = None) -> list[str]:
         return ["name", "source"] if obj else []
@@ -95,8 +99,8 @@ class ToolsetAdmin(HoldsSecret):
         super().save_model(request, obj, form, change)
         if "base_url" in form.changed_data:
             toolsets.accept_server(obj)
-        if obj.kind in KINDS:
-            transaction.on_commit(partial(toolsets.refresh, obj, form.document))
+        if obj.source.form_fields:
+            transaction.on_commit(partial(toolsets.refresh, obj, form.uploaded))
 
     def response_add(self, request: HttpRequest, obj: Toolset, post_url_continue: str | None = None) -> HttpResponse:
         return redirect("toolset", obj.pk)

@@ -5,6 +5,7 @@ import pydantic
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
+from django.dispatch import receiver
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -13,6 +14,7 @@ from agents.providers import models as ready
 from agents.providers.facts import PRESETS, Facts, Fields, combine
 from chatapp.accounts.models import Group
 from chatapp.audit.changes import recorded
+from chatapp.audit.changesets import Changeset, saving
 from chatapp.catalog.models.checks import checking
 from chatapp.catalog.models.settings import between
 from chatapp.common.secrets import SecretField
@@ -59,6 +61,7 @@ class Provider(models.Model):
     )
     api_key = SecretField(
         _("API key"),
+        sent_to="address",
         blank=True,
         validators=[RegexValidator(r"\A[!-~]{1,4000}\Z", _("A key has no spaces, and only ASCII characters."))],
     )
@@ -85,11 +88,6 @@ class Provider(models.Model):
     def address(self) -> str:
         preset = PRESETS.get(self.preset)
         return (self.base_url or (preset.base_url if preset else "")).rstrip("/")
-
-    def set_key(self, key: str | None) -> None:
-        """Call it after any edit. With None the stored key is kept, unless it would now go to another address."""
-        stored = Provider.objects.filter(pk=self.pk).first()
-        self.api_key = key if key is not None else stored.api_key if stored and stored.address == self.address else ""
 
 
 class Failure(models.Model):
@@ -169,12 +167,6 @@ class Model(models.Model):
     def __str__(self) -> str:
         return self.name
 
-    def save(self, *args: Any, **kwargs: Any) -> None:
-        for other in Model.objects.filter(default=True).exclude(pk=self.pk) if self.default else ():
-            other.default = False
-            other.save()
-        super().save(*args, **kwargs)
-
     def clean(self) -> None:
         if hasattr(self, "provider"):
             self.make_name_unique()
@@ -216,3 +208,10 @@ class Model(models.Model):
             failures = self.provider.failures
             failures.create(model=self.name, detail=detail)
             failures.filter(pk__in=failures.values("pk")[FAILURES_KEPT:]).delete()
+
+
+@receiver(saving, sender=Model)
+def keep_one_default(row: Model, changeset: Changeset, **_: Any) -> None:
+    for other in changeset.rows(Model) if row.default else ():
+        if other.default and other != row:
+            changeset.save(other, default=False)

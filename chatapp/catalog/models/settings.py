@@ -87,7 +87,7 @@ class Settings(models.Model):
         ],
         help_text=_("Such as smtp://countersign@mail.example.com:587, which uses STARTTLS, or smtps://… for TLS."),
     )
-    smtp_password = SecretField(_("mail password"), blank=True)
+    smtp_password = SecretField(_("mail password"), sent_to="smtp_url", blank=True)
     email_from = models.EmailField(_("sender"), blank=True)
 
     class Meta:
@@ -99,11 +99,6 @@ class Settings(models.Model):
     def clean(self) -> None:
         if self.smtp_url and not self.email_from:
             raise ValidationError({"email_from": _("A mail server needs a sender.")})
-
-    def set_smtp_password(self, password: str | None) -> None:
-        """Call it after any edit. With None the stored one is kept, unless it would now go to another server."""
-        stored = Settings.objects.filter(smtp_url=self.smtp_url).first()
-        self.smtp_password = password if password is not None else stored.smtp_password if stored else ""
 
     def smtp_options(self) -> dict[str, Any]:
         """Only on this computer does mail go unencrypted."""

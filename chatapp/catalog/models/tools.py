@@ -5,7 +5,6 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxLengthValidator
 from django.db import models
-from django.db.models.signals import post_save
 from django.dispatch import Signal, receiver
 from django.utils.translation import gettext_lazy as _
 
@@ -15,7 +14,8 @@ from agents.tools.binding import without
 from agents.tools.http import METHODS, check_template
 from agents.tools.schema import Schema, parse_schema
 from agents.wording import Phrase
-from chatapp.audit.changes import recorded
+from chatapp.audit.changes import recorded, saved
+from chatapp.audit.differences import Change
 from chatapp.catalog.built_ins import translated_title
 from chatapp.catalog.models.checks import (
     HEADER,
@@ -25,6 +25,7 @@ from chatapp.catalog.models.checks import (
     valid_headers,
     valid_name,
 )
+from chatapp.catalog.models.providers import Provider
 from chatapp.catalog.models.settings import Settings, between
 from chatapp.catalog.models.toolsets import Toolset
 from chatapp.common.secrets import SecretField
@@ -33,12 +34,6 @@ MAX_DESCRIPTION = 10_000
 
 # Sent in the transaction that saves tools, one or many, with the lists `created` and `changed`.
 tools_saved = Signal()
-
-
-def places_in(request: str) -> dict[str, Any]:
-    """Where an operation sends each argument. A tool that is held after its source's kind has changed has none."""
-    parsed = json.loads(request or "null")
-    return parsed["arguments"] if isinstance(parsed, dict) else {}
 
 
 @recorded
@@ -110,7 +105,7 @@ class Tool(models.Model):
         ),
     )
     secret_headers = SecretField(
-        _("secret headers"), blank=True, validators=[MaxLengthValidator(16_000), valid_headers]
+        _("secret headers"), sent_to="url", blank=True, validators=[MaxLengthValidator(16_000), valid_headers]
     )
     # and a toolset's tool these.
     toolset = models.ForeignKey(Toolset, models.CASCADE, verbose_name=_("toolset"), null=True, blank=True)
@@ -141,11 +136,6 @@ class Tool(models.Model):
             if not self.toolset:
                 check_template(self.url, schema)
 
-    def set_headers(self, text: str | None) -> None:
-        """Call it after any edit. With None the stored headers are kept, unless they would now go elsewhere."""
-        stored = Tool.objects.filter(pk=self.pk, url=self.url).first()
-        self.secret_headers = text if text is not None else stored.secret_headers if stored else ""
-
     @property
     def headers(self) -> dict[str, str]:
         found = (HEADER.fullmatch(line.strip()) for line in self.secret_headers.splitlines())
@@ -174,19 +164,12 @@ class Tool(models.Model):
         """As the model sees it."""
         schema: Schema = json.loads(self.parameters)
         schema.pop("$schema", None)  # jsonschema would switch to that draft's own validator
-        return without(schema, {*self.bound, *self.bound_by_header()})
-
-    def bound_by_header(self) -> list[str]:
-        """An operation may declare the very header that its toolset binds."""
-        if not (self.toolset and self.toolset.openapi and self.toolset.bound_headers):
-            return []
-        headers, places = set(map(str.lower, self.toolset.bound_headers)), places_in(self.request)
-        return [name for name, place in places.items() if place["in"] == "header" and place["name"].lower() in headers]
+        return without(schema, {*self.bound, *(self.toolset.source.bound_arguments(self) if self.toolset else ())})
 
     @property
     def definition_digest(self) -> str:
         """Covers all that decides what a call does. An approval holds only while it stays the same."""
-        code = self.toolset and [*self.toolset.source, self.function, self.request]
+        code = self.toolset and [*self.toolset.definition, self.function, self.request]
         where = [self.method, self.url, code, self.bound, self.bound_headers]
         return digest([self.name, self.description, self.schema, self.only_reads, *where])
 
@@ -202,6 +185,13 @@ class Tool(models.Model):
         return None if Settings.objects.get().tools_enabled else Phrase("An administrator has turned all tools off.")
 
 
-@receiver(post_save, sender=Tool)
-def announce(instance: Tool, created: bool, **_: Any) -> None:
-    tools_saved.send(Tool, created=[instance] * created, changed=[instance] * (not created))
+@receiver(saved)
+def announce(changes: list[Change], **_: Any) -> None:
+    """A provider's address is a part of its own tools' definitions, so they count as changed with it."""
+    tools = [each for each in changes if isinstance(each.row, Tool) and not each.deleted]
+    created = [each.row for each in tools if not each.before]
+    changed = [each.row for each in tools if each.before]
+    if providers := [each.row for each in changes if isinstance(each.row, Provider) and each.before]:
+        changed += set(Tool.objects.filter(toolset__provider__in=providers)) - {*created, *changed}
+    if created or changed:
+        tools_saved.send(Tool, created=created, changed=changed)

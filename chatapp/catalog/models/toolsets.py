@@ -1,22 +1,22 @@
 import json
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
-from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from agents.addresses import check_address
-from agents.providers.facts import PRESETS
 from chatapp.accounts.models import User
 from chatapp.audit.changes import recorded
-from chatapp.catalog.models.checks import checking, valid_bound_headers, valid_name
+from chatapp.catalog.models.checks import valid_bound_headers, valid_name
 from chatapp.catalog.models.providers import Provider
 from chatapp.common.secrets import SecretField
 
+if TYPE_CHECKING:
+    from chatapp.catalog.sources import Source
+
 BUILT_IN = "agents.tools.builtin"
-SOURCES = ("module", "command", "url", "openapi", "searxng", "provider")
 READ_EVERY = timedelta(minutes=5)
 
 valid_secret = RegexValidator(r"\A[!-~]([ -~]{0,8000}[!-~])?\Z", _("A secret is one line of ASCII characters."))
@@ -41,7 +41,7 @@ class Toolset(models.Model):
     folder = models.TextField(_("folder"), blank=True)  # where else the module is looked for, or the command runs
     version = models.CharField(_("version"), max_length=64, blank=True)  # a digest of the module's source
     command = models.JSONField(_("command"), default=list, blank=True)
-    secret_variables = SecretField(blank=True)  # the command's environment, as a JSON object
+    secret_variables = SecretField(sent_to="address", blank=True)  # the command's environment, as a JSON object
 
     url = models.CharField(
         _("MCP server"), max_length=2000, blank=True, help_text=_("Such as https://example.com/mcp.")
@@ -70,7 +70,8 @@ class Toolset(models.Model):
     )
 
     sign_in = models.CharField(_("signing in"), max_length=10, choices=SignIn, default=SignIn.SHARED)
-    secret = SecretField(_("secret"), blank=True, validators=[valid_secret])
+    # Until its document has named a server, a toolset has no address, and its secret was given for that document.
+    secret = SecretField(_("secret"), sent_to=("address", "openapi"), blank=True, validators=[valid_secret])
     secret_header = models.CharField(
         _("header for the secret"),
         max_length=100,
@@ -88,58 +89,33 @@ class Toolset(models.Model):
         return self.name
 
     def clean(self) -> None:
-        if sum(bool(getattr(self, source)) for source in SOURCES) != 1:
-            raise ValidationError(_("A toolset has one source: %(sources)s."), params={"sources": ", ".join(SOURCES)})
-        if self.provider and not PRESETS[self.provider.preset].own_tools:
-            raise ValidationError({"provider": _("Only Z.ai has tools of its own.")})
-        for field in ["url", "base_url", "searxng"] + ["openapi"] * self.is_fetched:
-            with checking(field):
-                if address := getattr(self, field):
-                    check_address(address)
-        if self.sign_in == SignIn.OAUTH and not self.url:
-            raise ValidationError({"sign_in": _("OAuth is only for an MCP server on HTTP.")})
-        if (self.sign_in != SignIn.SHARED or self.bound_headers or self.secret) and not (self.url or self.openapi):
-            raise ValidationError(_("Only an MCP server on HTTP, or an OpenAPI service, is sent keys and headers."))
+        self.source.clean()
 
     @property
-    def kind(self) -> str:
-        return next((source for source in SOURCES if getattr(self, source)), "")
+    def source(self) -> "Source":
+        """All that depends on its kind."""
+        from chatapp.catalog.sources import source_of  # which imports the models
+
+        return source_of(self)
 
     @property
     def is_built_in(self) -> bool:
         return self.module == BUILT_IN
 
     @property
-    def is_mcp(self) -> bool:
-        return bool(self.command or self.url)
-
-    @property
-    def is_fetched(self) -> bool:
-        return self.openapi.lower().startswith(("http:", "https:"))
-
-    @property
     def address(self) -> str:
         """Where calls go, and secrets with them."""
-        code = self.module or " ".join(self.command)
-        return self.provider.address if self.provider else self.url or self.base_url or self.searxng or code
+        return self.source.address
 
     @property
     def variables(self) -> dict[str, str]:
         return dict(json.loads(self.secret_variables or "{}"))
 
     @property
-    def source(self) -> list[object]:
+    def definition(self) -> list[object]:
+        """All of it that decides what a call does. Approvals hold a digest of this list, so its form must stay."""
         details = [self.folder, self.version, self.model, self.knowledge_id, self.sign_in, self.bound_headers]
         return [self.address, self.command, *details]
-
-    def set_secrets(self, secret: str | None, variables: dict[str, str] | None = None) -> None:
-        """Call it after any edit. With None, what is stored is kept, unless it would now go elsewhere."""
-        stored = Toolset.objects.filter(pk=self.pk).first()
-        # Until its document has named a server, a toolset has no address, and its secret was given for none.
-        unplaced = stored and not stored.address and stored.openapi == self.openapi
-        kept = stored if stored and (unplaced or (stored.address and stored.address == self.address)) else Toolset()
-        self.secret = kept.secret if secret is None else secret
-        self.secret_variables = kept.secret_variables if variables is None else json.dumps(variables) * bool(variables)
 
 
 class Reading(models.Model):

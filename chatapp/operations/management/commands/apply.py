@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.config import reading
 from chatapp.config.apply import apply
+from chatapp.config.errors import ConfigurationError
 from chatapp.operations.database import prepare
 
 
@@ -21,10 +22,10 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         path: Path = options["file"]
         try:
-            configuration = reading.read(path)
+            file = reading.read(path)
             prepare()
-            notes = apply(configuration, path.resolve().parent, dry_run=options["dry_run"])
-        except reading.ConfigurationError as error:
+            notes = apply(file, dry_run=options["dry_run"])
+        except ConfigurationError as error:
             values = {"file": path, "error": error}
             raise CommandError(_("%(file)s was not applied, and nothing has changed.\n%(error)s") % values) from None
         for note in notes:

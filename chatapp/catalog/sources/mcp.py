@@ -1,0 +1,141 @@
+"""An MCP server: one on HTTP, or a command that is run here."""
+
+import asyncio
+import json
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from agents.text import clean, mask, shorten
+from agents.tools import base, mcp
+from agents.wording import Phrase
+from chatapp.catalog.connections import GrantStore, ask_for_scopes, secret_for
+from chatapp.catalog.models import Connection, Reading, Tool, Toolset
+from chatapp.catalog.models.tools import MAX_DESCRIPTION
+from chatapp.catalog.models.toolsets import READ_EVERY, SignIn
+from chatapp.catalog.secrets import SHORTEST_OF_ANOTHER, all_secrets
+from chatapp.catalog.sources.base import SIGN_IN_FIELDS, Definition, Offer, Source, as_json
+from chatapp.common.phrases import say
+from chatapp.db.threads import in_thread
+
+
+class Mcp(Source):
+    protocol = "mcp"
+    read_every: timedelta | None = READ_EVERY
+    holds_changes = True
+
+    @property
+    def is_remote(self) -> bool:
+        return True
+
+    @property
+    def is_read_as_user(self) -> bool:
+        return self.toolset.sign_in != SignIn.SHARED
+
+    def read(self, upload: bytes = b"") -> Offer:
+        toolset, connection, offer = self.toolset, self.reader(), Offer()
+        try:
+            specs = asyncio.run(mcp.list_tools(mcp_server(toolset, connection, {})))
+        except base.Failed as error:
+            whose = _("It was read as %(user)s.") % {"user": connection.user} if connection else ""
+            said = _("It wrote: %(words)s") % {"words": error.detail} if error.detail else ""
+            raise ValidationError({self.field: f"{say(error.phrase)} {whose or said}".strip()}) from None
+        own = [each for each in (toolset.secret, *toolset.variables.values()) if len(each) >= SHORTEST_OF_ANOTHER]
+        secrets = [*own, *all_secrets(connection.user if connection else None)]
+        for spec in specs:
+            name, written = clean(mask(spec.name, secrets)), as_json(asdict(spec))
+            if mask(written, secrets) != written:
+                offer.skipped[name] = _("Its definition holds a secret.")
+            else:
+                description = shorten(clean(spec.description.strip() or spec.name), MAX_DESCRIPTION)
+                accepted = mcp.definition_digest(spec.description, spec.parameters)
+                offer.tools[name] = Definition(description, as_json(spec.parameters), as_json(accepted))
+                if spec.claims_to_only_read:
+                    offer.claimed_reads.append(name)
+        offer.skip_bad_schemas()
+        return offer
+
+    def reader(self) -> Connection | None:
+        """A server at which each user signs in is read as the administrator who did so last."""
+        if not self.is_read_as_user:
+            return None
+        stored = Toolset.objects.filter(name=self.toolset.name, url=self.toolset.url, sign_in=self.toolset.sign_in)
+        connections = Connection.objects.filter(
+            toolset__in=stored, complete=True, user__is_admin=True, user__is_active=True
+        )
+        if connection := connections.order_by("id").last():
+            return connection
+        raise ValidationError(_("An administrator must connect, so that its tools can be read."))
+
+    def runnable(self, tool: Tool, connection: Connection | None, headers: dict[str, str]) -> base.Tool:
+        server = mcp_server(self.toolset, connection, headers)
+        return Watched(mcp.McpTool(server, tool.function, json.loads(tool.request)), self.toolset.pk, connection)
+
+
+class McpCommand(Mcp):
+    field = "command"
+    runs_code = True
+
+    @property
+    def address(self) -> str:
+        return " ".join(self.toolset.command)
+
+
+class McpServer(Mcp):
+    field = "url"
+    form_fields = ["url", *SIGN_IN_FIELDS, "secret_header", "bound_headers"]
+    takes_credentials = takes_oauth = True
+
+    def clean(self) -> None:
+        self.check_addresses("url")
+        super().clean()
+
+
+def mcp_server(toolset: Toolset, connection: Connection | None, headers: dict[str, str]) -> mcp.Server:
+    if secret := secret_for(toolset, connection):
+        name = toolset.secret_header
+        headers = headers | ({name: secret} if name else {"Authorization": f"Bearer {secret.removeprefix('Bearer ')}"})
+    grant = None
+    if connection and toolset.sign_in == SignIn.OAUTH:
+        grant = mcp.Grant(str(connection.user_id), connection.redirect_url, GrantStore(connection.pk))
+    return mcp.Server(
+        command=tuple(toolset.command),
+        folder=toolset.folder,
+        env=tuple(toolset.variables.items()),
+        url=toolset.url,
+        headers=tuple(headers.items()),
+        grant=grant,
+    )
+
+
+@dataclass(frozen=True)
+class Watched:
+    """What a call learns of its MCP server reaches the console, and a lapsed grant brings “Connect” back."""
+
+    tool: base.Tool
+    toolset_id: int
+    connection: Connection | None
+
+    def destination(self, arguments: base.Arguments) -> Phrase:
+        return self.tool.destination(arguments)
+
+    def secrets(self) -> list[str]:
+        return self.tool.secrets()
+
+    async def run(self, arguments: base.Arguments, context: base.Context) -> base.Result:
+        connection_id = self.connection.pk if self.connection else 0
+        try:
+            return await self.tool.run(arguments, context)
+        except mcp.GrantTooNarrow as error:
+            await in_thread(ask_for_scopes, connection_id, error.scopes)
+            raise
+        except mcp.NotConnected:
+            await in_thread(Connection.objects.filter(pk=connection_id).delete)
+            raise
+        except (base.Failed, base.CutOff) as error:
+            if not getattr(error, "detail", ""):  # with one, the server is well, and has refused the call
+                await in_thread(Reading.objects.filter(toolset=self.toolset_id).update, due_at=timezone.now())
+            raise

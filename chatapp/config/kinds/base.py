@@ -1,0 +1,181 @@
+"""How the tables of a file's section become a model's rows, and its rows tables."""
+
+from collections.abc import Hashable, Iterator
+from contextlib import AbstractContextManager
+from functools import cache, cached_property
+from typing import Any, ClassVar
+
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.utils.translation import gettext as _
+
+from chatapp.audit.changesets import validate
+from chatapp.config.errors import at, place
+from chatapp.config.keys import Key, Members, Secret, key_class
+from chatapp.config.plan import Label, Plan, Table
+
+Values = dict[str, Any]  # by the model's field
+
+
+class Kind:
+    """A section of tables such as `[tools.NAME]`. Each field of its model is a key, unless it is listed otherwise here.
+
+    A subclass overrides a step where its kind has rules of its own.
+    """
+
+    section: ClassVar[str]
+    model: ClassVar[Any]
+    layout: ClassVar[str] = "named"  # or "list", such as `[[rules]]`, or "single", such as `[settings]`
+    identity: ClassVar[tuple[str, ...]] = ("name",)  # the fields that say which row a table means
+    # By field:
+    internal: ClassVar[set[str]] = set()  # which the file cannot give
+    renamed: ClassVar[dict[str, str]] = {}  # its key, where that is not its name
+    types: ClassVar[dict[str, Any]] = {}  # where its class does not say
+    key_classes: ClassVar[dict[str, type[Key]]] = {}  # likewise
+    limits: ClassVar[dict[str, str]] = {}  # the flag that a list of groups turns on, if it has any
+    # The types of keys that stand for no field:
+    other_keys: ClassVar[dict[str, Any]] = {}
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.changeset = plan, plan.changeset
+        self.tables = dict(plan.file.sections.get(self.section, {}))
+        self.applied: dict[Label, Any] = {}  # the row of each table
+
+    @classmethod
+    @cache
+    def field_keys(cls) -> list[Key]:
+        left_out = {"id", *cls.internal, *cls.limits.values(), *(cls.identity if cls.layout == "named" else ())}
+        return [
+            cls.key_classes.get(field.name, key_class(field))(
+                field, cls.renamed.get(field.name, ""), cls.types.get(field.name)
+            )
+            for field in [*cls.model._meta.concrete_fields, *cls.model._meta.many_to_many]
+            if field.name not in left_out
+        ]
+
+    @classmethod
+    @cache
+    def secret_keys(cls) -> list[Secret]:
+        return [key for key in cls.field_keys() if isinstance(key, Secret)]
+
+    def place(self, label: Label, *keys: str) -> str:
+        return place(self.section, *[label] * (label is not None), *keys)
+
+    def at(self, label: Label) -> AbstractContextManager[None]:
+        names = {key.field.name: key.name for key in self.field_keys()}
+        return at(self.section, *[label] * (label is not None), key_of_field=names)
+
+    # Finding rows
+
+    @cached_property
+    def index(self) -> dict[Hashable, Any]:
+        rows = self.changeset.rows(self.model)
+        return {self.index_key([getattr(row, name) for name in self.identity]): row for row in reversed(rows)}
+
+    def index_key(self, identity: list[Any]) -> Hashable:
+        return tuple(id(value) if isinstance(value, models.Model) else value for value in identity)
+
+    def existing(self, *identity: Any) -> Any:
+        return self.index.get(self.index_key(list(identity)))
+
+    def find(self, name: str) -> Any:
+        """The row that another table refers to."""
+        if row := self.existing(name):
+            return row
+        words = _("There is no %(kind)s named “%(name)s”.")
+        raise ValidationError(words % {"kind": self.model._meta.verbose_name, "name": name})
+
+    def row_for(self, values: Values) -> Any:
+        """The row that a table means, which may be new. This takes the fields that say so out of `values`."""
+        identity = {name: values.pop(name, self.model._meta.get_field(name).get_default()) for name in self.identity}
+        if not (row := self.existing(*identity.values())):
+            row = self.index[self.index_key(list(identity.values()))] = self.model(**identity)
+        return row
+
+    # Applying
+
+    def apply_all(self) -> None:
+        for label, table in self.tables.items():
+            with self.at(label):
+                self.applied[label] = self.apply(label, table)
+
+    def apply(self, label: Label, table: Table) -> Any:
+        values = self.values_of(table) | ({self.identity[0]: label} if self.layout == "named" else {})
+        row = self.row_for(values)
+        members = {
+            key.field.name: values.pop(key.field.name)
+            for key in self.field_keys()
+            if isinstance(key, Members) and key.name in table
+        }
+        values |= {flag: bool(members[name]) for name, flag in self.limits.items() if name in members}
+        had_secrets = self.stored_secrets(row)
+        self.save(row, values, table)
+        for name, rows in members.items():
+            self.changeset.set_members(row, name, rows)
+        if had_secrets and not self.stored_secrets(row):
+            words = _("%(place)s: its stored secret was removed. A new address needs it to be given again.")
+            address = self.secret_keys()[0].field.sent_to if label is None else ()
+            self.plan.notes.append(words % {"place": self.place(label, *address)})
+        return row
+
+    def values_of(self, table: Table) -> Values:
+        values = {}
+        for key in self.field_keys():
+            if key.name in table:
+                try:
+                    values[key.field.name] = key.read(table[key.name], self.plan.find)
+                except ValidationError as error:
+                    raise ValidationError({key.field.name: error.messages}) from None
+        return values
+
+    def save(self, row: Any, values: Values, table: Table) -> None:
+        if self.changeset.has_changed(self.changeset.save(row, **values)):
+            validate(row)
+
+    def warnings(self) -> Iterator[str]:
+        """What the operator should know of, once the whole file has been planned."""
+        return iter(())
+
+    # Secrets
+
+    def stored_secrets(self, row: Any) -> list[str]:
+        return [name for key in self.secret_keys() for name in key.stored(row)]
+
+    def implied_secrets(self, row: Any, table: Table) -> list[str]:
+        """The keys of those that the row's other values suggest that it needs."""
+        return []
+
+    def missing_secrets(self) -> Iterator[str]:
+        """A sentence for each that a table needs, and that is neither given nor stored."""
+        for label, table in self.tables.items() if self.secret_keys() else ():
+            row, listed = self.existing(*[label] * len(self.identity)), table.get("needs_secrets", [])
+            stored, implied = (self.stored_secrets(row), self.implied_secrets(row, table)) if row else ([], [])
+            for needed in dict.fromkeys([*listed, *implied]):
+                key, _dot, name = needed.partition(".")
+                given = table.get(key)  # an empty value says that there is to be none
+                if needed in stored or (name in given if given and isinstance(given, dict) else given is not None):
+                    continue
+                words = (
+                    _('%(place)s: a secret is missing. Add %(key)s = "VARIABLE", set that variable, and apply again.')
+                    if needed in listed
+                    else _('%(place)s: it has no secret. If it needs one, add %(key)s = "VARIABLE", and apply again.')
+                )
+                yield words % {"place": self.place(label), "key": place(key, *filter(None, [name]))}
+
+    # Exporting
+
+    def export_all(self) -> Any:
+        rows = self.changeset.rows(self.model)
+        if self.layout == "named":
+            return {getattr(row, self.identity[0]): self.export(row) for row in rows}
+        return self.export(rows[0]) if self.layout == "single" else list(map(self.export, rows))
+
+    def export(self, row: Any) -> Table:
+        table = {}
+        for key in self.field_keys():
+            name = key.field.name
+            table[key.name] = key.write(
+                self.changeset.members(row, name) if isinstance(key, Members) else getattr(row, name)
+            )
+        table["needs_secrets"] = self.stored_secrets(row) or None
+        return {name: value for name, value in table.items() if value is not None}

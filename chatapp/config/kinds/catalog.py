@@ -1,0 +1,72 @@
+"""Providers, models, settings, tools and assistants."""
+
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from agents.providers.facts import PRESETS
+from chatapp.catalog.models import Assistant, Model, Provider, Settings, Tool
+from chatapp.config.keys import Find, Json, Lines, Secret, variable
+from chatapp.config.kinds.base import Kind, Values
+from chatapp.config.plan import Table
+
+FROM_SOURCE = {"description", "parameters", "method", "url", "secret_headers_env"}  # for a toolset's tool
+
+
+class ApiKey(Secret):
+    def read(self, value: Any, find: Find) -> str:
+        return super().read(value, find).strip()
+
+
+class Providers(Kind):
+    section, model = "providers", Provider
+    key_classes = {"api_key": ApiKey}
+
+    def implied_secrets(self, row: Provider, table: Table) -> list[str]:
+        return ["api_key_env"] if PRESETS[row.preset].needs_key else []
+
+
+class Models(Kind):
+    section, model = "models", Model
+    limits = {"groups": "restricted"}
+
+
+class SiteSettings(Kind):
+    section, model = "settings", Settings
+    layout, identity = "single", ()
+
+    def implied_secrets(self, row: Settings, table: Table) -> list[str]:
+        return ["smtp_password_env"] if table.get("smtp_url") and row.smtp_options()["username"] else []
+
+
+class Headers(Secret):
+    """A variable for each header."""
+
+    def read(self, value: dict[str, str], find: Find) -> str:
+        return "\n".join(f"{header}: {variable(name)}" for header, name in value.items())
+
+    def stored(self, row: Tool) -> list[str]:
+        return [f"{self.name}.{header}" for header in row.headers]
+
+
+class Tools(Kind):
+    section, model = "tools", Tool
+    internal = {"toolset", "function", "request", "held"}
+    types = {"parameters": Json} | dict.fromkeys(["secret_headers", "bound", "bound_headers"], dict[str, str])
+    key_classes = {"secret_headers": Headers}
+
+    def save(self, row: Tool, values: Values, table: Table) -> None:
+        if row.toolset and (fixed := sorted(FROM_SOURCE & table.keys())):
+            raise ValidationError(dict.fromkeys(fixed, _("For a toolset's tool, this comes from its source.")))
+        super().save(row, values, table)
+
+    def export(self, row: Tool) -> Table:
+        return {key: value for key, value in super().export(row).items() if not (row.toolset and key in FROM_SOURCE)}
+
+
+class Assistants(Kind):
+    section, model = "assistants", Assistant
+    renamed = {"answer_schema": "schema"}
+    types = {"starters": Lines, "answer_schema": Json}
+    limits = {"groups": "restricted"}

@@ -1,0 +1,86 @@
+"""Who may run what: permissions, rules and budgets."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from agents.policy import Level
+from chatapp.accounts.models import Group, User
+from chatapp.audit.changesets import validate
+from chatapp.config.kinds.base import Kind, Values
+from chatapp.config.kinds.people import Renameable
+from chatapp.config.plan import Plan, Table
+from chatapp.console.preview import preview
+from chatapp.permissions.models import NO_AMOUNT, TWO_SUBJECTS, Budget, Permission, Rule
+
+
+class Policy(Kind):
+    layout = "list"
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        self.seen: dict[int, Any] = {}  # what an earlier entry has given each row, by its `id()`
+
+    def values_of(self, table: Table) -> Values:
+        if "user" in table and "group" in table:
+            raise ValidationError(TWO_SUBJECTS)
+        if table.get("level", Level.COUNTERSIGN) != Level.COUNTERSIGN:  # it has no use for the group that signed
+            return {"approvers": None} | super().values_of(table)
+        return super().values_of(table)
+
+
+class Permissions(Policy):
+    section, model = "permissions", Permission
+    identity = ("tool", "user", "group")
+
+    def save(self, row: Permission, values: Values, table: Table) -> None:
+        super().save(row, values, table)
+        if self.seen.setdefault(id(row), (row.level, row.approvers)) != (row.level, row.approvers):
+            raise ValidationError(_("An earlier entry gives this tool and subject another level."))
+
+
+class Rules(Policy):
+    section, model = "rules", Rule
+    identity = ("tool", "name")
+
+    def save(self, row: Rule, values: Values, table: Table) -> None:
+        """It is checked even if it stays the same, since its tool or a name in it may have changed."""
+        if self.seen.setdefault(id(row), table) is not table:
+            raise ValidationError(_("An earlier entry has this name and tool, and would be replaced."))
+        row.known_groups = [group.name for group in self.changeset.rows(Group)]
+        self.changeset.save(row, **values)
+        for model, field in ((Group, "groups"), (User, "username")):
+            kind = self.plan.kinds[model]
+            assert isinstance(kind, Renameable)
+            for name in row.names(field):
+                kind.refuse_former_name(name)
+        validate(row)
+        if row.tool.pk and self.changeset.has_changed(row):
+            found = self.plan.file.once(("preview", id(table)), lambda: preview(row))
+            if found.changed:
+                words = _("The rule “%(rule)s” would have changed %(changed)s of the last %(calls)s calls.")
+                self.plan.notes.append(words % {"rule": row.name, "changed": len(found.changed), "calls": found.calls})
+
+
+class Budgets(Policy):
+    section, model = "budgets", Budget
+    identity = ("user", "group", "period", "each")
+
+    def save(self, row: Budget, values: Values, table: Table) -> None:
+        """One whose amounts are all set to `false` is removed."""
+        if any(values.get(name, getattr(row, name)) is not None for name in ("dollars", "tokens")):
+            super().save(row, values, table)
+        elif not values:
+            raise ValidationError(NO_AMOUNT)
+        else:
+            self.changeset.delete([row])
+            del self.index[self.index_key([getattr(row, name) for name in self.identity])]
+
+    def warnings(self) -> Iterator[str]:
+        named = set(map(id, self.applied.values()))
+        subjects = {(id(row.user), id(row.group)) for row in self.applied.values()}
+        for other in self.changeset.rows(Budget) if named else ():
+            if id(other) not in named and (id(other.user), id(other.group)) in subjects:
+                yield _("The budget “%(budget)s”, which this file does not name, holds too.") % {"budget": other}

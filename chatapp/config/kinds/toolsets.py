@@ -1,0 +1,143 @@
+"""Toolsets. Applying one reads its source, and makes its tools those that the source has."""
+
+import json
+from copy import copy
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from chatapp.audit.changesets import validate
+from chatapp.catalog import toolsets
+from chatapp.catalog.models import Tool, Toolset
+from chatapp.catalog.models.toolsets import SignIn
+from chatapp.catalog.sources import SOURCES, Offer
+from chatapp.common.secrets import clear_moved_secrets
+from chatapp.config.errors import ConfigurationError
+from chatapp.config.keys import Find, Secret, variable
+from chatapp.config.kinds.base import Kind, Values
+from chatapp.config.plan import Table
+
+SKIPPED_NAMED = 20
+
+
+class Variables(Secret):
+    """A variable of `apply` for each of the command's."""
+
+    def read(self, value: dict[str, str], find: Find) -> str:
+        return json.dumps({key: variable(name) for key, name in value.items()}) if value else ""
+
+    def stored(self, row: Toolset) -> list[str]:
+        return [f"{self.name}.{name}" for name in row.variables]
+
+
+class Toolsets(Kind):
+    section, model = "toolsets", Toolset
+    internal = {"version"}
+    types = {"command": list[str], "secret_variables": dict[str, str], "bound_headers": dict[str, str]}
+    key_classes = {"secret_variables": Variables}
+    other_keys = {"operations": list[str]}
+
+    def apply_all(self) -> None:
+        """A source may fail for want of its secret, so an error names those that are missing."""
+        try:
+            super().apply_all()
+        except ConfigurationError as error:
+            raise ConfigurationError("\n".join([*error.args, *self.missing_secrets()])) from None
+
+    def save(self, row: Toolset, values: Values, table: Table) -> None:
+        draft = self.draft(row, values, table)
+        offer = None if draft.is_built_in else self.read(draft, table)
+        if isinstance(offer, Offer):
+            self.check_server(row, draft, offer, table)
+            values |= offer.toolset_values
+        super().save(row, values, table)
+        if isinstance(offer, Offer):
+            self.store(row, offer, table)
+        elif offer:
+            self.note_fault(row, " ".join(offer.messages))
+
+    def draft(self, row: Toolset, values: Values, table: Table) -> Toolset:
+        """A checked copy with the new values, from which the source is read. It makes the paths in them absolute."""
+        draft = copy(row)
+        for name, value in values.items():
+            setattr(draft, name, value)
+        values |= (paths := draft.source.paths(table, self.plan.file.folder))
+        vars(draft).update(paths)
+        clear_moved_secrets(row, draft)
+        validate(draft)
+        if "operations" in table and not draft.source.has_operations:
+            raise ValidationError({"operations": _("Only an OpenAPI document has operations to choose from.")})
+        return draft
+
+    def read(self, draft: Toolset, table: Table) -> Offer | ValidationError:
+        """A known source that is down stops nothing else in the file, unless it is local and the file names it."""
+        source = draft.source
+
+        def ask() -> Offer | ValidationError:
+            try:
+                return source.read()
+            except ValidationError as error:
+                is_named = draft.enabled and table.keys() & SOURCES.keys()
+                if not (draft.pk or source.is_read_as_user) or (is_named and not source.is_remote):
+                    raise
+                return error
+
+        columns = [field.value_from_object(draft) for field in Toolset._meta.concrete_fields]
+        return self.plan.file.once(("source", repr(columns)), ask)
+
+    def check_server(self, row: Toolset, draft: Toolset, offer: Offer, table: Table) -> None:
+        field, old = draft.source.field, offer.toolset_values.get("base_url")
+        if getattr(draft, field) != getattr(row, field) and not table.get("base_url") and offer.server not in ("", old):
+            words = _("The new document names %(new)s, but calls go to %(old)s. Say which it is to be.")
+            raise ValidationError({"base_url": words % {"new": offer.server, "old": old}})
+
+    def store(self, row: Toolset, offer: Offer, table: Table) -> None:
+        wanted, earlier = table.get("operations"), toolsets.tools_of(self.changeset, row)
+        takes_all = wanted is None and not (row.source.has_operations and earlier)
+        tool_tables = self.plan.kinds[Tool].tables
+        for tool in earlier:  # first, since the source may have renamed a bound argument
+            if "bound" in tool_tables.get(tool.name, ()):
+                self.changeset.save(tool, bound=tool_tables[tool.name]["bound"])
+        toolsets.store(self.changeset, row, offer, None if takes_all else set(wanted or ()))
+        toolsets.note_offer(self.changeset, row, offer, server_chosen=bool(table.get("base_url")))
+        tools = toolsets.tools_of(self.changeset, row)
+        for name in sorted(set(wanted or ()) - {tool.function for tool in tools}):
+            reason = offer.skipped.get(name, _("There is no such tool."))
+            raise ValidationError({"operations": f"{name}: {reason}"})
+        self.note_skipped(self.place(row.name), list(offer.skipped.items()) if takes_all else [])
+        words = _("%(name)s has changed at its source. It is held until an administrator accepts that.")
+        self.plan.notes += [words % {"name": tool.name} for tool in tools if tool.held]
+
+    def note_skipped(self, where: str, reasons: list[tuple[str, str]]) -> None:
+        for name, reason in reasons[:SKIPPED_NAMED]:
+            words = _("%(place)s: %(name)s was left out. %(reason)s")
+            self.plan.notes.append(words % {"place": where, "name": name, "reason": reason})
+        if reasons[SKIPPED_NAMED:]:
+            words = _("%(place)s: its page in the admin lists the others that were left out.")
+            self.plan.notes.append(words % {"place": where})
+
+    def note_fault(self, row: Toolset, fault: str) -> None:
+        toolsets.note(self.changeset, row, fault=fault)
+        if row.sign_in != SignIn.SHARED:
+            self.put_off_tools(f"{row.name}_")
+        self.plan.notes.append(f"{self.place(row.name)}: {fault}")
+
+    def put_off_tools(self, prefix: str) -> None:
+        """A toolset must be stored before an administrator can connect to it, and only then are its tools known."""
+        tools, unread = self.plan.kinds[Tool], set()
+        known = {tool.name for tool in self.changeset.rows(Tool)}
+        known |= {name for name, table in tools.tables.items() if table.get("url")}
+        for kind in self.plan.kinds.values():
+            for label, table in list(kind.tables.items()):
+                if (name := label if kind is tools else table.get("tool", "")).startswith(prefix) and name not in known:
+                    del kind.tables[label]
+                    unread.add(name)
+        words = _("What the file says of %(name)s was NOT applied. Apply it again once its toolset has been read.")
+        self.plan.notes += [words % {"name": name} for name in sorted(unread)]
+
+    def implied_secrets(self, row: Toolset, table: Table) -> list[str]:
+        is_asked_for = row.secret_header or toolsets.reading_of(self.changeset, row).credential
+        return ["secret_env"] if row.sign_in == SignIn.SHARED and is_asked_for else []
+
+    def export(self, row: Toolset) -> Table:
+        return row.source.exported(super().export(row))
