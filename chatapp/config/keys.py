@@ -90,8 +90,8 @@ class Members(Key):
         return list(map(str, value)) or None
 
 
-class Secret(Key):
-    """The name of the environment variable that holds it. An empty one says that there is to be none."""
+class Variable(Key):
+    """The name of the environment variable that holds the value. It is never exported."""
 
     def __init__(self, field: Any, name: str = "", type_: Any = None) -> None:
         super().__init__(field, name or f"{field.name}_env", type_)
@@ -101,6 +101,10 @@ class Secret(Key):
 
     def write(self, value: Any) -> None:
         return None
+
+
+class Secret(Variable):
+    """An export lists it as needed. An empty name says that there is to be none."""
 
     def stored(self, row: Any) -> list[str]:
         """The keys that would give what the row has of it, as `needs_secrets` lists them."""

@@ -51,11 +51,11 @@ class Site:
         Provider.objects.update(base_url=f"{self.model.url}/v1")
         Tool.objects.filter(name="refund").update(url=f"{self.service.url}/orders/{{order_id}}/refund")
 
-    def apply(self, toml):
+    def apply(self, toml, *options):
         """As the command does, less its look for migrations, which takes longer than the rest."""
         (self.folder / "site.toml").write_bytes(toml if isinstance(toml, bytes) else textwrap.dedent(toml).encode())
         with patch("chatapp.operations.management.commands.apply.prepare"):
-            call_command("apply", self.folder / "site.toml", stdout=(output := io.StringIO()))
+            call_command("apply", *options, self.folder / "site.toml", stdout=(output := io.StringIO()))
         return output.getvalue()
 
     def add_model(self, name, preset, **keys):

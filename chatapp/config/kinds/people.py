@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy
 
 from agents.text import name_key
 from chatapp.accounts.models import Group, Identity, IdentityProvider, User
-from chatapp.config.keys import Lines, Secret
+from chatapp.config.keys import Lines, Variable
 from chatapp.config.kinds.base import Kind, Values
 from chatapp.config.plan import Table
 
@@ -82,20 +82,15 @@ class Users(Renameable):
     internal = {"last_login", "language", "instructions"}
     renamed = {"is_admin": "admin", "is_reviewer": "reviewer", "is_active": "active"}
     types = {"former_names": Lines}
-    key_classes = {"password": Secret}
+    key_classes = {"password": Variable}
     limits = {"review_groups": "review_limited"}
     former_names_field = "former_names"
     is_former_name = gettext_lazy(
         "“%(name)s” is a former name of the user “%(user)s”. Write that, or remove it from their former_names."
     )
 
-    @classmethod
-    def secret_keys(cls) -> list[Secret]:
-        """An export does not list passwords, which are their users' own."""
-        return []
-
     def index_key(self, identity: list[Any]) -> Hashable:
-        return User.normalize_username(identity[0]).lower()
+        return User.normalize_username(str(identity[0])).lower()
 
     def row_for(self, values: Values) -> Any:
         return super().row_for({"username": User.normalize_username(values.pop("username"))})
