@@ -128,7 +128,7 @@ MFA_FORMS = {"activate_totp": "chatapp.accounts.totp_forms.ActivateForm"}
 MFA_TOTP_ISSUER = "Countersign"
 MFA_TOTP_TOLERANCE = 1  # the code before and the code after, for a slow hand or clock
 MFA_RECOVERY_CODES_SHOW_ONCE = True
-MFA_REAUTHENTICATION_REQUIRED = False  # console/signing_in.py asks for a recent sign-in instead
+MFA_REAUTHENTICATION_REQUIRED = False  # console/accounts/login.py asks for a recent sign-in instead
 # Countersign does not speak TLS itself, so behind an https address there is at least one proxy.
 ALLAUTH_TRUSTED_PROXY_COUNT = env.int("COUNTERSIGN_PROXY_COUNT", 1 if HTTPS else 0)
 

@@ -6,7 +6,8 @@ from django.views.i18n import JavaScriptCatalog
 
 from chatapp.api.pages import chat
 from chatapp.api.root import api
-from chatapp.console import connecting, home, invitations, personal, sign_ins, signing_in, tool, toolset
+from chatapp.console import home, personal, tool, toolset
+from chatapp.console.accounts import connections, invitations, login, sessions
 from chatapp.console.grid import grid
 from chatapp.console.retention import erasure, retention
 from chatapp.console.tester import tester
@@ -21,11 +22,11 @@ urlpatterns = [
     path("settings/", personal.settings, name="settings"),
     path("settings/tokens/<int:pk>/revoke", personal.revoke_token, name="revoke_token"),
     path("settings/standing/<int:pk>/revoke", personal.revoke_standing, name="revoke_standing"),
-    path("settings/connections/<int:pk>", connecting.connect, name="connect"),
-    path("settings/connections/<int:pk>/return", connecting.connected, name="connected"),
-    path("settings/sign-ins", sign_ins.sign_ins, name="sign_ins"),
-    path("settings/sign-ins/end", sign_ins.sign_out_others, name="sign_out_others"),
-    path("settings/sign-ins/<int:pk>/end", sign_ins.sign_out_others, name="sign_out_one"),
+    path("settings/connections/<int:pk>", connections.connect, name="connect"),
+    path("settings/connections/<int:pk>/return", connections.connected, name="connected"),
+    path("settings/sign-ins", sessions.sign_ins, name="sign_ins"),
+    path("settings/sign-ins/end", sessions.sign_out_others, name="sign_out_others"),
+    path("settings/sign-ins/<int:pk>/end", sessions.sign_out_others, name="sign_out_one"),
     path("images/<int:pk>", review.image, name="image"),
     path("api/", api.urls),
     path("admin/", admin.site.admin_view(home.home)),
@@ -51,19 +52,19 @@ urlpatterns = [
     path("usage/model-use", review.listing, {"name": "model-use"}, name="model-use"),
     path("usage/tool-use", review.listing, {"name": "tool-use"}, name="tool-use"),
     # Only these of allauth's pages: there is no sign-up, and nothing that depends on email.
-    path("accounts/login/", signing_in.login, name="account_login"),
+    path("accounts/login/", login.login, name="account_login"),
     path("accounts/logout/", allauth.logout, name="account_logout"),
     path("accounts/inactive/", allauth.account_inactive, name="account_inactive"),
     path("accounts/password/", allauth.password_change, name="account_change_password"),
     path("accounts/no-password/", RedirectView.as_view(pattern_name="settings"), name="account_set_password"),
-    path("accounts/oidc/<slug:name>/", signing_in.leave, name="oidc"),
-    path("accounts/oidc/<slug:name>/return", signing_in.come_back, name="oidc_return"),
-    path("accounts/code/", signing_in.ask_for_code, name="mfa_authenticate"),
+    path("accounts/oidc/<slug:name>/", login.start_oidc, name="oidc"),
+    path("accounts/oidc/<slug:name>/return", login.oidc_callback, name="oidc_return"),
+    path("accounts/code/", login.ask_for_code, name="mfa_authenticate"),
     path("accounts/totp/", RedirectView.as_view(pattern_name="sign_ins"), name="mfa_index"),
-    path("accounts/totp/on/", signing_in.turn_on, name="mfa_activate_totp"),
-    path("accounts/totp/off/", signing_in.turn_off, name="mfa_deactivate_totp"),
-    path("accounts/totp/codes/", signing_in.show_codes, name="mfa_view_recovery_codes"),
-    path("accounts/totp/codes/new/", signing_in.renew_codes, name="mfa_generate_recovery_codes"),
+    path("accounts/totp/on/", login.turn_on, name="mfa_activate_totp"),
+    path("accounts/totp/off/", login.turn_off, name="mfa_deactivate_totp"),
+    path("accounts/totp/codes/", login.show_codes, name="mfa_view_recovery_codes"),
+    path("accounts/totp/codes/new/", login.renew_codes, name="mfa_generate_recovery_codes"),
     path("invitation/<uidb64>/<token>/", invitations.Invitation.as_view(), name="invitation"),
     path("setup/<token>", setup, name="setup"),
     path("translations.js", JavaScriptCatalog.as_view(packages=["chatapp.turns"]), name="translations"),

@@ -106,7 +106,7 @@ class Changeset:
         if field not in self.stored_links:
             found = self.stored_links[field] = defaultdict(dict)
             ends = field.m2m_field_name(), field.m2m_reverse_field_name()
-            for link, owner, member in field.remote_field.through.objects.order_by(ends[1]).values_list("pk", *ends):
+            for link, owner, member in field.remote_field.through.objects.values_list("pk", *ends):
                 found[owner][member] = link
         return self.stored_links[field].get(row.pk, {})
 

@@ -87,7 +87,7 @@ class Members(Key):
         return [find(self.field.related_model, name) for name in value]
 
     def write(self, value: list[Any]) -> list[str] | None:
-        return list(map(str, value)) or None
+        return sorted(map(str, value)) or None
 
 
 class Variable(Key):

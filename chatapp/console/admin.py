@@ -20,7 +20,7 @@ from chatapp.audit.chain import record
 from chatapp.audit.changes import current_actor
 from chatapp.common.secrets import clear_moved_secrets
 from chatapp.common.widgets import NATIVE_DATES, TEXTS
-from chatapp.console import identity_admin  # noqa: F401  (registers its pages)
+from chatapp.console.accounts import admin as identity_admin  # noqa: F401  (registers its pages)
 from chatapp.console.permitting import hindrance
 from chatapp.console.preview import Preview, preview
 from chatapp.conversations.models import Notification

@@ -21,7 +21,7 @@ from chatapp.catalog.models import Settings
 from chatapp.common.phrases import say
 from chatapp.common.visible import visible
 from chatapp.common.widgets import TextField
-from chatapp.console.connecting import connectable
+from chatapp.console.accounts.connections import connectable
 from chatapp.db.transactions import writing
 from chatapp.permissions.access import permitted_tools, verdicts_by_tool
 from chatapp.permissions.budgets import balances

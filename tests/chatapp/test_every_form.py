@@ -14,7 +14,7 @@ from django.test import override_settings
 from chatapp.accounts.credentials import issue_token
 from chatapp.accounts.models import IdentityProvider, User
 from chatapp.catalog.models import Tool, Toolset
-from chatapp.console.invitations import new_link
+from chatapp.console.accounts.invitations import new_link
 from chatapp.conversations.models import ToolCall
 from chatapp.operations import setup
 from chatapp.review.models import Hold

@@ -31,7 +31,7 @@ login = LoginView.as_view(extra_context={"providers": ENABLED.only("name", "labe
 
 @require_POST
 @rate_limit(action="login")  # type: ignore[untyped-decorator]
-def leave(request: HttpRequest, name: str) -> HttpResponse:
+def start_oidc(request: HttpRequest, name: str) -> HttpResponse:
     """The page goes on by `Refresh`, since its content security policy lets no form lead to another site."""
     from chatapp.accounts import oidc
 
@@ -47,7 +47,7 @@ def leave(request: HttpRequest, name: str) -> HttpResponse:
 
 @require_GET
 @never_cache
-def come_back(request: HttpRequest, name: str) -> HttpResponse:
+def oidc_callback(request: HttpRequest, name: str) -> HttpResponse:
     from chatapp.accounts import oidc
 
     provider = get_object_or_404(ENABLED, name=name)
