@@ -17,8 +17,8 @@ from django.db import connection
 from chatapp.audit.models import Entry
 from tests.support.client import Client
 from tests.support.large_file import large_file
-from tests.support.site import Site
-from tests.support.streams import answer
+from tests.support.site import REFUND, Site
+from tests.support.streams import answer, calls
 
 LONGEST_TURN_SECONDS = 1
 PAUSE_SECONDS = 0.02  # so short that some turn is bound to wait for nearly all of the write
@@ -33,8 +33,8 @@ STEPS = [
 
 
 def time_turn(site: Site, client: Client) -> float:
-    """From making a conversation until its turn has ended."""
-    site.model.script(answer())
+    """From making a conversation until its turn has ended. The turn has a call, which needs the record's lock."""
+    site.model.script(calls(("refund", REFUND)), answer())
     begun = time.monotonic()
     chat = client.chat().send("Hello")
     while (view := client.ok("GET", f"{chat.path}?limit=1"))["state"] == "running":
@@ -51,6 +51,7 @@ def main() -> int:
     options, longest = parser.parse_args(), 0.0
     with installation() as site, ThreadPoolExecutor(1) as pool:
         site.apply("settings.max_messages_per_minute = 100_000")
+        site.permit("refund", "allow", group="support")
         client, path = site.client("clerk"), site.folder / "large.toml"
         idle = median(time_turn(site, client) for _ in range(20))
         print(f"On {connection.vendor}. With nothing else going on, a turn takes {idle * 1000:.0f} ms.\n")
