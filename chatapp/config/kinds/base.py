@@ -1,7 +1,6 @@
 """How the tables of a file's section become a model's rows, and its rows tables."""
 
 from collections.abc import Hashable, Iterator
-from contextlib import AbstractContextManager
 from functools import cache, cached_property
 from typing import Any, ClassVar
 
@@ -58,12 +57,11 @@ class Kind:
     def secret_keys(cls) -> list[Secret]:
         return [key for key in cls.field_keys() if isinstance(key, Secret)]
 
-    def place(self, label: Label, *keys: str) -> str:
-        return place(self.section, *[label] * (label is not None), *keys)
+    def path(self, label: Label) -> list[str | int]:
+        return [self.section] if label is None else [self.section, label]
 
-    def at(self, label: Label) -> AbstractContextManager[None]:
-        names = {key.field.name: key.name for key in self.field_keys()}
-        return at(self.section, *[label] * (label is not None), key_of_field=names)
+    def place(self, label: Label, *keys: str) -> str:
+        return place(*self.path(label), *keys)
 
     # Finding rows
 
@@ -95,8 +93,9 @@ class Kind:
     # Applying
 
     def apply_all(self) -> None:
+        key_of_field = {key.field.name: key.name for key in self.field_keys()}
         for label, table in self.tables.items():
-            with self.at(label):
+            with at(*self.path(label), key_of_field=key_of_field):
                 self.applied[label] = self.apply(label, table)
 
     def apply(self, label: Label, table: Table) -> Any:
@@ -148,7 +147,8 @@ class Kind:
     def missing_secrets(self) -> Iterator[str]:
         """A sentence for each that a table needs, and that is neither given nor stored."""
         for label, table in self.tables.items() if self.secret_keys() else ():
-            row, listed = self.existing(*[label] * len(self.identity)), table.get("needs_secrets", [])
+            row = self.applied.get(label) or self.existing(label)  # after an error, it may not have been applied
+            listed = table.get("needs_secrets", [])
             stored, implied = (self.stored_secrets(row), self.implied_secrets(row, table)) if row else ([], [])
             for needed in dict.fromkeys([*listed, *implied]):
                 key, _dot, name = needed.partition(".")
