@@ -12,7 +12,6 @@ from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
-from django.db.models.signals import post_save
 from django.dispatch import receiver
 from django.utils import timezone
 
@@ -24,7 +23,7 @@ from chatapp.calls.loading import by_batch
 from chatapp.calls.locking import locked_calls
 from chatapp.calls.models import OPEN, UNSTARTED, WAITING, CallStatus, StandingApproval, ToolCall
 from chatapp.calls.transitions import LockedCalls
-from chatapp.catalog.models import Provider, Tool
+from chatapp.catalog.models import Tool
 from chatapp.catalog.models.tools import tools_saved
 from chatapp.db.queries import prepared
 from chatapp.db.threads import DB_UNAVAILABLE
@@ -176,8 +175,3 @@ def follow_tools(created: list[Tool], changed: list[Tool], **_: Any) -> None:
     # Afterwards, since the record's head is locked by now, and a conversation must be locked before it.
     waiting = first_of(ToolCall.objects.filter(status__in=WAITING, tool__in=tools))
     transaction.on_commit(lambda: change_some(list(waiting), refresh_waiting))
-
-
-@receiver(post_save, sender=Provider)
-def follow_provider(instance: Provider, **_: Any) -> None:
-    follow_tools([], list(Tool.objects.filter(toolset__provider=instance)))

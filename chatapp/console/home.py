@@ -20,8 +20,7 @@ from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.catalog.models import Model, Reading, Settings, Tool, Toolset
 from chatapp.catalog.models.providers import Failure
 from chatapp.console.pages import page
-from chatapp.console.troubles import Line, configuration_troubles
-from chatapp.permissions.access import crowding
+from chatapp.console.troubles import Line, configuration_troubles, crowding
 from chatapp.permissions.models import Rule
 
 RECENT = timedelta(hours=24)

@@ -18,11 +18,11 @@ from chatapp.accounts.models import Scope, User
 from chatapp.audit.versions import current_config, new_version
 from chatapp.calls.models.approvals import standing_approvals
 from chatapp.catalog.connections import lacks_connection
-from chatapp.catalog.forms import TextField
 from chatapp.catalog.models import Settings
 from chatapp.common.phrases import say
 from chatapp.common.visible import visible
-from chatapp.console.connecting import connectable
+from chatapp.common.widgets import TextField
+from chatapp.console.accounts.connections import connectable
 from chatapp.conversations.models import Conversation
 from chatapp.db.transactions import writing
 from chatapp.permissions.access import permitted_tools, verdicts_by_tool

@@ -10,6 +10,14 @@ from django.db import DEFAULT_DB_ALIAS, connection, connections, models
 
 Fields = tuple["models.Field[Any, Any]", ...]
 
+COPY_FROM_ROWS = 500  # it takes a round trip more than INSERT, and far less for each row
+# By a field's exact class, the type of value that it would hand to the database unchanged.
+SENT_AS_IT_IS: dict[type, type] = {
+    **dict.fromkeys([models.CharField, models.TextField], str),
+    **dict.fromkeys([models.ForeignKey, models.PositiveIntegerField, models.PositiveBigIntegerField], int),
+    models.BooleanField: bool,
+}
+
 
 class Overwritten(RuntimeError):
     """A row is gone, or is no longer as it was read. Its writer cannot have held its lock."""
@@ -72,6 +80,11 @@ def insert(rows: Sequence[models.Model]) -> None:
         if numbered and len(rows) == 1:
             cursor.execute(f"{insert_sql(fields)} RETURNING {quoted(table.pk)}", values_of(rows, fields)[0])
             rows[0].pk = cursor.fetchall()[0][0]
+        elif len(rows) >= COPY_FROM_ROWS and connection.vendor == "postgresql":
+            statement = f"COPY {table.db_table} ({', '.join(map(quoted, fields))}) FROM STDIN"
+            with connection.wrap_database_errors, cursor.copy(statement) as copy:
+                for values in values_of(rows, fields):
+                    copy.write_row(values)
         else:
             cursor.executemany(insert_sql(fields), values_of(rows, fields))
     for row in rows:
@@ -98,7 +111,14 @@ def add_to(rows: Sequence[models.Model], key: tuple[str, ...]) -> None:
 
 def values_of(rows: Sequence[models.Model], fields: Fields) -> list[list[Any]]:
     database = connections[DEFAULT_DB_ALIAS]
-    return [[field.get_db_prep_save(getattr(row, field.attname), database) for field in fields] for row in rows]
+    columns = [(field.attname, SENT_AS_IT_IS.get(type(field)), field.get_db_prep_save) for field in fields]
+    return [
+        [
+            value if type(value := getattr(row, name)) is plain else prepare(value, database)
+            for name, plain, prepare in columns
+        ]
+        for row in rows
+    ]
 
 
 def quoted(field: "models.Field[Any, Any]") -> str:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 
 from django.db.models import Q
-from django.utils.translation import gettext as _
 
 from agents.policy import Grant, Level, Verdict, denies, permission_verdict
 from agents.wording import Phrase
@@ -11,7 +10,7 @@ from chatapp.accounts.models import User
 from chatapp.audit.versions import Config, once_a_version
 from chatapp.catalog import cached
 from chatapp.catalog.models import Assistant, Model, Tool
-from chatapp.permissions.models import Permission, unexpired
+from chatapp.permissions.models import unexpired
 
 
 def concerning(user: User) -> Q:
@@ -63,19 +62,6 @@ def permitted_tools(config: Config, user_id: int) -> list[Tool]:
     """In order of name, so that a request's prefix stays the same."""
     grants = grants_for(config, user_id)
     return [tool for pk, tool in cached.tools(config).items() if pk in grants and not denies(grants[pk])]
-
-
-def crowding() -> str:
-    """A warning, if someone is permitted more tools than the default model takes. It does not weigh a `deny`."""
-    model, tools = Model.objects.first(), defaultdict[tuple[int | None, int | None], set[int]](set)
-    permissions = Permission.objects.exclude(level=Level.DENY).filter(tool__enabled=True)
-    for user, group, tool in permissions.values_list("user", "group", "tool"):
-        tools[user, group].add(tool)
-    most = max((len(own | tools.get((None, None), set())) for own in tools.values()), default=0)
-    if not model or most <= (limit := model.all_facts().max_tools):
-        return ""
-    words = _("Some users may use %(most)s tools, and %(model)s takes %(limit)s. They must pick fewer in each chat.")
-    return words % {"most": most, "model": model.name, "limit": limit}
 
 
 @once_a_version

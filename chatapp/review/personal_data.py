@@ -21,7 +21,17 @@ from chatapp.review.rows import Row
 from chatapp.usage.models import ModelUse, ToolUse
 
 BATCH = 200
-ACCOUNT = ("username", "name", "email", "language", "instructions", "is_admin", "is_reviewer", "last_login")
+ACCOUNT = (
+    "username",
+    "former_names",
+    "name",
+    "email",
+    "language",
+    "instructions",
+    "is_admin",
+    "is_reviewer",
+    "last_login",
+)
 
 
 def all_of(user: User) -> Iterator[list[Row]]:

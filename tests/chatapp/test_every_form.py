@@ -15,7 +15,7 @@ from chatapp.accounts.credentials import issue_token
 from chatapp.accounts.models import IdentityProvider, User
 from chatapp.calls.models import ToolCall
 from chatapp.catalog.models import Tool, Toolset
-from chatapp.console.invitations import new_link
+from chatapp.console.accounts.invitations import new_link
 from chatapp.operations import setup
 from chatapp.permissions.models import Rule
 from chatapp.review.models import Hold

@@ -26,7 +26,8 @@ class Command(BaseCommand):
         # Before any migration, which would give a mistyped data folder an empty record, which is intact.
         if Entry._meta.db_table not in connection.introspection.table_names():
             raise CommandError(_("This database has no audit record. Is the data folder the right one?"))
-        database.prepare()
+        if database.is_behind():
+            database.prepare()
         if options["action"] == "head":
             self.stdout.write(integrity.export_head())
             return

@@ -20,6 +20,7 @@ from chatapp.accounts.authentication import from_page
 from chatapp.accounts.identities import Refused, admit
 from chatapp.accounts.models import IdentityProvider
 from chatapp.accounts.sign_in import note_failure
+from chatapp.permissions.models import groups_restrict
 
 View = Callable[[HttpRequest], HttpResponse]
 
@@ -30,7 +31,7 @@ login = LoginView.as_view(extra_context={"providers": ENABLED.only("name", "labe
 
 @require_POST
 @rate_limit(action="login")  # type: ignore[untyped-decorator]
-def leave(request: HttpRequest, name: str) -> HttpResponse:
+def start_oidc(request: HttpRequest, name: str) -> HttpResponse:
     """The page goes on by `Refresh`, since its content security policy lets no form lead to another site."""
     from chatapp.accounts import oidc
 
@@ -46,14 +47,14 @@ def leave(request: HttpRequest, name: str) -> HttpResponse:
 
 @require_GET
 @never_cache
-def come_back(request: HttpRequest, name: str) -> HttpResponse:
+def oidc_callback(request: HttpRequest, name: str) -> HttpResponse:
     from chatapp.accounts import oidc
 
     provider = get_object_or_404(ENABLED, name=name)
     if not (state := oidc.begun(request, provider)):
         return refused(request, _("This sign-in took over 10 minutes, was used, or began in another browser."))
     try:
-        user = admit(provider, oidc.finish(request, provider, state))
+        user = admit(provider, oidc.finish(request, provider, state), groups_restrict=groups_restrict())
     except Refused as refusal:
         note_failure(request, refusal.user, methods=[provider.name], reason=str(refusal))
         return refused(request, str(refusal))
