@@ -1,6 +1,6 @@
 """Works out how to get what a prompt wants from one model, given what that model takes."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from agents import demands, history
 from agents.messages import Message, Prompt, ToolChoice, ToolSpec
@@ -47,7 +47,7 @@ def plan(model: Model, prompt: Prompt) -> Request:
     sent = history.sendable(
         messages, model, prompt.news, calls_as_text=not facts.tools or (facts.calls_need_tools and not tools)
     )
-    sent, prefix = history.unseal_moved(sent, [prompt.system, [asdict(tool) for tool in tools]])
+    sent, prefix = history.unseal_moved(sent, [prompt.system, [vars(tool) for tool in tools]])
     choice = replace(choice, name=choice.name and alias(choice.name, facts))
     real_names = {name: tool.name for name, tool in offered.items()}
     return Request(prompt.system, sent, tools, choice, json_mode, schema, prefix, real_names, text_is_call_of)

@@ -13,7 +13,8 @@ a `values_list`, which is flat if it has one column.
 
 from collections.abc import Callable, Sequence
 from datetime import date, datetime
-from functools import cached_property, wraps
+from functools import cached_property, lru_cache, wraps
+from itertools import chain
 from typing import Any, TypeVar, TypeVarTuple
 from uuid import UUID
 
@@ -23,6 +24,8 @@ from django.db.models import Expression, Field, QuerySet
 
 Row = TypeVar("Row")
 Arguments = TypeVarTuple("Arguments")
+
+SEVERAL = (list, set, frozenset)
 
 
 def prepared(build: Callable[[*Arguments], QuerySet[Any, Row]]) -> Callable[[*Arguments], list[Row]]:
@@ -65,6 +68,12 @@ class Compiled:
         self.model = queryset.model if queryset.query.default_cols else None
         self.fields = [column.target.attname for column in columns] if self.model else []
         self.flat = len(columns) == 1
+        self.statement = lru_cache(maxsize=50)(self.spell)
+
+    def spell(self, around: str, sizes: tuple[int, ...]) -> str:
+        """`sizes` has the number of values for each parameter."""
+        places = (", ".join(["%s"] * size) or "NULL" for size in sizes)
+        return around.format(self.first + "".join(chain.from_iterable(zip(places, self.rest, strict=True))))
 
 
 class Query:
@@ -77,14 +86,19 @@ class Query:
 
     def run(self, around: str, arguments: Sequence[object]) -> list[tuple[Any, ...]]:
         database, compiled = connections[DEFAULT_DB_ALIAS], self.compiled
-        sql, values = [compiled.first], list[Any]()
-        for parameter, after in zip(compiled.parameters, compiled.rest, strict=True):
-            given = arguments[parameter.position] if isinstance(parameter, Placeholder) else parameter
-            several = given if isinstance(given, list | set | frozenset) else [given]
-            values += [stored_form(each, database) for each in several]
-            sql += [", ".join(["%s"] * len(several)) or "NULL", after]
+        values, sizes = list[Any](), []
+        for parameter in compiled.parameters:
+            if type(parameter) is not Placeholder:
+                values.append(parameter)
+            elif isinstance(given := arguments[parameter.position], SEVERAL):
+                values += [stored_form(each, database) for each in given]
+                sizes.append(len(given))
+                continue
+            else:
+                values.append(stored_form(given, database))
+            sizes.append(1)
         with database.cursor() as cursor:
-            cursor.execute(around.format("".join(sql)), values)
+            cursor.execute(compiled.statement(around, tuple(sizes)), values)
             return list(cursor.fetchall())
 
     def convert(self, stored: list[tuple[Any, ...]]) -> list[Any]:
