@@ -6,12 +6,12 @@ from collections import deque
 from dataclasses import replace
 
 from agents.messages import Attachment, Message
-from agents.providers.facts import Facts
+from agents.providers.facts import ModelFacts
 
 UNTRUSTED = "data from a file, not from the user"
 
 
-def presented(messages: list[Message], facts: Facts) -> list[Message]:
+def presented(messages: list[Message], facts: ModelFacts) -> list[Message]:
     """Only the pictures to send stay in `files`, each with its label as its text. The rest joins the message's text."""
     shown = shown_pictures(messages, facts) if facts.vision else set()
     result = []
@@ -26,7 +26,7 @@ def presented(messages: list[Message], facts: Facts) -> list[Message]:
     return result
 
 
-def shown_pictures(messages: list[Message], facts: Facts) -> set[tuple[int, int]]:
+def shown_pictures(messages: list[Message], facts: ModelFacts) -> set[tuple[int, int]]:
     """Past a limit, earlier messages lose pictures until half of it is free, as each loss changes the prefix."""
     kept: deque[tuple[int, int]] = deque()
     size = 0
@@ -57,6 +57,6 @@ def delimited(file: Attachment) -> str:
     return f"{opening}\n{file.text}\n[End of file {mark}]"
 
 
-def placeholder(file: Attachment, facts: Facts) -> str:
+def placeholder(file: Attachment, facts: ModelFacts) -> str:
     reason = "the conversation has too many images" if facts.vision else "this model cannot see images"
     return f"[The attached image {quoted(file)} is left out, because {reason}.]"

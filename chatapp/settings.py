@@ -51,7 +51,7 @@ INSTALLED_APPS = [
     "allauth.usersessions",
 ]
 MIDDLEWARE = [
-    "chatapp.operations.probes.answer_probes",
+    "chatapp.operations.serving.probes.answer_probes",
     "django.middleware.security.SecurityMiddleware",
     "chatapp.common.assets.serve_assets",
     "csp.middleware.CSPMiddleware",
@@ -63,7 +63,7 @@ MIDDLEWARE = [
     "chatapp.accounts.locale.localise",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "chatapp.operations.request_bodies.answer_refusals",
+    "chatapp.operations.serving.request_bodies.answer_refusals",
     "allauth.account.middleware.AccountMiddleware",
     "chatapp.accounts.totp.hold_back",
     "chatapp.audit.changes.ActorMiddleware",

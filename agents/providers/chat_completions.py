@@ -8,7 +8,7 @@ from typing import Any
 from agents.messages import CallDelta, Finished, Message, StreamEvent, TextDelta, ToolCall, Usage
 from agents.providers.dialect import count
 from agents.providers.errors import Cause, ProviderError, classify
-from agents.providers.facts import Facts, Fields, combine
+from agents.providers.facts import Fields, ModelFacts, combine
 from agents.providers.models import Model
 from agents.providers.think_tags import ThinkTags
 from agents.request import Request
@@ -54,7 +54,7 @@ def body(model: Model, request: Request) -> Fields:
     return fields | {"messages": system + [entry for message in request.messages for entry in entries(message, facts)]}
 
 
-def entries(message: Message, facts: Facts) -> Iterator[Fields]:
+def entries(message: Message, facts: ModelFacts) -> Iterator[Fields]:
     entry: Fields = {"role": message.role, "content": parts(message) if message.files else message.text}
     details, extras = signatures(message, facts)
     wanted = {"always": message.role == "assistant", "with-calls": message.calls and message.reasoning, "never": False}
@@ -69,7 +69,7 @@ def entries(message: Message, facts: Facts) -> Iterator[Fields]:
         yield {"role": "tool", "tool_call_id": call.id, "content": call.result}
 
 
-def signatures(message: Message, facts: Facts) -> tuple[list[Fields], Fields]:
+def signatures(message: Message, facts: ModelFacts) -> tuple[list[Fields], Fields]:
     """The message's own, and those of its calls. Gemini refuses a first call that has none, so it gets a stand-in."""
     sealed = json.loads(message.sealed or "{}")
     details, extras = sealed.get("details", []), sealed.get("extras", {})

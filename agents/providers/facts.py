@@ -29,7 +29,7 @@ class Price(Data):
     cached: Dollars | None = None
 
 
-class Facts(Data):
+class ModelFacts(Data):
     """What one model takes, at one provider. docs/models.md explains each."""
 
     dialect: Literal["chat-completions", "anthropic", "responses"] = "chat-completions"
@@ -80,12 +80,12 @@ class Preset:
     own_tools: bool = False  # it has tools of its own, as in agents/tools/zai.py
     models: list[Fields] = field(default_factory=list)
 
-    def facts_for(self, model: str, *overrides: Fields) -> Facts:
+    def facts_for(self, model: str, *overrides: Fields) -> ModelFacts:
         layers = [*(FAMILIES if self.families else []), *self.models]
         matching = [layer for layer in layers if any(fnmatchcase(model.lower(), each) for each in layer["match"])]
         merged = {key: value for layer in [self.facts, *matching, *overrides] for key, value in layer.items()}
         merged.pop("match", None)
-        return Facts(**merged)
+        return ModelFacts(**merged)
 
 
 def combine(*parts: Fields) -> Fields:

@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import cached_property
 
 from agents.messages import ChoiceMode, Usage
-from agents.providers.facts import Facts, Fields, combine
+from agents.providers.facts import Fields, ModelFacts, combine
 
 # Local servers that need no key are often given a word in its place, and a word must not be masked in replies.
 SHORTEST_SECRET_KEY = 8
@@ -18,7 +18,7 @@ class Model:
     provider: str  # as people know it
     base_url: str
     api_key: str = field(repr=False)
-    facts: Facts
+    facts: ModelFacts
     max_output_tokens: int
     effort: str
     name_at_provider: str = ""  # where it differs from `name`, which is what people here know it by

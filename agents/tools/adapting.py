@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any
 
-from agents.providers.facts import Facts
+from agents.providers.facts import ModelFacts
 from agents.tools.schema import Schema, resolve
 
 MAX_NAME = 64  # Z.ai's, Kimi's and OpenAI's
@@ -29,7 +29,7 @@ JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
 CLAUDE_KEYWORDS = ("type", "description", "enum", "const", "required")
 
 
-def alias(name: str, facts: Facts) -> str:
+def alias(name: str, facts: ModelFacts) -> str:
     """The name itself if it is legal. Otherwise one that depends on nothing else, so it stays the same for good."""
     legal = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     if not legal or (facts.names_start_with_letter and not legal[0].isalpha()):

@@ -12,7 +12,7 @@ from django.http import HttpRequest
 
 from chatapp.accounts.models import User
 from chatapp.audit.changes import saved
-from chatapp.audit.differences import Change
+from chatapp.audit.differences import RowChange
 
 RECENT_SECONDS = 15 * 60
 SIGNED_IN_AT = "signed_in_at"
@@ -41,7 +41,7 @@ def forget_ended() -> None:
 
 
 @receiver(saved)
-def end_with_deactivation(changes: list[Change], **_: Any) -> None:
+def end_with_deactivation(changes: list[RowChange], **_: Any) -> None:
     """Django only ignores an inactive user's sessions, so turning the account on again would bring them back."""
     stored = [each for each in changes if isinstance(each.before, User)]
     if switched := [each.row for each in stored if each.row.is_active != each.before.is_active]:

@@ -26,10 +26,12 @@ from chatapp.common.errors import Invalid, NotFound, TooMany
 from chatapp.conversations import shapes
 from chatapp.conversations.models import File
 from chatapp.conversations.snapshots import snapshot
-from chatapp.review import actions, argument_columns, attention, exports, integrity, personal_data, rows
+from chatapp.review import actions, attention, integrity
 from chatapp.review.access import check_job_rate, counter, reviewer, reviewer_or_404
-from chatapp.review.filters import Filters
-from chatapp.review.lists import LISTS, List
+from chatapp.review.lists import argument_columns, exports, rows
+from chatapp.review.lists.filters import Filters
+from chatapp.review.lists.kinds import LISTS, List
+from chatapp.review.privacy import personal_data
 from chatapp.turns import requests
 
 router = Router(tags=["review"])

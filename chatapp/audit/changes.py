@@ -15,7 +15,7 @@ from django.utils.translation import gettext
 
 from chatapp.audit.chain import SYSTEM, About, Act, lock, record_all
 from chatapp.audit.changesets import BulkWrite, Changeset, recorded_models
-from chatapp.audit.differences import PREFERENCES, Change, Difference, membership
+from chatapp.audit.differences import PREFERENCES, Difference, RowChange, membership
 from chatapp.audit.versions import new_version, stored_version
 from chatapp.db.rows import update
 from chatapp.db.transactions import writing
@@ -95,7 +95,7 @@ def run(write: BulkWrite) -> None:
         deleting.reset(token)
 
 
-def conclude(changes: list[Change], differences: list[Difference]) -> None:
+def conclude(changes: list[RowChange], differences: list[Difference]) -> None:
     record_differences(differences)
     saved.send(None, changes=changes)
 
@@ -112,8 +112,8 @@ def before_save(instance: models.Model, update_fields: frozenset[str] | None, **
         for name in update_fields:
             setattr(asked, name, getattr(instance, name))
         consequences.add_consequences(before, row := copy(asked))
-        unlisted = Change(row, asked).fields()  # such as a cleared secret, which must be saved all the same
-    vars(instance)["being_saved"] = Change(row, before), consequences, unlisted
+        unlisted = RowChange(row, asked).fields()  # such as a cleared secret, which must be saved all the same
+    vars(instance)["being_saved"] = RowChange(row, before), consequences, unlisted
 
 
 def after_save(instance: models.Model, **_: Any) -> None:
@@ -129,7 +129,7 @@ def after_save(instance: models.Model, **_: Any) -> None:
 
 def before_delete(instance: models.Model, **_: Any) -> None:
     if instance.pk not in (deleting.get() or {}).get(type(instance), ()):
-        record_differences(list(Change(instance, instance, deleted=True).differences()))
+        record_differences(list(RowChange(instance, instance, deleted=True).differences()))
 
 
 def after_membership(

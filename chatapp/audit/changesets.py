@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from django.db import models
 from django.dispatch import Signal
 
-from chatapp.audit.differences import Change, Difference, membership
+from chatapp.audit.differences import Difference, RowChange, membership
 from chatapp.common.secrets import clear_moved_secrets
 from chatapp.db.rows import Overwritten, insert, update
 
@@ -36,7 +36,7 @@ class Changeset:
         self.stored_links: dict[Any, dict[int, dict[int, int]]] = {}  # by many-to-many field, row and member
         self.new: dict[type[models.Model], list[Any]] = defaultdict(list)
         # A row that is not stored has no hash, so these go by its `id()`.
-        self.changes: dict[int, Change] = {}
+        self.changes: dict[int, RowChange] = {}
         self.deleted: set[int] = set()
         self.new_members: dict[int, dict[Any, list[Any]]] = defaultdict(dict)  # then by many-to-many field
 
@@ -60,7 +60,7 @@ class Changeset:
         before = None if is_new else copy(row)
         if is_new:
             self.new[type(row)].append(row)
-        self.changes.setdefault(id(row), Change(row, before))
+        self.changes.setdefault(id(row), RowChange(row, before))
         for name, value in values.items():
             setattr(row, name, value)
         self.add_consequences(before, row)
@@ -86,7 +86,7 @@ class Changeset:
                 self.new[type(row)] = [each for each in self.new[type(row)] if each is not row]
                 self.changes.pop(id(row), None)
             else:
-                self.changes.setdefault(id(row), Change(row, copy(row))).deleted = True
+                self.changes.setdefault(id(row), RowChange(row, copy(row))).deleted = True
                 self.deleted.add(id(row))
 
     def members(self, row: models.Model, relation: str) -> list[Any]:
@@ -132,7 +132,7 @@ class BulkWrite:
     """A changeset's statements: a few for each table. They are sorted out first, to keep `run` short."""
 
     def __init__(self, changeset: Changeset) -> None:
-        self.changes: list[Change] = []
+        self.changes: list[RowChange] = []
         self.deleted: dict[Any, list[int]] = defaultdict(list)
         self.created: dict[Any, list[Any]] = defaultdict(list)
         self.changed: dict[Any, list[Any]] = defaultdict(list)
@@ -144,7 +144,7 @@ class BulkWrite:
                 self.deleted[through] += [changeset.links(field, row)[each.pk] for each in removed]
                 self.created[through] += [through(**{ends[0]: row, ends[1]: each}) for each in added]
 
-    def add(self, change: Change) -> None:
+    def add(self, change: RowChange) -> None:
         model = type(change.row)
         if change.deleted:
             self.deleted[model].append(change.row.pk)

@@ -22,7 +22,7 @@ class Difference(NamedTuple):
 
 
 @dataclass
-class Change:
+class RowChange:
     """A row that is created, changed or deleted."""
 
     row: Any

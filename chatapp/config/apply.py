@@ -12,7 +12,7 @@ from chatapp.config.errors import ConfigurationError
 from chatapp.config.kinds import KINDS
 from chatapp.config.plan import File, Plan
 from chatapp.console.troubles import configuration_troubles, crowding
-from chatapp.review import retention
+from chatapp.review.privacy import retention
 
 
 def apply(file: File, *, dry_run: bool = False) -> list[str]:

@@ -11,7 +11,7 @@ from chatapp.accounts.models import User
 from chatapp.catalog.models import Settings
 from chatapp.common.errors import Conflict
 from chatapp.console.pages import page
-from chatapp.review.retention import Preview, belonging_to, check_erasable, erase_user, older_than, preview
+from chatapp.review.privacy.retention import PurgePreview, belonging_to, check_erasable, erase_user, older_than, preview
 from chatapp.webforms.admin import guarded
 
 
@@ -37,11 +37,11 @@ class ErasureForm(forms.Form):
         )
 
 
-def is_confirmed(request: HttpRequest, form: forms.Form, going: Preview) -> bool:
+def is_confirmed(request: HttpRequest, form: forms.Form, to_purge: PurgePreview) -> bool:
     """Whether the administrator has confirmed just this preview. If they saw another, the form says so."""
     if "confirm" not in request.POST:
         return False
-    if request.POST.get("seen") != going.digest:
+    if request.POST.get("seen") != to_purge.digest:
         form.add_error(None, _("Nothing was done, because what would go has changed. Look at it again below."))
     return not form.errors
 
@@ -50,8 +50,8 @@ def retention(request: HttpRequest) -> HttpResponse:
     current = Settings.objects.get().retention_days
     form = RetentionForm(request.POST or None, initial={"days": current})
     days = form.cleaned_data["days"] if form.is_valid() else None
-    going = preview(older_than(days)) if days else None
-    if form.is_valid() and (not going or is_confirmed(request, form, going)):
+    to_purge = preview(older_than(days)) if days else None
+    if form.is_valid() and (not to_purge or is_confirmed(request, form, to_purge)):
         with transaction.atomic():
             row = Settings.objects.get()
             row.retention_days = days
@@ -60,23 +60,23 @@ def retention(request: HttpRequest) -> HttpResponse:
             request, _("Saved. The purge begins within the hour.") if days else _("Saved. Nothing more is purged.")
         )
         return redirect("retention")
-    return page(request, "retention", _("Retention"), form=form, current=current, days=days, going=going)
+    return page(request, "retention", _("Retention"), form=form, current=current, days=days, to_purge=to_purge)
 
 
 def erasure(request: HttpRequest) -> HttpResponse:
-    form, going = ErasureForm(request.POST or None), None
+    form, to_purge = ErasureForm(request.POST or None), None
     user = form.cleaned_data["user"] if form.is_valid() else None
     if user == request.user:
         form.add_error("user", _("Another administrator must erase you."))
     elif user:
         try:
             check_erasable(user)
-            if is_confirmed(request, form, going := preview(belonging_to(user))):
+            if is_confirmed(request, form, to_purge := preview(belonging_to(user))):
                 erase_user(user)
                 words = _("The user's data has been erased. The account is now “%(name)s”.")
                 messages.success(request, words % {"name": user})
                 return redirect("erasure")
         except Conflict as refusal:
             form.add_error(None, str(refusal))
-            going = None
-    return page(request, "erasure", _("Erase a user"), form=form, person=user, going=going)
+            to_purge = None
+    return page(request, "erasure", _("Erase a user"), form=form, person=user, to_purge=to_purge)

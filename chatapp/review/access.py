@@ -18,7 +18,7 @@ from chatapp.audit.models import Entry
 from chatapp.calls.models import ToolCall
 from chatapp.common.errors import Forbidden, NotFound, TooMany
 from chatapp.conversations.models import Conversation, Message
-from chatapp.review.spellings import user_named
+from chatapp.review.lists.spellings import user_named
 
 READS = ["review.read", "review.read_request", "review.read_file"]
 JOBS = ["review.exported", "review.verifying", "user.exported"]

@@ -16,9 +16,10 @@ from chatapp.calls.models import WAITING, Settlement, ToolCall
 from chatapp.common.errors import Conflict, Invalid, NotFound
 from chatapp.common.visible import in_order
 from chatapp.conversations.models import Conversation
-from chatapp.review import findings, retention
+from chatapp.review import findings
 from chatapp.review.access import Viewer
 from chatapp.review.models import Hold, Mark, Note
+from chatapp.review.privacy import retention
 
 MAX_NOTE_CHARACTERS = 5000
 MAX_NOTES = 1000

@@ -8,10 +8,10 @@ from django.utils import timezone
 
 from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.conversations.models import Message
-from chatapp.review import rows
 from chatapp.review.access import Viewer
 from chatapp.review.findings import AWAITS_SETTLING
-from chatapp.review.lists import LISTS
+from chatapp.review.lists import rows
+from chatapp.review.lists.kinds import LISTS
 from chatapp.review.models import is_unreviewed
 from chatapp.review.unreadable import as_text, time_in
 

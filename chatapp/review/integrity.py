@@ -41,7 +41,7 @@ class KnownHead(pydantic.BaseModel):
 
 
 @dataclass(frozen=True)
-class Progress:
+class Verified:
     entries: int
     calls: int
     share: float
@@ -59,16 +59,16 @@ def read_head(data: bytes) -> KnownHead:
         raise Invalid(_("This is not a head as the audit page or “audit head” gives it.")) from None
 
 
-def verify(known: KnownHead | None = None) -> Iterator[Progress]:
+def verify(known: KnownHead | None = None) -> Iterator[Verified]:
     """Raises Broken. Entries that are added meanwhile are left for the next time."""
     last = Entry.objects.aggregate(last=Max("number", default=0))["last"]
     if not (head := Head.objects.first()):
         raise Broken(_("The head of the record is missing."))
     total, entries = max(1, max(head.number, last) + ToolCall.objects.count()), 0
     for entries in check_chain(head, max(head.number, last), known):
-        yield Progress(entries, 0, entries / total)
+        yield Verified(entries, 0, entries / total)
     for calls in check_calls():
-        yield Progress(entries, calls, min(1, (entries + calls) / total))
+        yield Verified(entries, calls, min(1, (entries + calls) / total))
 
 
 def check_chain(head: Head, last: int, known: KnownHead | None) -> Iterator[int]:
@@ -180,5 +180,5 @@ def fingerprints(ids: list[UUID]) -> dict[str, str]:
         return {call: fingerprint for pk in ids for call, fingerprint in fingerprints([pk]).items()}
 
 
-def intact(progress: Progress) -> str:
+def intact(progress: Verified) -> str:
     return _("The audit record is intact. Entries: %(entries)s. Tool calls: %(calls)s.") % vars(progress)

@@ -13,8 +13,8 @@ from chatapp.calls.models import ToolCall
 from chatapp.conversations.models import Conversation, Message
 from chatapp.conversations.snapshots import load_calls, message_shapes, with_html
 from chatapp.review import unreadable
+from chatapp.review.lists.rows import CALL_COLUMNS
 from chatapp.review.models import Note
-from chatapp.review.rows import CALL_COLUMNS
 
 PAGE = 100
 MESSAGE_COLUMNS = ["id", "created_at", "role", "model", "status", "reasoning", "text", "notice", "error", "comment"]

@@ -25,12 +25,14 @@ from chatapp.calls.models import Image
 from chatapp.catalog.models import Settings
 from chatapp.common.errors import Invalid, NotFound, Refusal
 from chatapp.conversations.access import conversations_of
-from chatapp.review import actions, attention, reports, retention, submissions, transcripts
+from chatapp.review import actions, attention, submissions, transcripts
 from chatapp.review.access import Viewer, check_job_rate, counter, reviewer, reviewer_or_404
-from chatapp.review.filters import FIRST_DAY, day
-from chatapp.review.lists import LISTS
+from chatapp.review.lists.filters import FIRST_DAY, ModelUseFilters, ToolUseFilters, day
+from chatapp.review.lists.kinds import LISTS
 from chatapp.review.models import Hold
+from chatapp.review.privacy import retention
 from chatapp.turns import requests
+from chatapp.usage import reports
 
 TABS = {
     "review": {
@@ -77,10 +79,11 @@ def listing(request: HttpRequest, name: str) -> HttpResponse:
 @private
 def report(request: HttpRequest, name: str) -> HttpResponse:
     today = timezone.now().date()
-    form = LISTS[f"{name}-use"].form(counter(from_page(request)), with_period(request.GET, today))
+    filters, make = (ModelUseFilters, reports.models) if name == "model" else (ToolUseFilters, reports.tools)
+    form = filters(counter(from_page(request)), with_period(request.GET, today))
     if form.is_valid() and form.given["until"] - form.given["since"] > LONGEST_PERIOD:
         form.add_error("since", _("A period is at most ten years long."))
-    found = None if form.errors else reports.models(form) if name == "model" else reports.tools(form)
+    found = None if form.errors else make(form.scope())
     periods = [(days, (today - timedelta(days - 1)).isoformat()) for days in PERIODS]
     return page(request, form.viewer, "report", tab=name, form=form, report=found, periods=periods)
 

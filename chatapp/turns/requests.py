@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from agents.ask import Ask
 from agents.messages import Prompt, ToolChoice, ToolSpec
-from agents.providers.facts import Facts
+from agents.providers.facts import ModelFacts
 from agents.providers.models import Model
 from chatapp.conversations.branches import path_to
 from chatapp.conversations.models import Message, Version
@@ -50,7 +50,7 @@ def rebuild(response: Message) -> Ask | None:
     if not (response.setup and response.offer and response.parent):
         return None
     setup, tools = json.loads(response.setup.text), [ToolSpec(**each) for each in json.loads(response.offer.text)]
-    model = Model(**setup["model"], api_key="", facts=Facts(**setup["facts"]))
+    model = Model(**setup["model"], api_key="", facts=ModelFacts(**setup["facts"]))
     branch = load_from(path_to(response.parent), response.sent_from)
     prompt = Prompt(
         setup["system"], plain(branch), tools, ToolChoice(**setup["choice"]), setup["schema"], response.news

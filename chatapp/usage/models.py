@@ -6,6 +6,7 @@ from django.db import models
 
 from chatapp.accounts.models import User
 
+NONE = "(none)"  # as a group, the people who are in none; as a tool, the calls of names that are no tool's
 KEY = ("monthly", "day", "name", "user")
 
 
@@ -58,3 +59,7 @@ class ToolUse(Use):
     approval_ms = count()
     signatures = count()
     signature_ms = count()
+
+
+def sums_of(kind: type[models.Model]) -> list[str]:
+    return [field.name for field in kind._meta.fields if field.name not in ("id", *KEY)]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from agents.messages import Message, Prompt, ToolCall, ToolSpec, Usage
 from agents.providers.errors import Cause, ProviderError
-from agents.providers.facts import Facts
+from agents.providers.facts import ModelFacts
 from agents.request import plan
 from tests.support.asking import HELLO, ask, body_for, model_at
 from tests.support.dialects import block, events_for, typed
@@ -45,7 +45,7 @@ def test_anthropics_three_counts_of_input_are_added_up_and_priced_apart(model):
     claude = model_at(model.url, "anthropic")
     assert (usage := ask(claude).usage) == Usage(input=120, output=40, cached=70, cache_written=30)
     assert (model.requests[0].headers["anthropic-version"], claude.cost(usage)) == ("2023-06-01", None)
-    facts = Facts(cache_write_factor=1.25, price={"input": 2, "cached": 0.2, "output": 10})
+    facts = ModelFacts(cache_write_factor=1.25, price={"input": 2, "cached": 0.2, "output": 10})
     assert float(replace(claude, facts=facts).cost(usage)) == (20 * 2 + 30 * 2.5 + 70 * 0.2 + 400) / 1e6
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from agents import files, trimming
 from agents.messages import Attachment, Message, Prompt
 from agents.providers.client import DIALECTS
-from agents.providers.facts import Facts
+from agents.providers.facts import ModelFacts
 from agents.request import plan
 from tests.support.asking import body_for, model_at
 from tests.support.documents import png
@@ -50,7 +50,7 @@ def test_a_file_cannot_end_its_own_marks():
 
 @given(st.lists(st.lists(st.integers(1, 30), max_size=8), min_size=1, max_size=20))
 def test_pictures_stay_within_the_limits_and_leave_in_large_steps(turns):
-    facts = Facts(vision=True, max_images=6, max_image_bytes=100)
+    facts = ModelFacts(vision=True, max_images=6, max_image_bytes=100)
     messages = [Message("user", "q", files=tuple(Attachment("p", picture=b"x" * n) for n in turn)) for turn in turns]
     before, now = files.presented(messages[:-1], facts), files.presented(messages, facts)
     sizes = [len(file.picture) for message in now for file in message.files]
@@ -72,7 +72,7 @@ def test_files_are_part_of_the_prefix():
     ("file", "vision", "start"), [(PICTURE, True, 2), (PICTURE, False, 0), (Attachment("a", "x" * 8000), False, 2)]
 )
 def test_trimming_counts_what_is_sent_of_a_file(file, vision, start):
-    model = replace(model_at(""), facts=Facts(vision=vision, context_tokens=9000))
+    model = replace(model_at(""), facts=ModelFacts(vision=vision, context_tokens=9000))
     messages = [Message("user", "", files=(file,)), Message("assistant", "Seen"), Message("user", "And?")]
     assert trimming.fitting_start(Prompt("", messages, []), model, 0, 0) == start
 

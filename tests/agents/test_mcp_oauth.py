@@ -10,9 +10,9 @@ from starlette.responses import Response
 from agents.text import MASK
 from agents.tools.base import Failed
 from agents.tools.mcp import (
-    Grant,
     GrantTooNarrow,
     NotConnected,
+    OAuthGrant,
     Server,
     begin_authorization,
     finish_authorization,
@@ -52,7 +52,7 @@ def remote(issuer):
 
 @pytest.fixture
 def server(remote):
-    return Server(url=remote.url, grant=Grant("ada", "http://127.0.0.1/callback", MemoryStore()))
+    return Server(url=remote.url, grant=OAuthGrant("ada", "http://127.0.0.1/callback", MemoryStore()))
 
 
 def as_user(server, user_id):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from agents import trimming
 from agents.messages import Message, Prompt, ToolCall, ToolChoice, ToolSpec
-from agents.providers.facts import PRESETS, Facts
+from agents.providers.facts import PRESETS, ModelFacts
 from agents.request import plan
 from agents.tools.adapting import alias, closed_schema, plain_schema
 from tests.support.asking import HELLO, body_for, model_at
@@ -27,7 +27,7 @@ def test_each_preset_is_well_formed():
     assert PRESETS.keys() == names | {"openai-compatible"}
     for preset in PRESETS.values():
         for pattern in (pattern for entry in preset.models for pattern in entry["match"]):
-            assert isinstance(preset.facts_for(pattern.replace("*", "").replace("[", "")), Facts)
+            assert isinstance(preset.facts_for(pattern.replace("*", "").replace("[", "")), ModelFacts)
 
 
 @pytest.mark.parametrize(
@@ -122,10 +122,10 @@ def test_claudes_schema_mode_is_not_used_where_it_would_rule_out_a_right_answer(
     )
 )
 def test_an_alias_is_legal_and_unique_and_a_legal_name_is_its_own(names):
-    aliases = [alias(name, Facts(names_start_with_letter=True)) for name in names]
+    aliases = [alias(name, ModelFacts(names_start_with_letter=True)) for name in names]
     assert len(set(aliases)) == len(names)
     assert all(each.isascii() and each.isidentifier() and each[0].isalpha() and len(each) <= 64 for each in aliases)
-    assert [alias(each, Facts(names_start_with_letter=True)) for each in aliases] == aliases
+    assert [alias(each, ModelFacts(names_start_with_letter=True)) for each in aliases] == aliases
 
 
 def test_a_root_with_alternatives_becomes_one_object():

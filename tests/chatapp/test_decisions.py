@@ -11,7 +11,8 @@ from chatapp.calls.models import Approval, Notification, ToolCall
 from chatapp.calls.trying import try_tool
 from chatapp.conversations.models import Conversation, SearchEntry
 from chatapp.permissions.models import Rule
-from chatapp.review import integrity, retention
+from chatapp.review import integrity
+from chatapp.review.privacy import retention
 from tests.support.pages import visitor
 from tests.support.peers import DROP, Response, Service
 from tests.support.reviewing import backdate, press

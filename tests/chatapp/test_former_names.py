@@ -7,7 +7,7 @@ from django.core.management import CommandError, call_command
 
 from chatapp.accounts.models import Group, Identity, IdentityProvider, User
 from chatapp.permissions.models import Rule
-from chatapp.review import retention
+from chatapp.review.privacy import retention
 from tests.chatapp.test_oidc import groups_of, issuer, pytestmark, running_issuer, sign_in  # noqa: F401
 from tests.support.forms import following, open_form
 from tests.support.pages import visitor

@@ -14,8 +14,8 @@ from chatapp.audit.models import Entry
 from chatapp.calls.models import ToolCall
 from chatapp.catalog.models import Settings
 from chatapp.conversations.models import Conversation, File, Message
-from chatapp.review import retention
 from chatapp.review.models import Hold
+from chatapp.review.privacy import retention
 from tests.support.pages import visitor
 from tests.support.reviewing import alert, backdate, find, leave_unknown, press, status, texts
 from tests.support.server import ROOT, Server

@@ -9,9 +9,9 @@ from chatapp.accounts.credentials import Credential
 from chatapp.accounts.models import User
 from chatapp.calls.models import ToolCall
 from chatapp.conversations.models import Message
-from chatapp.review import reports
 from chatapp.review.access import counter
-from chatapp.review.filters import ModelUseFilters, ToolUseFilters
+from chatapp.review.lists.filters import ModelUseFilters, ToolUseFilters
+from chatapp.usage import reports
 from chatapp.usage.figures import number
 from tests.support.history import History
 
@@ -21,7 +21,7 @@ WHOSE = [({}, {}), ({"group": "support"}, {"groups__name": "support"}), ({"user"
 def headline(report, filters, data):
     form = filters(counter(Credential(User.objects.get(username="admin"))), data)
     assert form.is_valid()
-    lines = report(form).headline.lines
+    lines = report(form.scope()).headline.lines
     return defaultdict(lambda: "0", {each.label: each.text for _name, figures in lines for each in figures})
 
 

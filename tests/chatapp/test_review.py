@@ -13,7 +13,8 @@ from chatapp.accounts.models import Group, User
 from chatapp.audit.chain import About, record
 from chatapp.audit.models import Entry
 from chatapp.conversations.models import Conversation, LastUse, Message, Version
-from chatapp.review import access, actions, exports, integrity, lists, query_plans
+from chatapp.review import access, actions, integrity
+from chatapp.review.lists import exports, kinds, query_plans
 from chatapp.usage.models import ModelUse, ToolUse
 from tests.support.pages import visitor
 from tests.support.peers import DROP, Response, json_response
@@ -42,7 +43,7 @@ def test_each_filter_finds_its_rows_by_either_plan_and_a_limited_reviewer_only_t
     LastUse.objects.filter(pk=denied.id).update(at="2020-01-03T10:00Z")
     site.client("reviewer").ok("POST", f"/review{denied.path}/mark", {"flagged": True, "reviewed": True})
     site.apply('[users.colleague]\nreviewer = true\nreview_groups = ["finance"]')
-    monkeypatch.setattr(lists, "PAGE", 1)
+    monkeypatch.setattr(kinds, "PAGE", 1)
 
     only_large = ["q=退款", "q=CAFE", "q=a10", "user=Clerk", "group=support", "model=glm-5.3", "feedback=down"]
     only_large += ["tool=refund&outcome=succeeded", "flag=unreviewed", "since=2020-01-04"]
@@ -65,7 +66,7 @@ def test_each_filter_finds_its_rows_by_either_plan_and_a_limited_reviewer_only_t
             assert walk("conversations", "title", query) == ["Large" if query in only_large else "Denied"], query
         for query, user in of_calls.items():
             assert walk("tool-calls", "user", query) == ([user] if user else []), query
-        for name in lists.LISTS:
+        for name in kinds.LISTS:
             assert set(walk(name, "user", who="colleague")) == {"signer"}, name
     site.apply('[users.colleague]\nreview_groups = ["gone"]')
     Group.objects.filter(name="gone").delete()
@@ -100,7 +101,7 @@ def test_the_ledger_and_its_exports_have_the_whole_story(clerk, reviewer, site, 
     chat.rest()
 
     [row] = map(json.loads, reviewer.request("GET", "/review/tool-calls.jsonl?q=600").text.splitlines())
-    assert list(row) == lists.LISTS["tool-calls"].columns
+    assert list(row) == kinds.LISTS["tool-calls"].columns
     assert (row["arguments"]["amount"], row["original_arguments"], row["verdict"]) == (600, REFUND, "countersign")
     assert [(each["user"], each["group"], each["waited_ms"] > 0) for each in row["decisions"]] == [
         ("clerk", None, True),
@@ -113,7 +114,7 @@ def test_the_ledger_and_its_exports_have_the_whole_story(clerk, reviewer, site, 
         "'=SUM(1;2);'@x 退款\u2028",
         "signer",
     )
-    for name, kind in lists.LISTS.items():
+    for name, kind in kinds.LISTS.items():
         assert list(json.loads(reviewer.request("GET", f"/review/{name}.jsonl").text.splitlines()[0])) == kind.columns
     noted = Entry.objects.filter(action="review.exported").order_by("number")
     assert (noted.count(), json.loads(noted[0].content)["filters"]) == (7, {"q": "600"})

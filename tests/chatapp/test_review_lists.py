@@ -11,7 +11,8 @@ from django.db import connection
 from chatapp.audit.models import Entry
 from chatapp.calls.models import ToolCall
 from chatapp.catalog.models import Tool
-from chatapp.review import access, lists
+from chatapp.review import access
+from chatapp.review.lists import kinds
 from tests.support.pages import visitor
 from tests.support.reviewing import alert, find, leave_unknown, texts
 from tests.support.site import REFUND
@@ -155,7 +156,7 @@ def test_the_record_opens_with_a_bad_date_in_it_and_verifying_leads_to_that_entr
     for words in ("cannot be read", bad, "call.decided"):
         assert words in row
 
-    monkeypatch.setattr(lists, "PAGE", 1)
+    monkeypatch.setattr(kinds, "PAGE", 1)
     walked, cursor = [], ""
     while cursor is not None:
         page = browser.get(f"/api{path}&cursor={cursor}").json()

@@ -16,7 +16,7 @@ from chatapp.accounts.authentication import from_handshake
 from chatapp.accounts.credentials import from_token, issue_token, still_valid
 from chatapp.accounts.models import Identity, IdentityProvider, User
 from chatapp.audit.models import Entry
-from chatapp.review import personal_data, retention
+from chatapp.review.privacy import personal_data, retention
 from tests.support.identity import code_for
 from tests.support.pages import visitor
 

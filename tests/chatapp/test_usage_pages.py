@@ -7,7 +7,8 @@ import pytest
 from django.utils import timezone
 
 from chatapp.accounts.models import User
-from chatapp.review import attention, retention
+from chatapp.review import attention
+from chatapp.review.privacy import retention
 from tests.support.pages import visitor
 from tests.support.peers import json_response
 from tests.support.reviewing import backdate, find, leave_unknown, texts

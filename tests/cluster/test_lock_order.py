@@ -14,7 +14,9 @@ from tests.support.streams import answer, calls
 PREAMBLE = """
 from django.db import transaction
 from chatapp.accounts.credentials import Credential
-from chatapp.review import access, actions, retention
+from chatapp.review import access
+from chatapp.review import actions
+from chatapp.review.privacy import retention
 from chatapp.calls import notices
 from tests.support.pages import visitor
 admin = User.objects.get(username="admin")

@@ -11,7 +11,7 @@ from chatapp.calls.models import ToolCall
 from chatapp.conversations.models import Turn
 from chatapp.events import tasks
 from chatapp.events.bus import bus
-from chatapp.operations import node
+from chatapp.operations.serving import node
 from chatapp.turns import runner
 
 LONG_AGO = "2000-01-01T00:00Z"

@@ -18,7 +18,7 @@ class Store(Protocol):
 
 
 @dataclass(frozen=True)
-class Grant:
+class OAuthGrant:
     user_id: str
     redirect_url: str
     store: Store
@@ -33,7 +33,7 @@ class Server:
     env: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     url: str = ""
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
-    grant: Grant | None = None
+    grant: OAuthGrant | None = None
 
 
 @dataclass(frozen=True)

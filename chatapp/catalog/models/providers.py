@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from agents.addresses import check_address
 from agents.providers import models as ready
-from agents.providers.facts import PRESETS, Facts, Fields, combine
+from agents.providers.facts import PRESETS, Fields, ModelFacts, combine
 from chatapp.accounts.models import Group
 from chatapp.audit.changes import recorded
 from chatapp.audit.changesets import Changeset, saving
@@ -36,7 +36,7 @@ def preset_choices() -> dict[str, str]:
 
 def valid_facts(overrides: object) -> None:
     try:
-        Facts.model_validate(overrides)
+        ModelFacts.model_validate(overrides)
     except pydantic.ValidationError as error:
         faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}." for fault in error.errors()[:5]]
         raise ValidationError([fault.removeprefix(": ") for fault in faults]) from None
@@ -183,7 +183,7 @@ class Model(models.Model):
                 f"{self.name} ({self.provider})"[:200],
             )
 
-    def all_facts(self) -> Facts:
+    def all_facts(self) -> ModelFacts:
         own: Fields = {"context_tokens": self.context_tokens} if self.context_tokens else {}
         if self.input_price is not None:
             own["price"] = {"input": self.input_price, "cached": self.cached_price, "output": self.output_price}

@@ -15,7 +15,7 @@ from agents.tools.http import METHODS, check_template
 from agents.tools.schema import Schema, parse_schema
 from agents.wording import Phrase
 from chatapp.audit.changes import recorded, saved
-from chatapp.audit.differences import Change
+from chatapp.audit.differences import RowChange
 from chatapp.catalog.built_ins import translated_title
 from chatapp.catalog.models.checks import (
     HEADER,
@@ -186,7 +186,7 @@ class Tool(models.Model):
 
 
 @receiver(saved)
-def announce(changes: list[Change], **_: Any) -> None:
+def announce(changes: list[RowChange], **_: Any) -> None:
     """A provider's address is a part of its own tools' definitions, so they count as changed with it."""
     tools = [each for each in changes if isinstance(each.row, Tool) and not each.deleted]
     created = [each.row for each in tools if not each.before]

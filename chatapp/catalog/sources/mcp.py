@@ -100,7 +100,7 @@ def mcp_server(toolset: Toolset, connection: Connection | None, headers: dict[st
         headers = headers | ({name: secret} if name else {"Authorization": f"Bearer {secret.removeprefix('Bearer ')}"})
     grant = None
     if connection and toolset.sign_in == SignIn.OAUTH:
-        grant = mcp.Grant(str(connection.user_id), connection.redirect_url, GrantStore(connection.pk))
+        grant = mcp.OAuthGrant(str(connection.user_id), connection.redirect_url, GrantStore(connection.pk))
     return mcp.Server(
         command=tuple(toolset.command),
         folder=toolset.folder,

@@ -37,7 +37,7 @@ class Manifest(pydantic.BaseModel):
     tables: list[Table]
 
 
-class Progress:
+class RowCounter:
     """Quiet unless the work takes a while."""
 
     def __init__(self, doing: str, manifest: Manifest) -> None:
@@ -112,7 +112,7 @@ def fill(database: Database, draft: Path) -> str:
 def copy_rows(database: Database, file: sqlite3.Connection) -> Manifest:
     described = [describe(database, name) for name in tables.copied(database)]
     manifest = Manifest(made_at=timezone.now(), migrations=tables.migrations(database), tables=described)
-    progress = Progress(_("Copying"), manifest)
+    progress = RowCounter(_("Copying"), manifest)
     for table in manifest.tables:
         file.execute(f"CREATE TABLE {quoted(table.name)} ({quoted(*table.columns)})")  # no types, so nothing is cast
         with closing(tables.read(database, table.name, table.columns)) as rows:
@@ -128,7 +128,7 @@ def describe(database: Database, name: str) -> Table:
 def checksum_of(file: sqlite3.Connection, text: str) -> str:
     """SQLite's own check would not notice a changed byte inside a value."""
     archive, checksum = Archive(file, Manifest.model_validate_json(text), ""), hashlib.sha256(text.encode())
-    progress = Progress(_("Checking"), archive.manifest)
+    progress = RowCounter(_("Checking"), archive.manifest)
     for table in archive.manifest.tables:
         for row in progress.count(archive.rows(table)):
             values = [hashlib.sha256(each).digest() if isinstance(each, bytes) else each for each in row]

@@ -14,7 +14,7 @@ from agents.wording import Phrase
 from chatapp.calls import recovery as calls
 from chatapp.common.secrets import opens
 from chatapp.operations.backups import tables
-from chatapp.operations.backups.archive import Archive, Progress
+from chatapp.operations.backups.archive import Archive, RowCounter
 from chatapp.turns import recovery as turns
 
 
@@ -55,7 +55,7 @@ def make_schema(migrations: list[tuple[str, str]]) -> None:
 
 def load(backup: Archive) -> None:
     tables.empty(connection, tables.copied(connection))  # of what a new installation starts with
-    progress = Progress(_("Loading"), backup.manifest)
+    progress = RowCounter(_("Loading"), backup.manifest)
     for table in backup.manifest.tables:
         try:
             tables.fill(connection, table.name, table.columns, progress.count(backup.rows(table)))

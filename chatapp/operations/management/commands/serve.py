@@ -39,7 +39,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         from chatapp.asgi import application
-        from chatapp.operations.server import Server  # installs a reactor, which no other command should get
+        from chatapp.operations.serving.server import Server  # installs a reactor, which no other command should get
 
         prepare()
         with suppress(ValueError):  # each socket is an open file, and the usual soft limit is 1,024

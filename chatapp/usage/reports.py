@@ -7,22 +7,31 @@ from datetime import timedelta
 from typing import Any
 from urllib.parse import urlencode
 
-from django.db.models import F, FloatField, Q, Sum
+from django.db.models import F, FloatField, Q, QuerySet, Sum
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from chatapp.accounts.models import User
 from chatapp.audit.models import Entry
-from chatapp.review.filters import NONE, Filters
-from chatapp.review.rows import sums_of
 from chatapp.usage.charts import Column, Span, Table, Timeline, table
 from chatapp.usage.figures import dollars, duration, number, percent
+from chatapp.usage.models import NONE, sums_of
 
 Sums = Counter[str]
 Groups = dict[Any, Sums]
 
 SPENDING = ["cost", "unknown_costs", "input_tokens", "output_tokens", "requests"]
 LONGEST_IN_DAYS = 92  # a longer period is drawn by the month
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a report is of, and for whom."""
+
+    rows: QuerySet[Any]  # of any day
+    given: dict[str, Any]  # the filters, among them `since` and `until`
+    groups: set[str]  # those that its reader may see
+    for_reviewer: bool  # who may also read the calls behind a figure
 
 
 @dataclass(frozen=True)
@@ -33,11 +42,9 @@ class Report:
     note: str = ""
 
 
-def summed(form: Filters, keys: list[Any], columns: list[str]) -> list[tuple[tuple[Any, ...], dict[str, Any]]]:
+def summed(scope: Scope, keys: list[Any], columns: list[str]) -> list[tuple[tuple[Any, ...], dict[str, Any]]]:
     sums = {f"sum_{name}": Sum(name, output_field=FloatField()) if name == "cost" else Sum(name) for name in columns}
-    others = {name: value for name, value in form.given.items() if name not in ("since", "until")}
-    rows = form.rows.model.objects.filter(form.condition(others))
-    found = [row for part in parts(spans(form)) for row in rows.filter(part).values_list(*keys).annotate(**sums)]
+    found = [row for part in parts(spans(scope)) for row in scope.rows.filter(part).values_list(*keys).annotate(**sums)]
     return [(row[: len(keys)], dict(zip(columns, row[len(keys) :], strict=True))) for row in found]
 
 
@@ -72,32 +79,32 @@ def tokens(sums: Sums) -> float:
     return sums["input_tokens"] + sums["output_tokens"]
 
 
-def address(page: str, form: Filters, **more: object) -> str:
-    return f"{reverse(page)}?{urlencode({key: value for key, value in (form.given | more).items() if value})}"
+def address(page: str, scope: Scope, **more: object) -> str:
+    return f"{reverse(page)}?{urlencode({key: value for key, value in (scope.given | more).items() if value})}"
 
 
-def spans(form: Filters) -> list[Span]:
-    first, last = form.given["since"], form.given["until"]
+def spans(scope: Scope) -> list[Span]:
+    first, last = scope.given["since"], scope.given["until"]
     days = [first + timedelta(count) for count in range((last - first).days + 1)]
     starts = days if len(days) <= LONGEST_IN_DAYS else [day for day in days if day.day == 1 or day == first]
     return list(zip(starts, [*(start - timedelta(1) for start in starts[1:]), last], strict=True))
 
 
-def over_time(form: Filters, found: Any, title: str, column: Column, kind: str) -> Timeline:
-    periods = spans(form)
+def over_time(scope: Scope, found: Any, title: str, column: Column, kind: str) -> Timeline:
+    periods = spans(scope)
     span_of = {first + timedelta(n): (first, last) for first, last in periods for n in range((last - first).days + 1)}
     groups = regrouped(found, lambda day, name: (span_of[day], name))
 
     def link(span: Span, name: str) -> str:
-        return address(f"{kind}-use", form, since=span[0], until=span[1], **({kind: name} if name else {}))
+        return address(f"{kind}-use", scope, since=span[0], until=span[1], **({kind: name} if name else {}))
 
     return Timeline.of(title, periods, groups, column, link)
 
 
-def models(form: Filters) -> Report:
-    found = summed(form, ["day", "name"], sums_of(form.rows.model))
+def models(scope: Scope) -> Report:
+    found = summed(scope, ["day", "name"], sums_of(scope.rows.model))
     by_name, total = regrouped(found, lambda day, name: name), regrouped(found, lambda day, name: "")
-    by_user, by_group = people(form)
+    by_user, by_group = people(scope)
     cost = Column(_("Cost"), plain("cost"), dollars, bar=True, missing="unknown_costs")
     volume = Column(_("Tokens"), tokens, number, bar=True)
     priced = any(sums["cost"] for sums in by_name.values())
@@ -115,7 +122,7 @@ def models(form: Filters) -> Report:
     ]
 
     def rows_by(key: str) -> Callable[[str, Column], str]:
-        return lambda name, column: address("model-use", form, **({key: name} if name else {}))
+        return lambda name, column: address("model-use", scope, **({key: name} if name else {}))
 
     chatting: Groups = {name: sums for name, sums in by_name.items() if sums["turns"]}
     groups = table(_("By group"), _("Group"), spending, by_group, rows_by("group"), {NONE: _("(no group)")})
@@ -123,7 +130,7 @@ def models(form: Filters) -> Report:
         groups = groups._replace(note=_("Someone who is in several groups counts in each, so these add up to more."))
     return Report(
         table("", "", [*spending, *counts], total, rows_by("model")),
-        over_time(form, found, _("Cost over time") if priced else _("Tokens over time"), spending[0], "model"),
+        over_time(scope, found, _("Cost over time") if priced else _("Tokens over time"), spending[0], "model"),
         [
             table(_("By model"), _("Model"), spending, by_name, rows_by("model")),
             table(_("Models side by side"), _("Model"), side_by_side, chatting, rows_by("model")),
@@ -133,23 +140,23 @@ def models(form: Filters) -> Report:
     )
 
 
-def people(form: Filters) -> tuple[Groups, Groups]:
+def people(scope: Scope) -> tuple[Groups, Groups]:
     """A group has the sums of those who are in it now, so one person can count in several. The rest are under NONE."""
     # The sum keeps SQLite from reading the rows in the order of their users, which takes twice as long.
-    by_id = regrouped(summed(form, [F("user_id") + 0], SPENDING), lambda user: user)
+    by_id = regrouped(summed(scope, [F("user_id") + 0], SPENDING), lambda user: user)
     by_user: Groups = {}
-    by_group, visible = defaultdict[str, Sums](Counter), {group.name for group in form.viewer.groups}
+    by_group, visible = defaultdict[str, Sums](Counter), scope.groups
     for pk, name, group in User.objects.filter(pk__in=by_id).values_list("pk", "username", "groups__name"):
         by_user[name] = by_id[pk]
         if group is None:
             by_group[NONE].update(by_id[pk])
-        elif group in visible and form.given.get("group", group) == group:
+        elif group in visible and scope.given.get("group", group) == group:
             by_group[group].update(by_id[pk])
     return by_user, by_group
 
 
-def tools(form: Filters) -> Report:
-    found = summed(form, ["day", "name"], sums_of(form.rows.model))
+def tools(scope: Scope) -> Report:
+    found = summed(scope, ["day", "name"], sums_of(scope.rows.model))
     by_name, total = regrouped(found, lambda day, name: name or NONE), regrouped(found, lambda day, name: "")
     calls = Column(_("Calls"), plain("calls"), number, bar=True)
     outcomes = {
@@ -187,9 +194,9 @@ def tools(form: Filters) -> Report:
     def rows(name: str, column: Column) -> str:
         """An administrator's rows are counts. A reviewer's are the calls."""
         tool = {"tool": name} if name else {}
-        if form.viewer.user.is_reviewer:
-            return address("tool-calls", form, utc=1, **tool, **column.narrows)
-        return address("tool-use", form, **tool)
+        if scope.for_reviewer:
+            return address("tool-calls", scope, utc=1, **tool, **column.narrows)
+        return address("tool-use", scope, **tool)
 
     def those_with(*names: str) -> Groups:
         return {tool: sums for tool, sums in by_name.items() if any(sums[name] for name in names)}
@@ -199,13 +206,13 @@ def tools(form: Filters) -> Report:
         table(
             "", "", [calls, counts["denied"], counts["blocked"], counts["failed"], waiting[1], waiting[3]], total, rows
         ),
-        over_time(form, found, _("Calls over time"), calls, "tool"),
+        over_time(scope, found, _("Calls over time"), calls, "tool"),
         [
             table(_("Failures and time"), _("Tool"), failing, those_with("ran"), rows),
             table(_("Volume and denials"), _("Tool"), volume, those_with("calls"), rows, {NONE: _("no such tool")}),
             table(_("Waiting for approval"), _("Tool"), waiting, those_with("approvals", "signatures"), rows),
         ],
         _("These sums still count calls that have been purged or erased. The lists behind them do not.")
-        if form.viewer.user.is_reviewer and Entry.objects.filter(action="retention.purged").exists()
+        if scope.for_reviewer and Entry.objects.filter(action="retention.purged").exists()
         else "",
     )

@@ -15,9 +15,9 @@ from chatapp.calls.display.shaping import call_shape
 from chatapp.calls.models import Approval, Image, ToolCall
 from chatapp.conversations.models import Conversation, File
 from chatapp.conversations.snapshots import file_shape, heading, message_shapes
-from chatapp.review import rows
 from chatapp.review.access import READS
-from chatapp.review.rows import Row
+from chatapp.review.lists import rows
+from chatapp.review.lists.rows import Row
 from chatapp.usage.models import ModelUse, ToolUse
 
 BATCH = 200

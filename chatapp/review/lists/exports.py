@@ -19,7 +19,7 @@ from chatapp.accounts.models import User
 from chatapp.common.errors import Refusal
 from chatapp.common.visible import in_order
 from chatapp.db.threads import Pool, on_thread
-from chatapp.review.rows import Row
+from chatapp.review.lists.rows import Row
 
 Form = Literal["csv", "jsonl"]
 

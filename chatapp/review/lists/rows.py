@@ -17,8 +17,10 @@ from chatapp.common.phrases import say
 from chatapp.conversations import search
 from chatapp.conversations.branches import FILES
 from chatapp.conversations.models import Conversation, Message, SearchEntry
-from chatapp.review import findings, spellings
+from chatapp.review import findings
+from chatapp.review.lists import spellings
 from chatapp.review.models import is_held
+from chatapp.usage.models import sums_of
 
 Row = dict[str, Any]
 
@@ -175,10 +177,6 @@ def entries(ids: list[Any]) -> list[Row]:
         }
         for each in found
     ]
-
-
-def sums_of(model: Any) -> list[str]:
-    return [field.name for field in model._meta.fields if field.name not in ("id", "monthly", "day", "name", "user")]
 
 
 def tally_columns(model: Any) -> list[str]:

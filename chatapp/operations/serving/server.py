@@ -14,9 +14,9 @@ from daphne.ws_protocol import WebSocketProtocol
 from django.conf import settings
 from twisted.internet.defer import Deferred
 
-from chatapp.operations import node
 from chatapp.operations.backups import drafts
-from chatapp.review import retention
+from chatapp.operations.serving import node
+from chatapp.review.privacy import retention
 
 EXIT_SECONDS = 3
 DISCARD_SECONDS = 30  # for the rest of a refused body, as nginx's lingering_time

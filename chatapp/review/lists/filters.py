@@ -21,18 +21,18 @@ from chatapp.audit.models import Entry
 from chatapp.calls.models import Approval, CallStatus, ToolCall
 from chatapp.conversations import search
 from chatapp.conversations.models import Conversation, Message
-from chatapp.review import suggestions
 from chatapp.review.access import Viewer
 from chatapp.review.findings import AWAITS_SETTLING
+from chatapp.review.lists import suggestions
+from chatapp.review.lists.query_plans import Rows, are_few, having, having_words
+from chatapp.review.lists.spellings import names_meant, user_named
 from chatapp.review.models import Mark, is_held, is_unreviewed
-from chatapp.review.query_plans import Rows, are_few, having, having_words
-from chatapp.review.spellings import names_meant, user_named
-from chatapp.usage.models import ModelUse, ToolUse
+from chatapp.usage.models import NONE, ModelUse, ToolUse
+from chatapp.usage.reports import Scope
 
 ANY = ("", _("any"))
 FIRST_DAY, LAST_DAY = date(1970, 1, 1), date(2999, 12, 31)
 YEARS = [MinValueValidator(FIRST_DAY), MaxValueValidator(LAST_DAY)]
-NONE = "(none)"  # as a group, the people who are in none; as a tool, the calls of names that are no tool's
 # The outcomes that are more, or less, than one status.
 OUTCOMES = {
     "unsettled": (_("unknown, and not settled"), AWAITS_SETTLING),
@@ -293,6 +293,14 @@ class UseFilters(Filters):
     """Its days are always UTC's."""
 
     time = "day"
+
+    def scope(self) -> Scope:
+        others = {name: value for name, value in self.given.items() if name not in ("since", "until")}
+        rows, groups = (
+            self.rows.model.objects.filter(self.condition(others)),
+            {each.name for each in self.viewer.groups},
+        )
+        return Scope(rows, self.given, groups, self.viewer.user.is_reviewer)
 
     def of_users(self, users: QuerySet[User]) -> Q:
         return Q(In(F("user_id") + 0, list(users.values_list("pk", flat=True))))

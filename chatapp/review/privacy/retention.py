@@ -68,7 +68,7 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Preview:
+class PurgePreview:
     conversations: int
     messages: int
     calls: int
@@ -158,16 +158,16 @@ def belonging_to(user: User) -> Selection:
     return Selection(f"erasure of user:{user.pk}", user.conversation_set.all(), exemptions, batches, entries, unsent)
 
 
-def preview(selection: Selection) -> Preview:
-    going = selection.conversations
-    messages, files = (each.objects.filter(conversation__in=going).count() for each in (Message, File))
+def preview(selection: Selection) -> PurgePreview:
+    to_purge = selection.conversations
+    messages, files = (each.objects.filter(conversation__in=to_purge).count() for each in (Message, File))
     calls = sum(
         ToolCall.objects.filter(each).count()
-        for each in (Q(conversation_id__in=going.values("pk")), Q(batch__in=selection.batches))
+        for each in (Q(conversation_id__in=to_purge.values("pk")), Q(batch__in=selection.batches))
     )
-    ids = sorted(pk.hex for pk in going.values_list("pk", flat=True))
+    ids = sorted(pk.hex for pk in to_purge.values_list("pk", flat=True))
     counts = (len(ids), messages, calls, files + selection.unsent_files.count(), selection.entries.count())
-    return Preview(*counts, count_exempt(selection), digest([selection.why, ids, counts]))
+    return PurgePreview(*counts, count_exempt(selection), digest([selection.why, ids, counts]))
 
 
 def count_exempt(selection: Selection) -> dict[Exemption, int]:

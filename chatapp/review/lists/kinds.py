@@ -14,10 +14,11 @@ from django_stubs_ext import StrOrPromise
 
 from chatapp.accounts.credentials import Credential
 from chatapp.conversations.listing import bad_cursor
-from chatapp.review import access, filters, rows, unreadable
-from chatapp.review.filters import Filters
-from chatapp.review.query_plans import Rows
-from chatapp.review.rows import Row
+from chatapp.review import access, unreadable
+from chatapp.review.lists import filters, rows
+from chatapp.review.lists.filters import Filters
+from chatapp.review.lists.query_plans import Rows
+from chatapp.review.lists.rows import Row
 from chatapp.usage.models import ModelUse, ToolUse
 
 PAGE = 50

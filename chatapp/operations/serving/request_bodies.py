@@ -24,7 +24,7 @@ from chatapp.accounts.credentials import from_token
 from chatapp.accounts.totp import ENROL_FIRST
 from chatapp.common.errors import Forbidden
 from chatapp.db.threads import DB_UNAVAILABLE, in_thread
-from chatapp.operations.spool import Spool
+from chatapp.operations.serving.spool import Spool
 from chatapp.operations.views import problem
 
 logger = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from django.db.models.functions import Cast
 from django.db.models.lookups import In
 
 from chatapp.conversations import search
-from chatapp.review import spellings
+from chatapp.review.lists import spellings
 
 Rows = QuerySet[Any, Any]
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from chatapp.review import exports
-from chatapp.review.query_plans import Rows
-from chatapp.review.rows import CALL_COLUMNS, Row, object_in
+from chatapp.review.lists import exports
+from chatapp.review.lists.query_plans import Rows
+from chatapp.review.lists.rows import CALL_COLUMNS, Row, object_in
 from chatapp.review.unreadable import UNREADABLE
 
 MAX_COLUMNS = 200  # a model can make up any number of names

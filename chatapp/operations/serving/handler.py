@@ -21,7 +21,7 @@ from django.http import HttpRequest, HttpResponseBase
 
 from chatapp.common import metrics
 from chatapp.db.threads import chat_pool
-from chatapp.operations.request_bodies import UPLOAD_PATH, Body, BodyRefused, received
+from chatapp.operations.serving.request_bodies import UPLOAD_PATH, Body, BodyRefused, received
 
 # These can wait on a hash, a file's reader, a long query or another server, and must not hold up the chat.
 SLOW_PATHS = ("/admin/", "/accounts/", "/setup/", "/settings/", "/review/", "/usage/", "/api/review/")

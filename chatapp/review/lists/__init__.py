@@ -1,0 +1,1 @@
+"""The lists that reviewers filter, page through and export."""
