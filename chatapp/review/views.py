@@ -134,8 +134,10 @@ def holds(request: HttpRequest) -> HttpResponse:
     try:
         if hold_id.isdecimal():
             hold = actions.releasable(viewer, int(hold_id[:30]))
-            going = retention.preview(retention.freed_by(hold))
-            return page(request, viewer, "release", tab="holds", refusal=refusal, hold=hold, going=going, days=days)
+            to_purge = retention.preview(retention.freed_by(hold))
+            return page(
+                request, viewer, "release", tab="holds", refusal=refusal, hold=hold, to_purge=to_purge, days=days
+            )
         if "export" in request.GET:
             user = submissions.person(viewer, request.GET["export"])
             check_job_rate(viewer.user)  # here, where the refusal can be shown above the form

@@ -3,6 +3,7 @@
 import pytest
 
 from agents import rules
+from agents.rules.totals import NOTHING
 from agents.tools import User
 
 SCHEMA = {"type": "object", "additionalProperties": True}
@@ -11,7 +12,7 @@ ADA = User("Ada", "Ada L", "ada@Example.com", ("Trainees", "support"))
 
 def evaluated(when, arguments):
     rules.check(when, SCHEMA)
-    return rules.evaluate(when, arguments, SCHEMA, ADA, lambda window, everyone: [])
+    return rules.evaluate(when, arguments, SCHEMA, ADA, lambda path, window, everyone: NOTHING)
 
 
 @pytest.mark.parametrize(

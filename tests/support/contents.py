@@ -3,6 +3,7 @@
 from django.apps import apps
 from django.db import connection, transaction
 
+from chatapp.audit import chain
 from chatapp.audit.models import Head
 from chatapp.audit.versions import new_version
 from chatapp.conversations.models import Conversation
@@ -23,6 +24,7 @@ class Contents:
         with connection.cursor() as cursor:
             for table, rows in self.rows.items():
                 cursor.execute(f"DELETE FROM {table}")
+                chain.lock()  # once the conversations have been
                 if rows:
                     cursor.executemany(f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(rows[0]))})", rows)
         Head.objects.update(**self.head)

@@ -21,7 +21,7 @@ def texts(page, xpath):
 
 
 def alert(page):
-    return " ".join(texts(page, "//*[@role='alert' or contains(@class, 'errorlist')]"))
+    return " ".join(texts(page, "//*[@role='alert' or contains(@class, 'errorlist')][not(ancestor::template)]"))
 
 
 def status(page):

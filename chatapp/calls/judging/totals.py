@@ -18,8 +18,10 @@ from django.utils import timezone
 from agents import rules
 from agents.rules.totals import NOTHING, Sums, sums_of
 from agents.tools.base import Arguments
+from chatapp.audit import chain
 from chatapp.audit.versions import Config, current_config, once_a_version
 from chatapp.calls.models import CallStatus, RunningTotal, Series, Settlement, ToolCall
+from chatapp.catalog.models import Tool
 from chatapp.db.queries import prepared
 from chatapp.db.rows import insert, save_all
 from chatapp.db.transactions import lock_numbers, writing
@@ -205,7 +207,8 @@ def extend(tool_id: int, path: str, everyone: bool, floor: datetime) -> None:
     lock([tool_id])
     calls = ToolCall.objects.filter(tool=tool_id)
     latest = calls.aggregate(latest=Max("started_at"))["latest"] or floor
-    series, _new = Series.objects.get_or_create({"covers_after": latest}, tool_id=tool_id, path=path, everyone=everyone)
+    key = {"tool_id": tool_id, "path": path, "everyone": everyone}
+    series = Series.objects.filter(**key).first() or Series(**key, covers_after=latest)
     times = calls.filter(started_at__range=(floor, series.covers_after)).order_by("-started_at")
     last = times.values_list("started_at", flat=True)[CALLS_AT_ONCE:].first()
     reached = min(last - INSTANT if last else floor, series.covers_after)
@@ -214,11 +217,15 @@ def extend(tool_id: int, path: str, everyone: bool, floor: datetime) -> None:
         if (owner := owner_in(series, call.user_id)) not in sums:
             sums[owner] = next(map(Sums.parse, earliest_sums(series.pk, owner, False)), NOTHING)
         after, sums[owner] = sums[owner], sums[owner].minus(sums_of([call.arguments], path))
-        place = {"series_id": series.pk, "owner": owner, "correction": False, "at": call.at}
+        place = {"owner": owner, "correction": False, "at": call.at}
         rows.append(RunningTotal(**place, before=str(sums[owner]), after=str(after)))
-    insert(rows[::-1])
-    series.covers_after = reached
-    series.save()
+    chain.lock()  # as whoever deletes the tool does
+    if Tool.objects.filter(pk=tool_id).exists():
+        series.covers_after = reached
+        series.save()
+        for row in rows:
+            row.series_id = series.pk
+        insert(rows[::-1])
 
 
 def drop_unneeded() -> None:

@@ -35,7 +35,7 @@ export class MessageList extends HTMLElement {
     const earlier = () => this.#loadEarlier(EARLIER).catch((error) => report(this, error));
     this.addEventListener("scroll", () => {
       // Content that grows also leaves the bottom behind. Only a move upwards is the reader's.
-      if (this.scrollHeight - this.scrollTop - this.clientHeight < NEAR_BOTTOM_PX) this.#following = true;
+      if (this.#isAtBottom) this.#following = true;
       else if (this.scrollTop < this.#lastTop) this.#following = false;
       this.#lastTop = this.scrollTop;
       find(this, ".jump").hidden = this.#following;
@@ -53,6 +53,10 @@ export class MessageList extends HTMLElement {
       this.focus(); // the button is about to go
       this.follow();
     });
+  }
+
+  get #isAtBottom() {
+    return this.scrollHeight - this.scrollTop - this.clientHeight < NEAR_BOTTOM_PX;
   }
 
   follow() {
@@ -130,8 +134,6 @@ export class MessageList extends HTMLElement {
     const missed = !this.#preview && snapshot.seq > (this.#heading?.seq ?? 0) + 1;
     for (const id of missed ? this.#known.keys() : []) if (!ids.has(id)) this.#known.delete(id);
     this.showUpdate({ heading: snapshot, messages: snapshot.messages, tool_calls: [] });
-    // Emptying the list scrolled it up. If that event is still to come, it would pass for the reader's move.
-    if (this.#following) this.follow();
   }
 
   /** @param {Update} update */
@@ -139,6 +141,7 @@ export class MessageList extends HTMLElement {
     const finished = messages.filter(
       ({ id, status }) => status === "done" && this.#known.get(id)?.message.status === "streaming",
     );
+    if (this.scrollTop < this.#lastTop && !this.#isAtBottom) this.#following = false; // its event is yet to come
     this.#heading = heading;
     this.dataset.state = heading.state;
     if (heading.leaf === this.#preview) this.#preview = null;
@@ -147,6 +150,8 @@ export class MessageList extends HTMLElement {
     this.#draw();
     find(this, ".welcome").hidden = heading.leaf !== null;
     find(this, ".loading").hidden = true;
+    // Whatever shrank on the way has scrolled the list up, and that event would pass for the reader's move.
+    if (this.#following) this.follow();
     for (const { id } of finished) fire(this, "announce", this.#assistant(id)?.querySelector(".prose")?.textContent);
     for (const call of [...messages.flatMap((message) => message.tool_calls), ...tool_calls]) this.#announce(call);
   }
