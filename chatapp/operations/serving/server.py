@@ -116,15 +116,6 @@ class Socket(WebSocketProtocol):  # type: ignore[misc]
             self.application_queue.get_nowait()
         super().onClose(*args)
 
-    def sendData(self, data: bytes, *args: Any, **kwargs: Any) -> None:
-        """Twisted would first ask the event loop whether the socket takes data, which costs more than the sending."""
-        transport = self.transport
-        if not (unsent(transport) or self.send_queue or transport.disconnecting or transport.disconnected):
-            sent = transport.writeSomeData(data)
-            data = data[sent:] if isinstance(sent, int) else data  # otherwise it is an error, which Twisted then meets
-        if data:
-            super().sendData(data, *args, **kwargs)
-
     def serverSend(self, content: str | bytes, binary: bool = False) -> None:
         """Autobahn holds what we send to the limit for what we receive, and a snapshot can be far larger."""
         if self.state in (self.STATE_CLOSING, self.STATE_CLOSED):
