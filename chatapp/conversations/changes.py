@@ -228,7 +228,8 @@ def locked_conversation(conversation_id: UUID) -> Iterator[Change]:
     if not (found := lock_conversations(conversation_id)):
         raise Conversation.DoesNotExist
     change = Change(conversation := found[0], current_config())
-    before = summary(conversation, change.turn)
+    before, events = summary(conversation, change.turn), list[dict[str, Any]]()
+    transaction.on_commit(partial(publish, events))  # before the work that the change starts, which has events too
     yield change
     conversation.seq += change.visible
     change.save()
@@ -236,9 +237,14 @@ def locked_conversation(conversation_id: UUID) -> Iterator[Change]:
         change.note_use()
         with translation.override(conversation.language):
             event = snapshots.update(conversation, change.turn, change.messages.values(), change.calls.values())
-        transaction.on_commit(partial(bus.publish, {**event, "language": conversation.language}))
+        events.append({**event, "language": conversation.language})
     if (after := summary(conversation, change.turn)) != before:
         tell_listed(conversation, after)
+
+
+def publish(events: list[dict[str, Any]]) -> None:
+    for event in events:
+        bus.publish(event)
 
 
 def change_each(conversation_ids: Iterable[UUID], work: Callable[[Change], None]) -> list[UUID]:

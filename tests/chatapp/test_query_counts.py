@@ -12,6 +12,7 @@ from chatapp.accounts.credentials import issue_token
 from chatapp.accounts.models import User
 from chatapp.calls import running
 from chatapp.calls.models import ToolCall
+from chatapp.events.bus import bus
 from tests.support.streams import answer, calls
 
 
@@ -103,3 +104,16 @@ def test_each_decision_of_a_batch_reads_only_its_own_call(desk, monkeypatch):
     for call in seen[1:51]:
         desk.approve([call])
     assert loaded["x"] == 2 * 50  # to decide it, and to store its outcome
+
+
+def test_each_update_is_published_before_the_work_that_it_starts_so_that_no_watcher_needs_a_snapshot(desk, monkeypatch):
+    real, order = bus.call, []
+
+    def noting(function, *args):
+        order.append(args[1]["type"] if function == bus.send else function.__name__)
+        real(function, *args)
+
+    monkeypatch.setattr(bus, "call", noting)
+    desk.approve(desk.ask(1))
+    steps = [each for each in order if each in ("update", "Runner", "launch")]
+    assert steps == ["update", "Runner", "update", "update", "launch", "update", "Runner", "update"]
