@@ -1,0 +1,162 @@
+"""Has a user sign a challenge with a passkey, and checks the signature, at once and later.
+
+A passkey is a row of allauth's `Authenticator`. fido2 is imported at first use, which spares an idle server 4 MB.
+"""
+
+import struct
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from allauth.mfa.models import Authenticator
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.http import urlsafe_base64_decode, urlsafe_base64_encode
+from django.utils.translation import gettext as _
+
+from chatapp.accounts.models import User
+from chatapp.accounts.relying_party import RelyingParty, relying_party
+from chatapp.common.errors import Conflict, Invalid
+
+if TYPE_CHECKING:
+    from fido2.webauthn import AttestedCredentialData
+
+# fido2 has no error of its own for what it cannot read or verify. These come from its parsers and from cryptography.
+UNSOUND = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    InvalidSignature,
+    LookupError,
+    RuntimeError,
+    TypeError,
+    UnsupportedAlgorithm,
+    ValueError,
+    struct.error,
+)
+
+
+@dataclass(frozen=True)
+class Proof:
+    """A WebAuthn assertion, with the key that checks it. All but the name are base64url, and the key is COSE."""
+
+    credential_id: str
+    public_key: str
+    client_data: str
+    authenticator_data: str
+    signature: str
+    passkey_name: str
+
+
+def request_options(request: HttpRequest, user: User, challenge: bytes) -> dict[str, Any]:
+    """What `signWithPasskey` needs to have this user sign the challenge, which has at least 16 bytes.
+
+    Raises `Conflict` if passkeys do not work at this address, or the user has none for it.
+    """
+    party = relying_party(request)
+    if not (credentials := [credential_of(each) for each in passkeys_of(user) if works_at(party, each)]):
+        raise Conflict(_("You have no passkey for this address. Add one under Settings, on the page of your sign-ins."))
+    return options_for(party, credentials, challenge)
+
+
+def verify(request: HttpRequest, user: User, challenge: bytes, response: dict[str, Any]) -> Proof:
+    """Checks that one of the user's passkeys has signed the challenge at this address, and notes its use.
+
+    Raises `Invalid` otherwise. The same response passes again, so the caller must let a challenge act only once.
+    """
+    from fido2.webauthn import AuthenticationResponse
+
+    try:
+        server = relying_party(request).server()
+    except Conflict as refusal:
+        raise Invalid(str(refusal)) from refusal
+    stored = list(passkeys_of(user))
+    credentials = [credential_of(each) for each in stored]
+    try:
+        answer = AuthenticationResponse.from_dict(response)
+        _options, state = server.authenticate_begin(challenge=challenge, user_verification=verification_required())
+        credential = server.authenticate_complete(state, credentials, answer)
+    except UNSOUND as error:
+        raise not_accepted() from error
+    passkey = stored[credentials.index(credential)]
+    if not passkeys_of(user).filter(pk=passkey.pk).update(last_used_at=timezone.now()):
+        raise not_accepted()  # it has just been removed
+    return Proof(
+        **key_of(credential),
+        client_data=urlsafe_base64_encode(answer.response.client_data),
+        authenticator_data=urlsafe_base64_encode(answer.response.authenticator_data),
+        signature=urlsafe_base64_encode(answer.response.signature),
+        passkey_name=passkey.data["name"],
+    )
+
+
+def is_genuine(proof: Proof, challenge: bytes) -> bool:
+    """Whether the proof's key signed this challenge, for a user who was present and verified. It makes no query.
+
+    Whose key that is, the audit record says, in the entry `user.passkey_added`.
+    """
+    from fido2 import cbor
+    from fido2.cose import CoseKey
+    from fido2.webauthn import AuthenticatorData, CollectedClientData
+
+    try:
+        client = CollectedClientData(urlsafe_base64_decode(proof.client_data))
+        authenticator = AuthenticatorData(urlsafe_base64_decode(proof.authenticator_data))
+        key: Any = cbor.decode(urlsafe_base64_decode(proof.public_key))
+        CoseKey.parse(key).verify(authenticator + client.hash, urlsafe_base64_decode(proof.signature))
+    except UNSOUND:
+        return False
+    return (
+        client.type == CollectedClientData.TYPE.GET
+        and client.challenge == challenge
+        and authenticator.is_user_present()
+        and authenticator.is_user_verified()
+    )
+
+
+def all_passkeys() -> QuerySet[Any]:
+    passkeys: QuerySet[Any] = Authenticator.objects.filter(type=Authenticator.Type.WEBAUTHN).order_by("pk")
+    return passkeys
+
+
+def passkeys_of(user: User) -> QuerySet[Any]:
+    return all_passkeys().filter(user=user)
+
+
+def credential_of(passkey: Authenticator) -> "AttestedCredentialData":
+    credential: AttestedCredentialData = passkey.wrap().authenticator_data.credential_data
+    return credential
+
+
+def key_of(credential: "AttestedCredentialData") -> dict[str, str]:
+    """Its id and public key, as both a proof and the audit record spell them."""
+    from fido2 import cbor
+
+    return {
+        "credential_id": urlsafe_base64_encode(credential.credential_id),
+        "public_key": urlsafe_base64_encode(cbor.encode(credential.public_key)),
+    }
+
+
+def works_at(party: RelyingParty, passkey: Authenticator) -> bool:
+    return bool(passkey.wrap().authenticator_data.rp_id_hash == party.host_digest)
+
+
+def options_for(party: RelyingParty, credentials: "list[AttestedCredentialData]", challenge: bytes) -> dict[str, Any]:
+    """PublicKeyCredentialRequestOptions, as JSON. With no credentials, the browser offers all that it has."""
+    options, _state = party.server().authenticate_begin(
+        credentials, challenge=challenge, user_verification=verification_required()
+    )
+    return dict(options.public_key)
+
+
+def verification_required() -> Any:
+    """The device must ask for its PIN, a fingerprint or a face. A touch alone does not say who is there."""
+    from fido2.webauthn import UserVerificationRequirement
+
+    return UserVerificationRequirement.REQUIRED
+
+
+def not_accepted() -> Invalid:
+    return Invalid(_("The passkey was not accepted. Try again, with one that is listed on the page of your sign-ins."))
