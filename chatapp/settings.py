@@ -123,10 +123,14 @@ LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "/"
 ACCOUNT_ADAPTER = "chatapp.accounts.sign_in.Adapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_RATE_LIMITS = {"passkey_challenge": "30/m/ip"}  # besides allauth's own
 ACCOUNT_SESSION_REMEMBER = True
 SOCIALACCOUNT_ADAPTER = "chatapp.accounts.oidc.Adapter"
 MFA_ADAPTER = "chatapp.accounts.totp.Adapter"
-MFA_FORMS = {"activate_totp": "chatapp.accounts.totp_forms.ActivateForm"}
+MFA_FORMS = {
+    "activate_totp": "chatapp.accounts.totp_forms.ActivateForm",
+    "generate_recovery_codes": "chatapp.accounts.totp_forms.RenewCodesForm",
+}
 MFA_TOTP_ISSUER = "Countersign"
 MFA_TOTP_TOLERANCE = 1  # the code before and the code after, for a slow hand or clock
 MFA_RECOVERY_CODES_SHOW_ONCE = True

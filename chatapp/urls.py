@@ -7,7 +7,7 @@ from django.views.i18n import JavaScriptCatalog
 from chatapp.api.pages import chat
 from chatapp.api.root import api
 from chatapp.console import home, personal, tool, toolset
-from chatapp.console.accounts import connections, invitations, login, sessions
+from chatapp.console.accounts import connections, invitations, login, passkeys, sessions
 from chatapp.console.grid import grid
 from chatapp.console.retention import erasure, retention
 from chatapp.console.tester import tester
@@ -28,6 +28,9 @@ urlpatterns = [
     path("settings/sign-ins", sessions.sign_ins, name="sign_ins"),
     path("settings/sign-ins/end", sessions.sign_out_others, name="sign_out_others"),
     path("settings/sign-ins/<int:pk>/end", sessions.sign_out_others, name="sign_out_one"),
+    path("settings/sign-ins/passkeys/add", passkeys.add, name="add_passkey"),
+    path("settings/sign-ins/passkeys/options", passkeys.begin_adding, name="begin_adding_passkey"),
+    path("settings/sign-ins/passkeys/<int:pk>/remove", passkeys.remove, name="remove_passkey"),
     path("images/<int:pk>", review.image, name="image"),
     path("api/", api.urls),
     path("admin/", admin.site.admin_view(home.home)),
@@ -61,6 +64,8 @@ urlpatterns = [
     path("accounts/no-password/", RedirectView.as_view(pattern_name="settings"), name="account_set_password"),
     path("accounts/oidc/<slug:name>/", login.start_oidc, name="oidc"),
     path("accounts/oidc/<slug:name>/return", login.oidc_callback, name="oidc_return"),
+    path("accounts/passkey/", passkeys.sign_in, name="passkey_sign_in"),
+    path("accounts/passkey/options", passkeys.begin_signing_in, name="begin_passkey_sign_in"),
     path("accounts/code/", login.ask_for_code, name="mfa_authenticate"),
     path("accounts/totp/", RedirectView.as_view(pattern_name="sign_ins"), name="mfa_index"),
     path("accounts/totp/on/", login.turn_on, name="mfa_activate_totp"),

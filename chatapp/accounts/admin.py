@@ -9,10 +9,12 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.accounts import totp
+from chatapp.accounts import passkey_changes, totp
 from chatapp.accounts.forms import LimitedToGroups
 from chatapp.accounts.models import Token, User
+from chatapp.accounts.sessions import end_sessions
 from chatapp.common.widgets import TEXTS
+from chatapp.db.transactions import writing
 from chatapp.webforms.admin import GuardedAdmin
 
 ROLES: Any = (_("Groups and roles"), {"fields": ["groups", "is_active", "is_admin"]})
@@ -37,7 +39,7 @@ class UserAdmin(GuardedAdmin[User], auth_admin.UserAdmin[User]):
     form, add_form = UserChangeForm, UserCreationForm
     formfield_overrides = TEXTS
     list_display = ["username", "name", "group_names", "is_active", "is_admin", "is_reviewer", "has_totp", "last_login"]
-    actions = ["reset_totp"]
+    actions = ["reset_totp", "remove_passkeys"]
     list_filter = ["is_active", "is_admin", "is_reviewer", "groups"]
     search_fields = ["username", "name", "email"]
     filter_horizontal = ["groups", "review_groups"]
@@ -45,7 +47,7 @@ class UserAdmin(GuardedAdmin[User], auth_admin.UserAdmin[User]):
     add_fieldsets: Any = [(None, {"fields": ["username", "password1", "password2", "name", "email"]}), ROLES, REVIEW]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
-        enrolled = Exists(Authenticator.objects.filter(user=OuterRef("pk")))
+        enrolled = Exists(Authenticator.objects.filter(user=OuterRef("pk"), type=Authenticator.Type.TOTP))
         return super().get_queryset(request).prefetch_related("groups").annotate(enrolled=enrolled)
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
@@ -55,14 +57,31 @@ class UserAdmin(GuardedAdmin[User], auth_admin.UserAdmin[User]):
     def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
         return False  # conversations and approvals name their user for good
 
-    @admin.action(description=_("Reset the authenticator app, and sign out"))
+    @admin.action(description=_("Reset the authenticator app and passkeys, and sign out"))
     def reset_totp(self, request: HttpRequest, users: QuerySet[User]) -> None:
         for user in users:
             if user == request.user:  # or a stolen session could replace it
                 messages.error(request, _("Another administrator, or the command resettotp, must reset your own."))
             else:
                 totp.reset(user)
-                messages.success(request, _("%(username)s can now sign in without a code.") % {"username": user})
+                words = _("%(username)s can now sign in without a code, and has no passkeys.")
+                messages.success(request, words % {"username": user})
+
+    @admin.action(description=_("Remove the passkeys, and sign out"))
+    def remove_passkeys(self, request: HttpRequest, users: QuerySet[User]) -> None:
+        for user in users:
+            if user == request.user:  # there it needs a recent sign-in
+                messages.error(request, _("Remove your own passkeys under Settings, on the page of your sign-ins."))
+                continue
+            with writing():
+                if removed := passkey_changes.remove(user):
+                    end_sessions(user)
+            if removed:
+                messages.success(
+                    request, _("%(username)s now has no passkeys, and is signed out.") % {"username": user}
+                )
+            else:
+                messages.warning(request, _("%(username)s has no passkeys, so nothing was done.") % {"username": user})
 
     @admin.display(description="TOTP", boolean=True)
     def has_totp(self, user: Any) -> bool:

@@ -115,6 +115,14 @@ def is_genuine(proof: Proof, challenge: bytes) -> bool:
     )
 
 
+def signs_in(user: User) -> bool:
+    """Whether the user's passkeys sign them in, in place of their password.
+
+    Whoever has an identity provider must come through it, since only then does it update their groups or refuse them.
+    """
+    return user.has_usable_password() and not user.identity_set.exists()
+
+
 def all_passkeys() -> QuerySet[Any]:
     passkeys: QuerySet[Any] = Authenticator.objects.filter(type=Authenticator.Type.WEBAUTHN).order_by("pk")
     return passkeys

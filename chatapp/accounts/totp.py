@@ -14,6 +14,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
+from chatapp.accounts import passkey_changes
 from chatapp.accounts.models import User
 from chatapp.accounts.sessions import end_sessions
 from chatapp.audit.chain import About, record
@@ -45,6 +46,10 @@ class Adapter(DefaultMFAAdapter):  # type: ignore[misc]
 
     def get_totp_label(self, user: User) -> str:
         return user.username
+
+    def is_mfa_enabled(self, user: User, types: list[str] | None = None) -> bool:
+        """Only an app counts. allauth would also ask for a code after a passkey has been added, which gives none."""
+        return user.is_authenticated and (types is None or Authenticator.Type.TOTP in types) and is_enrolled(user)
 
     def can_delete_authenticator(self, authenticator: Any) -> bool:
         return not is_required(authenticator.user)
@@ -86,8 +91,9 @@ def hold_back(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[
 
 @transaction.atomic
 def reset(user: User) -> None:
-    """The lost device may be signed in, so the user's sessions end too."""
+    """Removes the app and its recovery codes. The lost device may have passkeys and be signed in, so those end too."""
     note(user, "user.totp_reset")
+    passkey_changes.remove(user)
     Authenticator.objects.filter(user=user).delete()
     end_sessions(user)
 
@@ -106,7 +112,9 @@ def enrolled(request: HttpRequest, user: User, authenticator: Any, **others: Any
 
 @receiver(signals.authenticator_removed)
 def withdrawn(user: User, authenticator: Any, **others: Any) -> None:
+    """allauth keeps the recovery codes while a passkey is left, and they would work again with the next app."""
     if authenticator.type == Authenticator.Type.TOTP:
+        Authenticator.objects.filter(user=user, type=Authenticator.Type.RECOVERY_CODES).delete()
         note(user, "user.totp_disabled")
 
 

@@ -22,6 +22,7 @@ from chatapp.review.models import Hold
 from tests.support.forms import forms_in, open_form
 from tests.support.identity import code_for
 from tests.support.pages import visitor
+from tests.support.passkeys import Passkey
 from tests.support.peers import json_response
 from tests.support.server import ROOT
 from tests.support.site import REFUND
@@ -35,6 +36,7 @@ MAKES_SOMETHING_NEW = """
     /review/*?act&message&text /review/*?act&text /review/holds?act&text&user /settings/?days&name&scopes
     /setup/*?password&repeat&username /accounts/totp/on/?code /accounts/totp/codes/new/?
     /accounts/code/?code /accounts/login/?login&password /accounts/oidc/company/?
+    /accounts/passkey/?credential /settings/sign-ins/passkeys/add?credential&name
     /accounts/password/?oldpassword&password1&password2 /invitation/*/set-password/?new_password1&new_password2
     /admin/accounts/user/*/password/?password1&password2&set-password&username
     /admin/accounts/user/*/password/?password1&password2&set-password&unset-password&usable_password&username
@@ -44,6 +46,7 @@ NAMES_ITS_OBJECT_AND_THE_STATE_WANTED = """
     /admin/switch/?all /admin/switch/?on&toolset /admin/switch/?tool /admin/switch/?toolset
     /admin/toolsets/*/?function&only_reads&who /review/*?act /settings/connections/*?address&key
     /settings/sign-ins/end? /settings/tokens/*/revoke? /accounts/logout/? /accounts/totp/off/?
+    /settings/sign-ins/passkeys/*/remove?
 """
 ONLY_READS = """
     /admin/catalog/model/*/test/? /admin/catalog/provider/*/test/? /admin/toolsets/*/?read /admin/erasure/?user
@@ -69,6 +72,7 @@ def furnished(site, clerk, model, service):
     clerk.ask().approve().rest()
     admin = User.objects.get(username="admin")
     issue_token(admin, [])
+    Passkey(admin)
     Hold.objects.create(user=User.objects.get(username="signer"), placed_by=admin, reason="A dispute")
     IdentityProvider.objects.create(name="company", issuer=service.url).identity_set.create(
         user=ToolCall.objects.get().user, subject="u1"

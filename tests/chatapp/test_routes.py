@@ -23,7 +23,8 @@ ROUTES = [
     (
         set(VISITORS),
         """/translations.js /api/openapi.json /accounts/inactive/ /accounts/logout/
-        /accounts/no-password/ /accounts/totp/ /invitation/{uidb64}/{token}/""",
+        /accounts/no-password/ /accounts/totp/ /invitation/{uidb64}/{token}/
+        POST:/accounts/passkey/ POST:/accounts/passkey/options""",
     ),
     ({None}, "/accounts/login/"),
     (set(), "/setup/{token} /api/ /settings/connections/{toolset} /settings/connections/{toolset}/return"),
@@ -35,6 +36,7 @@ ROUTES = [
         POST:/settings/tokens/{pk}/revoke POST:/settings/standing/{pk}/revoke
         /api/conversations POST:/api/conversations /api/approvals POST:/api/files /api/me/data.jsonl
         /api/choices /settings/sign-ins POST:/settings/sign-ins/end POST:/settings/sign-ins/{pk}/end
+        /settings/sign-ins/passkeys/add POST:/settings/sign-ins/passkeys/options /settings/sign-ins/passkeys/{pk}/remove
         /accounts/code/ /accounts/totp/on/ /accounts/totp/off/ /accounts/totp/codes/ /accounts/totp/codes/new/""",
     ),
     (

@@ -1,6 +1,7 @@
 """The pages of signing in through an identity provider, and with an authenticator app."""
 
 from collections.abc import Callable
+from functools import wraps
 
 from allauth.account.internal.flows.login import record_authentication
 from allauth.account.utils import get_next_redirect_url, perform_login
@@ -9,7 +10,7 @@ from allauth.decorators import rate_limit
 from django.contrib import auth
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.module_loading import import_string
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
@@ -22,7 +23,7 @@ from chatapp.accounts.models import IdentityProvider
 from chatapp.accounts.sign_in import note_failure
 from chatapp.permissions.models import groups_restrict
 
-View = Callable[[HttpRequest], HttpResponse]
+View = Callable[..., HttpResponse]
 
 ENABLED = IdentityProvider.objects.filter(enabled=True)
 
@@ -70,19 +71,32 @@ def refused(request: HttpRequest, detail: str, status: int = 403) -> HttpRespons
 
 
 def ask_for_code(request: HttpRequest) -> HttpResponse:
+    if request.method == "POST" and "code" not in request.POST:  # allauth would take a passkey in its place
+        return redirect("mfa_authenticate")
     response: HttpResponse = import_string("allauth.mfa.base.views.authenticate")(request)
     return response
 
 
-def after_recent_sign_in(name: str) -> View:
-    """One of allauth's views, imported at first use. Its own check needs a password, which not everyone has."""
+def needs_recent_sign_in(view: View) -> View:
+    """Has the user sign in again, unless they just have. allauth's check needs a password, which not everyone has."""
 
     @never_cache
     @login_required
+    @wraps(view)
+    def guarded(request: HttpRequest, **arguments: object) -> HttpResponse:
+        if not sessions.is_recent(request):
+            return render(request, "mfa/sign_in_again.html", {"overdue": totp.is_overdue(from_page(request).user)})
+        return view(request, **arguments)
+
+    return guarded
+
+
+def after_recent_sign_in(name: str) -> View:
+    """One of allauth's views, imported at first use."""
+
+    @needs_recent_sign_in
     def view(request: HttpRequest) -> HttpResponse:
         context = {"overdue": totp.is_overdue(from_page(request).user)}
-        if not sessions.is_recent(request):
-            return render(request, "mfa/sign_in_again.html", context)
         response: HttpResponse = import_string(f"allauth.mfa.{name}").as_view(extra_context=context)(request)
         return response
 

@@ -1,4 +1,4 @@
-"""A user's own sign-ins: their authenticator app, the browsers that are signed in, and recent attempts."""
+"""A user's own sign-ins: their authenticator app and passkeys, the browsers that are signed in, and recent attempts."""
 
 import json
 
@@ -12,15 +12,22 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from chatapp.accounts import totp
+from chatapp.accounts import passkey_changes, passkeys, totp
 from chatapp.accounts.authentication import from_page
 from chatapp.accounts.models import User
+from chatapp.accounts.relying_party import relying_party
 from chatapp.accounts.sessions import end_sessions
 from chatapp.audit.chain import About, record
 from chatapp.audit.models import Entry
+from chatapp.common.errors import Conflict
 
 ATTEMPTS_SHOWN = 30
-METHODS = {"password": _("password"), "totp": _("authenticator app"), "recovery_codes": _("recovery code")}
+METHODS = {
+    "password": _("password"),
+    "totp": _("authenticator app"),
+    "recovery_codes": _("recovery code"),
+    "passkey": _("passkey"),
+}
 # In order, since each browser also names those that it descends from.
 BROWSERS = {"Edg": "Edge", "OPR/": "Opera", "Firefox/": "Firefox", "Chrome/": "Chrome", "Safari/": "Safari"}
 SYSTEMS = {"Android": "Android", "iPhone": "iOS", "iPad": "iOS", "Windows": "Windows", "Mac": "macOS", "Linux": "Linux"}
@@ -44,6 +51,15 @@ def attempts(user: User) -> list[dict[str, object]]:
     ]
 
 
+def listed_passkeys(request: HttpRequest, user: User) -> list[tuple[Authenticator, bool]]:
+    """Each with whether it was made for another host than this."""
+    try:
+        party = relying_party(request)
+    except Conflict:
+        return [(each, True) for each in passkeys.passkeys_of(user)]
+    return [(each, not passkeys.works_at(party, each)) for each in passkeys.passkeys_of(user)]
+
+
 @never_cache
 @login_required
 def sign_ins(request: HttpRequest) -> HttpResponse:
@@ -55,6 +71,9 @@ def sign_ins(request: HttpRequest) -> HttpResponse:
         "enrolled": totp.is_enrolled(user),
         "required": totp.is_required(user),
         "codes_left": len(codes.wrap().get_unused_codes()) if codes else 0,
+        "passkeys": listed_passkeys(request, user),
+        "passkeys_sign_in": passkeys.signs_in(user),
+        "max_passkeys": passkey_changes.MAX_PASSKEYS,
         "identities": user.identity_set.select_related("provider"),
         "sessions": [(each, browser_name(each.user_agent), each.is_current()) for each in sessions],
         "attempts": attempts(user),

@@ -10,7 +10,7 @@ from chatapp.operations.database import prepare
 
 
 class Command(BaseCommand):
-    help = _("Removes a user's authenticator app and recovery codes, and signs them out.")
+    help = _("Removes a user's authenticator app, recovery codes and passkeys, and signs them out.")
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -21,4 +21,4 @@ class Command(BaseCommand):
         if not (user := User.objects.filter(username__iexact=options["username"]).first()):
             raise CommandError(_("There is no user named “%(username)s”.") % options)
         totp.reset(user)
-        self.stdout.write(_("%(username)s can now sign in without a code.") % options)
+        self.stdout.write(_("%(username)s can now sign in without a code, and has no passkeys.") % options)
