@@ -4,7 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from agents.wording import Phrase, joined
+from agents.provenance import Trace
+from agents.text import shorten
+from agents.wording import Phrase, as_it_is, joined
+
+NAMED_TRACES = 3  # in a verdict's reason. Each argument has its own mark.
 
 
 class Level(StrEnum):
@@ -38,6 +42,9 @@ class RuleResult:
     matched: bool
     error: str = ""  # why it could not be evaluated, which counts as a match
     figures: Sequence[Phrase] = ()  # the totals and counts that it read
+    signatures: int = 1
+    passkey: bool = False
+    message: str = ""  # its author's own words
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,10 @@ class Case:
     picks_destination: bool = False  # the model decides where the call goes
     standing: bool = False  # the user has said not to be asked again
     rules: Sequence[RuleResult] = ()
+    is_undo: bool = False
+    preview_changed: bool = False  # since the call was first shown
+    repeats_elsewhere: bool = False  # an identical call has started in the last day, whoever made it
+    traces: Sequence[Trace] = ()
 
 
 @dataclass(frozen=True)
@@ -62,6 +73,17 @@ class Step:
     level: Level | None = None
     approvers: str = ""
     warning: bool = False  # the approver would not expect it
+    signatures: int = 1
+    passkey: bool = False
+
+
+@dataclass(frozen=True)
+class Quorum:
+    """What a call needs of one group."""
+
+    group: str
+    signatures: int = 1  # of different people
+    passkey: bool = False  # each signs with one
 
 
 @dataclass(frozen=True)
@@ -69,8 +91,13 @@ class Verdict:
     level: Level
     reason: Phrase
     warning: bool = False
-    approvers: tuple[str, ...] = ()  # each of these groups must sign
+    quorums: tuple[Quorum, ...] = ()
     steps: tuple[Step, ...] = ()
+
+    @property
+    def approvers(self) -> tuple[str, ...]:
+        """The groups that must sign."""
+        return tuple(quorum.group for quorum in self.quorums)
 
 
 def judge(case: Case) -> Verdict:
@@ -81,7 +108,10 @@ def judge(case: Case) -> Verdict:
     if case.standing and permitted.level is Level.ASK:
         steps = [replace(step, level=None) for step in steps]
         steps.append(Step(Phrase("The user has a standing approval for this."), Level.ALLOW))
-    return conclude([*steps, *map(rule_step, case.rules), *circumstance_steps(case)])
+    verdict = conclude([*steps, *map(rule_step, case.rules), *circumstance_steps(case)])
+    if verdict.level in (Level.ASK, Level.COUNTERSIGN) and (cautions := caution_steps(case)):
+        return conclude([*verdict.steps, *cautions])
+    return verdict
 
 
 def permission_verdict(grants: Sequence[Grant]) -> Verdict:
@@ -97,9 +127,18 @@ def conclude(steps: list[Step]) -> Verdict:
     """The strictest step wins. A warning is worth reading also where something stricter has won."""
     level = max((step.level for step in steps if step.level), key=lambda level: level.rank)
     told = [step for step in steps if step.level is level or (step.warning and level is not Level.DENY)]
-    approvers = tuple(sorted({step.approvers for step in told if step.level is Level.COUNTERSIGN}))
+    quorums = quorums_of([step for step in told if step.level is Level.COUNTERSIGN])
     return Verdict(
-        level, joined([step.words for step in told]), any(step.warning for step in told), approvers, tuple(steps)
+        level, joined([step.words for step in told]), any(step.warning for step in told), quorums, tuple(steps)
+    )
+
+
+def quorums_of(steps: list[Step]) -> tuple[Quorum, ...]:
+    """Where several steps name one group, it must satisfy them all."""
+    by_group = {name: [step for step in steps if step.approvers == name] for name in {step.approvers for step in steps}}
+    return tuple(
+        Quorum(name, max(step.signatures for step in own), any(step.passkey for step in own))
+        for name, own in sorted(by_group.items())
     )
 
 
@@ -148,16 +187,42 @@ def rule_step(rule: RuleResult) -> Step:
         return Step(joined([Phrase("The rule “%(rule)s” does not match.", rule=rule.name), *rule.figures]))
     words = {
         Level.ASK: Phrase("The rule “%(rule)s” asks for approval.", rule=rule.name),
-        Level.COUNTERSIGN: Phrase(
-            "Someone in “%(approvers)s” must also sign: rule “%(rule)s”.", rule=rule.name, approvers=rule.approvers
-        ),
+        Level.COUNTERSIGN: signing_words(rule),
         Level.DENY: Phrase("The rule “%(rule)s” forbids this call.", rule=rule.name),
     }[rule.level]
     if rule.error:
         words = joined(
             [words, Phrase("It could not be evaluated (%(error)s), so it counts as matched.", error=rule.error)]
         )
-    return Step(joined([words, *rule.figures]), rule.level, rule.approvers)
+    words = joined([words, *([as_it_is(rule.message)] if rule.message else []), *rule.figures])
+    return Step(words, rule.level, rule.approvers, signatures=rule.signatures, passkey=rule.passkey)
+
+
+def signing_words(rule: RuleResult) -> Phrase:
+    names = {"rule": rule.name, "approvers": rule.approvers}
+    words = (
+        Phrase("Someone in “%(approvers)s” must also sign: rule “%(rule)s”.", **names)
+        if rule.signatures == 1
+        else Phrase(
+            "%(count)s people in “%(approvers)s” must also sign: rule “%(rule)s”.", count=rule.signatures, **names
+        )
+    )
+    return joined([words, Phrase("A signature needs a passkey.")]) if rule.passkey else words
+
+
+def caution_steps(case: Case) -> list[Step]:
+    """What someone who is asked anyway should know. None of it raises the level."""
+    cautions = [
+        Phrase(
+            "“%(text)s” comes from untrusted content, “%(source)s”, and from nothing that the user wrote.",
+            text=shorten(trace.text, 100),
+            source=trace.source,
+        )
+        for trace in case.traces[:NAMED_TRACES]
+    ]
+    if case.repeats_elsewhere and not (case.read_only or case.twin_started):
+        cautions.append(Phrase("An identical call was started elsewhere in the last 24 hours. This would repeat it."))
+    return [Step(words, warning=True) for words in cautions]
 
 
 def circumstance_steps(case: Case) -> list[Step]:
@@ -168,7 +233,11 @@ def circumstance_steps(case: Case) -> list[Step]:
         )
     elif case.twin_ahead and not case.read_only:
         warnings.append(Phrase("An identical call comes earlier in this reply. This would repeat it."))
+    if case.preview_changed:
+        warnings.append(Phrase("The preview has changed since this call was first shown."))
     steps = [Step(words, Level.ASK, warning=True) for words in warnings]
+    if case.is_undo:
+        steps.append(Step(Phrase("An undo always asks."), Level.ASK))
     if case.untrusted_source and (case.picks_destination or not case.read_only):
         words = Phrase(
             "The model has read untrusted content, “%(source)s”, which may have steered it.",

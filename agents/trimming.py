@@ -25,11 +25,11 @@ def tool_tokens(tool: ToolSpec) -> int:
 def message_tokens(message: Message) -> int:
     calls = [text for call in message.calls for text in (call.name, call.arguments, call.result)]
     files = sum(tokens_of(file.name, file.text) + PICTURE_TOKENS * bool(file.picture) for file in message.files)
-    return files + tokens_of(message.text, message.correction, message.reasoning if calls else "", *calls)
+    return files + tokens_of(message.text, message.news, message.correction, message.reasoning if calls else "", *calls)
 
 
 def opening_tokens(prompt: Prompt) -> int:
-    return tokens_of(prompt.system) + sum(map(tool_tokens, prompt.tools))
+    return tokens_of(prompt.system, prompt.news) + sum(map(tool_tokens, prompt.tools))
 
 
 def fitting_start(prompt: Prompt, model: Model, start: int, counted: int) -> int:

@@ -5,12 +5,13 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from chatapp.api.calls import CheckedEdit, Form, Inbox
+from chatapp.api.approvals import Inbox
+from chatapp.api.calls import CheckedEdit, Context, Form
 from chatapp.api.choices import Choices
 from chatapp.conversations.shapes import Found, Snapshot, Summary, Update
 
 schema: dict[str, Any] = TypeAdapter(
-    CheckedEdit | Choices | Form | Found | Inbox | Snapshot | Summary | Update
+    CheckedEdit | Choices | Context | Form | Found | Inbox | Snapshot | Summary | Update
 ).json_schema()
 for shape in schema["$defs"].values():
     shape["additionalProperties"] = False

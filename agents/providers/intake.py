@@ -12,7 +12,7 @@ from agents.text import StreamFilter, clean, mask
 
 MAX_REPLY_CHARACTERS = 2_000_000  # four times the longest output that a GLM model can be asked for
 MAX_SEALED_CHARACTERS = 4 * MAX_REPLY_CHARACTERS
-MAX_CALLS = 256
+MAX_CALLS = 1000
 MAX_NAME_CHARACTERS = 200
 MAX_ID_CHARACTERS = 20_000  # some gateways pack a reasoning signature into the id
 

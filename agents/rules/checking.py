@@ -1,6 +1,7 @@
 """Holds a condition's names against the tool's schema, when the rule is saved."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agents.rules.functions import TEXT_FUNCTIONS, TIME_PARTS, zone_named
@@ -18,13 +19,34 @@ USER: Schema = {"properties": {"username": {}, "name": {}, "email": {}, "groups"
 Scope = dict[str, list[Schema]]  # the schemas of each variable
 
 
-def check(source: str, schema: Schema) -> None:
-    """Raises InvalidRule. A misspelt name would compile, and then make the rule match every call."""
+def check(source: str, schema: Schema, shown: Sequence[str] | None = None) -> None:
+    """Raises InvalidRule. A misspelt name would compile, and then make the rule match every call.
+
+    `shown` has the fields that the tool's preview shows, which is all of them if it is empty. With None, it has none.
+    """
     condition, checker = parse(source), Checker(source, schema)
     program_of(source)
-    checker.schemas_of(condition.tree, {"args": [schema], "user": [USER]})
+    preview = {} if shown is None else {"preview": [schema_showing([field.split(".") for field in shown])]}
+    checker.schemas_of(condition.tree, {"args": [schema], "user": [USER], **preview})
     for tally in condition.tallies:
         checker.check_tally(tally)
+
+
+def schema_showing(paths: list[list[str]]) -> Schema:
+    if not paths or [] in paths:
+        return {}
+    fields = {key: schema_showing([path[1:] for path in paths if path[0] == key]) for key, *_rest in paths}
+    return {"properties": fields, "items": {"properties": fields}}
+
+
+def check_expression(source: str, schema: Schema, *, with_result: bool) -> None:
+    """For an argument of a preview or, `with_result`, of an undo. Raises InvalidRule."""
+    expression = parse(source)
+    program_of(source)
+    for tally in expression.tallies:
+        raise mistake(source, tally.at, Phrase("totals can be used only in a rule."))
+    scope: Scope = {"args": [schema], "result": []} if with_result else {"args": [schema]}
+    Checker(source, schema).schemas_of(expression.tree, scope)
 
 
 @dataclass(frozen=True)
@@ -36,8 +58,7 @@ class Checker:
         """Checks the node, and gives the schemas that describe its value. There are none where that is left open."""
         if node.kind == "name":
             if node.word not in scope and node.word not in WORDS:
-                what = Phrase("“%(name)s” is unknown. Start with args or user.", name=node.word)
-                raise mistake(self.source, node.start, what)
+                raise mistake(self.source, node.start, unknown_name(node.word, scope))
             return scope.get(node.word, [])
         if is_loop(node):
             inner = scope | {node.parts[1].word: self.items(self.schemas_of(node.parts[0], scope))}
@@ -94,3 +115,11 @@ class Checker:
             what = Phrase("there is no “%(name)s” here, only: %(known)s.", name=key, known=", ".join(sorted(known)))
             raise mistake(self.source, at, what)
         return [part["properties"][key] for part in described if key in part.get("properties", {})]
+
+
+def unknown_name(name: str, scope: Scope) -> Phrase:
+    if "user" not in scope:
+        return Phrase("“%(name)s” is unknown. Start with one of: %(known)s.", name=name, known=", ".join(scope))
+    if name == "preview":
+        return Phrase("the tool has no preview. Give it one first.")
+    return Phrase("“%(name)s” is unknown. Start with args or user.", name=name)

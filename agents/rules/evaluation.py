@@ -1,12 +1,14 @@
 """Evaluates a condition for one call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from agents.rules.comparing import compare
 from agents.rules.functions import FUNCTIONS
 from agents.rules.rewriting import program_of
+from agents.rules.syntax import InvalidRule, parse
 from agents.rules.totals import Earlier, Tallies
 from agents.text import shorten
 from agents.tools.base import Arguments, User
@@ -21,11 +23,39 @@ class Evaluation:
     figures: tuple[Phrase, ...] = ()  # the totals and counts that it read
 
 
-def evaluate(source: str, arguments: Arguments, schema: Schema, user: User, earlier: Earlier) -> Evaluation:
-    """Anything but a clean `false` is a match."""
+class Unevaluable(Exception):
+    """Its message is the cause."""
+
+
+def evaluate(
+    source: str, arguments: Arguments, schema: Schema, user: User, earlier: Earlier, preview: object = None
+) -> Evaluation:
+    """Anything but a clean `false` is a match. `preview` is None where there is none."""
+    tallies, variables = Tallies(arguments, schema, earlier), dict[str, object](args=arguments, user=facts_of(user))
+    if reads_preview(source):
+        if preview is None:
+            return Evaluation(True, "it reads a preview, and there is none")
+        variables["preview"] = preview
+    try:
+        result = execute(source, variables, total=tallies.total, count=tallies.count)
+    except Unevaluable as error:
+        return Evaluation(True, str(error))
+    if not isinstance(result, bool):
+        return Evaluation(True, "the result is neither true nor false")
+    return Evaluation(result, figures=tuple(tallies.figures.values()))
+
+
+def reads_preview(source: str) -> bool:
+    with suppress(InvalidRule):
+        return parse(source).reads_preview
+    return False
+
+
+def execute(source: str, variables: Mapping[str, object], **more_functions: Callable[..., Any]) -> object:
+    """Raises Unevaluable."""
     import cel
 
-    tallies, causes = Tallies(arguments, schema, earlier), list[str]()
+    causes = list[str]()
 
     def noting_errors(function: Callable[..., Any]) -> Callable[..., Any]:
         """Keeps the cause of a failure, which the library buries in a sentence of its own."""
@@ -39,18 +69,14 @@ def evaluate(source: str, arguments: Arguments, schema: Schema, user: User, earl
 
         return call
 
-    functions: dict[str, Callable[..., Any]] = FUNCTIONS | {"compare": compare}
-    functions |= {"total": tallies.total, "count": tallies.count}
-    variables = {"args": arguments, "user": facts_of(user)}
-    context = cel.Context(variables, {name: noting_errors(function) for name, function in functions.items()})
+    functions = {
+        name: noting_errors(each) for name, each in (FUNCTIONS | {"compare": compare} | more_functions).items()
+    }
     try:
-        result = program_of(source).execute(context)
+        return program_of(source).execute(cel.Context(dict(variables), functions))
     except Exception as failure:  # noqa: BLE001  (the library raises each of Python's own kinds)
         cause = f"{failure} is missing" if isinstance(failure, KeyError) else str(failure).split(". ")[0]
-        return Evaluation(True, shorten(causes[0] if causes else cause, 100))
-    if not isinstance(result, bool):
-        return Evaluation(True, "the result is neither true nor false")
-    return Evaluation(result, figures=tuple(tallies.figures.values()))
+        raise Unevaluable(shorten(causes[0] if causes else cause, 100)) from None
 
 
 def facts_of(user: User) -> dict[str, object]:

@@ -35,6 +35,7 @@ class Tally:
 class Condition:
     tree: Node
     tallies: tuple[Tally, ...]
+    reads_preview: bool
 
     @property
     def window(self) -> timedelta:
@@ -66,7 +67,8 @@ def parse(source: str) -> Condition:
         raise mistake(source, error.at, Phrase("this part of CEL cannot be used in a rule.")) from None
     except RecursionError:
         raise InvalidRule(TOO_DEEP) from None
-    return Condition(tree, tuple(tallies(source, tree)))
+    reads_preview = any(node.kind == "name" and node.word == "preview" for node in tree.walk())
+    return Condition(tree, tuple(tallies(source, tree)), reads_preview)
 
 
 def compiled(source: str) -> Any:

@@ -1,93 +1,59 @@
-"""The API for deciding on calls: one's own, and those that one is asked to countersign."""
+"""The API for a call itself: reading it, its context, editing it, commenting on it, and undoing it."""
 
 import json
-from typing import Annotated, Any, Literal
+from typing import Annotated
 from uuid import UUID
 
 from django.core.exceptions import ValidationError
-from django.utils.translation import gettext as _
-from ninja import Body, Router
+from django.db.models import QuerySet
+from django.http import HttpResponseBase
+from ninja import Body, Query, Router
 from pydantic import Field
 from typing_extensions import TypedDict
 
 from chatapp.accounts.authentication import ApiRequest
 from chatapp.accounts.models import Scope, User
+from chatapp.api.files import served
 from chatapp.api.schemas import Cleaned, Strict
 from chatapp.audit.versions import current_config
-from chatapp.calls import decisions
-from chatapp.calls.decisions import Decision, Standing
+from chatapp.calls.deciding import comments, edits, undoing
+from chatapp.calls.deciding.access import concerning
 from chatapp.calls.display import shapes
 from chatapp.calls.display.editing import FormField, as_arguments, form_fields, json_of
 from chatapp.calls.display.shaping import call_shape
-from chatapp.calls.inboxes import calls_to_sign, count_to_sign
-from chatapp.calls.loading import with_decisions
-from chatapp.calls.models import WAITING, CallStatus, ToolCall
+from chatapp.calls.loading import for_showing
+from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.common.errors import Invalid, NotFound
 from chatapp.common.visible import visible
 from chatapp.conversations.access import access_call
+from chatapp.conversations.models import Conversation, File
 
-INBOX = 100
-MAX_DECISIONS = 1000
+MAX_CALLS = 1000  # in one request's body
+MAX_CALLS_IN_ADDRESS = 200
 
-Reason = Annotated[str, Field(max_length=2000), Cleaned]
-Approvers = Annotated[list[Annotated[str, Field(max_length=150)]], Field(max_length=100)]
+Words = Annotated[str, Field(max_length=2000), Cleaned]
 
 router = Router(tags=["tool calls"])
 
 
-class NewStanding(Strict):
-    within: Literal["conversation", "30d"]
-    arguments: Literal["any", "exact"]
+class CallIds(Strict):
+    calls: Annotated[list[UUID], Field(min_length=1, max_length=MAX_CALLS)]
 
 
-class NewDecision(Strict):
-    decision: Literal["approve", "deny"]
-    digest: str | None = None
-    reason: Reason | None = None
-    arguments: dict[str, Any] | None = None
-    standing: NewStanding | None = None
-    approvers: Approvers = []  # as they were shown; if one need no longer sign, nothing is decided
-
-    def decided(self) -> Decision:
-        standing = Standing(self.standing.within, self.standing.arguments) if self.standing else None
-        approve, reason = self.decision == "approve", (self.reason or "").strip()
-        return Decision(approve, self.digest, reason, self.arguments, standing, self.approvers)
-
-
-class SeenCall(Strict):
-    id: UUID
-    digest: str
-    approvers: Approvers = []
-
-
-class NewDecisions(Strict):
-    decision: Literal["approve", "deny"]
-    calls: Annotated[list[SeenCall], Field(min_length=1, max_length=MAX_DECISIONS)]
-    reason: Reason | None = None
-
-    def decided(self) -> dict[UUID, Decision]:
-        approve, reason = self.decision == "approve", (self.reason or "").strip()
-        by_id = {each.id: Decision(approve, each.digest, reason, approvers=each.approvers) for each in self.calls}
-        if len(by_id) < len(self.calls):
-            raise Invalid(_("A call is named twice. Nothing was decided."))
-        return by_id
-
-
-class Decided(TypedDict):
+class Calls(TypedDict):
     items: list[shapes.ToolCall]
 
 
-class SignatureRequest(TypedDict):
-    user: str
-    name: str
+class NewComment(Strict):
+    text: Words
+
+
+class Context(TypedDict):
+    """What a signer is shown of why a call was made."""
+
     message: str
-    call: shapes.ToolCall
-
-
-class Inbox(TypedDict):
-    count: int
-    items: list[SignatureRequest]
-    own: list[shapes.ToolCall]  # one's own that wait, and belong to no conversation
+    earlier_message: str
+    files: list[shapes.SharedFile]  # for its user, those that they can choose to show; for a signer, the chosen ones
 
 
 class Form(TypedDict):
@@ -103,41 +69,87 @@ class CheckedEdit(TypedDict):
     call: shapes.ToolCall
 
 
-@router.post("/tool-calls/{uuid:id}/decision", response=shapes.ToolCall)
-def decide(request: ApiRequest, id: UUID, body: Body[NewDecision]) -> shapes.ToolCall:
-    """For the call's user, and then its countersigners. Send the `digest` of what was shown."""
-    return shape_for(request.auth.user, decisions.decide(request.auth, {id: body.decided()})[0])
-
-
-@router.post("/decisions", response=Decided)
-def decide_many(request: ApiRequest, body: Body[NewDecisions]) -> Decided:
-    """One decision on many calls, of any conversations and at either stage. If one is refused, none is decided."""
-    return {"items": [shape_for(request.auth.user, call) for call in decisions.decide(request.auth, body.decided())]}
-
-
 def shape_for(user: User, call: ToolCall) -> shapes.ToolCall:
-    """A signer is not given the result."""
-    if call.user_id == user.pk:
-        return call_shape(call)
-    return {**call_shape(call), "result": None, "detail": None, "progress": None, "sources": [], "images": []}
+    return call_shape(call) if call.user_id == user.pk else for_signer(call_shape(call))
 
 
-@router.post("/tool-calls/{uuid:id}/withdraw", response=shapes.ToolCall)
-def withdraw(request: ApiRequest, id: UUID) -> shapes.ToolCall:
-    """Takes back one's own call while it waits for a countersignature."""
-    request.auth.require(Scope.CHAT)
-    return call_shape(decisions.withdraw(request.auth.user, id))
+def for_signer(call: shapes.ToolCall) -> shapes.ToolCall:
+    """A signer is not given the result, nor the undo, whose arguments come from that."""
+    hidden: shapes.ToolCall = call | {"result": None, "detail": None, "progress": None, "sources": [], "images": []}
+    return hidden | {"conversation": None, "undo": None, "may_undo": False}
+
+
+def readable_call(request: ApiRequest, call_id: UUID) -> ToolCall:
+    call = access_call(request.auth.user, call_id)
+    own = call.user_id == request.auth.user.pk
+    request.auth.require(Scope.CHAT if own else Scope.APPROVE)
+    if not (own or call.is_sent_on):
+        raise NotFound
+    return call
 
 
 @router.get("/tool-calls/{uuid:id}", response=shapes.ToolCall)
 def read_call(request: ApiRequest, id: UUID) -> shapes.ToolCall:
     """For the call's user, and for those who are or were asked to sign it. They are not given its result."""
-    call = access_call(request.auth.user, id)
-    own = call.user_id == request.auth.user.pk
-    request.auth.require(Scope.CHAT if own else Scope.APPROVE)
-    if not (own or any(each.stage == "user" and each.approved for each in call.decisions)):
-        raise NotFound  # its user has not sent it on
-    return shape_for(request.auth.user, call)
+    return shape_for(request.auth.user, readable_call(request, id))
+
+
+@router.get("/tool-calls", response=Calls)
+def read_calls(request: ApiRequest, id: Annotated[list[UUID], Query(max_length=MAX_CALLS_IN_ADDRESS)]) -> Calls:
+    """Those of the calls that one may read."""
+    user, allows = request.auth.user, request.auth.allows
+    deleted = Conversation.objects.filter(user=user, deleted_at__isnull=False)
+    calls = for_showing(current_config(), list(concerning(user, id).exclude(conversation_id__in=deleted.values("pk"))))
+    readable = (
+        call
+        for call in calls
+        if (allows(Scope.CHAT) if call.user_id == user.pk else allows(Scope.APPROVE) and call.is_sent_on)
+    )
+    return {"items": [shape_for(user, call) for call in readable]}
+
+
+@router.get("/tool-calls/{uuid:id}/context", response=Context)
+def read_context(request: ApiRequest, id: UUID) -> Context:
+    """The user's message that led to the call, the one before it, and files. Signers see no more of a conversation."""
+    call = readable_call(request, id)
+    message, earlier = (visible(text, line_ends=False) for text in (call.batch.context, call.batch.earlier_context))
+    files = files_of(call, request.auth.user).values_list("pk", "name")
+    return {
+        "message": message,
+        "earlier_message": earlier,
+        "files": [{"id": str(pk), "name": name} for pk, name in files],
+    }
+
+
+@router.get("/tool-calls/{uuid:id}/files/{uuid:file_id}")
+def download_shared(request: ApiRequest, id: UUID, file_id: UUID) -> HttpResponseBase:
+    """A file that the call's user has chosen to show its signers."""
+    if file := files_of(readable_call(request, id), request.auth.user).filter(pk=file_id).defer("data", "text").first():
+        return served(file, picture=False)
+    raise NotFound
+
+
+def files_of(call: ToolCall, reader: User) -> QuerySet[File]:
+    if not call.conversation_id:
+        return File.objects.none()
+    files = File.objects.filter(conversation=call.conversation_id, conversation__deleted_at=None)
+    if call.user_id == reader.pk:
+        return files
+    latest = [each for each in call.decisions if each.stage == "user" and each.approved][-1]
+    return files.filter(pk__in=[file["id"] for file in latest.files or ()])
+
+
+@router.post("/tool-calls/{uuid:id}/comments", response=shapes.ToolCall)
+def add_comment(request: ApiRequest, id: UUID, body: Body[NewComment]) -> shapes.ToolCall:
+    """For the call's user and its signers. The model is not told."""
+    return shape_for(request.auth.user, comments.comment(request.auth, id, body.text))
+
+
+@router.post("/tool-calls/{uuid:id}/undo", response=shapes.ToolCall)
+def undo(request: ApiRequest, id: UUID) -> shapes.ToolCall:
+    """Asks for the reverse of one's own call. That is a new call, which waits for one's approval."""
+    request.auth.require(Scope.CHAT)
+    return call_shape(undoing.undo(request.auth.user, id))
 
 
 @router.get("/tool-calls/{uuid:id}/form", response=Form)
@@ -157,37 +169,13 @@ def check_edit(request: ApiRequest, id: UUID, body: Body[Edit]) -> CheckedEdit:
             values[field["name"]] = field["json"] if typed is None else json_of(field, typed)
         except ValidationError as error:
             raise Invalid(f"{field['label']}: {error.messages[0]}") from None
-    call = decisions.try_edit(request.auth.user, call.id, as_arguments(values))
+    call = edits.try_edit(request.auth.user, call.id, as_arguments(values))
     return {"arguments": call.arguments, "call": call_shape(call)}
 
 
 def editable(request: ApiRequest, call_id: UUID) -> tuple[ToolCall, list[FormField]]:
     request.auth.require(Scope.CHAT)
     call = access_call(request.auth.user, call_id)
-    if call.user_id != request.auth.user.pk or not call.tool or call.status != CallStatus.PENDING:
+    if call.user_id != request.auth.user.pk or not call.tool or call.status != CallStatus.PENDING or call.undoes_id:
         raise NotFound
     return call, form_fields(call.tool.schema, json.loads(call.arguments))
-
-
-@router.get("/approvals", response=Inbox)
-def inbox(request: ApiRequest) -> Inbox:
-    """The calls that wait for one's countersignature, the oldest hundred first."""
-    request.auth.require(Scope.APPROVE)
-    user_id = request.auth.user.pk
-    calls = with_decisions(current_config(), list(calls_to_sign(user_id).select_related("user", "batch")[:INBOX]))
-    own = ToolCall.objects.filter(status__in=WAITING, user=user_id, conversation_id=None).order_by("created_at")
-    return {
-        "count": count_to_sign(user_id),
-        "items": list(map(request_shape, calls)),
-        "own": list(map(call_shape, own[:INBOX])) if request.auth.allows(Scope.CHAT) else [],
-    }
-
-
-def request_shape(call: ToolCall) -> SignatureRequest:
-    """A signer sees the message that led to the call, and nothing else of the conversation."""
-    return {
-        "user": call.user.username,
-        "name": call.user.name,
-        "message": visible(call.batch.context, line_ends=False),
-        "call": call_shape(call),
-    }

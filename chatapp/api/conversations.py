@@ -88,7 +88,7 @@ def delete_conversation(request: ApiRequest, id: UUID) -> Accepted:
 
 @router.post("/conversations/{uuid:id}/messages", response={202: Accepted})
 def send_message(request: ApiRequest, id: UUID, body: Body[NewMessage]) -> Status[Accepted]:
-    """Starts a turn. A repeated `client_id` adds nothing. Calls that were waiting for approval are cancelled."""
+    """Starts a turn. A repeated `client_id` adds nothing. Calls that wait for one's own approval are cancelled."""
     turns.send(chatter(request), id, body.question())
     return Status(202, {})
 
@@ -101,9 +101,12 @@ def regenerate(request: ApiRequest, id: UUID, body: Body[Regeneration] = Regener
 
 
 @router.post("/conversations/{uuid:id}/stop", response={202: Accepted})
-def stop(request: ApiRequest, id: UUID) -> Status[Accepted]:
-    """Ends the turn. A tool that changes data and has started is left to finish."""
-    turns.stop(chatter(request), id)
+def stop(request: ApiRequest, id: UUID, only_this_turn: bool = False) -> Status[Accepted]:
+    """Ends the turn, and cancels the calls that wait. A tool that changes data and has started is left to finish.
+
+    With `only_this_turn`, the calls of earlier turns go on waiting for their signers.
+    """
+    turns.stop(chatter(request), id, only_this_turn=only_this_turn)
     return Status(202, {})
 
 

@@ -13,9 +13,11 @@ from ninja.parser import Parser
 
 from agents.tools.arguments import unique_keys
 from chatapp.accounts.authentication import BearerAuth, SessionAuth
+from chatapp.api.approvals import router as approvals
 from chatapp.api.calls import router as calls
 from chatapp.api.choices import router as choices
 from chatapp.api.conversations import router as turns
+from chatapp.api.decisions import router as decisions
 from chatapp.api.files import router as files
 from chatapp.api.own_data import router as own_data
 from chatapp.api.review import router as review
@@ -38,6 +40,8 @@ api = NinjaAPI(
 api.add_router("", turns)
 api.add_router("", choices)
 api.add_router("", calls)
+api.add_router("", decisions)
+api.add_router("", approvals)
 api.add_router("", files)
 api.add_router("", own_data)
 api.add_router("review", review)

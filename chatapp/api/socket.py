@@ -16,7 +16,8 @@ from chatapp.accounts.credentials import Credential, still_valid
 from chatapp.accounts.locale import language_of
 from chatapp.accounts.models import Scope
 from chatapp.api.watch import Event, Place, Watch, with_draft
-from chatapp.calls.inboxes import count_own_pending, count_to_sign
+from chatapp.audit.versions import current_config
+from chatapp.calls.deciding import inboxes
 from chatapp.common.errors import NotFound, Refusal, TooMany
 from chatapp.conversations.access import access_conversation
 from chatapp.conversations.models import Conversation
@@ -153,9 +154,12 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         if (rest := self.rests_until - time.monotonic()) > 0:
             self.recount = asyncio.get_running_loop().call_later(rest, self.ask_for_recount)
             return
-        self.to_sign, own, seconds = await in_thread(count_inbox, self.credential.user.pk)
+        counts, seconds = await in_thread(count_inbox, self.credential.user.pk)
+        self.to_sign = counts.to_sign
         self.rests_until = time.monotonic() + min(RESTS_A_COUNT * seconds, LONGEST_REST_SECONDS)
-        await self.send(serialise({"type": "approvals", "count": self.to_sign, "own": own}))
+        await self.send(
+            serialise({"type": "approvals", "count": counts.to_sign, "own": counts.own, "failed": counts.failed})
+        )
 
     def ask_for_recount(self) -> None:
         self.recount = None
@@ -165,7 +169,12 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         if self in consumers and self.credential.allows(Scope.CHAT):
             await self.send(serialise(message))
 
-    call = listed  # of a call that belongs to no conversation
+    call = listed  # the progress of a call that belongs to no conversation
+
+    async def calls(self, message: Event) -> None:
+        """It carries only ids."""
+        if self in consumers:
+            await self.send(serialise(message))
 
     def unwatch(self, conversation: str) -> None:
         self.watches.pop(conversation, None)
@@ -219,10 +228,10 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             self.unwatch(conversation)
 
 
-def count_inbox(user_id: int) -> tuple[int, int, float]:
-    """The calls to sign, the user's own that are pending, and the seconds that counting them took."""
+def count_inbox(user_id: int) -> tuple[inboxes.Counts, float]:
+    """With the seconds that it took."""
     begun = time.monotonic()
-    return count_to_sign(user_id), count_own_pending(user_id), time.monotonic() - begun
+    return inboxes.counts(current_config(), user_id), time.monotonic() - begun
 
 
 async def send_heartbeats() -> None:

@@ -8,7 +8,7 @@ from django.db import models
 
 from chatapp.common.secrets import SecretField
 
-PREFERENCES = {"language", "instructions"}  # a user's own: they make a new version, and no entry
+PREFERENCES = {"language", "instructions", "wants_emails"}  # a user's own: they make a new version, and no entry
 UNRECORDED = {"id", "last_login", "arguments", *PREFERENCES}
 HASHES = {"password", "secret_digest"}
 

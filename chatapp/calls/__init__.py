@@ -1,4 +1,4 @@
 """Tool calls, from the request to the record. The chat is one caller, and nothing here knows of its messages.
 
-gate.submit -> gate.advance -> (decisions.decide -> gate.advance) -> running.run -> running.finish
+gate.submit -> gate.advance -> (decisions.decide -> gate.advance) -> running.run -> gate.finish
 """

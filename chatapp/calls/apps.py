@@ -5,4 +5,5 @@ class CallsConfig(AppConfig):
     name = "chatapp.calls"
 
     def ready(self) -> None:
-        from chatapp.calls import notices, recovery  # noqa: F401  (connects their receivers)
+        from chatapp.calls import recovery  # noqa: F401  (connects its receiver)
+        from chatapp.calls.notices import occasions  # noqa: F401  (likewise)

@@ -4,7 +4,8 @@ import json
 from collections.abc import Sequence
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.functions import Cast
 
 from agents.policy import Level
 from agents.tools.arguments import digest
@@ -14,14 +15,17 @@ from chatapp.calls.judging import totals
 from chatapp.calls.judging.assessment import NO_POLICY, Assessment, assess
 from chatapp.calls.judging.facts import policy_of
 from chatapp.calls.loading import calls_with_ids, in_batch, take_in
-from chatapp.calls.models import WAITING, CallStatus, ToolCall
+from chatapp.calls.models import WAITING, CallStatus, Preview, ToolCall
 from chatapp.calls.transitions import LockedCalls
 from chatapp.db.queries import prepared
 
 ALREADY_WAITING = Phrase("This call was already waiting, so it still needs your decision.")
 OUTDATED = ""  # as what a call was judged under, it has the sweep judge it again
 REFRESHED_WITH_A_DECISION = 10  # more are left to the sweep, so that a decision costs the same in any batch
-CARD = ("digest", "level", "reason", "title", "may_stand", "approvers", "awaited", "unconnected_id")
+CARD = (
+    *("digest", "level", "reason", "title", "summary", "may_stand"),
+    *("approvers", "awaited", "needs", "repeated_at", "unconnected_id"),
+)
 
 
 def policy_digest(config: Config, user_id: int, tool_id: int | None) -> str:
@@ -41,6 +45,7 @@ def show(locked: LockedCalls, call: ToolCall, found: Assessment) -> None:
     """Neither blocks nor releases a call, since an administrator may be halfway through a change.
 
     One that nobody need sign any more goes back to its user, as does one whose tool has been redefined.
+    One that needs another preview goes there after the sweep has taken that.
     """
     before, seen, approvers, stage = card_state(call), call.digest, call.approvers, CallStatus(call.status)
     vars(call).update(found.columns)
@@ -53,6 +58,8 @@ def show(locked: LockedCalls, call: ToolCall, found: Assessment) -> None:
         call.reason = joined([found.reason, ALREADY_WAITING])
     if call.digest != seen or found.stage in (CallStatus.PENDING, CallStatus.APPROVED):
         stage = CallStatus.PENDING
+    if found.stage == CallStatus.PREVIEWING:
+        stage, call.preview = found.stage, call.preview or Preview()  # so that the new one is a change, which asks
     if card_state(call) != before or stage != call.status:
         locked.move(call, stage)
     else:
@@ -84,6 +91,22 @@ def refresh_beside(locked: LockedCalls, changed: list[ToolCall]) -> bool:
             mark_outdated(ToolCall.objects.filter(pk__in=affected))
     refresh(locked, take_in(locked, calls_with_ids(due)) if due else [])
     return bool(due)
+
+
+def warn_of_repeats(locked: LockedCalls) -> None:
+    """Has the sweep judge again each waiting call, in any conversation, that a write which has just started repeats."""
+    started = [call for call in locked.recounted if call.status == CallStatus.RUNNING and not call.read_only]
+    digests, tools = {call.arguments_digest for call in started}, {call.tool_id for call in started}
+    twins = waiting_twins(digests, tools) if started else []
+    if elsewhere := [pk for pk, batch_id in twins if batch_id not in locked.batches or len(locked.callers) > 1]:
+        mark_outdated(ToolCall.objects.filter(pk__in=elsewhere))
+
+
+@prepared
+def waiting_twins(digests: set[str], tool_ids: set[int | None]) -> QuerySet[ToolCall, tuple[UUID, UUID]]:
+    calls = ToolCall.objects.filter(arguments_digest__in=digests, tool__in=tool_ids, started_at=None)
+    waiting = calls.alias(state=Cast("status", TextField())).filter(state__in=WAITING)  # see `in_batch`
+    return waiting.exclude(judged_under=OUTDATED).order_by().values_list("pk", "batch")
 
 
 def mark_outdated(calls: QuerySet[ToolCall]) -> None:

@@ -1,45 +1,42 @@
 """Stands between a wish and a tool. `submit` takes calls in, and `advance` is the only way to a running one."""
 
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import logging
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
+from enum import Enum, auto
 from uuid import UUID
 
 from django.utils import timezone
 
-from agents.text import shorten
-from agents.tools.arguments import InvalidArguments, canonical, digest, parse_arguments
-from agents.tools.execution import Job, error_result
-from agents.wording import Phrase
+from agents.tools.execution import Job, Outcome, error_result
+from agents.wording import Phrase, joined
 from chatapp.audit.chain import SYSTEM
 from chatapp.audit.versions import Config
-from chatapp.calls import running
-from chatapp.calls.judging import totals
+from chatapp.calls import previews, running
+from chatapp.calls.intake import Wanted, add_batch, no_such_tool
 from chatapp.calls.judging.assessment import Assessment, assess
 from chatapp.calls.judging.facts import Facts, policy_of
-from chatapp.calls.loading import calls_with_status, take_in
-from chatapp.calls.locking import lock_batches, saving
-from chatapp.calls.models import OPEN, UNSTARTED, Batch, CallStatus, ToolCall
+from chatapp.calls.loading import calls_with_ids, take_in
+from chatapp.calls.locking import locked_calls, saving
+from chatapp.calls.models import UNSTARTED, WAITING, Batch, CallStatus, ToolCall
 from chatapp.calls.models.calls import NEW
+from chatapp.calls.queues import Queues, place_of
 from chatapp.calls.transitions import Caller, LockedCalls
 from chatapp.catalog import cached
 from chatapp.catalog.secrets import secrets_for
 from chatapp.db.leases import lease_end
 from chatapp.events import tasks
 
+logger = logging.getLogger(__name__)
+
 STOPPED = Phrase("The turn was stopped before this call ran.")
 
 
-@dataclass(frozen=True)
-class Wanted:
-    """A call as its caller wrote it."""
-
-    name: str
-    raw_arguments: str
-    provider_id: str = ""
-    cut_off: bool = False  # the model reached its output cap while it wrote this one
-    bar: Phrase | None = None  # why its caller forbids it
+class Action(Enum):
+    WAIT = auto()  # for a person, or for its turn; or it has ended
+    PREVIEW = auto()
+    START = auto()
 
 
 def submit(config: Config, batch: Batch, wanted: Sequence[Wanted], caller: Caller) -> list[ToolCall]:
@@ -47,76 +44,68 @@ def submit(config: Config, batch: Batch, wanted: Sequence[Wanted], caller: Calle
 
     A call that cannot run ends here, and bothers nobody.
     """
-    with saving(LockedCalls(config, [batch], {batch.id: caller})) as locked:
-        calls = [receive(locked, batch, position, each) for position, each in enumerate(wanted)]
+    with saving(LockedCalls(config, [], {batch.id: caller})) as locked:
+        calls = add_batch(locked, batch, wanted)
         advance(locked, [call for call in calls if call.status == NEW])
         for call in calls:
             if batch.stop_requested and call.status in UNSTARTED:
                 locked.end_unrun(call, CallStatus.CANCELLED, STOPPED)
         if not any(call.status in UNSTARTED for call in calls):
-            batch.context = ""  # no signer will ever be shown it
+            batch.context = batch.earlier_context = ""  # no signer will ever be shown it
     return calls
 
 
-def receive(locked: LockedCalls, batch: Batch, position: int, wanted: Wanted) -> ToolCall:
-    """Parses a call's arguments, for the only time."""
-    tool, fault = cached.tools_by_name(locked.config).get(wanted.name), None
-    call = ToolCall(
-        batch=batch,
-        position=position,
-        user_id=batch.user_id,
-        conversation_id=batch.conversation_id,
-        status=NEW,
-        provider_id=wanted.provider_id,
-        name=wanted.name,
-        title=wanted.name,
-        raw_arguments=wanted.raw_arguments,
-        tool_id=tool.pk if tool else None,
-    )
-    call.decisions, locked.calls[call.id] = [], call
-    try:
-        if wanted.cut_off and not call.raw_arguments.strip():
-            raise InvalidArguments(Phrase("The arguments are missing."))
-        arguments = parse_arguments(call.raw_arguments)
-        call.arguments, call.arguments_digest = canonical(arguments), digest(arguments)
-    except InvalidArguments as error:
-        fault = Phrase("The call was cut off by the model's output cap.") if wanted.cut_off else error.phrase
-    if wanted.bar:
-        locked.end_unrun(call, CallStatus.BLOCKED, wanted.bar)
-    elif fault or not tool:
-        locked.end_unrun(call, CallStatus.INVALID, fault or no_such_tool(call))
-    return call
+def advance(locked: LockedCalls, calls: Sequence[ToolCall] = ()) -> None:
+    """Takes each of these calls to the first stage that it lacks, and starts those that lack none.
+
+    It goes on with what follows from that, and from the calls that have ended in this transaction: the previews that
+    they need, the subjects of previews that are over, and the next in each queue.
+    """
+    queues, judged = Queues(locked), set[UUID]()
+    while True:
+        previewed = previews.deliver(locked)
+        if not (due := [*previewed, *calls] or [call for call in queues.next_calls() if call.id not in judged]):
+            return
+        judged.update(call.id for call in due)
+        calls = previews.request(locked, take_on(locked, queues, due, {call.id for call in previewed}))
 
 
-def advance(locked: LockedCalls, calls: Sequence[ToolCall]) -> None:
-    """Judges calls afresh, in order, and takes each to the first stage that it lacks. One that lacks none is started.
+def take_on(locked: LockedCalls, queues: Queues, calls: list[ToolCall], just_previewed: set[UUID]) -> list[ToolCall]:
+    """Judges calls afresh, in order, and moves each. Gives those that need a preview.
 
     A started call is stored as running before its tool is called, and is never started again.
     """
-    may_start = {pk for pk, batch in locked.batches.items() if tasks.taking_work() and not batch.stop_requested}
 
-    def assess_in_order(facts: Facts) -> list[tuple[ToolCall, Assessment, bool]]:
-        plan = []
+    def plan(facts: Facts) -> list[tuple[ToolCall, Assessment, Action]]:
+        steps, lines = [], queues.of(calls)
         for call in calls:
-            found = assess(facts, call)
-            ready = call.batch_id in may_start and call.tool_id not in facts.totals.incomplete
-            starts = ready and found.stage == CallStatus.APPROVED  # otherwise the sweep brings it here again
-            facts.expect(call, CallStatus.RUNNING if starts else found.stage)
-            plan.append((call, found, starts))
-        return plan
+            found, queue = assess(facts, call), lines[call.batch_id, call.tool_id]
+            key, action = str(found.columns.get("preview_key", "")), Action.WAIT
+            if found.stage == CallStatus.PREVIEWING and not call.batch.stop_requested:
+                action = Action.PREVIEW
+            elif found.stage == CallStatus.APPROVED and may_start(facts, call) and queue.admits(call.position, key):
+                action = Action.PREVIEW if key and call.id not in just_previewed else Action.START
+            status = CallStatus.RUNNING if action is Action.START else found.stage
+            queue.put(place_of(call, status)._replace(is_previewing=action is Action.PREVIEW, preview_key=key))
+            facts.expect(call, status)
+            steps.append((call, found, action))
+        return steps
 
-    if not calls:
-        return
-    totals.lock(call.tool_id for call in calls)  # calls that race for a total take turns
-    plan, now, started = locked.judge(calls, assess_in_order), timezone.now(), []
-    for call, found, starts in plan:
+    steps, now = locked.judge(calls, plan), timezone.now()
+    for call, found, action in steps:
         enter(locked, call, found)
-        if starts:
-            started.append(mark_running(locked, call, now))
-    if started:
+        if action is Action.START:
+            mark_running(locked, call, now)
+    if started := [call for call, _found, action in steps if action is Action.START]:
         secrets = {user_id: secrets_for(locked.config, user_id) for user_id in {call.user_id for call in started}}
         runs = [running.Run(call, job_for(locked.config, call, secrets[call.user_id])) for call in started]
-        tasks.after_commit(running.launch, runs)
+        tasks.after_commit(running.launch, runs, finish)
+    return [call for call, _found, action in steps if action is Action.PREVIEW]
+
+
+def may_start(facts: Facts, call: ToolCall) -> bool:
+    """If it may not for now, the sweep brings it to the gate again."""
+    return tasks.taking_work() and not call.batch.stop_requested and call.tool_id not in facts.totals.incomplete
 
 
 def enter(locked: LockedCalls, call: ToolCall, found: Assessment) -> None:
@@ -130,42 +119,52 @@ def enter(locked: LockedCalls, call: ToolCall, found: Assessment) -> None:
         locked.move(call, CallStatus.BLOCKED)
     elif found.stage == CallStatus.INVALID:
         locked.end_unrun(call, CallStatus.INVALID, found.reason)
-    elif not found.stage == call.status == CallStatus.APPROVED:
+    elif found.stage in WAITING and call.preview_of_id:
+        why = Phrase("A preview runs only if it needs no approval, and its user is connected.")
+        locked.end_unrun(call, CallStatus.BLOCKED, joined([found.reason, why]))
+    elif found.stage in WAITING or found.stage != call.status:
         locked.move(call, found.stage)
 
 
-def mark_running(locked: LockedCalls, call: ToolCall, now: datetime) -> ToolCall:
+def mark_running(locked: LockedCalls, call: ToolCall, now: datetime) -> None:
     call.started_at, call.lease_until = now, lease_end()
     locked.move(call, CallStatus.RUNNING)
-    return call
 
 
 def job_for(config: Config, call: ToolCall, secrets: list[str]) -> Job:
     policy = policy_of(config, call.user_id, call.tool_id)
     assert policy
+    seconds = policy.tool.timeout_seconds
     return Job(
         call_id=str(call.id),
         tool=policy.runnable,
         arguments=json.loads(call.arguments),
         user=policy.person,
         read_only=call.read_only,
-        timeout_seconds=policy.tool.timeout_seconds,
+        timeout_seconds=min(seconds, previews.MAX_SECONDS) if call.preview_of_id else seconds,
         max_result_bytes=policy.tool.max_result_bytes,
         secrets=[*policy.runnable.secrets(), *secrets],
     )
 
 
-def no_such_tool(call: ToolCall) -> Phrase:
-    return Phrase("No tool named “%(name)s” is available.", name=shorten(call.name, 100))
+def finish(outcomes: Mapping[UUID, Outcome]) -> None:
+    """Stores what came of running calls, and starts those that waited for them."""
+    with locked_calls(outcomes) as locked:
+        for call in locked.named:
+            if call.status == CallStatus.RUNNING:
+                running.end(locked, call, outcomes[call.id])
+            else:
+                logger.warning("%s was given up while it ran here", call)
+        advance(locked)
 
 
 def stop(
-    config: Config, batch_id: UUID, caller: Caller, why: Callable[[ToolCall], Phrase], actor: str = SYSTEM
+    locked: LockedCalls, calls: Collection[ToolCall], why: Callable[[ToolCall], Phrase], actor: str = SYSTEM
 ) -> None:
-    """Cancels a batch's unstarted calls, and stops those that only read. Call it in the caller's transaction."""
-    with saving(LockedCalls(config, lock_batches({batch_id}), {batch_id: caller})) as locked:
-        for call in take_in(locked, calls_with_status(batch_id, OPEN)):
-            if call.status in UNSTARTED:
-                locked.end_unrun(call, CallStatus.CANCELLED, why(call), actor)
-            elif not call.batch.stop_requested:
-                running.request_stop(call.batch)
+    """Cancels those of these calls that have not started, with their previews, and stops those that only read."""
+    preview_ids = {call.preview_call_id for call in calls if call.preview_call_id}
+    for call in [*calls, *take_in(locked, calls_with_ids(preview_ids) if preview_ids else [])]:
+        if call.status in UNSTARTED:
+            locked.end_unrun(call, CallStatus.CANCELLED, why(call), actor)
+        elif call.status == CallStatus.RUNNING and not call.batch.stop_requested:
+            running.request_stop(call.batch)

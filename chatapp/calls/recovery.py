@@ -18,7 +18,7 @@ from django.utils import timezone
 from agents.tools.execution import cut_off
 from agents.wording import Phrase
 from chatapp.audit.versions import current_config
-from chatapp.calls import cards, gate, running
+from chatapp.calls import cards, gate, queues, running
 from chatapp.calls.loading import by_batch
 from chatapp.calls.locking import locked_calls
 from chatapp.calls.models import OPEN, UNSTARTED, WAITING, CallStatus, StandingApproval, ToolCall
@@ -33,6 +33,7 @@ from chatapp.events.bus import bus
 logger = logging.getLogger(__name__)
 
 EXPIRED = Phrase("The call was not decided in time, and has expired.")
+NO_TURN = Phrase("The previews before this one took too long.")
 INTERRUPTED = Phrase("The server stopped before this turn had finished.")
 CALLS_AT_ONCE, BATCHES_AT_ONCE = 100, 40  # others wait about 50 ms for so many
 RETRY_SECONDS = 60
@@ -51,6 +52,7 @@ def end_abandoned(own: Collection[UUID]) -> bool:
         for call in calls:
             if call.status == CallStatus.RUNNING and call.lease_until and call.lease_until <= timezone.now():
                 running.end(locked, call, cut_off(cause, read_only=call.read_only))
+        gate.advance(locked)
 
     return change_some([row for row in leased_until(timezone.now()) if row[1] not in own], end)
 
@@ -59,19 +61,20 @@ def expire() -> bool:
     def end(locked: LockedCalls, calls: list[ToolCall]) -> None:
         for call in calls:
             if call.status in UNSTARTED and call.expires_at <= timezone.now():
-                locked.end_unrun(call, CallStatus.EXPIRED, EXPIRED)
+                locked.end_unrun(call, CallStatus.EXPIRED, NO_TURN if call.preview_of_id else EXPIRED)
+        gate.advance(locked)
 
     return change_some(expired_by(timezone.now()), end)
 
 
 def start_approved() -> bool:
-    """Starts the calls that were approved where nothing could be started, such as on a node that was leaving."""
+    """Takes to the gate the calls that no other will bring there: those approved on a node that was leaving, say."""
 
     def start(locked: LockedCalls, calls: list[ToolCall]) -> None:
-        now = timezone.now()
-        gate.advance(locked, [call for call in calls if call.status == CallStatus.APPROVED and call.expires_at > now])
+        idle = (call for call in calls if call.status in queues.IDLE and not call.preview_call_id)
+        gate.advance(locked, [call for call in idle if call.expires_at > timezone.now()])
 
-    return tasks.taking_work() and change_some(approved_at(timezone.now()), start)
+    return tasks.taking_work() and change_some(queues.stalled(timezone.now()), start)
 
 
 def refresh_outdated() -> bool:
@@ -104,7 +107,7 @@ def change_some(due: Due, work: Work) -> bool:
 def change(batches: dict[UUID, list[UUID]], work: Work) -> None:
     try:
         with locked_calls([call_id for call_ids in batches.values() for call_id in call_ids]) as locked:
-            work(locked, list(locked.calls.values()))
+            work(locked, locked.named)
     except DB_UNAVAILABLE:
         raise
     except Exception:
@@ -132,11 +135,6 @@ def expired_by(now: datetime) -> QuerySet[ToolCall, tuple[UUID, UUID]]:
 
 
 @prepared
-def approved_at(now: datetime) -> QuerySet[ToolCall, tuple[UUID, UUID]]:
-    return first_of(ToolCall.objects.filter(status=CallStatus.APPROVED, expires_at__gt=now))
-
-
-@prepared
 def policies_in_use() -> QuerySet[ToolCall, tuple[int, int | None, str]]:
     return ToolCall.objects.filter(status__in=WAITING).order_by().values_list("user", "tool", "judged_under").distinct()
 
@@ -153,7 +151,7 @@ def end_after_restore(interruption: Phrase) -> int:
     for calls in batches.values():
         with locked_calls([call.id for call in calls]) as locked:
             locked.interruption = interruption
-            for call in list(locked.calls.values()):
+            for call in locked.named:
                 call.started_at = call.started_at or timezone.now()  # so that totals count it, and a repeat asks
                 running.end(locked, call, cut_off(cause, read_only=call.read_only))
     return sum(map(len, batches.values()))

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from base64 import b64decode
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -15,7 +15,6 @@ from django.utils import timezone
 from agents.tools.base import Progress
 from agents.tools.execution import Job, Outcome, execute
 from chatapp.calls.display import progress
-from chatapp.calls.locking import locked_calls
 from chatapp.calls.models import Batch, CallStatus, ToolCall
 from chatapp.calls.transitions import LockedCalls
 from chatapp.common.logs import subject
@@ -28,6 +27,8 @@ from chatapp.events.bus import bus
 from chatapp.permissions import budgets
 
 logger = logging.getLogger(__name__)
+
+Finish = Callable[[Mapping[UUID, Outcome]], None]
 
 
 class Run(NamedTuple):
@@ -48,15 +49,15 @@ class RunningBatch:
 batches: dict[UUID, RunningBatch] = {}
 
 
-def launch(runs: list[Run]) -> None:
-    """On the loop, once the calls have been committed as running."""
+def launch(runs: list[Run], finish: Finish) -> None:
+    """On the loop, once the calls have been committed as running. `finish` stores their outcomes."""
     for call, job in runs:
         batch = batches.setdefault(call.batch_id, RunningBatch())
         batch.calls[call.id] = call
-        tasks.start(run(batch, call, job))
+        tasks.start(run(batch, call, job, finish))
 
 
-async def run(batch: RunningBatch, call: ToolCall, job: Job) -> None:
+async def run(batch: RunningBatch, call: ToolCall, job: Job, finish: Finish) -> None:
     """Should the outcome not get stored, the call's lease runs out, and the sweep ends it as cut off."""
 
     def show(latest: Progress) -> None:
@@ -71,7 +72,7 @@ async def run(batch: RunningBatch, call: ToolCall, job: Job) -> None:
             async with batch.storing:
                 outcomes, batch.outcomes = batch.outcomes, {}
                 if outcomes:
-                    await store(outcomes)
+                    await store(outcomes, finish)
     except DB_UNAVAILABLE as error:
         logger.error("A call lost the database: %s", error)
     finally:
@@ -87,7 +88,7 @@ async def is_still_ours(call: ToolCall) -> bool:
     return call.lease_until - timezone.now() > leases.LEASE / 2 or await retry_on_disconnect(renew_lease, call.id)
 
 
-async def store(outcomes: Mapping[UUID, Outcome]) -> None:
+async def store(outcomes: Mapping[UUID, Outcome], finish: Finish) -> None:
     try:
         await retry_on_disconnect(finish, outcomes)
     except DB_UNAVAILABLE:
@@ -95,16 +96,7 @@ async def store(outcomes: Mapping[UUID, Outcome]) -> None:
     except Exception:
         logger.exception("The outcomes of %s calls could not be stored", len(outcomes))
         for call_id, outcome in outcomes.items() if len(outcomes) > 1 else ():  # so that each fails alone
-            await store({call_id: outcome})
-
-
-def finish(outcomes: Mapping[UUID, Outcome]) -> None:
-    with locked_calls(outcomes) as locked:
-        for call in list(locked.calls.values()):
-            if call.status == CallStatus.RUNNING:
-                end(locked, call, outcomes[call.id])
-            else:
-                logger.warning("%s was given up while it ran here", call)
+            await store({call_id: outcome}, finish)
 
 
 def end(locked: LockedCalls, call: ToolCall, outcome: Outcome) -> None:

@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 from chatapp.accounts.models import User
 from chatapp.audit.versions import current_config
 from chatapp.calls import gate
+from chatapp.calls.intake import Wanted
 from chatapp.calls.locking import LoneCaller
 from chatapp.calls.models import Batch, Origin, ToolCall
 from chatapp.catalog import cached
@@ -22,4 +23,4 @@ def try_tool(user: User, name: str, raw_arguments: str) -> ToolCall:
         if recent.count() >= (limit := cached.settings(config).max_messages_per_minute):
             raise TooMany(_("The limit is %(limit)s messages a minute. Wait a little.") % {"limit": limit})
         batch = Batch(user=user, origin=Origin.TRIAL, context=_("Try %(tool)s") % {"tool": name})
-        return gate.submit(config, batch, [gate.Wanted(name, raw_arguments)], LoneCaller())[0]
+        return gate.submit(config, batch, [Wanted(name, raw_arguments)], LoneCaller())[0]

@@ -7,4 +7,4 @@ class CatalogConfig(AppConfig):
     verbose_name = _("Models and tools")
 
     def ready(self) -> None:
-        import chatapp.catalog.toolsets  # noqa: F401  (connects its receivers)
+        from chatapp.catalog import links, toolsets  # noqa: F401  (connects their receivers)

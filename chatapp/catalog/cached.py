@@ -74,6 +74,13 @@ def tools_by_name(config: Config) -> dict[str, Tool]:
 
 
 @once_a_version
+def preview_tools(config: Config) -> dict[int, int]:
+    """For each tool that has a preview, the id of the tool that takes it."""
+    named = {pk: tools_by_name(config).get(tool.preview.get("tool")) for pk, tool in tools(config).items()}
+    return {pk: other.pk for pk, other in named.items() if other}
+
+
+@once_a_version
 def spec(config: Config, tool: Tool) -> ToolSpec:
     return tool.spec()
 

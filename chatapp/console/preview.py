@@ -46,7 +46,9 @@ def preview(rule: Rule) -> Preview:
         destination=None
     )
     calls = list(
-        recent.select_related("batch", "user").defer("result", "batch__context").order_by("-created_at")[:MAX_CALLS]
+        recent.select_related("batch", "user")
+        .defer("result", "batch__context", "batch__earlier_context")
+        .order_by("-created_at")[:MAX_CALLS]
     )
     if not calls:
         return Preview(0, [])
@@ -55,12 +57,12 @@ def preview(rule: Rule) -> Preview:
     for call in calls:
         if policy := policy_of(config, call.user_id, rule.tool_id):
             earlier = partial(history.before, call.started_at or call.created_at, call.user_id)
-            circumstances = Circumstances(earlier, untrusted_source=call.batch.untrusted_source)
+            circumstances = Circumstances(earlier, untrusted_source=call.batch.untrusted_source, preview=call.preview)
             before, after = (
                 replace(policy, rules=rules).weigh(json.loads(call.arguments), circumstances)
                 for rules in (stored, proposed)
             )
-            if (before.level, before.approvers) != (after.level, after.approvers):
+            if (before.level, before.quorums) != (after.level, after.quorums):
                 changed.append(Changed(call, before, after))
     return Preview(len(calls), changed)
 
@@ -81,5 +83,5 @@ class History:
         return sums[bisect_left(times, at)].minus(sums[bisect_right(times, at - window)])
 
 
-def essence(rule: Rule) -> tuple[str, str, int | None]:
-    return rule.when, rule.level, rule.approvers_id
+def essence(rule: Rule) -> tuple[object, ...]:
+    return rule.when, rule.level, rule.approvers_id, rule.signatures, rule.passkey

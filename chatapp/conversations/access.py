@@ -5,7 +5,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from chatapp.accounts.models import User
-from chatapp.calls.inboxes import check_concerned
+from chatapp.calls.deciding.access import check_concerned
 from chatapp.calls.models import ToolCall
 from chatapp.common.errors import NotFound
 from chatapp.conversations.models import Conversation, Message
@@ -28,7 +28,7 @@ def own_conversations(user_id: int, conversation_id: UUID) -> QuerySet[Conversat
 
 
 def access_call(user: User, call_id: UUID) -> ToolCall:
-    """One's own, unless its conversation has been deleted, or one that a group of one's is or was asked to sign."""
+    """One's own, unless its conversation has been deleted, or one that one is or was asked to sign."""
     check_concerned(user, [call_id])
     if not (call := ToolCall.objects.filter(pk=call_id).first()):
         raise NotFound

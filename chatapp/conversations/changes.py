@@ -1,6 +1,5 @@
 """The one door through which a conversation is written to."""
 
-import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -17,7 +16,7 @@ from agents.text import shorten
 from agents.wording import Phrase
 from chatapp.accounts.models import User
 from chatapp.audit.versions import Config, current_config
-from chatapp.calls.display.arguments import shown_arguments
+from chatapp.calls.display.arguments import source_name
 from chatapp.calls.loading import in_batch
 from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.catalog import cached
@@ -103,7 +102,8 @@ class Change:
 
         transaction.on_commit(tell)
 
-    def append(self, role: Message.Role, files: Sequence[File] = (), **fields: Any) -> Message:
+    def append(self, role: Message.Role, files: Sequence[File] = (), reads: str = "", **fields: Any) -> Message:
+        """`reads` names untrusted content that comes with it, other than its files."""
         assert self.turn
         parent = self.leaf
         message = Message(
@@ -112,7 +112,7 @@ class Change:
             parent=parent,
             depth=parent.depth + 1 if parent else 0,
             role=role,
-            untrusted_source=(parent and untrusted_source(parent)) or (shorten(files[0].name, 100) if files else ""),
+            untrusted_source=(parent and untrusted_source(parent)) or (shorten(files[0].name, 100) if files else reads),
             has_files=bool(files),
             **fields,
         )
@@ -159,8 +159,9 @@ class Change:
         The times come from the rows, so showing an old branch again, or judging a waiting call anew, is no use.
         """
         times = [time for each in self.messages.values() for time in (each.created_at, each.rated_at)]
-        for call in self.calls.values():
-            times += [call.started_at, call.finished_at, call.settled_at, *(each.created_at for each in call.decisions)]
+        for call in filter(None, (each for shown in self.calls.values() for each in (shown, shown.undo))):
+            times += [call.started_at, call.finished_at, call.settled_at]
+            times += [each.created_at for rows in (call.decisions, call.thread) for each in rows]
         if latest := max(filter(None, times), default=None):
             with connection.cursor() as cursor:
                 cursor.execute(NOTE_USE, [stored_form(each, connection) for each in (self.conversation.id, latest)])
@@ -180,8 +181,7 @@ def untrusted_source(parent: Message) -> str:
     if parent.untrusted_source or not parent.batch_id:
         return parent.untrusted_source
     for title, arguments in first_untrusted_result(parent.batch_id):
-        first = [shorten(argument["value"], 60) for argument in shown_arguments(json.loads(arguments), "")[:1]]
-        return " · ".join([shorten(title, 100), *first])
+        return source_name(title, arguments)
     return ""
 
 

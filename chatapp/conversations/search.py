@@ -48,6 +48,8 @@ def index_calls(saved: Saved, **_: Any) -> None:
     answered = (move.call for move in saved.moves if move.status in (CallStatus.SUCCEEDED, CallStatus.FAILED))
     entries = []
     for call, kind, text in [*texts, *((call, Kind.RESULT, call.result) for call in answered)]:
+        if call.preview_of_id:
+            continue  # its subject is found
         place = {"conversation_id": call.conversation_id, "message_id": call.reply_id, "call_id": call.id}
         entries += entries_for(call.user_id, kind, values_in(text), **place)
     insert(entries)

@@ -8,7 +8,7 @@ from django.db.models import QuerySet, prefetch_related_objects
 
 from chatapp.audit.versions import current_config
 from chatapp.calls.display.shaping import call_shape
-from chatapp.calls.loading import by_batch, calls_in, with_decisions
+from chatapp.calls.loading import by_batch, calls_in, for_showing
 from chatapp.calls.models import ToolCall
 from chatapp.common.errors import NotFound
 from chatapp.common.phrases import say
@@ -101,7 +101,7 @@ def heading(conversation: Conversation, turn: Turn | None) -> shapes.Heading:
 def load_calls(messages: Iterable[Message]) -> None:
     """Gives each message that lacks them its calls, with their decisions."""
     if lacking := {each.batch_id: each for each in messages if each.batch_id and "calls" not in vars(each)}:
-        found = by_batch(with_decisions(current_config(), calls_in(set(lacking))))
+        found = by_batch(for_showing(current_config(), calls_in(set(lacking))))
         for batch_id, message in lacking.items():
             message.calls = found[batch_id]
 

@@ -23,6 +23,7 @@ from chatapp.audit.changes import recorded
 from chatapp.audit.changesets import Changeset, saving
 from chatapp.catalog.models import Tool
 from chatapp.catalog.models.checks import checking
+from chatapp.catalog.models.settings import between
 
 LEVELS = {
     Level.ALLOW.value: _("allow: runs unasked"),
@@ -150,6 +151,13 @@ class Rule(Levelled):
         default=Level.ASK.value,
     )
     enabled = models.BooleanField(_("enabled"), default=True)
+    signatures = models.PositiveSmallIntegerField(
+        _("signatures"), default=1, validators=between(1, 10), help_text=_("How many people of that group must sign.")
+    )
+    passkey = models.BooleanField(_("with a passkey"), default=False, help_text=_("Each of them signs with a passkey."))
+    message = models.CharField(
+        _("message"), max_length=300, blank=True, help_text=_("Shown on the card when it matches.")
+    )
 
     known_groups: list[str] | None = None  # the names that `clean` checks against, if not those that are stored
 
@@ -164,8 +172,11 @@ class Rule(Levelled):
     def clean(self) -> None:
         if hasattr(self, "tool") and self.when:
             with checking("when"):
-                rules.check(self.when, self.tool.schema)
+                rules.check(self.when, self.tool.schema, self.tool.previewed_fields)
                 self.check_groups()
+        if self.level != Level.COUNTERSIGN and (self.passkey or self.signatures not in (1, None)):
+            field = "passkey" if self.passkey else "signatures"
+            raise ValidationError({field: _("Only the level countersign takes this.")})
         super().clean()
 
     def check_groups(self) -> None:
@@ -181,7 +192,7 @@ class Rule(Levelled):
 
     def misfit(self) -> Phrase | None:
         """Why it cannot be evaluated any more, now that its tool has changed."""
-        return misfit(self.when, json.dumps(self.tool.schema))
+        return misfit(self.when, json.dumps(self.tool.schema), self.tool.previewed_fields)
 
     def names(self, field: str) -> list[str]:
         """Those with which it compares `user.groups` or `user.username`."""
@@ -198,10 +209,10 @@ class Rule(Levelled):
 
 
 @lru_cache(maxsize=2000)
-def misfit(when: str, schema: str) -> Phrase | None:
+def misfit(when: str, schema: str, shown: tuple[str, ...] | None) -> Phrase | None:
     """The first name in the condition that the schema lacks. A renamed argument's total would stay at zero."""
     try:
-        rules.check(when, json.loads(schema))
+        rules.check(when, json.loads(schema), shown)
     except rules.InvalidRule as error:
         return error.phrase
     return None

@@ -22,7 +22,9 @@ from chatapp.review.unreadable import UNREADABLE, as_stored
 
 BATCH, CALLS_A_BATCH = 2000, 250
 MAX_HEAD_BYTES = 4096
-STEPS = [f"call.{step}" for step in (*CallStatus.values, "settled")]  # the entries that hold a fingerprint
+STEPS = [
+    f"call.{step}" for step in (*CallStatus.values, "settled", "previewed", "commented", "undone")
+]  # the entries that hold a fingerprint
 
 
 class Broken(Exception):
@@ -165,12 +167,14 @@ def fingerprints(ids: list[UUID]) -> dict[str, str]:
     """By subject. It is empty if the row cannot be read, or its reply is gone or names another request."""
     try:
         calls = ToolCall.objects.filter(pk__in=ids).select_related("batch").prefetch_related("approvals")
-        calls = calls.only(*(field.name for field in ToolCall._meta.fields), "batch__request_digest")
+        calls = calls.only(*(field.name for field in ToolCall._meta.fields), "batch__request_digest", "batch__root")
         replies = Message.objects.filter(pk__in={call.batch_id for call in calls})
         stored = set(replies.values_list("conversation", "batch", "prefix"))
         return {
             str(call): call.fingerprint()
-            if not call.conversation_id or (call.conversation_id, call.batch_id, call.batch.request_digest) in stored
+            if not call.conversation_id
+            or call.batch.root_id
+            or (call.conversation_id, call.batch_id, call.batch.request_digest) in stored
             else ""
             for call in calls
         }

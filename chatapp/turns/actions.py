@@ -1,7 +1,7 @@
 """How a user starts and stops a turn, and deletes a conversation that may have one."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -20,7 +20,8 @@ from agents.wording import Phrase
 from chatapp.accounts.models import User
 from chatapp.audit.chain import record
 from chatapp.calls import gate
-from chatapp.calls.models import CallStatus, ToolCall
+from chatapp.calls.locking import locked_calls
+from chatapp.calls.models import OPEN, CallStatus
 from chatapp.catalog import cached
 from chatapp.common.errors import Conflict, Invalid, TooMany
 from chatapp.common.phrases import say
@@ -40,7 +41,7 @@ from chatapp.turns.steps import ChatCaller, model_of, take_next_step
 TITLE_CHARACTERS = 60
 MAX_MESSAGES = 10_000
 PASSED_OVER = Phrase("The user wrote a new message instead of approving this call.")
-WITHDRAWN = Phrase("The user had approved this call, but withdrew it with a new message before it was countersigned.")
+WITHDRAWN = Phrase("The user had approved this call, but withdrew it by editing a message before it was countersigned.")
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def send(user: User, conversation_id: UUID, question: Question) -> None:
         if client_key and conversation.leaf_id and count_sent(conversation_id, client_key):
             return
         if change.turn and change.turn.state == TurnState.WAITING:
-            end_turn(change, lambda call: PASSED_OVER if call.status == CallStatus.PENDING else WITHDRAWN)
+            pass_over(change, withdraw=question.replaces is not None)
         if choice.forced:
             check_choice(change, choice)
         if (schema := question.schema) is None:
@@ -177,9 +178,26 @@ def count_running_turns(user_id: int) -> QuerySet[Turn, int]:
     return Turn.objects.filter(user=user_id, state=TurnState.RUNNING).values_list("pk", flat=True)
 
 
-def stop(user: User, conversation_id: UUID) -> None:
+def pass_over(change: Change, *, withdraw: bool) -> None:
+    """Ends the turn that waits. A call that its user has approved goes on waiting for its signers, unless withdrawn."""
+    assert change.turn
+    change.turn.stop_requested, username = True, change.conversation.user.username
+    with locked_calls(open_calls(change, batch=change.conversation.leaf_id), ChatCaller(change)) as locked:
+        for call in locked.named:
+            if call.status == CallStatus.AWAITING_COUNTERSIGN and not withdraw:
+                call.outlived = True
+                locked.note(call, "outlived", username)
+        cancelled = [call for call in locked.named if not call.outlived]
+        gate.stop(
+            locked, cancelled, lambda call: PASSED_OVER if call.status == CallStatus.PENDING else WITHDRAWN, username
+        )
+    change.set_state(TurnState.STOPPED)
+
+
+def stop(user: User, conversation_id: UUID, *, only_this_turn: bool = False) -> None:
+    why = Phrase("The user stopped the turn before this call ran.")
     with changing_own(user, conversation_id) as change:
-        request_stop(change, Phrase("The user stopped the turn before this call ran."))
+        request_stop(change, why, only_this_turn=only_this_turn)
 
 
 def delete(user: User, conversation_id: UUID) -> None:
@@ -189,16 +207,22 @@ def delete(user: User, conversation_id: UUID) -> None:
         record(user.username, "conversation.deleted", str(change.conversation), change.conversation.about)
 
 
-def request_stop(change: Change, why: Phrase) -> None:
+def request_stop(change: Change, why: Phrase, *, only_this_turn: bool = False) -> None:
+    """Cancels the conversation's unstarted calls. Its turn ends at once, or when its response or running calls have."""
     if change.turn:
-        end_turn(change, lambda call: why)
+        change.turn.stop_requested = True
+        if (leaf := change.leaf) and leaf.status == Message.Status.STREAMING:
+            transaction.on_commit(partial(bus.tell_nodes, {"type": "stop_response", "message": str(leaf.id)}))
+    elif only_this_turn:
+        return
+    if (
+        ids := open_calls(change, batch=change.conversation.leaf_id, outlived=False)
+        if only_this_turn
+        else open_calls(change)
+    ):
+        with locked_calls(ids, ChatCaller(change)) as locked:
+            gate.stop(locked, locked.named, lambda call: why, change.conversation.user.username)
 
 
-def end_turn(change: Change, why: Callable[[ToolCall], Phrase]) -> None:
-    """Cancels the live turn's unstarted calls. It ends at once, or when its response or its running calls have."""
-    assert change.turn
-    change.turn.stop_requested = True
-    if (leaf := change.leaf) and leaf.status == Message.Status.STREAMING:
-        transaction.on_commit(partial(bus.tell_nodes, {"type": "stop_response", "message": str(leaf.id)}))
-    elif leaf and leaf.batch_id:
-        gate.stop(change.config, leaf.batch_id, ChatCaller(change), why, change.conversation.user.username)
+def open_calls(change: Change, **conditions: object) -> list[UUID]:
+    return list(change.conversation.calls.filter(status__in=OPEN, **conditions).values_list("pk", flat=True))

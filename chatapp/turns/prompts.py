@@ -60,7 +60,7 @@ class Asking:
     prompt: Prompt
     first: int  # the depth of the prompt's first message
     start: int
-    question: str = ""  # the user's message that led to it, as a signer is shown it
+    questions: tuple[str, str] = ("", "")  # the user's message that led to it, and the one before, for signers
 
     def ask(self) -> Ask:
         sent = trimming.from_start(self.prompt.messages, self.start - self.first, trimmed=self.start > 0)
@@ -113,8 +113,13 @@ def asking_for(config: Config, response: Message, model: Model, system: str) -> 
     check_askable(model, [tool.name for tool in tools], choice)
     specs = [cached.spec(config, tool) for tool in tools] if len(tools) <= model.facts.max_tools else []
     prompt = Prompt(system, history, specs, choice, schema_of(turn.schema), response.news)
-    question = " ".join([stored[asked].text, *(file.name for file in history[asked].files)])
-    return Asking(model, prompt, first, first + trimming.fitting_start(prompt, model, start - first, counted), question)
+    questions = (
+        " ".join([stored[asked].text, *(file.name for file in history[asked].files)]),
+        next((each.text for each in reversed(stored[:asked]) if each.role == Message.Role.USER), ""),
+    )
+    return Asking(
+        model, prompt, first, first + trimming.fitting_start(prompt, model, start - first, counted), questions
+    )
 
 
 def load_context(ids: list[UUID], model: Model) -> tuple[list[Sent], int, int]:
@@ -153,7 +158,17 @@ def sent_rows(ids: list[UUID]) -> QuerySet[Message, Any]:
 
 @prepared
 def sent_calls(batch_ids: list[UUID]) -> QuerySet[ToolCall]:
-    sent = ("batch", "provider_id", "name", "raw_arguments", "arguments", "original_arguments", "status", "result")
+    sent = (
+        "batch",
+        "provider_id",
+        "name",
+        "raw_arguments",
+        "arguments",
+        "original_arguments",
+        "status",
+        "result",
+        "outlived",
+    )
     return ToolCall.objects.filter(batch__in=batch_ids).only(*sent)
 
 
@@ -191,7 +206,7 @@ def plain_response(message: Sent, calls: list[ToolCall]) -> messages.Message:
             call.name,
             call.raw_arguments,
             call.result_for_model,
-            call.status != CallStatus.SUCCEEDED,
+            call.status != CallStatus.SUCCEEDED and not call.outlived,
             call.id.hex,
         )
         for call in calls

@@ -9,8 +9,10 @@ from django.db.models import QuerySet
 
 from agents import demands
 from agents.messages import Reply
+from agents.provenance import Trace
 from agents.wording import Phrase
 from chatapp.calls import gate
+from chatapp.calls.intake import Wanted
 from chatapp.calls.models import Batch, Origin, ToolCall
 from chatapp.calls.recovery import INTERRUPTED
 from chatapp.catalog import cached
@@ -21,6 +23,7 @@ from chatapp.db.queries import prepared_count
 from chatapp.turns import requests
 from chatapp.turns.accounting import charge
 from chatapp.turns.prompts import Asking
+from chatapp.turns.provenance import traces_for
 from chatapp.turns.steps import ChatCaller, StartedResponse, take_next_step
 
 CALL_AS_TEXT = re.compile(r"<\|?(tool_call|tool_calls_section_begin|function_call|function=)|\[TOOL_CALLS\]")
@@ -44,6 +47,7 @@ def store_reply(started: StartedResponse, asking: Asking | None, reply: Reply, *
     """Of a response that did not finish, the text is kept, and the calls are not."""
     message = started.message
     message.text, message.reasoning = reply.text, reply.reasoning
+    traces = traces_for(message, reply, started.system_prompt)
     with holding(message) as (change, turn):
         state = conclude(message, reply, stopped=turn.stop_requested)
         if asking and message.status == Message.Status.DONE:
@@ -58,7 +62,7 @@ def store_reply(started: StartedResponse, asking: Asking | None, reply: Reply, *
         if state is not TurnState.RUNNING:
             change.set_state(state)
         elif asking and reply.calls:
-            submit_calls(change, message, reply, asking)
+            submit_calls(change, message, reply, asking, traces)
         else:
             take_next_step(change)
 
@@ -117,19 +121,20 @@ def account(change: Change, message: Message, reply: Reply, asking: Asking) -> N
     message.cost = charge(change, asking.model, reply, estimate, **counts)
 
 
-def submit_calls(change: Change, message: Message, reply: Reply, asking: Asking) -> None:
+def submit_calls(change: Change, message: Message, reply: Reply, asking: Asking, traces: list[list[Trace]]) -> None:
     """Hands them to the gate, which tells the `ChatCaller` how they stand. That takes the turn's next step."""
     assert change.turn
     conversation, settings = change.conversation, cached.settings(change.config)
     forbidden = asking.prompt.choice.mode == "none" or not asking.model.facts.tools
     earlier, last = count_calls(conversation.id), len(reply.calls) - 1
     wanted = [
-        gate.Wanted(
+        Wanted(
             call.name,
             call.arguments,
             call.id,
             cut_off=message.cut_off and position == last,
             bar=NO_CALLS if forbidden else over_cap(settings, position, earlier + position),
+            traces=traces[position],
         )
         for position, call in enumerate(reply.calls)
     ]
@@ -140,7 +145,8 @@ def submit_calls(change: Change, message: Message, reply: Reply, asking: Asking)
         conversation_id=conversation.id,
         untrusted_source=message.untrusted_source,
         request_digest=message.prefix,
-        context=asking.question,
+        context=asking.questions[0],
+        earlier_context=asking.questions[1],
         stop_requested=change.turn.stop_requested,
     )
     message.calls = gate.submit(change.config, message.batch, wanted, ChatCaller(change))
@@ -148,7 +154,11 @@ def submit_calls(change: Change, message: Message, reply: Reply, asking: Asking)
 
 @prepared_count
 def count_calls(conversation_id: UUID) -> QuerySet[ToolCall, UUID]:
-    return ToolCall.objects.filter(conversation_id=conversation_id).order_by().values_list("pk", flat=True)
+    return (
+        ToolCall.objects.filter(conversation_id=conversation_id, preview_of=None)
+        .order_by()
+        .values_list("pk", flat=True)
+    )
 
 
 def over_cap(settings: Settings, in_response: int, in_conversation: int) -> Phrase | None:

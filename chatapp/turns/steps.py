@@ -17,12 +17,13 @@ from django.utils import timezone
 from agents.wording import Phrase
 from chatapp.audit.versions import Config
 from chatapp.calls.models import WAITING, CallStatus, ToolCall
+from chatapp.calls.queues import IN_QUEUE
 from chatapp.calls.transitions import BARRED, BatchNews
 from chatapp.catalog import cached
 from chatapp.catalog.models import Model
 from chatapp.conversations.changes import Change, locked_conversation
 from chatapp.conversations.models import LIVE, Conversation, Message, Turn, TurnState
-from chatapp.conversations.settlements import news_for
+from chatapp.conversations.news import News, news_for
 from chatapp.db.leases import lease_end
 from chatapp.db.threads import DB_UNAVAILABLE
 from chatapp.events import tasks
@@ -61,7 +62,8 @@ class ChatCaller:
     def calls_changed(self, news: BatchNews) -> None:
         change = self.change
         change.show_calls(news.changed)
-        if change.turn and change.turn.state in LIVE and news.batch.id == change.conversation.leaf_id:
+        is_awaited = news.batch.id == change.conversation.leaf_id and not all(call.outlived for call in news.changed)
+        if change.turn and change.turn.state in LIVE and is_awaited:
             take_next_step(change, news.statuses, news.interruption)
 
 
@@ -74,7 +76,7 @@ def open_as_caller(conversation_id: UUID) -> Iterator[ChatCaller]:
 def take_next_step(change: Change, statuses: Collection[str] = (), interruption: Phrase | None = None) -> None:
     """Goes on with a live turn whose model is not responding. `statuses` are those of its last response's calls."""
     assert change.turn
-    if CallStatus.RUNNING in statuses or CallStatus.APPROVED in statuses:
+    if any(status in IN_QUEUE for status in statuses):
         change.set_state(TurnState.RUNNING)
     elif any(status in WAITING for status in statuses):
         change.set_state(TurnState.WAITING)
@@ -101,11 +103,17 @@ def start_response(change: Change, turn: Turn, statuses: Collection[str]) -> Non
     elif obstacle := futility(change, turn, statuses) or obstacle_to(config, conversation, model):
         change.fail_turn(TurnState.FAILED, obstacle)
     else:
-        news = news_for(change) if turn.rounds == 0 else ""
+        news = news_for(change) if turn.rounds == 0 else News()
         turn.rounds += 1
         change.set_state(TurnState.RUNNING, lease_until=lease_end())
         change.edit(model=model)
-        message = change.append(Message.Role.ASSISTANT, status=Message.Status.STREAMING, model=model.name, news=news)
+        message = change.append(
+            Message.Role.ASSISTANT,
+            status=Message.Status.STREAMING,
+            model=model.name,
+            news=news.text,
+            reads=news.untrusted_source,
+        )
         response_started.send(
             Turn, response=StartedResponse(config, model, message, system_prompt(config, conversation))
         )

@@ -3,7 +3,7 @@ from itertools import permutations
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.signatures import assign, group_for
+from agents.signatures import assign, seat_for
 
 GROUPS = st.dictionaries(st.sampled_from("abcd"), st.sets(st.integers(1, 4)))
 
@@ -23,6 +23,6 @@ def test_each_group_gets_a_person_of_its_own_whenever_that_is_possible(groups):
 @given(GROUPS.filter(can_all_sign), st.permutations(range(1, 5)))
 def test_the_order_in_which_people_sign_never_leaves_a_group_without_one(groups, people):
     for person in people:
-        signed = group_for(person, groups)
+        signed = seat_for(person, groups)
         groups = {name: members - {person} for name, members in groups.items() if name != signed}
     assert groups == {}

@@ -12,8 +12,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 from chatapp.accounts.credentials import Credential
 from chatapp.accounts.models import Group, User
-from chatapp.calls import decisions
-from chatapp.calls.decisions import Decision
+from chatapp.calls.deciding import decisions
+from chatapp.calls.deciding.decisions import Decision
 from chatapp.calls.models import UNSTARTED, ToolCall
 from chatapp.catalog.models import Tool
 from chatapp.common.errors import Refusal

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from agents.messages import ToolChoice
 from chatapp.accounts.credentials import Credential
 from chatapp.accounts.models import User
-from chatapp.calls import decisions
+from chatapp.calls.deciding import decisions
 from chatapp.common.errors import Refusal
 from chatapp.conversations.actions import create_conversation, edit
 from chatapp.turns import actions

@@ -17,7 +17,7 @@ from chatapp.accounts.credentials import Credential
 from chatapp.review import access
 from chatapp.review import actions
 from chatapp.review.privacy import retention
-from chatapp.calls import notices
+from chatapp.calls.notices import sending
 from tests.support.pages import visitor
 admin = User.objects.get(username="admin")
 viewer = access.reviewer_or_404(Credential(admin))
@@ -59,9 +59,9 @@ def running(nodes, script):
 
 
 BEFORE_THE_RECORD = {
-    "settling a notice": ("notices.note_attempt([Notification.objects.get()], '')", "calls_notification FOR UPDATE"),
+    "settling a notice": ("sending.note_attempt([Notification.objects.get()], '')", "calls_notification FOR UPDATE"),
     "taking notices": (
-        "Notification.objects.update(due_at='2000-01-01T00:00Z'); notices.take_due()",
+        "Notification.objects.update(due_at='2000-01-01T00:00Z'); sending.take_due()",
         "calls_notification FOR UPDATE",
     ),
     "changing only a user's groups": (

@@ -1,7 +1,9 @@
+from chatapp.accounts.models.delegations import Delegation
 from chatapp.accounts.models.identities import Identity, IdentityProvider, is_protected, valid_issuer
 from chatapp.accounts.models.people import Group, Scope, Token, User, groups_called
 
 __all__ = [
+    "Delegation",
     "Group",
     "Identity",
     "IdentityProvider",

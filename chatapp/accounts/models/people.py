@@ -113,6 +113,13 @@ class User(AbstractBaseUser):
     review_limited = models.BooleanField(
         _("reviews only the members of the groups below"), default=False, help_text=_("Choosing a group turns this on.")
     )
+    delegate_for = models.ManyToManyField(
+        Group,
+        verbose_name=_("may be a delegate for"),
+        related_name="delegates",
+        blank=True,
+        help_text=_("A member of these groups who is away can have this person sign in their place."),
+    )
     # The user's own choices, which the record leaves out:
     language = models.CharField(_("language"), max_length=10, blank=True)  # with none, the browser's
     instructions = models.TextField(
@@ -120,6 +127,13 @@ class User(AbstractBaseUser):
         max_length=10_000,
         blank=True,
         help_text=_("What the model should know of you, and how it should answer. It gets them in each conversation."),
+    )
+    wants_emails = models.BooleanField(
+        _("email me about my calls"),
+        default=False,
+        help_text=_(
+            "When one has been decided, has a comment or will soon expire, and when one that I signed has failed."
+        ),
     )
 
     USERNAME_FIELD = "username"

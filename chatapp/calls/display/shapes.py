@@ -1,8 +1,13 @@
 """A call as API clients and sockets are sent it. The OpenAPI document is made from these."""
 
-from typing import Any
+from typing import Any, Literal
 
 from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
+
+
+class Readable(TypedDict):
+    kind: Literal["text", "sql", "base64"]
+    text: str
 
 
 class ShownArgument(TypedDict):
@@ -13,13 +18,52 @@ class ShownArgument(TypedDict):
     value: str
     is_text: bool
     was: str | None  # before its user edited it
+    amount: str | None  # with a point and no exponent, if it is a number that is worth adding up
+    readable: Readable | None
+    source: str | None  # the untrusted content that an account, address or link in it comes from
+
+
+class PreviewField(TypedDict):
+    label: str
+    value: str
+    was: str | None  # in the preview before this one, if that differs
+
+
+class Preview(TypedDict):
+    status: str
+    result: str | None
+    notice: str | None  # why it has no result
+    fields: list[PreviewField]
+    changed: bool  # since the call was first shown
+
+
+class SharedFile(TypedDict):
+    id: str
+    name: str
 
 
 class Decision(TypedDict):
     user: str
+    on_behalf_of: str | None
     stage: str
+    group: str | None
     approved: bool
+    passkey: bool
     reason: str
+    files: list[SharedFile]
+    at: str
+
+
+class Need(TypedDict):
+    group: str
+    signatures: int
+    signed: int
+    passkey: bool
+
+
+class Comment(TypedDict):
+    user: str
+    text: str
     at: str
 
 
@@ -35,12 +79,17 @@ class Source(TypedDict):
 
 class ToolCall(TypedDict):
     id: str
+    batch: str
+    position: int
+    conversation: str | None
     message: str | None  # the reply that made it, if a model did
     name: str
     title: str
+    summary: str | None
     status: str
     arguments: dict[str, Any] | None
     shown: list[ShownArgument]
+    preview: Preview | None
     digest: str
     redefined: bool
     read_only: bool
@@ -48,12 +97,15 @@ class ToolCall(TypedDict):
     level: str
     reason: str | None
     warning: bool
+    repeated_at: str | None  # when an identical write last started, within a day
     edited: bool
     may_stand: bool
     approvers: list[str]
     awaited: list[str]
+    needs: list[Need]
     expires_at: str | None
     decisions: list[Decision]
+    comments: list[Comment]
     progress: Progress | None
     started_at: str | None
     finished_at: str | None
@@ -66,3 +118,8 @@ class ToolCall(TypedDict):
     sources: list[Source]
     images: list[str]  # paths
     connect: str | None  # the path of the page at which its user must first sign in
+    outlived: bool  # its turn ended while it waited, so the model learns its outcome at a later one
+    may_undo: bool
+    undo: "ToolCall | None"  # the latest
+    undoes: str | None
+    undone: bool

@@ -7,8 +7,9 @@ from django.urls import reverse
 
 from agents.wording import Phrase
 from chatapp.calls.display import progress, shapes
-from chatapp.calls.display.arguments import shown_arguments
-from chatapp.calls.models import WAITING, CallStatus, Settlement, ToolCall
+from chatapp.calls.display.arguments import shown_arguments, summary_of
+from chatapp.calls.display.previews import preview_shape
+from chatapp.calls.models import WAITING, Approval, CallStatus, Settlement, ToolCall
 from chatapp.catalog.built_ins import translated_title
 from chatapp.common.phrases import say
 from chatapp.common.visible import visible
@@ -18,15 +19,22 @@ iso = datetime.isoformat
 
 def call_shape(call: ToolCall) -> shapes.ToolCall:
     arguments = json.loads(call.arguments) if call.arguments else None
-    destination = say(call.destination)
+    destination, has_preview = say(call.destination), call.status != CallStatus.PREVIEWING
     return {
         "id": str(call.id),
+        "batch": str(call.batch_id),
+        "position": call.position,
+        "conversation": str(call.conversation_id) if call.conversation_id else None,
         "message": str(call.reply_id) if call.reply_id else None,
         "name": call.name,
         "title": visible(translated_title(call.title)),
+        "summary": summary_of(call.summary, arguments) if call.summary and arguments is not None else None,
         "status": call.status,
         "arguments": arguments,
-        "shown": shown_arguments(arguments, call.raw_arguments, json.loads(call.original_arguments or "null")),
+        "shown": shown_arguments(
+            arguments, call.raw_arguments, json.loads(call.original_arguments or "null"), call.traces or ()
+        ),
+        "preview": preview_shape(call.preview) if call.preview and call.preview.status and has_preview else None,
         "digest": call.digest,
         "redefined": call.redefined,
         "read_only": call.read_only,
@@ -34,20 +42,16 @@ def call_shape(call: ToolCall) -> shapes.ToolCall:
         "level": call.level,
         "reason": say(call.reason),
         "warning": call.warning,
+        "repeated_at": iso(call.repeated_at) if call.repeated_at else None,
         "edited": bool(call.original_arguments),
         "may_stand": call.may_stand,
         "approvers": call.approvers,
         "awaited": call.awaited if call.status in WAITING else [],
+        "needs": [{**need, "signed": len(need["signed"])} for need in call.needs if need["group"] in call.approvers],
         "expires_at": iso(call.expires_at) if call.status in WAITING else None,
-        "decisions": [
-            {
-                "user": each.user.username,
-                "stage": each.stage,
-                "approved": each.approved,
-                "reason": each.reason,
-                "at": iso(each.created_at),
-            }
-            for each in call.decisions
+        "decisions": list(map(decision_shape, call.decisions)),
+        "comments": [
+            {"user": each.user.username, "text": each.text, "at": iso(each.created_at)} for each in call.thread
         ],
         "progress": progress.latest.get(call.id) if call.status == CallStatus.RUNNING else None,
         "started_at": iso(call.started_at) if call.started_at else None,
@@ -56,11 +60,35 @@ def call_shape(call: ToolCall) -> shapes.ToolCall:
         "partial": call.partial,
         "settlement": call.settlement or None,
         "finding": say(finding(call)),
-        "result": call.result_for_model or None,
+        "result": call.outcome or None,
         "detail": json.loads(call.result).get("detail") if call.status == CallStatus.FAILED else None,
         "sources": call.sources,
         "images": [reverse("image", args=[pk]) for pk in call.images],
         "connect": reverse("connect", args=[call.unconnected_id]) if call.unconnected_id else None,
+        "outlived": call.outlived,
+        "may_undo": may_undo(call),
+        "undo": call_shape(call.undo) if call.undo else None,
+        "undoes": str(call.undoes_id) if call.undoes_id else None,
+        "undone": call.undone,
+    }
+
+
+def may_undo(call: ToolCall) -> bool:
+    is_done = call.status == CallStatus.SUCCEEDED and not call.undone
+    return call.has_undo and is_done and (call.undo is None or call.undo.had_no_effect)
+
+
+def decision_shape(approval: Approval) -> shapes.Decision:
+    return {
+        "user": approval.user.username,
+        "on_behalf_of": approval.on_behalf_of.username if approval.on_behalf_of else None,
+        "stage": approval.stage,
+        "group": approval.signed_for or None,
+        "approved": approval.approved,
+        "passkey": approval.assertion_id is not None,
+        "reason": approval.reason,
+        "files": approval.files or [],
+        "at": iso(approval.created_at),
     }
 
 

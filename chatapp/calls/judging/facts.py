@@ -3,12 +3,14 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 
+from agents.provenance import Trace
 from chatapp.audit.versions import Config
 from chatapp.calls.judging import totals
 from chatapp.calls.judging.policies import Circumstances, ToolPolicy, policy_for
@@ -18,6 +20,7 @@ from chatapp.calls.models.calls import NEW, UNSTARTED
 from chatapp.catalog import cached
 from chatapp.db.queries import prepared
 
+REPEATS_WITHIN = timedelta(hours=24)
 TWIN_COLUMNS = ("id", "tool_id", "arguments_digest", "batch_id", "position", "status", "started_at")
 
 
@@ -41,6 +44,10 @@ class Facts:
         for call in calls:
             if (policy := self.policy(call)) and not policy.tool.only_reads:
                 writes[scope_of(call)].append(call)
+        digests = {call.arguments_digest for own in writes.values() for call in own}
+        tools = {call.tool_id for own in writes.values() for call in own}
+        starts = latest_starts(digests, tools, self.totals.now - REPEATS_WITHIN) if digests else []
+        self.latest_starts = {(arguments, tool_id): at for arguments, tool_id, at in starts}
         for scope, own in writes.items():
             load = calls_in_conversation if own[0].conversation_id else calls_in_batch
             rows = {row[0]: row for row in load(scope, {call.arguments_digest for call in own})}
@@ -66,13 +73,19 @@ class Facts:
             call.batch.untrusted_source,
             twin_started=any(twin.started for twin in others),
             twin_ahead=any(ahead),
+            repeated_at=self.latest_starts.get((call.arguments_digest, call.tool_id)),
+            traces=list(map(Trace._make, call.traces or ())),
+            is_undo=call.undoes_id is not None,
         )
 
     def expect(self, call: ToolCall, status: CallStatus) -> None:
-        """Notes that a call is about to take this status, for the judging of those after it."""
+        """Notes that a call is about to take this status, for the judging of those after it.
+
+        One that only waits for its turn counts towards their totals, as it will by the time that they start.
+        """
         starts = status == CallStatus.RUNNING
         self.twins_of(call)[call.id] = Twin(call.batch_id, call.position, status in UNSTARTED, starts)
-        if starts and call.tool_id:
+        if status in (CallStatus.RUNNING, CallStatus.APPROVED) and call.tool_id:
             self.totals.add(call.tool_id, call.user_id, json.loads(call.arguments))
 
     def twins_of(self, call: ToolCall) -> dict[UUID, Twin]:
@@ -98,3 +111,9 @@ def calls_in_conversation(conversation_id: UUID, digests: set[str]) -> QuerySet[
 @prepared
 def calls_in_batch(batch_id: UUID, digests: set[str]) -> QuerySet[ToolCall, Any]:
     return ToolCall.objects.filter(batch=batch_id, arguments_digest__in=digests).values_list(*TWIN_COLUMNS)
+
+
+@prepared
+def latest_starts(digests: set[str], tool_ids: set[int | None], since: datetime) -> QuerySet[ToolCall, Any]:
+    calls = ToolCall.objects.filter(arguments_digest__in=digests, tool__in=tool_ids, started_at__gt=since)
+    return calls.order_by().values_list("arguments_digest", "tool").annotate(latest=Max("started_at"))

@@ -1,8 +1,9 @@
 """All that the configuration says of one user's calls of one tool. The gate, the tester and a rule's preview use it."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from uuid import UUID
 
@@ -10,9 +11,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents import rules, tools
-from agents.policy import Case, Grant, Level, RuleResult, Verdict, judge, permission_verdict
+from agents.policy import Case, Grant, Level, Quorum, RuleResult, Verdict, judge, permission_verdict
+from agents.provenance import Trace
+from agents.rules.links import InvalidLink, Link
 from agents.rules.totals import Earlier
-from agents.signatures import assign
+from agents.signatures import assign, seats_of
 from agents.tools import base
 from agents.tools.arguments import digest
 from agents.tools.base import Arguments
@@ -21,7 +24,8 @@ from agents.tools.schema import Schema
 from agents.tools.validation import validate
 from agents.wording import Phrase, joined
 from chatapp.audit.versions import Config, once_a_version
-from chatapp.calls.models import StandingApproval
+from chatapp.calls.judging.signers import allowed_delegates, members_who_can_sign
+from chatapp.calls.models import Preview, StandingApproval
 from chatapp.catalog import cached
 from chatapp.catalog.connections import lacks_connection
 from chatapp.catalog.models import Tool
@@ -42,6 +46,11 @@ class Circumstances:
     untrusted_source: str = ""
     twin_started: bool = False
     twin_ahead: bool = False
+    repeated_at: datetime | None = None  # when an identical call last started anywhere, within a day
+    traces: Sequence[Trace] = ()
+    is_undo: bool = False
+    preview: Preview | None = None
+    lacks_preview: bool = False  # it is yet to be taken, so the rules that read it are left for then
 
 
 @dataclass(frozen=True)
@@ -55,17 +64,28 @@ class ToolPolicy:
     refusal: Verdict | None  # it needs no look at the arguments, whose faults would give away the tool's schema
     rules: Sequence[Rule]
     signers: Mapping[str, frozenset[int]]  # for each group that may be asked, the people who could sign for it
+    delegates: Mapping[str, frozenset[int]]  # and those who may stand in for them
     standing: Sequence[StandingApproval]
     unconnected: bool  # the user has yet to sign in at the tool's service
 
     @cached_property
     def digest(self) -> str:
         """It changes with anything that a waiting call's card shows or depends on."""
-        tool, signers = self.tool, {group: sorted(people) for group, people in self.signers.items()}
+        tool = self.tool
+        signers = {group: [sorted(people), sorted(self.delegates[group])] for group, people in self.signers.items()}
         parts = [
             *(self.user_id, self.person, self.grants, self.refusal, self.unconnected, self.definition_digest, signers),
-            *(tool.pk, tool.label, tool.trusted, tool.open_destination, tool.takes_standing),
+            *(
+                tool.pk,
+                tool.label,
+                tool.trusted,
+                tool.open_destination,
+                tool.takes_standing,
+                tool.summary,
+                self.preview,
+            ),
             [(rule.name, rule.when, rule.level, rule.approvers_id, rule.approvers_name) for rule in self.rules],
+            [(rule.signatures, rule.passkey, rule.message) for rule in self.rules],
             [each.pk for each in self.standing],
         ]
         return digest(repr(parts))
@@ -78,7 +98,20 @@ class ToolPolicy:
     @cached_property
     def misfits(self) -> list[bool]:
         schema = json.dumps(self.schema)
-        return [bool(misfit(rule.when, schema)) for rule in self.rules]
+        return [bool(misfit(rule.when, schema, self.tool.previewed_fields)) for rule in self.rules]
+
+    @cached_property
+    def preview(self) -> Link | None:
+        return self.tool.link("preview")
+
+    def preview_key(self, arguments: Arguments) -> str:
+        """The same for calls whose previews ask the same of the same tool. It is empty if the tool has none."""
+        if not (link := self.preview):
+            return ""
+        try:
+            return digest([link.tool, link.arguments_for({"args": arguments}), link.show])
+        except InvalidLink:
+            return digest([link.tool, link.arguments, arguments])
 
     def verdict(self, arguments: Arguments, circumstances: Circumstances) -> Verdict:
         """Raises InvalidArguments."""
@@ -87,21 +120,42 @@ class ToolPolicy:
         validate(arguments, self.schema)
         self.runnable.destination(arguments)
         verdict = self.weigh(arguments, circumstances, standing=self.has_standing(arguments, circumstances))
-        if lack := self.lack_of_signers(verdict.approvers):
+        if lack := self.lack_of_signers(verdict.quorums):
             return Verdict(Level.DENY, joined([verdict.reason, lack]), steps=verdict.steps)
         return verdict
 
     def weigh(self, arguments: Arguments, circumstances: Circumstances, *, standing: bool = False) -> Verdict:
         """The verdict on arguments that are known to be valid."""
-        results = []
+        results, preview = [], None if circumstances.lacks_preview else circumstances.preview
         for rule, is_misfit in zip(self.rules, self.misfits, strict=True):
+            if circumstances.lacks_preview and rules.reads_preview(rule.when):
+                continue
             found = (
                 MISFIT
                 if is_misfit
-                else rules.evaluate(rule.when, arguments, self.schema, self.person, circumstances.earlier)
+                else rules.evaluate(
+                    rule.when,
+                    arguments,
+                    self.schema,
+                    self.person,
+                    circumstances.earlier,
+                    preview.value if preview else None,
+                )
             )
             level, approvers = Level(rule.level), rule.approvers_name
-            results.append(RuleResult(rule.name, level, approvers, found.matched, found.error, found.figures))
+            results.append(
+                RuleResult(
+                    rule.name,
+                    level,
+                    approvers,
+                    found.matched,
+                    found.error,
+                    found.figures,
+                    rule.signatures,
+                    rule.passkey,
+                    rule.message,
+                )
+            )
         return judge(
             Case(
                 self.grants,
@@ -113,6 +167,10 @@ class ToolPolicy:
                 and (self.tool.open_destination or names_destination(arguments, self.schema)),
                 standing=standing,
                 rules=results,
+                is_undo=circumstances.is_undo,
+                preview_changed=bool(preview and preview.revision),
+                repeats_elsewhere=circumstances.repeated_at is not None,
+                traces=circumstances.traces,
             )
         )
 
@@ -124,14 +182,15 @@ class ToolPolicy:
             for each in self.standing
         )
 
-    def lack_of_signers(self, groups: Collection[str]) -> Phrase | None:
-        for group in sorted(name for name in groups if not self.signers[name]):
+    def lack_of_signers(self, quorums: Sequence[Quorum]) -> Phrase | None:
+        for group in (each.group for each in quorums if not self.signers[each.group]):
             return Phrase(
                 "But “%(group)s” has nobody else who could sign. An administrator can add someone.", group=group
             )
-        if len(assign({name: self.signers[name] for name in groups})) < len(groups):
+        seats = {seat: self.signers[seat.group] for seat in seats_of(quorums)}
+        if len(assign(seats)) < len(seats):
             return Phrase(
-                "But each group needs a different person, and there are too few. An administrator can add someone."
+                "But each signature needs a different person, and there are too few. An administrator can add someone."
             )
         return None
 
@@ -145,7 +204,7 @@ def policy_for(config: Config, user_id: int, tool: Tool) -> ToolPolicy:
     if (permitted := permission_verdict(grants)).level is Level.DENY:
         obstacle = obstacle_to(user, tool)
         refusal = Verdict(Level.DENY, obstacle) if obstacle else permitted
-    groups = {grant.approvers for grant in grants} | {rule.approvers_name for rule in tool_rules}
+    groups = sorted(({grant.approvers for grant in grants} | {rule.approvers_name for rule in tool_rules}) - {""})
     return ToolPolicy(
         user_id=user_id,
         person=cached.person(config, user_id),
@@ -155,17 +214,11 @@ def policy_for(config: Config, user_id: int, tool: Tool) -> ToolPolicy:
         grants=grants,
         refusal=refusal,
         rules=tool_rules,
-        signers={name: signers(config, name, user_id) for name in sorted(groups - {""})},
+        signers={name: members_who_can_sign(config, name, user_id) for name in groups},
+        delegates={name: allowed_delegates(config, name) for name in groups},
         standing=stored_standing(user_id, tool.pk, definition) if tool.takes_standing else [],
         unconnected=lacks_connection(tool.toolset, user.username),
     )
-
-
-@once_a_version
-def signers(config: Config, group_name: str, requester_id: int) -> frozenset[int]:
-    """The people who could sign for a group."""
-    members = cached.active_members(config, group_name)
-    return members - {requester_id} if requester_id in members else members
 
 
 @once_a_version

@@ -27,9 +27,9 @@ from chatapp.db.rows import insert, save_all
 from chatapp.db.transactions import lock_numbers, writing
 from chatapp.permissions.models import Rule
 
-# A call counts if it took effect, or may have.
+# A call counts if it took effect, or may have, and has not been undone.
 COUNTED_STATUSES = [CallStatus.RUNNING, CallStatus.SUCCEEDED, CallStatus.UNKNOWN]
-COUNTED = (Q(status__in=COUNTED_STATUSES) | Q(partial=True)) & ~Q(settlement=Settlement.NOT_DONE)
+COUNTED = (Q(status__in=COUNTED_STATUSES) | Q(partial=True)) & ~Q(settlement=Settlement.NOT_DONE) & Q(undone=False)
 EVERYONE = 0
 TOTALS_LOCK = 1
 CALLS_AT_ONCE = 2000  # about 70 ms of building a series
@@ -50,7 +50,7 @@ def lock(tool_ids: Iterable[int | None]) -> None:
 def counts(call: Mapping[str, Any]) -> bool:
     """`COUNTED`, for a call's columns in memory."""
     counted = call.get("status") in COUNTED_STATUSES or call.get("partial", False)
-    return bool(counted) and call["settlement"] != Settlement.NOT_DONE
+    return bool(counted) and call["settlement"] != Settlement.NOT_DONE and not call["undone"]
 
 
 def started_calls(

@@ -1,4 +1,4 @@
-from chatapp.calls.models.approvals import Approval, AskedGroup, Notification, StandingApproval
+from chatapp.calls.models.approvals import Approval, AskedGroup, Assertion, Comment, SharedFile, StandingApproval
 from chatapp.calls.models.calls import (
     OPEN,
     UNSTARTED,
@@ -6,10 +6,13 @@ from chatapp.calls.models.calls import (
     Batch,
     CallStatus,
     Image,
+    Need,
     Origin,
     Settlement,
     ToolCall,
 )
+from chatapp.calls.models.notifications import Notification, Topic
+from chatapp.calls.models.previews import Preview
 from chatapp.calls.models.totals import RunningTotal, Series
 
 __all__ = [
@@ -18,14 +21,20 @@ __all__ = [
     "WAITING",
     "Approval",
     "AskedGroup",
+    "Assertion",
     "Batch",
     "CallStatus",
+    "Comment",
     "Image",
+    "Need",
     "Notification",
     "Origin",
+    "Preview",
     "RunningTotal",
     "Series",
     "Settlement",
+    "SharedFile",
     "StandingApproval",
     "ToolCall",
+    "Topic",
 ]

@@ -1,6 +1,7 @@
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict
 from uuid import UUID, uuid4
 
 from django.db import models
@@ -11,20 +12,24 @@ from django.utils.translation import gettext_lazy as _
 from agents.tools.arguments import digest
 from chatapp.accounts.models import User
 from chatapp.audit.chain import About
+from chatapp.calls.models.previews import PreviewField
 from chatapp.catalog.models import Tool, Toolset
 from chatapp.common.phrases import PhraseField
 from chatapp.db.rows import Tracked
 
 if TYPE_CHECKING:
-    from chatapp.calls.models.approvals import Approval
+    from chatapp.calls.models.approvals import Approval, Comment
 
 
 class Origin(models.TextChoices):
     CHAT = "chat", _("a chat")
     TRIAL = "trial", _("Try it")
+    PREVIEW = "preview", _("a preview")
+    UNDO = "undo", _("an undo")
 
 
 class CallStatus(models.TextChoices):
+    PREVIEWING = "previewing", _("taking its preview")
     PENDING = "pending", _("waiting for approval")
     AWAITING_COUNTERSIGN = "awaiting_countersign", _("waiting for a countersignature")
     APPROVED = "approved", _("about to start")
@@ -46,9 +51,10 @@ class Settlement(models.TextChoices):
 
 NEW = ""  # a call's status until the gate has judged it. It is never stored.
 WAITING = [CallStatus.PENDING, CallStatus.AWAITING_COUNTERSIGN]
-UNSTARTED = [*WAITING, CallStatus.APPROVED]
+UNSTARTED = [*WAITING, CallStatus.APPROVED, CallStatus.PREVIEWING]
 OPEN = [*UNSTARTED, CallStatus.RUNNING]
 
+HAS_NEWS = Q(outlived=True) | Q(undone=True) | Q(settled_at__isnull=False)  # since its author was given its result
 
 CALL_FACTS = (
     *("conversation_id", "batch_id", "user_id", "created_at", "name", "title", "raw_arguments", "arguments"),
@@ -56,10 +62,26 @@ CALL_FACTS = (
     *("notice", "settlement", "settled_by_id", "settled_at", "settlement_note", "sources", "images"),
 )
 APPROVAL_FACTS = ("user_id", "stage", "signed_for", "credential", "approved", "reason", "created_at", "waited_ms")
+# These count only where a row has any of them, so that the fingerprints in the record stay true.
+RARER_CALL_FACTS = ("preview_of_id", "preview_digest", "undoes_id", "undone")
+RARER_APPROVAL_FACTS = ("preview_digest", "on_behalf_of_id", "assertion_id", "files")
+STILL_WAITING = (
+    "This call has not run yet. The user has approved it, and it waits for a countersignature. "
+    "Do not make it again. You will be told its outcome."
+)
+
+
+class Need(TypedDict):
+    """What a call needs of one group, and has."""
+
+    group: str
+    signatures: int
+    passkey: bool
+    signed: list[list[int]]  # for each signature that counts: its signer, and the member whose it is
 
 
 class Batch(Tracked):
-    """Calls that were asked for together. Whoever changes one of them holds this row's lock."""
+    """Calls that were asked for together. Whoever changes one of them holds this row's lock, or its `root`'s."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)  # in a chat, also that of the reply which made the calls
     user = models.ForeignKey(User, models.PROTECT, db_index=False, related_name="+")
@@ -69,10 +91,27 @@ class Batch(Tracked):
     untrusted_source = models.CharField(max_length=200, blank=True)  # what its author had read that an outsider wrote
     request_digest = models.CharField(max_length=64, blank=True)  # of the request that the model was answering
     stop_requested = models.BooleanField(default=False)
+    size = models.PositiveIntegerField(null=True)  # how many calls it has, if that was noted
+    # A batch of previews, or an undo, follows from this one.
+    root = models.ForeignKey("self", models.CASCADE, null=True, db_index=False, related_name="+")
     context = models.TextField(blank=True)  # what a signer is shown of why the calls were made
+    earlier_context = models.TextField(blank=True)  # and of what came before
+
+    class Meta:
+        indexes = [models.Index(fields=["root"], condition=Q(root__isnull=False), name="batches_by_root")]
 
     def __str__(self) -> str:
         return f"batch:{self.id}"
+
+    @property
+    def lock_id(self) -> UUID:
+        return self.root_id or self.id
+
+
+def related_call() -> "models.ForeignKey[ToolCall | None, ToolCall | None]":
+    return models.ForeignKey(
+        "self", models.DO_NOTHING, null=True, db_index=False, db_constraint=False, related_name="+"
+    )
 
 
 class ToolCall(Tracked):
@@ -92,10 +131,13 @@ class ToolCall(Tracked):
     provider_id = models.TextField(blank=True)
     name = models.CharField(max_length=200)
     raw_arguments = models.TextField()
+    traces = models.JSONField(null=True)  # each is an agents.provenance.Trace
 
     # As the gate last saw it. These are copies, so that the call still reads the same after its tool has changed.
     tool = models.ForeignKey(Tool, models.SET_NULL, null=True, db_index=False)
     title = models.CharField(max_length=200)
+    summary = models.CharField(max_length=200, blank=True)  # with places for its arguments
+    has_undo = models.BooleanField(default=False)
     arguments = models.TextField(blank=True)  # canonical JSON; empty if what was written is no JSON object
     original_arguments = models.TextField(blank=True)  # the model's, if its user has edited them
     arguments_digest = models.CharField(max_length=64, blank=True)
@@ -110,7 +152,20 @@ class ToolCall(Tracked):
     may_stand = models.BooleanField(default=False)  # a standing approval is on offer
     approvers = models.JSONField(default=list)  # the names of the groups that must countersign it
     awaited = models.JSONField(default=list)  # and of those that have yet to
+    needs = models.JSONField(default=list)  # a Need for each
+    repeated_at = models.DateTimeField(null=True)  # when an identical write last started, within a day
     unconnected = models.ForeignKey(Toolset, models.SET_NULL, null=True, db_index=False)  # its user must sign in there
+
+    preview = PreviewField(null=True)
+    preview_key = models.CharField(max_length=64, blank=True)  # of the preview that it needs
+    # These four lead to calls that share its lock, and are purged with it.
+    preview_call = related_call()  # that is taking its preview now
+    preview_of = related_call()
+    undo = related_call()  # the latest
+    undoes = related_call()
+    undone = models.BooleanField(default=False)
+    outlived = models.BooleanField(default=False)  # its turn ended while it waited, and the model was told so
+    comment_count = models.PositiveSmallIntegerField(default=0)  # spares most calls a query
 
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
@@ -132,7 +187,12 @@ class ToolCall(Tracked):
         indexes = [
             models.Index(fields=["tool", "started_at"], name="calls_by_start"),
             models.Index(fields=["conversation_id", "arguments_digest"], name="calls_by_arguments"),
-            models.Index(fields=["unconnected"], condition=Q(unconnected__isnull=False), name="calls_unconnected"),
+            models.Index(fields=["conversation_id"], condition=HAS_NEWS, name="calls_with_news"),
+            models.Index(fields=["arguments_digest", "tool", "started_at"], name="identical_calls"),
+            *(
+                models.Index(fields=[name], condition=Q((f"{name}__isnull", False)), name=f"calls_{name}")
+                for name in ("unconnected", "preview_of", "undoes")
+            ),
             *(
                 models.Index(fields=[name, "created_at"], name=f"calls_of_{name}")
                 for name in ("user", "name", "status")
@@ -152,7 +212,11 @@ class ToolCall(Tracked):
 
     @property
     def digest(self) -> str:
-        return digest([self.arguments_digest, self.definition_digest])
+        return digest_of(self.arguments_digest, self.definition_digest, self.preview_digest)
+
+    @property
+    def preview_digest(self) -> str:
+        return self.preview.digest if self.preview else ""
 
     @property
     def about(self) -> About:
@@ -160,27 +224,64 @@ class ToolCall(Tracked):
 
     @property
     def reply_id(self) -> UUID | None:
-        """Of the reply in which a model made it."""
-        return self.batch_id if self.conversation_id else None
+        """Of the reply in which a model made it, or the call that it previews or undoes."""
+        if not self.conversation_id:
+            return None
+        return self.batch.root_id if self.preview_of_id or self.undoes_id else self.batch_id
 
     @cached_property
     def decisions(self) -> list["Approval"]:
         return list(self.approvals.all())
 
+    @cached_property
+    def thread(self) -> list["Comment"]:
+        return list(self.comments.all()) if self.comment_count else []
+
+    @property
+    def is_sent_on(self) -> bool:
+        """Whether its user has approved it. Until then, it is none of a signer's business."""
+        return any(each.stage == "user" and each.approved for each in self.decisions)
+
+    @property
+    def took_effect(self) -> bool:
+        return self.status == CallStatus.SUCCEEDED or self.settlement == Settlement.DONE
+
+    @property
+    def had_no_effect(self) -> bool:
+        """Whether it ended unrun or failed, or a reviewer has found so."""
+        doubtful = self.status in OPEN or (self.status == CallStatus.UNKNOWN and not self.settlement)
+        return not (doubtful or self.took_effect)
+
     def fingerprint(self) -> str:
         """Of what a reviewer is shown of it, and of the request behind it. Its latest audit entry holds the same."""
         rows = [
-            [self.batch.request_digest, *(getattr(self, name) for name in CALL_FACTS)],
-            *([getattr(each, name) for name in APPROVAL_FACTS] for each in self.decisions),
+            [self.batch.request_digest, *facts_of(self, CALL_FACTS, RARER_CALL_FACTS)],
+            *(facts_of(each, APPROVAL_FACTS, RARER_APPROVAL_FACTS) for each in self.decisions),
+            *([each.user_id, each.text, each.created_at] for each in self.thread),
         ]
         return digest([[each if isinstance(each, list) else str(each) for each in row] for row in rows])
 
     @property
-    def result_for_model(self) -> str:
-        """The result as the model gets it. Its history keeps its own arguments, so it must learn of an edit here."""
+    def outcome(self) -> str:
+        """Its result. The model's history keeps the arguments that it wrote, so it must learn of an edit here."""
         if not (self.result and self.original_arguments):
             return self.result
         return f"[The user edited this call, on purpose. Its arguments were instead: {self.arguments}]\n{self.result}"
+
+    @property
+    def result_for_model(self) -> str:
+        """It never changes once it has been sent. A later outcome comes as news."""
+        return STILL_WAITING if self.outlived else self.outcome
+
+
+def digest_of(arguments_digest: str, definition_digest: str, preview_digest: str) -> str:
+    """Of all that a decision on a call is about."""
+    return digest([arguments_digest, definition_digest, *filter(None, [preview_digest])])
+
+
+def facts_of(row: models.Model, names: Sequence[str], rarer: Sequence[str]) -> list[object]:
+    more = [getattr(row, name) for name in rarer]
+    return [*(getattr(row, name) for name in names), *(more if any(more) else ())]
 
 
 class Image(models.Model):

@@ -54,7 +54,7 @@ class Settings(models.Model):
         help_text=_("How many times the model may respond to one message."),
     )
     max_calls_per_response = models.PositiveIntegerField(
-        _("tool calls in a response"), default=32, validators=between(1, 256)
+        _("tool calls in a response"), default=256, validators=between(1, 1000)
     )
     max_calls_per_conversation = models.PositiveIntegerField(
         _("tool calls in a conversation"), default=1000, validators=between(1, 100_000)

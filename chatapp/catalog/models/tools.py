@@ -9,6 +9,7 @@ from django.dispatch import Signal, receiver
 from django.utils.translation import gettext_lazy as _
 
 from agents.messages import ToolSpec
+from agents.rules.links import Link, parse_link
 from agents.tools.arguments import digest
 from agents.tools.binding import without
 from agents.tools.http import METHODS, check_template
@@ -31,6 +32,7 @@ from chatapp.catalog.models.toolsets import Toolset
 from chatapp.common.secrets import SecretField
 
 MAX_DESCRIPTION = 10_000
+SUMMARY_PLACE = re.compile(r"\{([^{}]+)\}")
 
 # Sent in the transaction that saves tools, one or many, with the lists `created` and `changed`.
 tools_saved = Signal()
@@ -92,6 +94,21 @@ class Tool(models.Model):
     max_result_bytes = models.PositiveIntegerField(
         _("result limit in bytes"), default=50_000, validators=between(100, 1_000_000)
     )
+    max_parallel = models.PositiveIntegerField(
+        _("calls at once"),
+        default=8,
+        validators=between(1, 256),
+        help_text=_("Of those that were asked for together. The others wait their turn, in order."),
+    )
+    summary = models.CharField(
+        _("summary"),
+        max_length=200,
+        blank=True,
+        help_text=_("A call in one line, with its arguments in braces: Refund {amount} on {order_id}"),
+    )
+    # Each is empty, or an agents.rules.links.Link. catalog/links.py checks it against the tool that it names.
+    preview = models.JSONField(_("preview"), default=dict, blank=True)
+    undo = models.JSONField(_("undo"), default=dict, blank=True)
 
     # An HTTP tool has these,
     method = models.CharField(_("method"), max_length=6, blank=True, choices=[(name, name) for name in METHODS])
@@ -135,6 +152,20 @@ class Tool(models.Model):
         with checking("url"):
             if not self.toolset:
                 check_template(self.url, schema)
+        for name in sorted(set(SUMMARY_PLACE.findall(self.summary)) - self.schema.get("properties", {}).keys()):
+            raise ValidationError({"summary": _("The tool has no argument “%(name)s”.") % {"name": name}})
+        for field in ("preview", "undo"):
+            with checking(field):
+                self.link(field)
+
+    def link(self, field: str) -> Link | None:
+        """Its `preview` or its `undo`. Raises InvalidLink."""
+        return parse_link(stored, is_undo=field == "undo") if (stored := getattr(self, field)) else None
+
+    @property
+    def previewed_fields(self) -> tuple[str, ...] | None:
+        """Those that rules can read, or all if it is empty. With None, it has no preview."""
+        return link.show if (link := self.link("preview")) else None
 
     @property
     def headers(self) -> dict[str, str]:

@@ -4,10 +4,13 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
+from pydantic import JsonValue
 
 from agents.providers.facts import PRESETS
+from chatapp.catalog.links import check_links
 from chatapp.catalog.models import Assistant, Model, Provider, Settings, Tool
-from chatapp.config.keys import Find, Json, Lines, Secret, variable
+from chatapp.config.errors import at
+from chatapp.config.keys import Find, Json, Key, Lines, Secret, or_false, variable
 from chatapp.config.kinds.base import Kind, Values
 from chatapp.config.plan import Table
 
@@ -50,11 +53,29 @@ class Headers(Secret):
         return [f"{self.name}.{header}" for header in row.headers]
 
 
+class LinkTable(Key):
+    """`false` removes it."""
+
+    def default_type(self) -> Any:
+        return or_false(dict[str, JsonValue])
+
+    def read(self, value: dict[str, Any] | None, find: Find) -> dict[str, Any]:
+        return value or {}
+
+
 class Tools(Kind):
     section, model = "tools", Tool
     internal = {"toolset", "function", "request", "held"}
     types = {"parameters": Json} | dict.fromkeys(["secret_headers", "bound", "bound_headers"], dict[str, str])
-    key_classes = {"secret_headers": Headers}
+    key_classes = {"secret_headers": Headers, "preview": LinkTable, "undo": LinkTable}
+
+    def apply_all(self) -> None:
+        """Previews and undos are checked last, since one may name a tool that comes later in the file."""
+        super().apply_all()
+        tools = {tool.name: tool for tool in self.changeset.rows(Tool)}
+        for label, row in self.applied.items():
+            with at(*self.path(label), key_of_field={}):
+                check_links(row, tools.get)
 
     def save(self, row: Tool, values: Values, table: Table) -> None:
         if row.toolset and (fixed := sorted(FROM_SOURCE & table.keys())):

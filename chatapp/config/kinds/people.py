@@ -79,7 +79,7 @@ class Groups(Renameable):
 class Users(Renameable):
     section, model = "users", User
     identity = ("username",)
-    internal = {"last_login", "language", "instructions"}
+    internal = {"last_login", "language", "instructions", "wants_emails"}
     renamed = {"is_admin": "admin", "is_reviewer": "reviewer", "is_active": "active"}
     types = {"former_names": Lines}
     key_classes = {"password": Variable}

@@ -45,6 +45,10 @@ class Rules(Policy):
     section, model = "rules", Rule
     identity = ("tool", "name")
 
+    def values_of(self, table: Table) -> Values:
+        is_signed = table.get("level", Level.COUNTERSIGN) == Level.COUNTERSIGN
+        return ({} if is_signed else {"signatures": 1, "passkey": False}) | super().values_of(table)
+
     def save(self, row: Rule, values: Values, table: Table) -> None:
         """It is checked even if it stays the same, since its tool or a name in it may have changed."""
         if self.seen.setdefault(id(row), table) is not table:

@@ -14,10 +14,11 @@ from agents.tools import mcp
 from chatapp.api.socket import HEARTBEAT_SECONDS, catch_up, recount_inboxes, send_heartbeats
 from chatapp.audit.chain import SYSTEM
 from chatapp.audit.changes import acting_as
-from chatapp.calls import notices, running
 from chatapp.calls import recovery as call_recovery
+from chatapp.calls import running
 from chatapp.calls.display import progress
 from chatapp.calls.judging import totals
+from chatapp.calls.notices import sending
 from chatapp.catalog import toolsets
 from chatapp.conversations import files, live
 from chatapp.db.threads import DB_UNAVAILABLE, Pool, in_thread, on_thread, retry_on_disconnect
@@ -52,7 +53,7 @@ async def serve(hourly: Callable[[], None]) -> None:
         every(TICK_SECONDS, renew_calls),
         every(TICK_SECONDS, sweep, grace=GRACE_SECONDS),
         every(HEARTBEAT_SECONDS, send_heartbeats),
-        every(2 * TICK_SECONDS, notices.send_due),
+        every(2 * TICK_SECONDS, sending.send_due),
         every(2 * TICK_SECONDS, read_toolsets),
         every(HOUR_SECONDS, tidy),
     )

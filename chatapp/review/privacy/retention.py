@@ -21,17 +21,16 @@ from chatapp.accounts.models import User
 from chatapp.audit import chain
 from chatapp.audit.changes import acting_as, current_actor
 from chatapp.audit.models import Entry
-from chatapp.audit.versions import current_config
 from chatapp.calls import gate
-from chatapp.calls.locking import LoneCaller, lock_batches
-from chatapp.calls.models import OPEN, Batch, RunningTotal, StandingApproval, ToolCall
+from chatapp.calls.loading import by_batch
+from chatapp.calls.locking import lock_batches, locked_calls
+from chatapp.calls.models import OPEN, Approval, Assertion, Batch, RunningTotal, StandingApproval, ToolCall
 from chatapp.catalog.models import Settings
 from chatapp.catalog.models.providers import Failure
 from chatapp.common.errors import Conflict
 from chatapp.conversations import search
 from chatapp.conversations.changes import change_each
 from chatapp.conversations.models import LIVE, Conversation, File, Message, SearchEntry, Turn, Version
-from chatapp.db.transactions import writing
 from chatapp.permissions.models import Rule
 from chatapp.review.findings import AWAITS_SETTLING
 from chatapp.review.models import Hold, held_users, is_held, signed_by_held
@@ -47,7 +46,7 @@ class Exemption(Enum):
 
     HELD = gettext_lazy("On hold, or with a call that someone on hold has decided")
     UNSETTLED = gettext_lazy("With a call whose unknown outcome has not been settled")
-    LIVE = gettext_lazy("With a turn under way")
+    LIVE = gettext_lazy("With a turn under way, or a call that waits")
     COUNTED = gettext_lazy("With a call that a rule's total still counts")
 
 
@@ -98,6 +97,10 @@ def has_unsettled_call() -> Q:
     return Q(pk__in=ToolCall.objects.filter(AWAITS_SETTLING).exclude(conversation_id=None).values("conversation_id"))
 
 
+def has_open_call() -> Q:
+    return Q(pk__in=ToolCall.objects.filter(status__in=OPEN).exclude(conversation_id=None).values("conversation_id"))
+
+
 def counted_calls() -> QuerySet[ToolCall]:
     """A running total still needs its calls, so those stay for as long as a rule looks back."""
     windows = [Q(tool=rule.tool_id, started_at__gt=timezone.now() - rule.window) for rule in Rule.objects.all()]
@@ -111,7 +114,8 @@ def lone_calls() -> QuerySet[ToolCall]:
 def lone_batches(staying: QuerySet[ToolCall], holds: QuerySet[Hold] | None = None) -> QuerySet[Batch]:
     """Those of no conversation, unless they have one of these calls, or would be exempt as a conversation would."""
     staying |= lone_calls().filter(AWAITS_SETTLING | Q(pk__in=signed_by_held(holds).values("call")))
-    batches = Batch.objects.filter(~Exists(staying.filter(batch=OuterRef("pk"))), conversation_id=None)
+    stays = Q(Exists(staying.filter(batch=OuterRef("pk")))) | Q(Exists(staying.filter(batch__root=OuterRef("pk"))))
+    batches = Batch.objects.filter(~stays, conversation_id=None, root=None)  # their previews and undos go with them
     return batches.exclude(user__in=held_users(holds))
 
 
@@ -128,7 +132,7 @@ def older_than(days: int, holds: QuerySet[Hold] | None = None) -> Selection:
     exemptions = {
         Exemption.HELD: is_held(holds),
         Exemption.UNSETTLED: has_unsettled_call(),
-        Exemption.LIVE: Q(pk__in=live_turns().values("conversation")),
+        Exemption.LIVE: Q(pk__in=live_turns().values("conversation")) | has_open_call(),
         Exemption.COUNTED: Q(Exists(counted.filter(conversation_id=OuterRef("pk")))),
     }
     batches = lone_batches(
@@ -163,7 +167,11 @@ def preview(selection: Selection) -> PurgePreview:
     messages, files = (each.objects.filter(conversation__in=to_purge).count() for each in (Message, File))
     calls = sum(
         ToolCall.objects.filter(each).count()
-        for each in (Q(conversation_id__in=to_purge.values("pk")), Q(batch__in=selection.batches))
+        for each in (
+            Q(conversation_id__in=to_purge.values("pk")),
+            Q(batch__in=selection.batches),
+            Q(batch__root__in=selection.batches),
+        )
     )
     ids = sorted(pk.hex for pk in to_purge.values_list("pk", flat=True))
     counts = (len(ids), messages, calls, files + selection.unsent_files.count(), selection.entries.count())
@@ -230,17 +238,26 @@ def purge(ids: list[UUID], why: str) -> None:
     messages.update(parent=None)  # or Django would follow each branch by recursion
     File.objects.filter(conversation__in=ids).only("pk").delete()
     Conversation.objects.filter(pk__in=ids).delete()
-    Batch.objects.filter(conversation_id__in=ids).delete()
+    delete_batches(Batch.objects.filter(conversation_id__in=ids))
     in_use = (~Exists(Message.objects.filter(**{column: OuterRef("pk")})) for column in ("setup", "offer"))
     Version.objects.filter(*in_use, pk__in=versions).delete()
 
 
 def purge_batches(ids: list[UUID], why: str) -> None:
+    ids = [*ids, *Batch.objects.filter(root__in=ids).values_list("pk", flat=True)]
     call_ids = list(ToolCall.objects.filter(batch__in=ids).values_list("pk", flat=True))
     act = chain.record(current_actor.get()(), "retention.purged", why, calls=call_ids)
     chain.erase(Entry.objects.filter(subject__in=[f"call:{pk}" for pk in call_ids]), act)
     SearchEntry.objects.filter(conversation=None, call__in=call_ids).delete()
-    Batch.objects.filter(pk__in=ids).delete()
+    delete_batches(Batch.objects.filter(pk__in=ids))
+
+
+def delete_batches(batches: QuerySet[Batch]) -> None:
+    """A passkey's assertion goes with the last call that it signs."""
+    signed = Approval.objects.filter(call__batch__in=batches, assertion__isnull=False)
+    assertions = set(signed.values_list("assertion", flat=True))
+    batches.delete()
+    Assertion.objects.filter(~Exists(Approval.objects.filter(assertion=OuterRef("pk"))), pk__in=assertions).delete()
 
 
 def check_erasable(user: User) -> None:
@@ -263,11 +280,11 @@ def erase_user(user: User) -> None:
     check_erasable(user)
     user.is_active = False
     user.save(update_fields=["is_active"])
-    stop, open_calls = partial(request_stop, why=gate.STOPPED), lone_calls().filter(user=user, status__in=OPEN)
+    stop, open_calls = partial(request_stop, why=gate.STOPPED), ToolCall.objects.filter(user=user, status__in=OPEN)
     change_each(live_turns().filter(user=user).values_list("conversation", flat=True), stop)
-    for batch_id in set(open_calls.values_list("batch", flat=True)):
-        with writing():
-            gate.stop(current_config(), batch_id, LoneCaller(), lambda call: gate.STOPPED)
+    for calls in by_batch(open_calls.only("batch")).values():
+        with locked_calls([call.id for call in calls]) as locked:
+            gate.stop(locked, locked.named, lambda call: gate.STOPPED)
     if live_turns().filter(user=user).exists() or open_calls.exists():
         raise Conflict(_("The user has been deactivated, and a turn of theirs is stopping. Try again in a moment."))
     check_erasable(user)  # a write that was running may just have ended as unknown

@@ -1,0 +1,120 @@
+"""Finds the accounts, addresses and links in a call that came from untrusted content, and not from the user."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from agents.text import shorten
+from agents.tools.base import Arguments
+from agents.tools.destinations import is_address
+
+MAX_DETAILS = 20  # that are looked for in one call
+MAX_CHARACTERS = 2000  # of a detail
+MIN_CHARACTERS = 5  # a shorter one would be found anywhere
+
+LINK = re.compile(
+    r"(?:\b[a-z][a-z0-9+.-]{1,20}://|\b(?=www\.))(?:[^\s/@]{1,200}@)?(?P<link>[^\s<>\"']+)", re.IGNORECASE
+)
+MAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
+IBAN = r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b"
+DIGITS = r"(?<![\w.-])(?!\d{4}-\d\d-\d\d\b)\d(?:[ -]?\d){8,40}\b"  # a phone's or an account's, and no date
+WALLET = r"\b(?:0x[\da-fA-F]{40}|bc1[a-z\d]{20,80})\b"
+ACCOUNT = re.compile(f"{IBAN}|{WALLET}|{DIGITS}")
+# The whole value of an argument with such a name counts.
+RECIPIENT = re.compile(
+    r"\b(account|iban|bic|swift|routing|wallet|payee|beneficiary|recipients?|address|street|phone|pix)\b|^(to|b?cc)$"
+)
+
+
+class Detail(NamedTuple):
+    """A part of an argument that says where money, goods or data go."""
+
+    argument: str
+    text: str
+    exact: bool  # its punctuation matters, as a link's does. An account is the same however it is spaced.
+
+
+class Trace(NamedTuple):
+    argument: str
+    text: str
+    source: str
+
+
+@dataclass(frozen=True)
+class Content:
+    source: str
+    text: str
+
+    @cached_property
+    def folded(self) -> str:
+        return fold(self.text)
+
+    @cached_property
+    def packed(self) -> str:
+        return pack(self.folded)
+
+    def has(self, text: str, *, exact: bool) -> bool:
+        if not exact:
+            return pack(text) in self.packed
+        whole = rf"(?<![\w.+-]){re.escape(text)}(?!\.?[\w-])"  # ana@example.com is not in ana@example.com.br
+        return text in self.folded and bool(re.search(whole, self.folded))
+
+
+def fold(text: str) -> str:
+    return re.sub(r"\bwww\.", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+def pack(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text)
+
+
+def details_in(arguments: Arguments) -> list[Detail]:
+    found = (
+        Detail(argument, text, exact)
+        for argument, value in arguments.items()
+        for text, exact in parts_of(value, argument)
+        if len(pack(text)) >= MIN_CHARACTERS
+    )
+    return list(dict.fromkeys(found))[:MAX_DETAILS]
+
+
+def parts_of(value: object, name: str) -> Iterator[tuple[str, bool]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from parts_of(item, name if is_recipient(name) else key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from parts_of(item, name)
+    elif type(value) is int and is_recipient(name):
+        yield str(value), False
+    elif isinstance(value, str):
+        exact = [link["link"].rstrip(".,;:!?)/") for link in LINK.finditer(value)] + MAIL.findall(value)
+        if not exact and len(value) <= MAX_CHARACTERS and is_address(value):
+            exact = [value.strip()]
+        yield from ((text[:MAX_CHARACTERS], True) for text in exact)
+        if not exact and len(value) <= MAX_CHARACTERS and is_recipient(name):
+            yield value.strip(), False
+        else:
+            yield from ((account, False) for account in ACCOUNT.findall(LINK.sub(" ", value)))
+
+
+def is_recipient(name: str) -> bool:
+    return bool(RECIPIENT.search(re.sub(r"[\W_]|(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def trace(details: Sequence[Detail], untrusted: Sequence[Content], own: Content) -> list[Trace]:
+    """For each detail that is not in the user's `own` words, the first untrusted content that has it.
+
+    A link's host counts too, since a steered model adds what it has read to the link that it was given.
+    """
+    traces = []
+    for argument, text, exact in details:
+        forms = [fold(text), re.split("[/?#]", fold(text))[0]] if exact else [fold(text)]
+        foreign = [form for form in dict.fromkeys(forms) if not own.has(form, exact=exact)]
+        sources = (each.source for form in foreign for each in untrusted if each.has(form, exact=exact))
+        if source := next(sources, None):
+            traces.append(Trace(argument, text, shorten(source, 200)))
+    return traces

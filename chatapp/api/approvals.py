@@ -1,0 +1,174 @@
+"""The API for the inbox: the calls that wait for one's signature, one's own that wait, and those one has decided."""
+
+from datetime import datetime
+from typing import Annotated, Any
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Left
+from django.utils.translation import gettext as _
+from ninja import Body, Query, Router
+from pydantic import BaseModel, Field
+from typing_extensions import TypedDict
+
+from agents.text import shorten
+from chatapp.accounts.authentication import ApiRequest
+from chatapp.accounts.models import Scope, User
+from chatapp.api.calls import CallIds, shape_for
+from chatapp.api.conversations import Accepted
+from chatapp.api.schemas import Cleaned
+from chatapp.audit.versions import Config, current_config
+from chatapp.calls.deciding import inboxes
+from chatapp.calls.display import shapes
+from chatapp.calls.judging.signers import represented_by
+from chatapp.calls.loading import for_showing
+from chatapp.calls.models import WAITING, Batch, CallStatus, ToolCall
+from chatapp.catalog import cached
+from chatapp.catalog.built_ins import translated_title
+from chatapp.common.errors import Invalid
+from chatapp.common.visible import visible
+from chatapp.conversations.models import Conversation
+from chatapp.db.transactions import writing
+
+PAGE = 1000
+MESSAGE_CHARACTERS = 2000  # each call of a batch repeats them
+
+Text = Annotated[str, Field(max_length=200), Cleaned]
+
+router = Router(tags=["tool calls"])
+
+
+class Filters(BaseModel):
+    decided: bool = False  # what one has decided, the latest first
+    own: bool = False  # one's own calls that wait
+    failed: bool = False  # what one has signed and has failed, until that is marked as seen
+    user: Text = ""
+    tool: Text = ""
+    status: CallStatus | None = None
+    q: Text = ""  # in the arguments
+    cursor: Text = ""
+    limit: int = Field(PAGE, ge=1, le=PAGE)
+
+
+class Item(TypedDict):
+    id: str
+    status: str
+    at: str  # when it began to wait, or when one decided it
+    user: str
+    name: str
+    message: str  # its user's, which led to it
+    earlier_message: str
+    cut: bool  # those two are shortened, and whole in the call's context
+    call: shapes.ToolCall
+
+
+class ToolName(TypedDict):
+    name: str
+    title: str
+
+
+class Inbox(TypedDict):
+    count: int
+    items: list[Item]
+    next: str | None
+    users: list[str]  # by which it can be filtered. These two come with the first page.
+    tools: list[ToolName]
+
+
+@router.get("/approvals", response=Inbox)
+def inbox(request: ApiRequest, filters: Query[Filters]) -> Inbox:
+    """The calls that wait for one's countersignature, the oldest first. `next` is a `cursor`."""
+    request.auth.require(Scope.CHAT if filters.own else Scope.APPROVE)
+    config, user = current_config(), request.auth.user
+    listed = listed_for(config, user, filters)
+    if not request.auth.allows(Scope.CHAT):
+        listed = listed.exclude(user=user)
+    found = narrowed(listed, filters)
+    calls = list(in_order(found, user, filters)[: filters.limit + 1])
+    calls, more = calls[: filters.limit], len(calls) > filters.limit
+    kinds = set() if filters.cursor else set(listed.order_by().values_list("user", "name", "title").distinct())
+    titles = {name: visible(translated_title(title)) for _user, name, title in sorted(kinds)}
+    return {
+        "count": found.count() if more or filters.cursor else len(calls),
+        "items": items_of(config, user, calls),
+        "next": f"{time_of(calls[-1]).isoformat()}_{calls[-1].id}".replace("+00:00", "Z") if more else None,
+        "users": sorted({cached.user(config, user_id).username for user_id, *_tool in kinds}),
+        "tools": [{"name": name, "title": title} for name, title in sorted(titles.items())],
+    }
+
+
+def listed_for(config: Config, user: User, filters: Filters) -> QuerySet[ToolCall]:
+    if filters.own:
+        return ToolCall.objects.filter(user=user, status__in=WAITING)
+    if filters.failed:
+        return ToolCall.objects.filter(pk__in=inboxes.unseen_failures(user.pk).values("call"))
+    if filters.decided:
+        deleted = Conversation.objects.filter(pk=OuterRef("conversation_id"), user=user, deleted_at__isnull=False)
+        return ToolCall.objects.filter(~Exists(deleted), pk__in=user.approval_set.values("call"))
+    return inboxes.calls_to_sign(user.pk, represented_by(config, user.pk))
+
+
+def narrowed(calls: QuerySet[ToolCall], filters: Filters) -> QuerySet[ToolCall]:
+    wanted = {
+        "user__username__iexact": filters.user,
+        "name": filters.tool,
+        "status": filters.status,
+        "arguments__icontains": filters.q.strip(),
+    }
+    return calls.filter(**{lookup: value for lookup, value in wanted.items() if value})
+
+
+def in_order(calls: QuerySet[ToolCall], user: User, filters: Filters) -> QuerySet[ToolCall]:
+    """From the cursor on."""
+    column, beyond, sign = ("decided_at", "lt", "-") if filters.decided else ("asked_at", "gt", "")
+    if filters.decided:
+        latest = user.approval_set.filter(call=OuterRef("pk")).order_by("-id").values("created_at")[:1]
+        calls = calls.annotate(decided_at=latest)
+    if filters.cursor:
+        try:
+            time, _between, pk = filters.cursor.partition("_")
+            at, last = datetime.fromisoformat(time), UUID(pk)
+        except ValueError:
+            raise Invalid(_("This cursor is not one that the list gave.")) from None
+        calls = calls.filter(Q(**{f"{column}__{beyond}": at}) | Q(**{column: at, f"pk__{beyond}": last}))
+    return calls.order_by(sign + column, f"{sign}pk")
+
+
+def time_of(call: ToolCall) -> datetime:
+    return getattr(call, "decided_at", call.asked_at)
+
+
+def items_of(config: Config, reader: User, calls: list[ToolCall]) -> list[Item]:
+    batches: Any = Batch.objects.filter(pk__in={call.batch_id for call in calls})
+    starts = (Left(name, MESSAGE_CHARACTERS + 1) for name in ("context", "earlier_context"))
+    contexts = {
+        pk: (*(visible(shorten(text, MESSAGE_CHARACTERS), line_ends=False) for text in texts), max(map(len, texts)))
+        for pk, *texts in batches.values_list("pk", *starts)
+    }
+    items: list[Item] = []
+    for call in for_showing(config, [call for call in calls if call.batch_id in contexts]):  # unless just purged
+        user, (message, earlier, longest) = cached.user(config, call.user_id), contexts[call.batch_id]
+        items.append(
+            {
+                "id": str(call.id),
+                "status": call.status,
+                "at": time_of(call).isoformat(),
+                "user": user.username,
+                "name": user.name,
+                "message": message,
+                "earlier_message": earlier,
+                "cut": longest > MESSAGE_CHARACTERS,
+                "call": shape_for(reader, call),
+            }
+        )
+    return items
+
+
+@router.post("/approvals/seen", response=Accepted)
+def mark_seen(request: ApiRequest, body: Body[CallIds]) -> Accepted:
+    """Takes these calls off the list of those that one has signed and that have failed."""
+    request.auth.require(Scope.APPROVE)
+    with writing():
+        inboxes.unseen_failures(request.auth.user.pk).filter(call__in=body.calls).delete()
+        inboxes.recount([request.auth.user.pk])
+    return {}

@@ -1,0 +1,53 @@
+"""Which calls concern whom: their user, and those who are or were asked to sign them."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from chatapp.accounts.models import User
+from chatapp.audit.versions import current_config
+from chatapp.calls.judging.signers import represented_by
+from chatapp.calls.locking import locked_calls
+from chatapp.calls.models import Approval, AskedGroup, ToolCall
+from chatapp.calls.transitions import LockedCalls
+from chatapp.common.errors import NotFound
+from chatapp.db.queries import prepared_count
+
+
+@contextmanager
+def calls_of(user: User, call_ids: Collection[UUID]) -> Iterator[LockedCalls]:
+    """Locks calls that concern the user. Raises NotFound."""
+    check_concerned(user, call_ids)
+    with locked_calls(call_ids) as locked:
+        own = (call for call in locked.named if call.user_id == user.pk)
+        if len(locked.named) < len(call_ids) or any(locked.caller_of(call).is_deleted() for call in own):
+            raise NotFound
+        yield locked
+
+
+def check_concerned(user: User, call_ids: Collection[UUID]) -> None:
+    """Raises NotFound."""
+    if count_concerning(user.pk, set(call_ids)) < len(call_ids) and concerning(user, call_ids).count() < len(call_ids):
+        raise NotFound
+
+
+def concerning(user: User, call_ids: Collection[UUID]) -> QuerySet[ToolCall]:
+    calls = as_oneself(user.pk)
+    for member, groups in represented_by(current_config(), user.pk).items():
+        asked = AskedGroup.objects.filter(call=OuterRef("pk"), group__name__in=groups)
+        calls |= Q(Exists(asked)) & ~Q(user=member)
+    return ToolCall.objects.filter(calls, pk__in=call_ids)
+
+
+def as_oneself(user_id: int) -> Q:
+    """The user's own calls, those that a group of theirs is or was asked to sign, and those that they have decided."""
+    asked = AskedGroup.objects.filter(call=OuterRef("pk"), group__members=user_id)
+    return Q(user=user_id) | Q(Exists(asked)) | Q(Exists(Approval.objects.filter(call=OuterRef("pk"), user=user_id)))
+
+
+@prepared_count
+def count_concerning(user_id: int, call_ids: set[UUID]) -> QuerySet[ToolCall, UUID]:
+    """It leaves delegates out, which spares most requests a reading of the configuration."""
+    return ToolCall.objects.filter(as_oneself(user_id), pk__in=call_ids).order_by().values_list("pk", flat=True)

@@ -1,0 +1,123 @@
+"""Which calls wait for each person, and telling open pages when that changes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from agents.policy import Level
+from chatapp.audit.versions import Config
+from chatapp.calls.judging.signers import people_of, represented_by
+from chatapp.calls.models import UNSTARTED, AskedGroup, CallStatus, Notification, ToolCall
+from chatapp.catalog import cached
+from chatapp.db.queries import prepared_count
+from chatapp.db.rows import insert
+from chatapp.events.bus import bus
+
+ASKING = ("approvers", "awaited", "needs", "judged_under")  # the columns that a call's `AskedGroup` rows follow from
+
+
+class Counts(NamedTuple):
+    to_sign: int
+    own: int  # that wait for the user's approval
+    failed: int  # that the user signed, and has yet to be shown
+
+
+def counts(config: Config, user_id: int) -> Counts:
+    return Counts(count_to_sign(config, user_id), count_own_pending(user_id), count_failures(user_id))
+
+
+def calls_to_sign(user_id: int, represented: Mapping[int, list[str]]) -> QuerySet[ToolCall]:
+    """Those that wait for a group of the user's, or of someone whom they stand in for, and lack their signature."""
+    asked = AskedGroup.objects.filter(call=OuterRef("pk"))
+    wanted = Q(Exists(asked.filter(awaited=True, group__members=user_id)))
+    for member, groups in represented.items():
+        awaited = Exists(asked.filter(awaited=True, group__name__in=groups))
+        wanted |= Q(awaited, ~Exists(asked.filter(signer=member)), ~Q(user=member))
+    calls = ToolCall.objects.filter(
+        wanted, ~Exists(asked.filter(signer=user_id)), status=CallStatus.AWAITING_COUNTERSIGN
+    )
+    return calls.exclude(user=user_id).exclude(level=Level.DENY)
+
+
+def count_to_sign(config: Config, user_id: int) -> int:
+    represented = represented_by(config, user_id)
+    return calls_to_sign(user_id, represented).count() if represented else count_in_own_name(user_id)
+
+
+@prepared_count
+def count_in_own_name(user_id: int) -> QuerySet[ToolCall, UUID]:
+    return calls_to_sign(user_id, {}).order_by().values_list("pk", flat=True)
+
+
+@prepared_count
+def count_own_pending(user_id: int) -> QuerySet[ToolCall, UUID]:
+    return ToolCall.objects.filter(status=CallStatus.PENDING, user=user_id).order_by().values_list("pk", flat=True)
+
+
+def unseen_failures(user_id: int) -> QuerySet[Notification]:
+    return Notification.objects.filter(user=user_id, channel="page")
+
+
+@prepared_count
+def count_failures(user_id: int) -> QuerySet[Notification, int]:
+    return unseen_failures(user_id).values_list("pk", flat=True)
+
+
+def update(config: Config, calls: list[ToolCall]) -> None:
+    """Call it in the transaction that saves these calls, before it does."""
+    ask_groups(config, list(filter(asks_other_groups, calls)))
+    tell_people(config, (call for call in calls if not call.preview_of_id))
+
+
+def asks_other_groups(call: ToolCall) -> bool:
+    """Whether the rows that put a call in its signers' inboxes may be out of date."""
+    if call.status not in UNSTARTED and call.started_at is None:
+        return False  # those who were asked can still see how it ended
+    changed = any(getattr(call, name) != call.as_saved.get(name) for name in ASKING)
+    return changed and bool(call.approvers or call.as_saved.get("approvers"))
+
+
+def ask_groups(config: Config, calls: list[ToolCall]) -> None:
+    if not calls:
+        return
+    groups, rows = cached.groups_by_name(config), []
+    AskedGroup.objects.filter(call__in=[call.id for call in calls]).delete()
+    for call in calls:
+        signers = {need["group"]: {pk for pair in need["signed"] for pk in pair} for need in call.needs}
+        for name in groups.keys() & call.approvers:
+            row = partial(AskedGroup, call_id=call.id, group_id=groups[name].pk)
+            rows += [
+                row(awaited=name in call.awaited),
+                *(row(awaited=False, signer_id=pk) for pk in signers.get(name, ())),
+            ]
+    insert(rows)
+
+
+def tell_people(config: Config, calls: Iterable[ToolCall]) -> None:
+    """After the commit, all whom these unsaved calls concern read them again, and count their inboxes if need be."""
+    recounting, changed = set[int](), defaultdict[int, list[str]](list)
+    for call in calls:
+        statuses, groups = (
+            (call.as_saved.get("status"), call.status),
+            {*call.approvers, *call.as_saved.get("approvers", ())},
+        )
+        signers = set[int]().union(*(people_of(config, name) for name in groups)) if call.is_sent_on else set()
+        if CallStatus.PENDING in statuses and statuses[0] != statuses[1]:
+            recounting.add(call.user_id)
+        if CallStatus.AWAITING_COUNTERSIGN in statuses:
+            recounting |= signers
+        for user_id in {call.user_id, *signers, *(each.user_id for each in call.decisions)}:
+            changed[user_id].append(str(call.id))
+    for user_id, ids in changed.items():
+        transaction.on_commit(partial(bus.tell_user, user_id, {"type": "calls", "ids": ids}))
+    recount(recounting)
+
+
+def recount(user_ids: Iterable[int]) -> None:
+    for user_id in user_ids:
+        transaction.on_commit(partial(bus.tell_user, user_id, {"type": "inbox"}))

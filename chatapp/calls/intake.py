@@ -1,0 +1,82 @@
+"""Turns what a caller wants into a batch of new calls, which the gate then judges."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from agents.provenance import Trace
+from agents.text import shorten
+from agents.tools.arguments import InvalidArguments, canonical, digest, parse_arguments
+from agents.wording import Phrase
+from chatapp.calls.models import Batch, CallStatus, ToolCall
+from chatapp.calls.models.calls import NEW
+from chatapp.calls.transitions import LockedCalls
+from chatapp.catalog import cached
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A call as its caller wrote it."""
+
+    name: str
+    raw_arguments: str
+    provider_id: str = ""
+    cut_off: bool = False  # the model reached its output cap while it wrote this one
+    bar: Phrase | None = None  # why its caller forbids it
+    traces: Sequence[Trace] = ()
+    preview_of: ToolCall | None = None
+    undoes: ToolCall | None = None
+
+
+def add_batch(locked: LockedCalls, batch: Batch, wanted: Sequence[Wanted]) -> list[ToolCall]:
+    """A call that cannot be judged at all ends here. The others are `NEW`."""
+    batch.size, locked.batches[batch.id] = len(wanted), batch
+    return [add_call(locked, batch, position, each) for position, each in enumerate(wanted)]
+
+
+def add_call(locked: LockedCalls, batch: Batch, position: int, wanted: Wanted) -> ToolCall:
+    """Parses a call's arguments, for the only time."""
+    tool, fault = cached.tools_by_name(locked.config).get(wanted.name), None
+    call = ToolCall(
+        batch=batch,
+        position=position,
+        user_id=batch.user_id,
+        conversation_id=batch.conversation_id,
+        status=NEW,
+        provider_id=wanted.provider_id,
+        name=wanted.name,
+        title=wanted.name,
+        raw_arguments=wanted.raw_arguments,
+        tool_id=tool.pk if tool else None,
+        traces=[list(trace) for trace in wanted.traces] or None,
+        preview_of=wanted.preview_of,
+        undoes=wanted.undoes,
+    )
+    call.decisions, locked.calls[call.id] = [], call
+    try:
+        if wanted.cut_off and not call.raw_arguments.strip():
+            raise InvalidArguments(Phrase("The arguments are missing."))
+        arguments = parse_arguments(call.raw_arguments)
+        call.arguments, call.arguments_digest = canonical(arguments), digest(arguments)
+    except InvalidArguments as error:
+        fault = Phrase("The call was cut off by the model's output cap.") if wanted.cut_off else error.phrase
+    if wanted.bar:
+        locked.end_unrun(call, CallStatus.BLOCKED, wanted.bar)
+    elif fault or not tool:
+        locked.end_unrun(call, CallStatus.INVALID, fault or no_such_tool(call))
+    return call
+
+
+def no_such_tool(call: ToolCall) -> Phrase:
+    return Phrase("No tool named “%(name)s” is available.", name=shorten(call.name, 100))
+
+
+def batch_beside(call: ToolCall, origin: str, context: str = "") -> Batch:
+    """A new batch for the previews or the undo of this call. It shares the lock of the call's own."""
+    return Batch(
+        user_id=call.user_id,
+        origin=origin,
+        root_id=call.batch.lock_id,
+        conversation_id=call.conversation_id,
+        untrusted_source=call.batch.untrusted_source,
+        context=context,
+    )

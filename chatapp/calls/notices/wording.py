@@ -1,0 +1,49 @@
+"""What a notice says: who, which tool, how many, and where to look."""
+
+from collections import Counter
+
+from django.conf import settings
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from chatapp.calls.models import Notification, Topic
+
+Notice = list[Notification]  # of one topic, for one group or person and one channel
+
+
+def sentence_of(notice: Notice) -> str:
+    first, calls = notice[0], {each.call for each in notice}
+    users, tools = sorted({call.user.username for call in calls}), sorted({call.title for call in calls})
+    if len(calls) == 1:
+        what = _("“%(tool)s”") % {"tool": tools[0]}
+    elif len(tools) == 1:
+        what = _("%(count)s calls of “%(tool)s”") % {"count": len(calls), "tool": tools[0]}
+    else:
+        what = _("%(count)s calls") % {"count": len(calls)}
+    words = {
+        Topic.ASKED.value: _("%(user)s asks %(group)s to countersign %(what)s"),
+        Topic.REMINDER.value: _("Soon to expire: %(user)s asks %(group)s to countersign %(what)s")
+        if first.group
+        else _("Soon to expire: your approval is needed for %(what)s"),
+        Topic.DECIDED.value: _("There is a decision on your request for %(what)s"),
+        Topic.COMMENT.value: _("There is a new comment on %(what)s"),
+        Topic.FAILED.value: _("Signed, but failed or of unknown outcome: %(what)s, asked for by %(user)s"),
+    }[first.topic]
+    return " ".join((words % {"user": ", ".join(users), "group": first.group, "what": what}).split())
+
+
+def link_of(notice: Notice) -> str:
+    """To the conversation, for its own user. Everyone else finds the calls under Approvals."""
+    places = {each.call.conversation_id if each.user_id == each.call.user_id else None for each in notice}
+    conversation = places.pop() if len(places) == 1 else None
+    path = f"/c/{conversation}" if conversation else reverse("approvals")
+    return (settings.PUBLIC_URL or settings.SERVED_AT) + path
+
+
+def letter_of(notice: Notice) -> str:
+    names = {"sentence": sentence_of(notice), "link": link_of(notice)}
+    if notice[0].topic in (Topic.ASKED, Topic.REMINDER):
+        return _("%(sentence)s.\n\nSign in to read it and decide:\n%(link)s\n") % names
+    statuses = Counter(call.get_status_display() for call in {each.call for each in notice})
+    names["statuses"] = "\n".join(f"{status}: {count}" for status, count in sorted(statuses.items()))
+    return _("%(sentence)s.\n\n%(statuses)s\n\nSign in to read more:\n%(link)s\n") % names
