@@ -141,13 +141,14 @@ def time_of(call: ToolCall) -> datetime:
 def items_of(config: Config, reader: User, calls: list[ToolCall]) -> list[Item]:
     batches: Any = Batch.objects.filter(pk__in={call.batch_id for call in calls})
     starts = (Left(name, MESSAGE_CHARACTERS + 1) for name in ("context", "earlier_context"))
-    contexts = {
-        pk: (*(visible(shorten(text, MESSAGE_CHARACTERS), line_ends=False) for text in texts), max(map(len, texts)))
-        for pk, *texts in batches.values_list("pk", *starts)
+    contexts: dict[UUID, list[str]] = {pk: texts for pk, *texts in batches.values_list("pk", *starts)}
+    shown = {
+        pk: [visible(shorten(text, MESSAGE_CHARACTERS), line_ends=False) for text in texts]
+        for pk, texts in contexts.items()
     }
     items: list[Item] = []
     for call in for_showing(config, [call for call in calls if call.batch_id in contexts]):  # unless just purged
-        user, (message, earlier, longest) = cached.user(config, call.user_id), contexts[call.batch_id]
+        user, (message, earlier) = cached.user(config, call.user_id), shown[call.batch_id]
         items.append(
             {
                 "id": str(call.id),
@@ -157,7 +158,7 @@ def items_of(config: Config, reader: User, calls: list[ToolCall]) -> list[Item]:
                 "name": user.name,
                 "message": message,
                 "earlier_message": earlier,
-                "cut": longest > MESSAGE_CHARACTERS,
+                "cut": max(map(len, contexts[call.batch_id])) > MESSAGE_CHARACTERS,
                 "call": shape_for(reader, call),
             }
         )

@@ -10,14 +10,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from django.conf import settings
-from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from chatapp.audit.models import Entry, Head
 from chatapp.common.secrets import decrypt
 from chatapp.db.queries import prepared
-from chatapp.db.rows import insert, save_all
+from chatapp.db.rows import execute_for_each, insert, save_all
 from chatapp.db.transactions import limit_pauses, writing
 
 SYSTEM = "(system)"  # no username has brackets
@@ -111,8 +110,7 @@ def erase(entries: QuerySet[Entry], act: int) -> None:
     )
     while batch := list(entries.filter(erased_by=None, number__lt=act).order_by()[:ERASED_AT_ONCE]):
         seals = [erasure_seal(each, act, key) if each.digest == digest_of(each) else "" for each in batch]
-        with connection.cursor() as cursor:
-            cursor.executemany(statement, [(seal, act, each.number) for seal, each in zip(seals, batch, strict=True)])
+        execute_for_each(statement, [(seal, act, each.number) for seal, each in zip(seals, batch, strict=True)])
 
 
 def sign(key: str, *parts: object) -> str:

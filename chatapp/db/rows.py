@@ -1,6 +1,7 @@
 """Writes many rows in one statement, which is made from their model once. No signal is sent."""
 # ruff: noqa: S608  (the names are the models' own, and cannot be parameters)
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -10,7 +11,6 @@ from django.db import DEFAULT_DB_ALIAS, connection, connections, models
 
 Fields = tuple["models.Field[Any, Any]", ...]
 
-COPY_FROM_ROWS = 500  # it takes a round trip more than INSERT, and far less for each row
 # By a field's exact class, the type of value that it would hand to the database unchanged.
 SENT_AS_IT_IS: dict[type, type] = {
     **dict.fromkeys([models.CharField, models.TextField], str),
@@ -76,17 +76,15 @@ def insert(rows: Sequence[models.Model]) -> None:
         return
     table, numbered = rows[0]._meta, rows[0].pk is None
     fields = tuple(field for field in table.concrete_fields if not (numbered and field.primary_key))
+    values = values_of(rows, fields)
     with connection.cursor() as cursor:
         if numbered and len(rows) == 1:
-            cursor.execute(f"{insert_sql(fields)} RETURNING {quoted(table.pk)}", values_of(rows, fields)[0])
+            cursor.execute(f"{insert_sql(fields)} RETURNING {quoted(table.pk)}", values[0])
             rows[0].pk = cursor.fetchall()[0][0]
-        elif len(rows) >= COPY_FROM_ROWS and connection.vendor == "postgresql":
-            statement = f"COPY {table.db_table} ({', '.join(map(quoted, fields))}) FROM STDIN"
-            with connection.wrap_database_errors, cursor.copy(statement) as copy:
-                for values in values_of(rows, fields):
-                    copy.write_row(values)
+        elif connection.vendor == "postgresql" and len(rows) > 1:
+            cursor.execute(insert_columns_sql(fields), list(map(list, zip(*values, strict=True))))
         else:
-            cursor.executemany(insert_sql(fields), values_of(rows, fields))
+            execute_for_each(insert_sql(fields), values)
     for row in rows:
         row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
 
@@ -95,18 +93,34 @@ def update(rows: Sequence[Tracked], fields: Fields, if_unchanged: str) -> None:
     values = values_of(rows, (*fields, rows[0]._meta.pk))
     if if_unchanged:
         values = [[*each, row.as_saved[if_unchanged]] for each, row in zip(values, rows, strict=True)]
-    with connection.cursor() as cursor:
-        cursor.executemany(update_sql(fields, if_unchanged), values)
-        if cursor.rowcount != len(rows):
-            raise Overwritten(f"{cursor.rowcount} of {len(rows)} rows like {rows[0]} were as they had been read")
+    if (count := execute_for_each(update_sql(fields, if_unchanged), values)) != len(rows):
+        raise Overwritten(f"{count} of {len(rows)} rows like {rows[0]} were as they had been read")
 
 
 def add_to(rows: Sequence[models.Model], key: tuple[str, ...]) -> None:
     """Adds each row's numbers to those of the stored row that has the same `key`, or inserts it if there is none."""
     if rows:
         fields = tuple(field for field in rows[0]._meta.concrete_fields if not field.primary_key)
-        with connection.cursor() as cursor:
-            cursor.executemany(addition_sql(fields, key), values_of(rows, fields))
+        execute_for_each(addition_sql(fields, key), values_of(rows, fields))
+
+
+def execute_for_each(statement: str, rows: Sequence[Sequence[Any]]) -> int:
+    """Runs a statement with each row of parameters, and gives the number of rows that it changed.
+
+    PostgreSQL is sent them as one text. In psycopg's `executemany`, as in COPY, a session counts as active while it waits
+    for its client, so a node that froze there would keep its locks for good: see `limit_pauses`.
+    """
+    if not rows:
+        return 0
+    with connection.cursor() as cursor:
+        if connection.vendor != "postgresql":
+            cursor.executemany(statement, rows)
+            return int(cursor.rowcount)
+        cursor.execute(";".join([statement] * len(rows)), [value for row in rows for value in row])
+        count = int(cursor.rowcount)
+        while cursor.nextset():
+            count += cursor.rowcount
+        return count
 
 
 def values_of(rows: Sequence[models.Model], fields: Fields) -> list[list[Any]]:
@@ -129,6 +143,14 @@ def quoted(field: "models.Field[Any, Any]") -> str:
 def insert_sql(fields: Fields) -> str:
     columns, places = ", ".join(map(quoted, fields)), ", ".join(["%s"] * len(fields))
     return f"INSERT INTO {fields[0].model._meta.db_table} ({columns}) VALUES ({places})"
+
+
+@lru_cache(maxsize=100)
+def insert_columns_sql(fields: Fields) -> str:
+    """For PostgreSQL, which takes a list of values for each column. A cast to a type with a length would cut a text."""
+    types = (re.sub(r"\(.*", "", field.cast_db_type(connection) or "") for field in fields)
+    columns, lists = ", ".join(map(quoted, fields)), ", ".join(f"%s::{name}[]" for name in types)
+    return f"INSERT INTO {fields[0].model._meta.db_table} ({columns}) SELECT * FROM unnest({lists})"
 
 
 @lru_cache(maxsize=1000)

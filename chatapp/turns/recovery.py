@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from uuid import UUID
 
-from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -17,6 +16,7 @@ from chatapp.conversations.changes import Change, change_each, changing
 from chatapp.conversations.models import LIVE, Message, Turn, TurnState
 from chatapp.db import leases
 from chatapp.db.queries import prepared
+from chatapp.db.rows import execute_for_each
 from chatapp.db.transactions import lock_available, writing
 from chatapp.permissions import budgets
 from chatapp.turns.replies import holding
@@ -51,8 +51,7 @@ def save_drafts(drafts: Mapping[UUID, live.Shown]) -> None:
     rows = [
         (each["text"], each["reasoning"], each["reasoning_ms"], each["frame"], pk.hex) for pk, each in drafts.items()
     ]
-    with connection.cursor() as cursor:
-        cursor.executemany(statement, rows)
+    execute_for_each(statement, rows)
 
 
 def take_over_abandoned(own: Collection[UUID]) -> bool:

@@ -57,6 +57,7 @@ def decide(credential: Credential, decisions: Mapping[UUID, Decision]) -> list[T
     """Takes all of the decisions or, raising a Refusal, none. Gives the calls in the same order."""
     with calls_of(credential.user, decisions) as locked:
         approved = []
+        locked.lock_totals()  # before anything is recorded
         cards.refresh(locked, [call for call in locked.named if is_outdated(locked, call)])
         for call in locked.named:
             decision, own = decisions[call.id], call.user_id == credential.user.pk
@@ -186,9 +187,18 @@ def sign(locked: LockedCalls, call: ToolCall, credential: Credential, decision: 
     )
     call.decisions.append(approval)
     locked.approvals.append(approval)
-    facts = {"stage": approval.stage, "group": group, "approved": decision.approve, "comment": decision.reason}
-    more = {"on_behalf_of": approval.on_behalf_of, "assertion": approval.assertion_id, "files": approval.files}
+    facts: dict[str, object] = {
+        "stage": approval.stage,
+        "group": group,
+        "approved": decision.approve,
+        "comment": decision.reason,
+    }
+    more = {"on_behalf_of": approval.on_behalf_of, "files": approval.files}
     facts |= {name: value for name, value in more.items() if value}
+    if assertion := decision.assertion:
+        facts |= {"assertion": assertion.digest} | {
+            key: assertion.proof[key] for key in ("credential_id", "public_key")
+        }
     locked.note(call, "decided", user.username, credential=approval.credential, **facts)
 
 

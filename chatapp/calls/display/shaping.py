@@ -9,7 +9,7 @@ from agents.wording import Phrase
 from chatapp.calls.display import progress, shapes
 from chatapp.calls.display.arguments import shown_arguments, summary_of
 from chatapp.calls.display.previews import preview_shape
-from chatapp.calls.models import WAITING, Approval, CallStatus, Settlement, ToolCall
+from chatapp.calls.models import WAITING, Approval, CallStatus, Need, Settlement, ToolCall
 from chatapp.catalog.built_ins import translated_title
 from chatapp.common.phrases import say
 from chatapp.common.visible import visible
@@ -47,7 +47,7 @@ def call_shape(call: ToolCall) -> shapes.ToolCall:
         "may_stand": call.may_stand,
         "approvers": call.approvers,
         "awaited": call.awaited if call.status in WAITING else [],
-        "needs": [{**need, "signed": len(need["signed"])} for need in call.needs if need["group"] in call.approvers],
+        "needs": [need_shape(need) for need in call.needs if need["group"] in call.approvers],
         "expires_at": iso(call.expires_at) if call.status in WAITING else None,
         "decisions": list(map(decision_shape, call.decisions)),
         "comments": [
@@ -76,6 +76,15 @@ def call_shape(call: ToolCall) -> shapes.ToolCall:
 def may_undo(call: ToolCall) -> bool:
     is_done = call.status == CallStatus.SUCCEEDED and not call.undone
     return call.has_undo and is_done and (call.undo is None or call.undo.had_no_effect)
+
+
+def need_shape(need: Need) -> shapes.Need:
+    return {
+        "group": need["group"],
+        "signatures": need["signatures"],
+        "passkey": need["passkey"],
+        "signed": len(need["signed"]),
+    }
 
 
 def decision_shape(approval: Approval) -> shapes.Decision:

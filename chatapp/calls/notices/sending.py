@@ -47,7 +47,7 @@ def take_due() -> list[Notice]:
     with writing():
         lock()  # so that no notice is split between two nodes
         due = Notification.objects.filter(due_at__lte=timezone.now()).values_list("notice_id", flat=True).distinct()
-        taken, outdated = unsent.filter(notice_id__in=list(due[:NOTICES_AT_ONCE])), []
+        taken, outdated = unsent.filter(notice_id__in=list(due[:NOTICES_AT_ONCE])), list[Notification]()
         for each in taken.select_related("group", "user", "call__user").defer(*UNREAD).order_by("pk"):
             (notices[each.notice_id] if still_holds(each) else outdated).append(each)
         unsent.filter(pk__in=[each.pk for each in outdated]).update(due_at=None)
