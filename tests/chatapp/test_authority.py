@@ -138,7 +138,7 @@ class Desk(RuleBasedStateMachine):
             elif how == "stop":
                 actions.stop(self.users["clerk"], self.conversation.id)
             elif how == "withdraw":
-                decisions.withdraw(self.users["clerk"], call.id)
+                decisions.withdraw(self.users["clerk"], [call.id])
             else:
                 decisions.decide(Credential(self.users[how]), {call.id: Decision(False, call.digest)})
             self.void.add(call.id)

@@ -242,7 +242,7 @@ def test_a_signer_can_read_what_became_of_a_call_but_not_its_result(signer, ask,
     assert signer.request("GET", path).status_code == 404
     signer.decide(chat.approve().calls[0])
     assert chat.rest().calls == [clerk.ok("GET", path)]
-    assert signer.ok("GET", path) == chat.calls[0] | {"result": None}
+    assert signer.ok("GET", path) == chat.calls[0] | {"result": None, "conversation": None}
 
 
 def test_an_edit_that_repeats_a_write_is_shown_as_that_first(ask, clerk, service):

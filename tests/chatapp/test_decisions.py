@@ -44,7 +44,7 @@ def test_calls_of_several_conversations_are_decided_at_each_stage_with_one_notic
         items = decide(clerk, seen).json()["items"]
         assert [each["id"] for each in items] == [each["id"] for each in seen]
         assert [each["status"] for each in items].count("awaiting_countersign") == 2
-        until(lambda: hook.requests and not Notification.objects.exclude(due_at=None).exists())
+        until(lambda: hook.requests and not Notification.objects.filter(topic="asked").exclude(due_at=None).exists())
     [notice] = hook.requests
     assert notice.body["text"].startswith("clerk asks finance to countersign 2 calls of “Refund”")
     assert decide(signer, [each["call"] for each in signer.ok("GET", "/approvals")["items"]]).is_success
@@ -146,9 +146,9 @@ def test_a_tried_call_is_signed_run_reviewed_and_purged_with_no_conversation(sit
     service.script(Response([b"{", DROP]))
     with clerk.socket() as socket:
         socket.send('{"type": "watch_user"}')
-        assert json.loads(socket.recv(30)) == {"type": "approvals", "count": 0, "own": 1}
+        assert json.loads(socket.recv(30)) == {"type": "approvals", "count": 0, "own": 1, "failed": 0}
         clerk.decide(tried)
-        until(lambda: json.loads(socket.recv(30)) == {"type": "call", "id": tried["id"]})
+        until(lambda: json.loads(socket.recv(30)) == {"type": "calls", "ids": [tried["id"]]})
     [request] = signer.ok("GET", "/approvals")["items"]
     assert request["message"] == "Try refund"
     signer.decide(request["call"])

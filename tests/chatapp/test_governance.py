@@ -110,8 +110,8 @@ def test_signers_get_a_link_by_email_and_signed_webhook_and_a_failure_is_tried_a
         until(lambda: mailbox and Notification.objects.filter(fault__contains="HTTP 500").exists())
         page = visitor("admin").get(f"/admin/accounts/group/{Group.objects.get(name='finance').pk}/change/").text
         assert ("HTTP 500" in page, "private-path" in page) == (True, False)
-        Notification.objects.filter(channel="webhook").update(due_at=timezone.now())
-        until(lambda: not Notification.objects.exclude(due_at=None).exists())
+        Notification.objects.filter(topic="asked", channel="webhook").update(due_at=timezone.now())
+        until(lambda: not Notification.objects.filter(topic="asked").exclude(due_at=None).exists())
     [mail], (_, seen) = mailbox, hook.requests
     assert (mail.rcpt_tos, f"{server.url}/approvals".encode() in mail.content, b"Zq9" in mail.content) == (
         ["signer@example.com"],

@@ -80,8 +80,12 @@ def test_a_group_whose_signature_lapses_is_told_again_and_no_address_is_a_fault(
     model.script(calls(refund(900)))
     site.client("signer").decide(clerk.ask().approve().calls[0])
     site.apply("[users.signer]\ngroups = []")
-    assert (inboxes(site, "reviewer"), Notification.objects.count()) == ([1], 2)
-    until(lambda: "No signer has an email address" in Notification.objects.order_by("id").last().fault)
+    assert (inboxes(site, "reviewer"), Notification.objects.filter(topic="asked").count()) == ([1], 2)
+    until(
+        lambda: (
+            "No signer has an email address" in Notification.objects.filter(topic="asked").order_by("id").last().fault
+        )
+    )
 
 
 @pytest.mark.parametrize("when", ["total('amount', '24h') > 2000", "has(args.amount) && args.amount > 2000"])

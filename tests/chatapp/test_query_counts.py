@@ -42,7 +42,7 @@ def counting(monkeypatch):
 class Desk:
     def __init__(self, site, node):
         site.rule("total('amount', '24h', 'everyone') > 1000000", "deny")
-        site.apply("[settings]\nmax_calls_per_response = 256")
+        site.apply("[tools.refund]\nmax_parallel = 256")
         node.sweep()
         token = issue_token(User.objects.get(username="clerk"), [])
         self.client = Client(headers={"Authorization": f"Bearer {token}"}, SERVER_NAME="localhost")
@@ -84,11 +84,11 @@ def test_a_plain_turn(desk, counting):
 def test_a_turn_with_a_batch_takes_the_same_statements_at_any_size(desk, counting, size, monkeypatch):
     store, outcomes = running.store, {}
 
-    async def store_together(more):
+    async def store_together(more, finish):
         """How outcomes are grouped depends on when they come. Here they are one group."""
         outcomes.update(more)
         if len(outcomes) == size:
-            await store(outcomes)
+            await store(outcomes, finish)
 
     monkeypatch.setattr(running, "store", store_together)
     with counting() as statements:

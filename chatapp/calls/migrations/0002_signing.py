@@ -12,6 +12,7 @@ class Migration(migrations.Migration):
     dependencies = [
         ("accounts", "0004_signing"),
         ("calls", "0001_initial"),
+        ("conversations", "0007_calls_stand_alone"),  # which fills these tables
         ("catalog", "0003_signing"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
