@@ -36,7 +36,13 @@ def main() -> int:
         with cluster(Path(folder), 3, program, options.seed) as running:
             run = Run(running, options.seed).go(options.calls, options.faults, options.workers)
             print("Faults:", dict(run.faults))
-            print("Calls:", dict(running.rows("SELECT status, count(*) FROM calls_toolcall GROUP BY 1")))
+            print(
+                "Calls:",
+                dict(
+                    running.rows("SELECT status, count(*) FROM calls_toolcall WHERE preview_of_id IS NULL GROUP BY 1")
+                ),
+            )
+            print("Of those that succeeded:", run.coverage())
             print("Turns:", dict(running.rows("SELECT state, count(*) FROM conversations_turn GROUP BY 1")))
     print(f"Acknowledged: {len(run.sent)} messages, {len(run.decided)} decisions. Watchers: {len(run.followers)}.")
     print(*dict.fromkeys(run.broken), f"Broken: {len(set(run.broken))}, in {time.monotonic() - begun:.0f} s.", sep="\n")

@@ -4,8 +4,7 @@ import json
 from collections.abc import Sequence
 from uuid import UUID
 
-from django.db.models import Q, QuerySet, TextField
-from django.db.models.functions import Cast
+from django.db.models import Q, QuerySet
 
 from agents.policy import Level
 from agents.tools.arguments import digest
@@ -16,6 +15,7 @@ from chatapp.calls.judging.assessment import NO_POLICY, Assessment, assess
 from chatapp.calls.judging.facts import policy_of
 from chatapp.calls.loading import calls_with_ids, in_batch, take_in
 from chatapp.calls.models import WAITING, CallStatus, Preview, ToolCall
+from chatapp.calls.models.calls import has_status
 from chatapp.calls.transitions import LockedCalls
 from chatapp.db.queries import prepared
 
@@ -105,7 +105,7 @@ def warn_of_repeats(locked: LockedCalls) -> None:
 @prepared
 def waiting_twins(digests: set[str], tool_ids: set[int | None]) -> QuerySet[ToolCall, tuple[UUID, UUID]]:
     calls = ToolCall.objects.filter(arguments_digest__in=digests, tool__in=tool_ids, started_at=None)
-    waiting = calls.alias(state=Cast("status", TextField())).filter(state__in=WAITING)  # see `in_batch`
+    waiting = calls.filter(has_status(WAITING))
     return waiting.exclude(judged_under=OUTDATED).order_by().values_list("pk", "batch")
 
 

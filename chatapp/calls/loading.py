@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from uuid import UUID
 
-from django.db.models import QuerySet, TextField
-from django.db.models.functions import Cast
+from django.db.models import QuerySet
 
 from chatapp.audit.versions import Config
 from chatapp.calls.models import Approval, Batch, Comment, ToolCall
+from chatapp.calls.models.calls import has_status
 from chatapp.calls.transitions import LockedCalls
 from chatapp.catalog import cached
 from chatapp.db.queries import prepared
@@ -85,8 +85,7 @@ def calls_in(batch_ids: set[UUID]) -> QuerySet[ToolCall]:
 
 
 def in_batch(batch_id: UUID, statuses: Sequence[str]) -> QuerySet[ToolCall]:
-    """The cast keeps the planner from going through the calls of every batch that have the status."""
-    return ToolCall.objects.alias(state=Cast("status", TextField())).filter(batch=batch_id, state__in=statuses)
+    return ToolCall.objects.filter(has_status(statuses), batch=batch_id)
 
 
 calls_with_status = prepared(in_batch)

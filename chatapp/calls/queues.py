@@ -7,11 +7,11 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Q, QuerySet, TextField
-from django.db.models.functions import Cast
+from django.db.models import Q, QuerySet
 
 from chatapp.calls.loading import take_in
 from chatapp.calls.models import CallStatus, ToolCall
+from chatapp.calls.models.calls import has_status
 from chatapp.calls.transitions import LockedCalls
 from chatapp.catalog import cached
 from chatapp.db.queries import prepared
@@ -135,9 +135,7 @@ def all_places(now: datetime) -> QuerySet[ToolCall, Any]:
 
 @prepared
 def places_in(batch_ids: set[UUID]) -> QuerySet[ToolCall, Any]:
-    """The cast keeps the planner from going through the calls of every batch that have the status."""
-    calls = ToolCall.objects.alias(state=Cast("status", TextField())).filter(batch__in=batch_ids, state__in=IN_QUEUE)
-    return places_of(calls)
+    return places_of(ToolCall.objects.filter(has_status(IN_QUEUE), batch__in=batch_ids))
 
 
 @prepared

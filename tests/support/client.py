@@ -139,6 +139,6 @@ class Watcher:
             call.update(name=part["name"], arguments=call["arguments"] + part["arguments"])
 
     def on_progress(self, event):
-        for call in self.view["messages"][-1]["tool_calls"]:
+        for call in (call for message in self.view["messages"] for call in message["tool_calls"]):
             if call["id"] == event["call"] and call["status"] == "running":
                 call["progress"] = {"text": event["text"], "fraction": event["fraction"]}

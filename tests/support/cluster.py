@@ -50,11 +50,12 @@ approvers = "finance"
 
 
 class BusyModel(ScriptedModel):
-    """With no script, it answers a user with two refunds of new orders, and their results with a few words."""
+    """With no script, it answers a user with refunds of new orders, and their results with a few words."""
 
     def __init__(self, seed):
         super().__init__()
         self.random, self.breaks, self.lock = random.Random(seed), 0, threading.Lock()
+        self.batch_sizes = [2]
 
     def answer(self, seen):
         with self.lock:
@@ -70,19 +71,34 @@ class BusyModel(ScriptedModel):
                 self.breaks -= 1
                 yield DROP
         if body["messages"][-1]["role"] == "user":
-            for index in range(2):
+            for index in range(self.random.choice(self.batch_sizes)):
                 arguments = json.dumps({"order_id": uuid4().hex, "amount": self.random.choice([20, 20, 900])})
                 yield fragment(index, f"id-{index}", name="refund", arguments=arguments)
         yield finish()
 
 
 class CountingShop(Service):
-    def answer(self, seen):
-        time.sleep(0 if self.queue else 0.4)
-        return self.queue.popleft() if self.queue else json_response({"receipt": "R-1"})
+    """About one order in eight changes after it has first been read."""
 
-    def refunds(self):
-        return Counter(seen.path.rpartition("/")[2] for seen in self.requests)
+    def __init__(self):
+        super().__init__()
+        self.reads = Counter()
+
+    def answer(self, seen):
+        _, kind, order = seen.path.split("/")
+        if kind == "state":
+            self.reads[order] += 1
+            time.sleep(0.1)
+            return json_response({"version": self.version(order)})
+        time.sleep(0 if self.queue else 0.4)
+        return self.queue.popleft() if self.queue else json_response({"receipt": order})
+
+    def version(self, order):
+        """As it was last read."""
+        return int(order[0] in "01" and self.reads[order] > 1)
+
+    def refunds(self, kind="orders"):
+        return Counter(seen.path.split("/")[2] for seen in self.requests if seen.path.startswith(f"/{kind}/"))
 
 
 @dataclass

@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import takewhile
 from uuid import uuid4
 
 import httpx
@@ -17,9 +18,45 @@ from websockets.exceptions import WebSocketException
 from chatapp.calls.models import OPEN
 from tests.support.client import HTTP, Watcher
 from tests.support.server import until
+from tests.support.signing import ORDER_ID
 
 TURNS_A_CONVERSATION = 20
 STUCK_SECONDS = 120
+SIGNING = """
+[tools.order]
+description = "Reads an order."
+method = "GET"
+url = "{shop}/state/{{order_id}}"
+parameters = '{order_id}'
+[tools.void]
+description = "Voids a refund."
+method = "POST"
+url = "{shop}/voids/{{order_id}}"
+parameters = '{order_id}'
+[tools.refund]
+preview = {{ tool = "order", arguments = {{ order_id = "args.order_id" }} }}
+undo = {{ tool = "void", arguments = {{ order_id = "result.receipt" }} }}
+max_parallel = 2
+[users.second]
+groups = ["finance"]
+[users.deputy]
+delegate_for = ["finance"]
+[[permissions]]
+tool = "order"
+level = "allow"
+[[permissions]]
+tool = "void"
+level = "allow"
+[[rules]]
+name = "large"
+tool = "refund"
+signatures = 2
+"""
+DELEGATE = """
+from datetime import date, timedelta
+days = {"first_day": date.today() - timedelta(1), "last_day": date.today() + timedelta(2)}
+Delegation.objects.create(user=User.objects.get(username="signer"), delegate=User.objects.get(username="deputy"), **days)
+"""
 
 
 class Follower(Watcher):
@@ -49,6 +86,17 @@ class Run:
         self.followers, self.broken, self.faults = [], [], Counter()
         self.calls, self.consents, self.ended = set(), set(), {}
         self.sent, self.decided = set(), set()  # what a node has acknowledged
+        self.add_signing()
+
+    def add_signing(self):
+        """A preview, an undo, a queue, and two signatures, of which a delegate may give one."""
+        node, self.cluster.model.batch_sizes = self.cluster.nodes[0], [1, 2, 2, 5]
+        (file := node.folder / "signing.toml").write_text(
+            SIGNING.format(shop=self.cluster.shop.url, order_id=json.dumps(ORDER_ID))
+        )
+        node.run("apply", file).check_returncode()
+        node.run("shell", "-c", DELEGATE).check_returncode()
+        self.cluster.tokens |= {name: node.run("token", name).stdout.split()[-1] for name in ("second", "deputy")}
 
     def any_client(self, username="clerk"):
         return self.cluster.client(random.randrange(len(self.cluster.nodes)), username)
@@ -77,24 +125,62 @@ class Run:
             for _ in range(TURNS_A_CONVERSATION):
                 if not self.enough.is_set():
                     self.take_turn(f"/conversations/{conversation}", dice)
+            self.decide_all(f"/conversations/{conversation}", dice, may_leave=False)
 
     def take_turn(self, path, dice):
-        words, deadline = f"Refund {uuid4()}", time.monotonic() + STUCK_SECONDS
-        assert self.request("POST", f"{path}/messages", {"text": words, "client_id": words}).is_success
+        words = f"Refund {uuid4()}"
+        until(
+            lambda: self.request("POST", f"{path}/messages", {"text": words, "client_id": words}).is_success,
+            STUCK_SECONDS,
+        )
         self.sent.add(words)
-        while (view := self.look(f"{path}?limit=4"))["state"] != "idle":
+        for call in self.decide_all(path, dice, may_leave=dice.random() < 0.4):
+            if call["may_undo"] and dice.random() < 0.02:
+                self.request("POST", f"/tool-calls/{call['id']}/undo", {})
+
+    def decide_all(self, path, dice, may_leave):
+        """Until all is over or, if they `may_leave`, until only signers are awaited. Gives the conversation's calls."""
+        deadline = time.monotonic() + STUCK_SECONDS
+        while True:
+            view = self.look(path)
+            calls = [
+                each
+                for message in view["messages"]
+                for call in message["tool_calls"]
+                for each in (call, call["undo"])
+                if each
+            ]
+            self.calls.update(call["id"] for call in calls)
+            statuses = {call["status"] for call in calls}.intersection(OPEN) - (
+                {"awaiting_countersign"} if may_leave else set()
+            )
+            if view["state"] != "running" and not statuses:
+                return calls
             assert time.monotonic() < deadline, f"a turn is stuck: {view}"
-            for call in view["messages"][-1]["tool_calls"]:
-                self.decide(call, "approve" if dice.random() < 0.9 else "deny")
+            for call in calls:
+                if call["status"] == "pending" and dice.random() < 0.1:
+                    self.decide([call], "clerk", "deny")
+            self.decide([call for call in calls if call["status"] == "pending"], "clerk", "approve")
+            for who in [] if may_leave else dice.sample(["signer", "second", "deputy"], 3):
+                signed = {who, "signer", "deputy"} if who != "second" else {who}
+                waiting = [call for call in calls if call["status"] == "awaiting_countersign"]
+                unsigned = [call for call in waiting if not signed & set(self.signers_of(call))]
+                self.decide(unsigned, who, "approve" if dice.random() < 0.95 else "deny")
             time.sleep(0.5)
 
-    def decide(self, call, decision):
-        self.calls.add(call["id"])
-        if who := {"pending": "clerk", "awaiting_countersign": "signer"}.get(call["status"]):
-            self.consents.add((call["arguments"]["order_id"], who, decision))
-            body = {"decision": decision, "digest": call["digest"]}
-            if self.request("POST", f"/tool-calls/{call['id']}/decision", body, who).is_success:
-                self.decided.add((call["id"], who, decision == "approve"))
+    def signers_of(self, call):
+        """Since its user last approved it."""
+        return [each["user"] for each in takewhile(lambda each: each["stage"] != "user", reversed(call["decisions"]))]
+
+    def decide(self, calls, who, decision):
+        if not calls:
+            return
+        for call in calls if decision == "approve" else ():
+            shown = json.loads((call["preview"] or {}).get("result") or "{}").get("version")
+            self.consents.add((call["name"], call["arguments"]["order_id"], who, shown))
+        body = {"decision": decision, "calls": [{"id": call["id"], "digest": call["digest"]} for call in calls]}
+        if self.request("POST", "/decisions", body, who).is_success:
+            self.decided.update((call["id"], who, decision == "approve") for call in calls)
 
     def look(self, path):
         view = self.request("GET", path).json()
@@ -178,18 +264,38 @@ class Run:
     # What must hold:
 
     def check_shop(self):
-        refunds, rows = (
-            self.cluster.shop.refunds(),
-            self.cluster.rows("SELECT arguments::json, status FROM calls_toolcall"),
+        shop, query = (
+            self.cluster.shop,
+            "SELECT name, arguments::json, status, preview FROM calls_toolcall WHERE name != 'order'",
         )
-        yield from (f"{order} ran {count} times" for order, count in refunds.items() if count > 1)
-        yield from (f"{order} ran, and has no call" for order in refunds.keys() - {row[0]["order_id"] for row in rows})
-        for arguments, status in rows:
-            order, needed = arguments["order_id"], ["clerk", "signer"][: 1 + (arguments["amount"] > 500)]
-            if refunds[order] and not all((order, who, "approve") in self.consents for who in needed):
-                yield f"{order} ran without approval"
-            if status in OPEN or (status != "unknown" and bool(refunds[order]) != (status == "succeeded")):
-                yield f"{order} ran {refunds[order]} times, and is {status}"
+        rows, runs = self.cluster.rows(query), {"refund": shop.refunds(), "void": shop.refunds("voids")}
+        for name, counts in runs.items():
+            started = {row[1]["order_id"] for row in rows if row[0] == name and row[2] in ("succeeded", "unknown")}
+            yield from (f"the {name} of {order} ran {count} times" for order, count in counts.items() if count > 1)
+            yield from (f"the {name} of {order} ran, and has no call that did" for order in counts.keys() - started)
+        for name, arguments, status, preview in rows:
+            count = runs[name][order := arguments["order_id"]]
+            if status in OPEN or (status == "succeeded" and not count):
+                yield f"the {name} of {order} ran {count} times, and is {status}"
+            # A preview that was cut off both times shows nothing, and its signers were told so.
+            version = shop.version(order) if preview and json.loads(preview)[1] == "succeeded" else None
+            agreed = {who for who in self.cluster.tokens if (name, order, who, version) in self.consents}
+            is_signed = arguments.get("amount", 0) <= 500 or ("second" in agreed and agreed & {"signer", "deputy"})
+            if count and not ("clerk" in agreed and is_signed):
+                yield f"the {name} of {order} ran on version {version}, to which only {agreed} agreed"
+
+    def coverage(self):
+        """How many calls ran of each rarer kind."""
+        ran, kinds = (
+            "SELECT count(*) FROM calls_toolcall WHERE status = 'succeeded' AND",
+            {
+                "undos": "undoes_id IS NOT NULL",
+                "outlived": "outlived",
+                "sent back": "(preview::json ->> 5)::int > 0",
+                "signed by a delegate": "id IN (SELECT call_id FROM calls_approval WHERE on_behalf_of_id IS NOT NULL)",
+            },
+        )
+        return {kind: self.cluster.rows(f"{ran} {condition}")[0][0] for kind, condition in kinds.items()}
 
     def check_rows(self):
         rows = self.cluster.rows

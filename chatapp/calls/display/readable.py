@@ -8,7 +8,7 @@ from chatapp.calls.display.shapes import Readable
 from chatapp.common.visible import visible
 
 SQL = re.compile(
-    r"\s*(select\s.+\sfrom|update\s.+\sset|delete\s+from|(insert|merge)\s+into|with\s.+\sas\s*\("
+    r"\s*(select\s+(?!the\s).+\sfrom|update\s.+\sset|delete\s+from|(insert|merge)\s+into|with\s.+\sas\s*\("
     r"|(alter|create|drop|truncate)\s+(table|index|view|schema|database))",
     re.IGNORECASE | re.DOTALL,
 )

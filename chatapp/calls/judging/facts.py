@@ -16,7 +16,7 @@ from chatapp.calls.judging import totals
 from chatapp.calls.judging.policies import Circumstances, ToolPolicy, policy_for
 from chatapp.calls.judging.totals import Totals
 from chatapp.calls.models import CallStatus, ToolCall
-from chatapp.calls.models.calls import NEW, UNSTARTED
+from chatapp.calls.models.calls import NEW, UNSTARTED, has_status
 from chatapp.catalog import cached
 from chatapp.db.queries import prepared
 
@@ -55,6 +55,15 @@ class Facts:
             for pk, tool_id, arguments, batch_id, position, status, started_at in rows.values():
                 twin = Twin(batch_id, position, status == NEW or status in UNSTARTED, started_at is not None)
                 self.twins[scope, tool_id, arguments][pk] = twin
+        self.count_queued(calls)
+
+    def count_queued(self, calls: Sequence[ToolCall]) -> None:
+        """The calls of a batch that only wait for their turn will start before any that has yet to be approved."""
+        summed = {tool_id for tool_id, _path, _everyone in totals.needed(self.config)}
+        behind = [call for call in calls if call.tool_id in summed and call.status != NEW and call.batch.size != 1]
+        if behind and not any(call.status == CallStatus.APPROVED for call in calls):
+            for tool_id, user_id, arguments in queued_in({call.batch_id for call in behind}):
+                self.totals.add(tool_id, user_id, json.loads(arguments))
 
     def policy(self, call: ToolCall) -> ToolPolicy | None:
         return policy_of(self.config, call.user_id, call.tool_id)
@@ -117,3 +126,9 @@ def calls_in_batch(batch_id: UUID, digests: set[str]) -> QuerySet[ToolCall, Any]
 def latest_starts(digests: set[str], tool_ids: set[int | None], since: datetime) -> QuerySet[ToolCall, Any]:
     calls = ToolCall.objects.filter(arguments_digest__in=digests, tool__in=tool_ids, started_at__gt=since)
     return calls.order_by().values_list("arguments_digest", "tool").annotate(latest=Max("started_at"))
+
+
+@prepared
+def queued_in(batch_ids: set[UUID]) -> QuerySet[ToolCall, Any]:
+    calls = ToolCall.objects.filter(has_status([CallStatus.APPROVED]), batch__in=batch_ids)
+    return calls.order_by().values_list("tool", "user", "arguments")

@@ -6,6 +6,8 @@ from uuid import UUID, uuid4
 
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Cast
+from django.db.models.lookups import In
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -272,6 +274,11 @@ class ToolCall(Tracked):
     def result_for_model(self) -> str:
         """It never changes once it has been sent. A later outcome comes as news."""
         return STILL_WAITING if self.outlived else self.outcome
+
+
+def has_status(statuses: Sequence[str]) -> In:
+    """For a query that another index should narrow. The cast keeps the planner off the index of statuses."""
+    return In(Cast("status", models.TextField()), statuses)
 
 
 def digest_of(arguments_digest: str, definition_digest: str, preview_digest: str) -> str:
