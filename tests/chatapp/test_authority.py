@@ -174,6 +174,13 @@ class Desk(RuleBasedStateMachine):
                     self.yes.add((name, call.id, amount, self.version, order))
             self.check_starts()
 
+    @rule(amounts=st.lists(AMOUNTS, min_size=1, max_size=2), signed=st.booleans())
+    def approve_and_chat_on(self, amounts, signed):
+        self.ask(amounts)
+        self.approve(None, ["clerk"], None, leaving=False)
+        self.ask([])
+        self.approve(None, ["signer", "colleague"] * signed, None, leaving=False)
+
     @rule(pick=st.integers(0, 2), how=st.sampled_from(["clerk", "signer", "withdraw", "expire", "stop"]))
     def end(self, pick, how):
         if not (call := self.pick(pick)):

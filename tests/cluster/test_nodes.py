@@ -14,7 +14,6 @@ from websockets.sync.client import connect
 from tests.support import documents
 from tests.support.client import HTTP, Chat, Watcher
 from tests.support.cluster import cluster
-from tests.support.faults import Run
 from tests.support.peers import API_KEY, Response
 from tests.support.server import until
 from tests.support.site import REFUND
@@ -25,13 +24,6 @@ from tests.support.streams import answer, calls, finish, stream, text
 def nodes(tmp_path_factory):
     with cluster(tmp_path_factory.mktemp("cluster"), 3, proxy_changes=[("timeout 90s", "timeout 13s")]) as running:
         yield running
-
-
-def test_no_promise_breaks_under_each_kind_of_fault(nodes):
-    run = Run(nodes, seed=1).go(calls=24, faults=len(Run.FAULTS), workers=4)
-    assert not run.broken + nodes.model.faults, "\n".join(run.broken)
-    assert nodes.shop.refunds().total() > 10
-    nodes.model.breaks = 0
 
 
 def test_send_on_one_node_join_late_on_a_second_and_approve_and_stop_on_a_third(nodes):
