@@ -1,4 +1,4 @@
-"""Approved calls: on PostgreSQL, over a long history, and beside a long queue. The model and shop answer at once."""
+"""Approved calls: on PostgreSQL, over a long history, beside a queue, in a batch. Model and shop answer at once."""
 
 import json
 import statistics
@@ -15,6 +15,8 @@ from pathlib import Path
 from uuid import uuid4
 
 from benchmarks.installation import installation
+from chatapp.conversations.models import Turn
+from tests.support.signing import add_links, decide_all, refunds
 
 # isort: split
 from django.db import transaction
@@ -180,10 +182,42 @@ def beside_queue(site: Site, count: int) -> None:
             until(lambda: not queue.exists(), 600)
 
 
+def in_one_batch(site: Site, count: int) -> None:
+    """Each call has a preview, and needs a signature."""
+    add_links(site)
+    site.apply("[settings]\nmax_calls_per_response = 1000\nmax_calls_per_conversation = 100000")
+    site.rule("args.amount > 500 && args.amount <= preview.total")
+    site.model.answer, reply = (
+        lambda seen: refunds(*[900] * count) if is_batch(seen) else reply(seen),
+        site.model.answer,
+    )
+    clerk, signer, other = site.client("clerk"), site.client("signer"), site.client("colleague")
+    chat, rest = (
+        clerk.chat(),
+        partial(until, lambda: not Turn.objects.filter(user__username="clerk", state="running"), 600),
+    )
+    with bystander(other, f"Taking {count:,} previews"):
+        chat.send("The batch")
+        rest()
+    print(f"The snapshot: {1000 * median_seconds(chat.snapshot, 5):.0f} ms")
+    seen = chat.calls
+    with bystander(other, "Approving them"):
+        decide_all(clerk, seen).raise_for_status()
+    print(f"The inbox: {1000 * median_seconds(partial(signer.ok, 'GET', '/approvals'), 5):.0f} ms")
+    with bystander(other, "Signing, previewing again and running them"):
+        decide_all(signer, seen).raise_for_status()
+        rest()
+    assert set(chat.statuses) == {"succeeded"}
+
+
+def is_batch(seen: Seen) -> bool:
+    return bool(seen.body["messages"][-1]["content"] == "The batch")
+
+
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["nodes", "history", "queue"])
-    parser.add_argument("size", type=int, help="how many nodes, earlier calls or waiting calls")
+    parser.add_argument("what", choices=["nodes", "history", "queue", "batch"])
+    parser.add_argument("size", type=int, help="how many nodes, earlier calls, waiting calls or rows")
     options = parser.parse_args()
     if options.what == "nodes":
         on_nodes(options.size)
@@ -191,7 +225,7 @@ def main() -> None:
     with installation() as site:
         answer_at_once(site.model, site.service)
         site.apply(NO_RATE_LIMIT)
-        (over_history if options.what == "history" else beside_queue)(site, options.size)
+        {"history": over_history, "queue": beside_queue, "batch": in_one_batch}[options.what](site, options.size)
 
 
 if __name__ == "__main__":

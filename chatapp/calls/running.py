@@ -28,6 +28,8 @@ from chatapp.permissions import budgets
 
 logger = logging.getLogger(__name__)
 
+GATHERING_SECONDS, GATHERING_STEPS = 0.02, 5  # a transaction for one outcome costs half as much as one for eight
+
 Finish = Callable[[Mapping[UUID, Outcome]], None]
 
 
@@ -44,6 +46,13 @@ class RunningBatch:
     stop: asyncio.Event = field(default_factory=asyncio.Event)
     outcomes: dict[UUID, Outcome] = field(default_factory=dict)  # yet to be stored
     storing: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def gather_outcomes(self) -> None:
+        """Waits a moment for the calls that are still running."""
+        for _ in range(GATHERING_STEPS):
+            if not 0 < len(self.outcomes) < len(self.calls):
+                return
+            await asyncio.sleep(GATHERING_SECONDS / GATHERING_STEPS)
 
 
 batches: dict[UUID, RunningBatch] = {}
@@ -70,6 +79,7 @@ async def run(batch: RunningBatch, call: ToolCall, job: Job, finish: Finish) -> 
             outcome = await execute(job, show, batch.stop)
             batch.outcomes[call.id] = outcome
             async with batch.storing:
+                await batch.gather_outcomes()
                 outcomes, batch.outcomes = batch.outcomes, {}
                 if outcomes:
                     await store(outcomes, finish)
