@@ -7,8 +7,9 @@ from django.views.i18n import JavaScriptCatalog
 from chatapp.api.pages import chat
 from chatapp.api.root import api
 from chatapp.console import home, personal, tool, toolset
-from chatapp.console.accounts import connections, invitations, login, passkeys, sessions
+from chatapp.console.accounts import connections, delegates, invitations, login, passkeys, sessions
 from chatapp.console.grid import grid
+from chatapp.console.links.views import edit_link
 from chatapp.console.retention import erasure, retention
 from chatapp.console.tester import tester
 from chatapp.operations import views as operations
@@ -25,6 +26,8 @@ urlpatterns = [
     path("settings/standing/<int:pk>/revoke", personal.revoke_standing, name="revoke_standing"),
     path("settings/connections/<int:pk>", connections.connect, name="connect"),
     path("settings/connections/<int:pk>/return", connections.connected, name="connected"),
+    path("settings/delegates", delegates.delegates, name="delegates"),
+    path("settings/delegates/<int:pk>/end", delegates.end, name="end_delegation"),
     path("settings/sign-ins", sessions.sign_ins, name="sign_ins"),
     path("settings/sign-ins/end", sessions.sign_out_others, name="sign_out_others"),
     path("settings/sign-ins/<int:pk>/end", sessions.sign_out_others, name="sign_out_one"),
@@ -38,6 +41,8 @@ urlpatterns = [
     path("admin/toolsets/<int:pk>/", admin.site.admin_view(toolset.toolset), name="toolset"),
     path("admin/tools/<int:pk>/", admin.site.admin_view(tool.tool), name="tool"),
     path("admin/tools/<int:pk>/accept/", admin.site.admin_view(tool.accept), name="accept"),
+    path("admin/tools/<int:pk>/preview/", admin.site.admin_view(edit_link), {"field": "preview"}, name="tool_preview"),
+    path("admin/tools/<int:pk>/undo/", admin.site.admin_view(edit_link), {"field": "undo"}, name="tool_undo"),
     path("admin/invite/", admin.site.admin_view(invitations.invite), name="invite"),
     path("admin/grid/", admin.site.admin_view(grid), name="grid"),
     path("admin/tester/", admin.site.admin_view(tester), name="tester"),

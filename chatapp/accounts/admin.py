@@ -7,17 +7,19 @@ from django.contrib.auth import admin as auth_admin
 from django.contrib.auth import forms as auth_forms
 from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.accounts import passkey_changes, totp
 from chatapp.accounts.forms import LimitedToGroups
-from chatapp.accounts.models import Token, User
+from chatapp.accounts.models import Delegation, Token, User
 from chatapp.accounts.sessions import end_sessions
 from chatapp.common.widgets import TEXTS
 from chatapp.db.transactions import writing
 from chatapp.webforms.admin import GuardedAdmin
 
 ROLES: Any = (_("Groups and roles"), {"fields": ["groups", "is_active", "is_admin"]})
+SIGNING: Any = (_("Signing"), {"fields": ["delegate_for"]})
 REVIEW: Any = (_("Review"), {"fields": ["is_reviewer", "review_limited", "review_groups"]})
 
 
@@ -42,9 +44,14 @@ class UserAdmin(GuardedAdmin[User], auth_admin.UserAdmin[User]):
     actions = ["reset_totp", "remove_passkeys"]
     list_filter = ["is_active", "is_admin", "is_reviewer", "groups"]
     search_fields = ["username", "name", "email"]
-    filter_horizontal = ["groups", "review_groups"]
-    fieldsets = [(None, {"fields": ["username", "password", "name", "email", "former_names"]}), ROLES, REVIEW]
-    add_fieldsets: Any = [(None, {"fields": ["username", "password1", "password2", "name", "email"]}), ROLES, REVIEW]
+    filter_horizontal = ["groups", "delegate_for", "review_groups"]
+    fieldsets = [(None, {"fields": ["username", "password", "name", "email", "former_names"]}), ROLES, SIGNING, REVIEW]
+    add_fieldsets: Any = [
+        (None, {"fields": ["username", "password1", "password2", "name", "email"]}),
+        ROLES,
+        SIGNING,
+        REVIEW,
+    ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         enrolled = Exists(Authenticator.objects.filter(user=OuterRef("pk"), type=Authenticator.Type.TOTP))
@@ -109,3 +116,28 @@ class TokenAdmin(GuardedAdmin[Token]):
     @admin.display(description=_("scopes"))
     def scope_names(self, token: Token) -> str:
         return ", ".join(token.scopes) or str(_("all of the user's rights"))
+
+
+@admin.register(Delegation)
+class DelegationAdmin(GuardedAdmin[Delegation]):
+    """For ending one, which is to delete it. Signers name their own delegates, in their settings."""
+
+    list_display = ["user", "delegate", "first_day", "last_day", "state"]
+    fields = ["user", "delegate", "first_day", "last_day", "state"]
+    list_select_related = ["user", "delegate"]
+    search_fields = ["user__username", "delegate__username"]
+    ordering = ["-last_day", "-id"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Delegation | None = None) -> bool:
+        return False
+
+    @admin.display(description=_("today, in UTC"))
+    def state(self, delegation: Delegation) -> str:
+        if delegation.last_day < (today := timezone.now().date()):
+            return str(_("over"))
+        if not (delegation.delegate.is_active and delegation.delegate.delegate_for.filter(members=delegation.user)):
+            return str(_("has no effect: this delegate is no longer allowed"))
+        return str(_("yet to begin") if today < delegation.first_day else _("in effect"))

@@ -26,7 +26,9 @@ from chatapp.db.queries import prepared_count
 REQUIRED_SQL = """EXISTS (SELECT 1 FROM catalog_settings s
     WHERE s.totp_for_admins AND accounts_user.is_admin
     OR s.totp_for_reviewers AND accounts_user.is_reviewer
-    OR s.totp_for_signers AND EXISTS (SELECT 1 FROM accounts_user_groups m
+    OR s.totp_for_signers AND EXISTS (SELECT 1 FROM (
+            SELECT user_id, group_id FROM accounts_user_groups
+            UNION ALL SELECT user_id, group_id FROM accounts_user_delegate_for) m
         WHERE m.user_id = accounts_user.id AND m.group_id IN (
             SELECT approvers_id FROM permissions_permission UNION ALL SELECT approvers_id FROM permissions_rule)))"""
 ENROLLED_SQL = "EXISTS (SELECT 1 FROM mfa_authenticator a WHERE a.user_id = accounts_user.id AND a.type = 'totp')"

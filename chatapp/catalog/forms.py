@@ -1,5 +1,6 @@
 """The admin's forms for things that hold secrets. A secret goes in, and is never shown again."""
 
+from copy import copy
 from typing import Any
 
 from django import forms
@@ -8,6 +9,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.accounts.forms import LimitedToGroups
+from chatapp.catalog.links import fault_in, stored_tool
 from chatapp.catalog.models import Provider, Tool
 from chatapp.catalog.models.toolsets import valid_secret
 from chatapp.webforms.secrets import SecretInput, SecretsForm, SecretTextarea
@@ -65,9 +67,31 @@ class ProviderForm(SecretsForm):
 class ToolForm(forms.ModelForm[Tool]):
     class Meta:
         field_classes = {"bound": BindingsField, "bound_headers": BindingsField}
+        widgets: dict[str, forms.Widget] = {"summary": forms.TextInput({"class": "vLargeTextField"})}
+
+    def full_clean(self) -> None:
+        """Refuses an edit that breaks the tool's preview or undo.
+
+        One that was broken already is a trouble on the first page, and must not keep anyone from denying the tool.
+        """
+        before = copy(self.instance)
+        super().full_clean()
+        if not self.is_bound or self.errors:
+            return
+
+        def find(name: str) -> Tool | None:
+            return self.instance if name == before.name else stored_tool(name)
+
+        sentences = {
+            "preview": gettext("This would break the tool's preview. Change or remove that first. %(cause)s"),
+            "undo": gettext("This would break the tool's undo. Change or remove that first. %(cause)s"),
+        }
+        for field, words in sentences.items():
+            if (fault := fault_in(self.instance, field, find)) and not fault_in(before, field, stored_tool):
+                self.add_error(None, words % {"cause": fault})
 
 
-class HttpToolForm(SecretsForm):
+class HttpToolForm(ToolForm, SecretsForm):
     secret_fields = {"headers": "secret_headers"}
     headers = forms.CharField(
         label=_("Secret headers"),
@@ -79,7 +103,7 @@ class HttpToolForm(SecretsForm):
     remove_secret = forms.BooleanField(label=_("Remove the stored headers"), required=False)
 
     class Meta(ToolForm.Meta):
-        widgets = {
+        widgets = ToolForm.Meta.widgets | {
             "description": forms.Textarea({"rows": 3, "class": "vLargeTextField"}),
             "parameters": forms.Textarea({"rows": 8, "class": "vLargeTextField code", "data-parameters": True, **ONCE}),
             "url": forms.TextInput({"class": "vLargeTextField"}),
@@ -123,3 +147,10 @@ class SettingsForm(SecretsForm):
         widget=SecretInput,
     )
     remove_secret = forms.BooleanField(label=_("Remove the stored password"), required=False)
+
+    class Meta:
+        help_texts = {
+            "totp_for_signers": _(
+                "The members of each group that countersigns for a permission or rule, and their allowed delegates."
+            )
+        }

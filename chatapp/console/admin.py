@@ -9,9 +9,10 @@ from django.contrib.admin.widgets import FilteredSelectMultiple
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
 from agents.tools.arguments import digest
 from chatapp.accounts.authentication import from_page
@@ -20,11 +21,12 @@ from chatapp.audit.chain import record
 from chatapp.audit.changes import current_actor
 from chatapp.calls.models import Notification
 from chatapp.common.secrets import clear_moved_secrets
+from chatapp.common.visible import in_order
 from chatapp.common.widgets import NATIVE_DATES, TEXTS
 from chatapp.console.accounts import admin as identity_admin  # noqa: F401  (registers its pages)
 from chatapp.console.permitting import hindrance
-from chatapp.console.preview import Preview, preview
-from chatapp.permissions.models import Permission, Rule
+from chatapp.console.preview import Preview, essence, preview
+from chatapp.permissions.models import LEVEL_NAMES, Permission, Rule
 from chatapp.permissions.renames import rules_naming
 from chatapp.review.access import reviewer
 from chatapp.webforms.admin import GuardedAdmin
@@ -37,6 +39,7 @@ EXAMPLES = [
     ("!args.to.endsWith('@example.com')", _("An outside address")),
     ("has(args.force) && args.force", _("An optional argument")),
     ("'trainees' in user.groups", _("Who is asking")),
+    ("args.amount > preview.total - preview.refunded", _("What the tool's preview shows")),
 ]
 
 
@@ -65,13 +68,31 @@ class RuleForm(forms.ModelForm[Rule]):
     found: Preview | None = None
 
     class Meta:
-        widgets = {"when": forms.Textarea({"rows": 3, "class": "vLargeTextField code", "spellcheck": "false"})}
+        widgets = {
+            "when": forms.Textarea({"rows": 3, "class": "vLargeTextField code", "spellcheck": "false"}),
+            "message": forms.TextInput({"class": "vLargeTextField"}),
+        }
+        help_texts = {
+            "when": _(
+                "A condition in CEL, over args, user and, if the tool has one, preview. "
+                "One that cannot be evaluated counts as matched, as when its preview has failed."
+            ),
+            "signatures": _("For countersign: how many different people of that group must sign, up to 10."),
+        }
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["signatures"].required = False  # most levels have no use for it
+
+    def clean_signatures(self) -> int:
+        given: int | None = self.cleaned_data["signatures"]
+        return 1 if given is None else given
 
     def is_valid(self) -> bool:
         if not super().is_valid():
             return False
         rule = self.instance
-        mark, found = digest([rule.tool_id, rule.when, rule.level, rule.approvers_id, rule.enabled]), preview(rule)
+        mark, found = digest([rule.tool_id, *essence(rule), rule.enabled]), preview(rule)
         if found.calls:  # even the counts say something of those calls' arguments
             record(current_actor.get()(), "review.searched", "rule preview", when=rule.when, rows=found.calls)
         if "_preview" not in self.data and (self.cleaned_data["previewed"] == mark or not found.changed):
@@ -84,8 +105,8 @@ class RuleForm(forms.ModelForm[Rule]):
 class RuleAdmin(GuardedAdmin[Rule]):
     form = RuleForm
     formfield_overrides = TEXTS
-    fields = ["name", "tool", "when", "level", "approvers", "enabled", "previewed"]
-    list_display = ["name", "tool", "when", "level", "approvers", "enabled"]
+    fields = ["name", "tool", "when", "level", "approvers", "signatures", "passkey", "message", "enabled", "previewed"]
+    list_display = ["name", "tool", "when", "effect", "signers", "enabled"]
     list_filter = ["level", "tool"]
     list_select_related = ["tool", "approvers"]
     search_fields = ["name", "when", "tool__name"]
@@ -96,6 +117,15 @@ class RuleAdmin(GuardedAdmin[Rule]):
             theirs = set(viewer.users.values_list("pk", flat=True))
             context["changed"] = [each for each in found.changed if each.call.user_id in theirs]
         return super().render_change_form(request, context | {"examples": EXAMPLES}, *args, **kwargs)
+
+    @admin.display(description=_("level"), ordering="level")
+    def effect(self, rule: Rule) -> str:
+        return format_html('{} <div class="quiet">{}</div>', LEVEL_NAMES[rule.level], in_order(rule.message))
+
+    @admin.display(description=_("countersigned by"), ordering="approvers")
+    def signers(self, rule: Rule) -> str | None:
+        words = _("%(count)s of %(group)s, with a passkey") if rule.passkey else _("%(count)s of %(group)s")
+        return words % {"count": rule.signatures, "group": rule.approvers} if rule.approvers else None
 
 
 class GroupForm(SecretsForm):
@@ -140,9 +170,9 @@ class GroupAdmin(GuardedAdmin[Group]):
     list_display = ["name", "size"]
     search_fields = ["name"]
     ordering = ["name"]
-    readonly_fields = ["latest"]
+    readonly_fields = ["stand_ins", "latest"]
     fieldsets = [
-        (None, {"fields": ["name", "members", "other_names"]}),
+        (None, {"fields": ["name", "members", "stand_ins", "other_names"]}),
         (
             _("When a call waits for its signature"),
             {"fields": ["notify_by_email", "url", "secret", "remove_secret", "latest"]},
@@ -166,6 +196,13 @@ class GroupAdmin(GuardedAdmin[Group]):
     @admin.display(description=_("members"), ordering="size")
     def size(self, group: Any) -> int:
         return int(group.size)
+
+    @admin.display(description=_("Who may stand in"))
+    def stand_ins(self, group: Group) -> StrOrPromise:
+        allowed = User.objects.filter(delegate_for=group.pk or 0, is_active=True)
+        links = [(reverse("admin:accounts_user_change", args=[user.pk]), user.username) for user in allowed]
+        nobody = _("Nobody. To allow a delegate, add this group under “May be a delegate for” on that user's page.")
+        return format_html_join(", ", '<a href="{}">{}</a>', links) or nobody
 
     @admin.display(description=_("Latest notices"))
     def latest(self, group: Group) -> str:

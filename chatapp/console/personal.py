@@ -1,4 +1,6 @@
-"""A user's own settings: their language, instructions, tools, standing approvals, budgets and API tokens."""
+"""A user's own settings: their language, instructions, emails, tools, standing approvals, budgets and API tokens."""
+
+from typing import Any
 
 from django import forms
 from django.conf import settings as django_settings
@@ -8,6 +10,7 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.utils import timezone
+from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
@@ -23,6 +26,7 @@ from chatapp.common.phrases import say
 from chatapp.common.visible import visible
 from chatapp.common.widgets import TextField
 from chatapp.console.accounts.connections import connectable
+from chatapp.console.accounts.delegates import concerns
 from chatapp.conversations.models import Conversation
 from chatapp.db.transactions import writing
 from chatapp.permissions.access import permitted_tools, verdicts_by_tool
@@ -41,9 +45,30 @@ class PreferencesForm(forms.ModelForm[User]):
 
     class Meta:
         model = User
-        fields = ["language", "instructions"]
+        fields = ["language", "instructions", "wants_emails"]
         field_classes = {"instructions": TextField}
         widgets = {"instructions": forms.Textarea({"rows": 4})}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        field, obstacles = self.fields["wants_emails"], obstacles_to_email(self.instance)
+        note = (
+            format_html('<strong class="obstacle">{}</strong>', " ".join(obstacles))
+            if obstacles
+            else _("They go to %(address)s.") % {"address": self.instance.email}
+        )
+        field.help_text = format_html("{} {}", field.help_text, note)
+
+
+def obstacles_to_email(user: User) -> list[str]:
+    obstacles = []
+    if not user.email:
+        obstacles.append(
+            _("None can be sent, since your account has no email address. Ask an administrator to add it.")
+        )
+    if not Settings.objects.get().smtp_url:
+        obstacles.append(_("None can be sent until an administrator has set a mail server."))
+    return list(map(str, obstacles))
 
 
 class TokenForm(forms.Form):
@@ -105,6 +130,7 @@ def settings(request: HttpRequest) -> HttpResponse:
         ],
         "standing": [(each, visible(each.arguments), conversations.get(each.conversation_id)) for each in standing],
         "connections": [(each, not lacks_connection(each, user.username)) for each in connectable(user)],
+        "has_delegates_page": concerns(user),
         "balances": balances(config, user.pk),
         "tokens": user.tokens.order_by("-id"),
         "now": timezone.now(),

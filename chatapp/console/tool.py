@@ -29,12 +29,14 @@ from chatapp.calls.judging.facts import policy_of
 from chatapp.calls.models import ToolCall
 from chatapp.calls.trying import try_tool
 from chatapp.catalog import toolsets
+from chatapp.catalog.links import FIELDS, check_summary, uses_of
 from chatapp.catalog.models import Model, Tool
 from chatapp.catalog.sources import Definition
 from chatapp.common.errors import TooMany
 from chatapp.common.phrases import say
 from chatapp.common.visible import in_order, visible
 from chatapp.console.home import OUTCOMES
+from chatapp.console.links.overview import overview
 from chatapp.console.pages import page
 
 COUNTED = timedelta(days=30)
@@ -43,9 +45,11 @@ COUNTED = timedelta(days=30)
 class ArgumentsForm(forms.Form):
     required_css_class = "required"
 
-    def __init__(self, tool: Tool, request: HttpRequest) -> None:
+    def __init__(self, tool: Tool, request: HttpRequest, *, all_optional: bool = False) -> None:
         super().__init__(request.POST if request.method == "POST" else None, prefix="argument")
         fields = sorted(form_fields(tool.schema, {}), key=lambda each: not each["required"])
+        for each in fields if all_optional else ():
+            each["required"] = False
         self.fields = {each["name"]: input_for(each) for each in fields}
         self.described = {each["name"]: each for each in fields}
 
@@ -96,6 +100,8 @@ def tool(request: HttpRequest, pk: int) -> HttpResponse:
         hints=list(map(say, hints(found.spec()))),
         model=model if sent else None,
         seen_by_model=pretty(asdict(sent[0] if sent else found.spec())),
+        links=[overview(found, field) for field in FIELDS],
+        uses=uses_of([found]) if found.held and not proposed else [],
         gone=not proposed,
         difference=proposed
         and side_by_side(*(lines(each, found) for each in (toolsets.definition_of(found), proposed))),
@@ -129,6 +135,8 @@ def accept(request: HttpRequest, pk: int) -> HttpResponse:
     try:
         if not found.held or request.POST.get("seen") != digest(found.held):
             raise ValidationError(_("It has changed again. Look at it once more."))
+        if proposed := toolsets.proposal(found):
+            check_summary(found, proposed.parameters)
         toolsets.accept(found)
     except ValidationError as error:
         messages.error(request, " ".join(error.messages))

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from allauth.mfa.models import Authenticator
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
@@ -14,7 +15,8 @@ from agents.policy import Level
 from agents.text import name_key
 from chatapp.accounts.models import Group, User
 from chatapp.audit.changesets import Changeset
-from chatapp.catalog.models import Model, Reading
+from chatapp.catalog.links import FIELDS, Find, fault_in, lost_arguments
+from chatapp.catalog.models import Model, Reading, Tool
 from chatapp.common.phrases import say
 from chatapp.common.visible import in_order
 from chatapp.permissions.models import Permission, Rule
@@ -31,7 +33,11 @@ class Line(NamedTuple):
 
 def configuration_troubles(changeset: Changeset | None = None) -> list[Line]:
     """Of the stored configuration, or of the one that a changeset would leave."""
-    checks, rows = (broken_rules, empty_signing_groups, shared_names, moved_servers), changeset or Changeset()
+    rows = changeset or Changeset()
+    checks = (
+        *(broken_rules, empty_signing_groups, unreachable_quorums),
+        *(broken_links, broken_summaries, shared_names, moved_servers),
+    )
     return [line for check in checks for line in check(rows)]
 
 
@@ -66,6 +72,68 @@ def empty_signing_groups(changeset: Changeset) -> Iterator[Line]:
                 "This group must sign calls, and has no active member. Those calls are blocked until you add one."
             )
             yield Line(group.name, reverse("admin:accounts_group_change", args=[group.pk]), words)
+
+
+def unreachable_quorums(changeset: Changeset) -> Iterator[Line]:
+    """A group that has no member at all is named by `empty_signing_groups`."""
+    if not (rules := [rule for rule in enabled_rules(changeset) if rule.signatures > 1 or rule.passkey]):
+        return
+    members = defaultdict[str, list[User]](list)
+    for user in changeset.rows(User):
+        for group in changeset.members(user, "groups") if user.is_active else ():
+            members[group.name].append(user)
+    with_passkeys = set(Authenticator.objects.filter(type=Authenticator.Type.WEBAUTHN).values_list("user", flat=True))
+    for rule in rules:
+        people, link = members[rule.approvers_name], reverse("admin:permissions_rule_change", args=[rule.pk])
+        names = {"group": rule.approvers_name, "wanted": rule.signatures}
+        if 0 < len(people) < rule.signatures:
+            words = _(
+                "This rule needs %(wanted)s signatures of “%(group)s”, whose active members number %(count)s. "
+                "Its calls are blocked until you add members, or ask for fewer."
+            )
+            yield Line(rule.name, link, words % (names | {"count": len(people)}))
+        elif people and rule.passkey and (count := sum(user.pk in with_passkeys for user in people)) < rule.signatures:
+            words = _(
+                "This rule needs %(wanted)s of “%(group)s” to sign with a passkey, and those who have one number "
+                "%(count)s. Its calls wait until enough members have added one, under Settings."
+            )
+            yield Line(rule.name, link, words % (names | {"count": count}))
+
+
+def broken_links(changeset: Changeset) -> Iterator[Line]:
+    tools = {tool.name: tool for tool in changeset.rows(Tool)}
+    for tool in filter(is_on, tools.values()):
+        for field in FIELDS:
+            if words := link_trouble(tool, field, tools.get):
+                yield Line(tool.name, reverse(f"tool_{field}", args=[tool.pk or 0]), words)
+
+
+def link_trouble(tool: Tool, field: str, find: Find) -> str:
+    """Why the tool's `preview` or its `undo` does not work for anyone. Empty if it does, or if it has none."""
+    if not (stored := getattr(tool, field)):
+        return ""
+    if not (cause := fault_in(tool, field, find)) and (other := find(stored["tool"])):
+        if not is_on(other):
+            cause = _("“%(name)s” is turned off.") % {"name": other.name}
+        elif other.held:
+            cause = _("“%(name)s” has changed at its source, and is held.") % {"name": other.name}
+    words = (
+        _("Its preview cannot be taken. %(cause)s Mend that, or change or remove the preview.")
+        if field == "preview"
+        else _("Its calls cannot be undone. %(cause)s Mend that, or change or remove the undo.")
+    )
+    return cause and words % {"cause": cause}
+
+
+def is_on(tool: Tool) -> bool:
+    return tool.enabled and (not tool.toolset or tool.toolset.enabled)
+
+
+def broken_summaries(changeset: Changeset) -> Iterator[Line]:
+    for tool in filter(is_on, changeset.rows(Tool)):
+        for name in lost_arguments(tool):
+            words = _("Its summary names “%(name)s”, which is no longer one of its arguments. Change the summary.")
+            yield Line(tool.name, reverse("admin:catalog_tool_change", args=[tool.pk]), words % {"name": name})
 
 
 def shared_names(changeset: Changeset) -> Iterator[Line]:

@@ -1,6 +1,7 @@
 """axe, and a check that nothing is wider than a phone, on every page of the administration."""
 
 import json
+from datetime import date
 
 from django.contrib import admin
 from django.urls import reverse
@@ -23,6 +24,8 @@ def visit(page, check, *paths):
 def test_each_models_list_and_form(furnished, clerk, page, check):
     provider = IdentityProvider.objects.create(name="company", issuer="https://login.example.com")
     provider.identity_set.create(user=User.objects.get(username="clerk"), subject="u1")
+    signer, day = User.objects.get(username="signer"), date(2099, 1, 1)
+    signer.delegations.create(delegate=User.objects.get(username="colleague"), first_day=day, last_day=day)
     for model in admin.site._registry:
         name = f"admin:{model._meta.app_label}_{model._meta.model_name}"
         listed, form = reverse(f"{name}_changelist"), reverse(f"{name}_change", args=[model.objects.last().pk])

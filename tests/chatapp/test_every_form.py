@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from contextlib import contextmanager
+from datetime import date
 from urllib.parse import urljoin, urlsplit
 
 import lxml.html
@@ -36,6 +37,7 @@ MAKES_SOMETHING_NEW = """
     /review/*?act&message&text /review/*?act&text /review/holds?act&text&user /settings/?days&name&scopes
     /setup/*?password&repeat&username /accounts/totp/on/?code /accounts/totp/codes/new/?
     /accounts/code/?code /accounts/login/?login&password /accounts/oidc/company/?
+    /settings/delegates?delegate&first_day&last_day
     /accounts/passkey/?credential /settings/sign-ins/passkeys/add?credential&name
     /accounts/password/?oldpassword&password1&password2 /invitation/*/set-password/?new_password1&new_password2
     /admin/accounts/user/*/password/?password1&password2&set-password&username
@@ -46,11 +48,11 @@ NAMES_ITS_OBJECT_AND_THE_STATE_WANTED = """
     /admin/switch/?all /admin/switch/?on&toolset /admin/switch/?tool /admin/switch/?toolset
     /admin/toolsets/*/?function&only_reads&who /review/*?act /settings/connections/*?address&key
     /settings/sign-ins/end? /settings/tokens/*/revoke? /accounts/logout/? /accounts/totp/off/?
-    /settings/sign-ins/passkeys/*/remove?
+    /settings/sign-ins/passkeys/*/remove? /settings/delegates/*/end?
 """
 ONLY_READS = """
     /admin/catalog/model/*/test/? /admin/catalog/provider/*/test/? /admin/toolsets/*/?read /admin/erasure/?user
-    /admin/tester/?arguments&repeat&tool&untrusted&user
+    /admin/tester/?arguments&preview&repeat&tool&untrusted&user
 """
 
 
@@ -72,6 +74,14 @@ def furnished(site, clerk, model, service):
     clerk.ask().approve().rest()
     admin = User.objects.get(username="admin")
     issue_token(admin, [])
+    site.apply("""
+        users.admin.groups = ["finance"]
+        users.colleague.delegate_for = ["finance"]
+        tools.current_time.undo = { tool = "current_time" }
+        tools.refund.preview = { tool = "current_time" }
+    """)
+    day = date(2099, 1, 1)
+    admin.delegations.create(delegate=User.objects.get(username="colleague"), first_day=day, last_day=day)
     Passkey(admin)
     Hold.objects.create(user=User.objects.get(username="signer"), placed_by=admin, reason="A dispute")
     IdentityProvider.objects.create(name="company", issuer=service.url).identity_set.create(

@@ -75,7 +75,7 @@ def tool_form(**fields):
     return {
         **{"name": "act", "description": "Acts.", "parameters": json.dumps(ORDER), "method": "POST", "enabled": "on"},
         **{"url": "http://127.0.0.1:9/{order_id}", "timeout_seconds": 60, "max_result_bytes": 1000},
-        **{"permission_set-TOTAL_FORMS": 0, "permission_set-INITIAL_FORMS": 0, **fields},
+        **{"max_parallel": 8, "permission_set-TOTAL_FORMS": 0, "permission_set-INITIAL_FORMS": 0, **fields},
     }
 
 

@@ -35,6 +35,8 @@ ROUTES = [
         """/ /c/{conversation} /calls/{call} /approvals /settings/ /accounts/password/
         POST:/settings/tokens/{pk}/revoke POST:/settings/standing/{pk}/revoke
         /api/conversations POST:/api/conversations /api/approvals POST:/api/files /api/me/data.jsonl
+        /settings/delegates POST:/settings/delegates/{pk}/end
+        /api/tool-calls?id={call} POST:/api/approvals/seen POST:/api/decisions/challenge
         /api/choices /settings/sign-ins POST:/settings/sign-ins/end POST:/settings/sign-ins/{pk}/end
         /settings/sign-ins/passkeys/add POST:/settings/sign-ins/passkeys/options /settings/sign-ins/passkeys/{pk}/remove
         /accounts/code/ /accounts/totp/on/ /accounts/totp/off/ /accounts/totp/codes/ /accounts/totp/codes/new/""",
@@ -47,7 +49,9 @@ ROUTES = [
         POST:/api/conversations/{conversation}/restore /api/conversations/{conversation}/export.{md}
         /api/conversations/{conversation}/readers POST:/api/messages/{message}/feedback /api/files/{file}
         POST:/api/tool-calls/{call}/decision POST:/api/tool-calls/{call}/withdraw /api/tool-calls/{call}/form
-        POST:/api/tool-calls/{call}/form /api/tool-calls/{call} POST:/api/decisions""",
+        POST:/api/tool-calls/{call}/form /api/tool-calls/{call} POST:/api/decisions POST:/api/withdrawals
+        POST:/api/tool-calls/{call}/comments POST:/api/tool-calls/{call}/undo /api/tool-calls/{call}/context
+        /api/tool-calls/{call}/files/{file}""",
     ),
     ({"clerk", "reviewer"}, "/images/{image}"),
     (
@@ -72,6 +76,7 @@ ROUTES = [
     (
         {"admin"},
         """/admin/ POST:/admin/switch/ /admin/toolsets/{toolset}/ /admin/tools/{tool}/ POST:/admin/tools/{tool}/accept/
+        /admin/tools/{tool}/preview/ /admin/tools/{tool}/undo/
         /admin/invite/ /admin/grid/ /admin/tester/ /admin/retention/ /admin/erasure/""",
     ),
 ]
@@ -83,13 +88,14 @@ BODIES = {
     "feedback": {"rating": 1},
     "decision": {"decision": "deny"},
     "form": {"typed": {}},
+    "comments": {"text": "Why?"},
     "notes": {"text": "Hm"},
     "settlement": {"settlement": "done", "note": "Seen"},
 }
 
 
 def shape(path):
-    return re.sub(r"\{.*?\}|\(\?P<.*?\)|<.*?>", "*", path)
+    return re.sub(r"\{.*?\}|\(\?P<.*?\)|<.*?>", "*", re.sub(r"\?id=.*", "", path))
 
 
 def patterns(resolver, prefix="/"):
@@ -136,6 +142,8 @@ def test_each_visitor_gets_in_only_where_they_should(clerk, site, model):
     values |= {"image": Image.objects.create(call_id=call["id"], media_type="image/png", data=b"").pk}
     values |= {word: word for word in ("md", "csv", "clerk", "uidb64", "token")}
     BODIES["decisions"] = {"decision": "deny", "calls": [{"id": call["id"], "digest": call["digest"]}]}
+    BODIES["challenge"] = {"calls": BODIES["decisions"]["calls"]}
+    BODIES["withdrawals"] = BODIES["seen"] = {"calls": [call["id"]]}
     browsers, wrong = {name: visitor(name) for name in VISITORS}, []
     for (method, route), allowed in LISTED.items():
         for name, browser in browsers.items():

@@ -16,7 +16,7 @@ from django.views.decorators.http import require_POST
 
 from agents.providers.checks import CheckFailed, check_tool_call, list_models
 from agents.providers.errors import ProviderError
-from chatapp.catalog.admin.deleting import UsedByConversations
+from chatapp.catalog.admin.deleting import UsedByConversations, WarnsOfLinks
 from chatapp.catalog.admin.secrets import HoldsSecret
 from chatapp.catalog.forms import ModelForm, ProviderForm
 from chatapp.catalog.models import Model, Provider
@@ -48,7 +48,7 @@ class ModelInline(admin.StackedInline[Model, Provider]):
 
 
 @admin.register(Provider)
-class ProviderAdmin(HoldsSecret):
+class ProviderAdmin(WarnsOfLinks, HoldsSecret):
     form = ProviderForm
     encrypted_field = "api_key"
     list_display = ["name", "preset", "address", "has_key"]

@@ -24,7 +24,7 @@ class SettingsAdmin(HoldsSecret):
                 "description": _("Until they set one up, they can do nothing else, and their API tokens are refused."),
             },
         ),
-        (_("Email to signers"), {"fields": ["smtp_url", "password", "remove_secret", "email_from"]}),
+        (_("Email to signers and users"), {"fields": ["smtp_url", "password", "remove_secret", "email_from"]}),
     ]
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:

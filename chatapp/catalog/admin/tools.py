@@ -10,6 +10,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.catalog import toolsets
+from chatapp.catalog.admin.deleting import WarnsOfLinks
 from chatapp.catalog.admin.secrets import HoldsSecret
 from chatapp.catalog.forms import HttpToolForm, ToolForm
 from chatapp.catalog.models import Tool, Toolset
@@ -26,13 +27,14 @@ HANDLING = (
             "standing_approvals",
             "timeout_seconds",
             "max_result_bytes",
+            "max_parallel",
         ]
     },
 )
 
 
 @admin.register(Tool)
-class ToolAdmin(HoldsSecret):
+class ToolAdmin(WarnsOfLinks, HoldsSecret):
     encrypted_field = "secret_headers"
     list_display = ["name", "source", "changes_data", "trusted", "enabled"]
     list_filter = ["enabled", "toolset"]
@@ -45,13 +47,15 @@ class ToolAdmin(HoldsSecret):
 
     def get_fieldsets(self, request: HttpRequest, obj: Tool | None = None) -> Any:
         definition = (None, {"fields": ["name", "title", "description", "parameters"]})
+        card = (_("On its cards"), {"fields": ["summary", *(["preview_page", "undo_page"] if obj else [])]})
         if obj and obj.toolset:
-            return [definition, (_("Source"), {"fields": ["toolset", "function", "bound"]}), HANDLING]
+            return [definition, (_("Source"), {"fields": ["toolset", "function", "bound"]}), card, HANDLING]
         sent = ["method", "url", "headers", "remove_secret", "bound", "bound_headers"]
-        return [definition, (_("Request"), {"fields": sent}), HANDLING]
+        return [definition, (_("Request"), {"fields": sent}), card, HANDLING]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Tool | None = None) -> list[str]:
-        return ["name", "description", "parameters", "toolset", "function"] if obj and obj.toolset else []
+        from_source = ["name", "description", "parameters", "toolset", "function"] if obj and obj.toolset else []
+        return [*from_source, "preview_page", "undo_page"]
 
     def has_delete_permission(self, request: HttpRequest, obj: Tool | None = None) -> bool:
         """What ships could not be added again. It can be turned off."""
@@ -61,13 +65,23 @@ class ToolAdmin(HoldsSecret):
     def source(self, tool: Tool) -> str:
         return f"{tool.toolset} · {tool.function}" if tool.toolset else f"{tool.method} {tool.url}"
 
+    @admin.display(description=_("Preview"))
+    def preview_page(self, tool: Tool) -> str:
+        words = tool.preview.get("tool") or _("Set a preview")
+        return format_html('<a href="{}">{}</a>', reverse("tool_preview", args=[tool.pk]), words)
+
+    @admin.display(description=_("Undo"))
+    def undo_page(self, tool: Tool) -> str:
+        words = tool.undo.get("tool") or _("Set an undo")
+        return format_html('<a href="{}">{}</a>', reverse("tool_undo", args=[tool.pk]), words)
+
     @admin.display(description=_("changes data"))
     def changes_data(self, tool: Tool) -> str:
         return str(_("no") if tool.only_reads else _("yes"))
 
 
 @admin.register(Toolset)
-class ToolsetAdmin(HoldsSecret):
+class ToolsetAdmin(WarnsOfLinks, HoldsSecret):
     """Neither a module nor a command can be entered here."""
 
     encrypted_field = "secret"

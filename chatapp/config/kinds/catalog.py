@@ -1,5 +1,6 @@
 """Providers, models, settings, tools and assistants."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -7,12 +8,12 @@ from django.utils.translation import gettext as _
 from pydantic import JsonValue
 
 from agents.providers.facts import PRESETS
-from chatapp.catalog.links import check_links
+from chatapp.catalog.links import FIELDS, check_links, fault_in
 from chatapp.catalog.models import Assistant, Model, Provider, Settings, Tool
 from chatapp.config.errors import at
 from chatapp.config.keys import Find, Json, Key, Lines, Secret, or_false, variable
 from chatapp.config.kinds.base import Kind, Values
-from chatapp.config.plan import Table
+from chatapp.config.plan import Plan, Table
 
 FROM_SOURCE = {"description", "parameters", "method", "url", "secret_headers_env"}  # for a toolset's tool
 
@@ -69,13 +70,27 @@ class Tools(Kind):
     types = {"parameters": Json} | dict.fromkeys(["secret_headers", "bound", "bound_headers"], dict[str, str])
     key_classes = {"secret_headers": Headers, "preview": LinkTable, "undo": LinkTable}
 
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        self.unread: list[str] = []  # how the names begin of the tools that are unknown until someone has connected
+
     def apply_all(self) -> None:
         """Previews and undos are checked last, since one may name a tool that comes later in the file."""
         super().apply_all()
         tools = {tool.name: tool for tool in self.changeset.rows(Tool)}
         for label, row in self.applied.items():
             with at(*self.path(label), key_of_field={}):
-                check_links(row, tools.get)
+                check_links(row, tools.get, self.links_to_check(row, self.tables[label], tools))
+
+    def links_to_check(self, row: Tool, table: Table, tools: dict[str, Tool]) -> Iterator[str]:
+        """Not one that was broken already and that the table leaves alone, nor one whose tool cannot be known yet."""
+        before = self.changeset.changes[id(row)].before
+        for field in FIELDS:
+            name = getattr(row, field).get("tool", "")
+            if name not in tools and name.startswith(tuple(self.unread)):
+                continue
+            if field in table or not (before and fault_in(before, field, tools.get)):
+                yield field
 
     def save(self, row: Tool, values: Values, table: Table) -> None:
         if row.toolset and (fixed := sorted(FROM_SOURCE & table.keys())):

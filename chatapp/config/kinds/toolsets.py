@@ -8,13 +8,15 @@ from django.utils.translation import gettext as _
 
 from chatapp.audit.changesets import validate
 from chatapp.catalog import toolsets
+from chatapp.catalog.links import check_summary
 from chatapp.catalog.models import Tool, Toolset
 from chatapp.catalog.models.toolsets import SignIn
-from chatapp.catalog.sources import SOURCES, Offer
+from chatapp.catalog.sources import SOURCES, Definition, Offer
 from chatapp.common.secrets import clear_moved_secrets
-from chatapp.config.errors import ConfigurationError
+from chatapp.config.errors import ConfigurationError, at
 from chatapp.config.keys import Find, Secret, variable
 from chatapp.config.kinds.base import Kind, Values
+from chatapp.config.kinds.catalog import Tools
 from chatapp.config.plan import Table
 
 SKIPPED_NAMED = 20
@@ -94,10 +96,8 @@ class Toolsets(Kind):
     def store(self, row: Toolset, offer: Offer, table: Table) -> None:
         wanted, earlier = table.get("operations"), toolsets.tools_of(self.changeset, row)
         takes_all = wanted is None and not (row.source.has_operations and earlier)
-        tool_tables = self.plan.kinds[Tool].tables
-        for tool in earlier:  # first, since the source may have renamed a bound argument
-            if "bound" in tool_tables.get(tool.name, ()):
-                self.changeset.save(tool, bound=tool_tables[tool.name]["bound"])
+        for tool in earlier:
+            self.follow_arguments(tool, None if row.source.holds_changes else offer.tools.get(tool.function))
         toolsets.store(self.changeset, row, offer, None if takes_all else set(wanted or ()))
         toolsets.note_offer(self.changeset, row, offer, server_chosen=bool(table.get("base_url")))
         tools = toolsets.tools_of(self.changeset, row)
@@ -107,6 +107,15 @@ class Toolsets(Kind):
         self.note_skipped(self.place(row.name), list(offer.skipped.items()) if takes_all else [])
         words = _("%(name)s has changed at its source. It is held until an administrator accepts that.")
         self.plan.notes += [words % {"name": tool.name} for tool in tools if tool.held]
+
+    def follow_arguments(self, tool: Tool, taken: Definition | None) -> None:
+        """Sets the keys that name arguments before the tool takes a definition, which may have renamed those."""
+        table = self.plan.kinds[Tool].tables.get(tool.name, {})
+        if values := {key: table[key] for key in ("bound", "summary") if key in table}:
+            self.changeset.save(tool, **values)
+        if taken and taken.parameters != tool.parameters:
+            with at("tools", tool.name, key_of_field={}):
+                check_summary(tool, taken.parameters)
 
     def note_skipped(self, where: str, reasons: list[tuple[str, str]]) -> None:
         for name, reason in reasons[:SKIPPED_NAMED]:
@@ -125,6 +134,8 @@ class Toolsets(Kind):
     def put_off_tools(self, prefix: str) -> None:
         """A toolset must be stored before an administrator can connect to it, and only then are its tools known."""
         tools, unread = self.plan.kinds[Tool], set()
+        assert isinstance(tools, Tools)
+        tools.unread.append(prefix)
         known = {tool.name for tool in self.changeset.rows(Tool)}
         known |= {name for name, table in tools.tables.items() if table.get("url")}
         for kind in self.plan.kinds.values():

@@ -1,0 +1,1 @@
+"""The pages on which an administrator sets and tries a tool's links: its preview and its undo."""
