@@ -119,7 +119,7 @@ def review_conversation(request: ApiRequest, id: UUID, before: UUID | None = Non
 
 @router.get("/conversations/{uuid:id}/branches.jsonl")
 def every_branch(request: ApiRequest, id: UUID) -> HttpResponseBase:
-    """The conversation, and then each message of every branch."""
+    """The conversation, each message of every branch, and then its previews, undos and signers' context."""
     conversation = reviewer_or_404(request.auth).read(id)
     return exports.streamed(
         exports.as_lines(personal_data.of_conversation(conversation)), "jsonl", f"conversation-{id}"
@@ -143,6 +143,13 @@ def settle(request: ApiRequest, id: UUID, body: Body[NewSettlement]) -> ToolCall
     """Says whether an `unknown` call took effect. Its user and the model are told, with the note."""
     viewer = reviewer_or_404(request.auth)
     return call_shape(actions.settle(viewer, id, Settlement(body.settlement), body.note, body.seen))
+
+
+@router.get("/assertions/{digest}")
+def read_assertion(request: ApiRequest, digest: str) -> dict[str, Any]:
+    """What a passkey signed, and a `proof` that anyone can check. The challenge is the statement's SHA-256."""
+    found = reviewer_or_404(request.auth).read_assertion(clean(digest))
+    return {"digest": found.digest, "user": found.user.username, "statement": found.statement, "proof": found.proof}
 
 
 @router.get("/messages/{uuid:id}/request")

@@ -2,10 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 
 from django.utils.translation import gettext as _
 
+from chatapp.audit.versions import current_config
+from chatapp.calls.display.shapes import Preview, ToolCall
+from chatapp.calls.display.shaping import call_shape
+from chatapp.calls.loading import for_showing
 from chatapp.calls.models import CallStatus
 from chatapp.common.visible import in_order
 from chatapp.conversations import shapes
@@ -14,35 +19,70 @@ from chatapp.conversations.models import Conversation, Message
 from chatapp.conversations.snapshots import heading, message_shapes
 from chatapp.rendering.inert import inert_markdown
 
+Undos = Mapping[str | None, list[ToolCall]]  # by the id of the call that they undo
+
 
 def as_json(conversation: Conversation) -> str:
-    """Every branch, in the snapshot's shape."""
+    """Every branch, in the snapshot's shape. A call has only its latest undo, so `undos` has every attempt."""
     messages = message_shapes(list(conversation.messages.order_by("created_at", "depth").defer("sealed")))
-    return json.dumps(
-        {**heading(conversation, conversation.live_turn()), "messages": messages}, ensure_ascii=False, indent=2
-    )
+    whole = {**heading(conversation, conversation.live_turn()), "messages": messages, "undos": undos_in(conversation)}
+    return json.dumps(whole, ensure_ascii=False, indent=2)
+
+
+def undos_in(conversation: Conversation) -> list[ToolCall]:
+    undos = conversation.calls.filter(undoes__isnull=False).order_by("created_at")
+    return list(map(call_shape, for_showing(current_config(), list(undos))))
 
 
 def as_markdown(conversation: Conversation) -> str:
     """The current branch."""
     messages = conversation.messages.filter(pk__in=branch_ids(conversation)).order_by("depth").defer("sealed")
-    parts = [f"# {literal(conversation.title)}"]
+    parts, undos = [f"# {literal(conversation.title)}"], defaultdict[str | None, list[ToolCall]](list)
+    for undo in undos_in(conversation):
+        undos[undo["undoes"]].append(undo)
     for message in message_shapes(list(messages)):
         author = conversation.user.get_short_name() if message["role"] == "user" else message["model"] or "Countersign"
-        parts += [f"## {literal(author)}", *blocks_of(message)]
+        parts += [f"## {literal(author)}", *blocks_of(message, undos)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def blocks_of(message: shapes.Message) -> Iterator[str]:
+def blocks_of(message: shapes.Message, undos: Undos) -> Iterator[str]:
     for file in message["files"]:
         yield literal(_("Attached: %(name)s") % {"name": file["name"]})
     yield fenced(message["text"]) if message["is_json"] else inert_markdown(message["text"]).strip("\n")
     for call in message["tool_calls"]:
-        yield f"### {literal(call['title'])} ({CallStatus(call['status']).label})"
-        yield fenced("\n".join(f"{each['label']}: {each['value']}" for each in call["shown"]))
-        yield fenced(call["result"] or "")
+        status = _("undone") if call["undone"] else CallStatus(call["status"]).label
+        yield f"### {literal(call['title'])} ({status})"
+        yield from call_blocks(call)
+        for undo in undos.get(call["id"], ()):
+            title = literal(_("Undo: %(call)s") % {"call": undo["title"]})
+            yield f"#### {title} ({CallStatus(undo['status']).label})"
+            yield from call_blocks(undo)
     if remark := literal(remark_on(message)):
         yield f"*{remark}*"
+
+
+def call_blocks(call: ToolCall) -> Iterator[str]:
+    if call["summary"]:
+        yield literal(_("Summary: %(summary)s") % {"summary": call["summary"]})
+    yield fenced("\n".join(f"{each['label']}: {each['value']}" for each in call["shown"]))
+    if call["preview"]:
+        yield from preview_blocks(call["preview"])
+    for comment in call["comments"]:
+        yield literal(_("Comment by %(user)s:") % {"user": comment["user"]})
+        yield fenced(in_order(comment["text"]))
+    if call["result"] and (call["preview"] or call["comments"]):
+        yield literal(_("Result:"))  # or it would read as a part of those
+    yield fenced(call["result"] or "")
+
+
+def preview_blocks(preview: Preview) -> Iterator[str]:
+    yield literal(f"{_('Preview:')} {preview['notice'] or ''}")
+    values = (
+        (each["label"], each["value"] if each["was"] is None else f"{each['was']} → {each['value']}")
+        for each in preview["fields"]
+    )
+    yield fenced("\n".join(f"{label}: {value}" if label else value for label, value in values))
 
 
 def remark_on(message: shapes.Message) -> str:

@@ -15,7 +15,7 @@ from chatapp.accounts.credentials import Credential
 from chatapp.accounts.models import Group, Scope, User
 from chatapp.audit.chain import NOBODY, About, record
 from chatapp.audit.models import Entry
-from chatapp.calls.models import ToolCall
+from chatapp.calls.models import Assertion, ToolCall
 from chatapp.common.errors import Forbidden, NotFound, TooMany
 from chatapp.conversations.models import Conversation, Message
 from chatapp.review.lists.spellings import user_named
@@ -75,6 +75,16 @@ class Viewer:
         else:
             self.note(action, call, call.about, **facts)
         return call
+
+    def read_assertion(self, pk: str) -> Assertion:
+        """Its statement names each call that it signs, so a limited reviewer gets it only if they may see them all."""
+        signed = ToolCall.objects.filter(approvals__assertion=pk)
+        if not (signed.filter(user__in=self.users).exists() and (found := Assertion.objects.filter(pk=pk).first())):
+            raise NotFound
+        if signed.exclude(user__in=self.users).exists():
+            raise Forbidden(_("This assertion also signs calls that you may not see. Ask a reviewer who has no limit."))
+        self.note("review.read_assertion", f"assertion:{pk}")
+        return found
 
     def response(self, pk: UUID) -> Message:
         if not (found := Message.objects.filter(pk=pk, role=Message.Role.ASSISTANT).first()):

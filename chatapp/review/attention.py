@@ -9,6 +9,7 @@ from django.utils import timezone
 from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.conversations.models import Message
 from chatapp.review.access import Viewer
+from chatapp.review.call_details import NOT_A_PREVIEW
 from chatapp.review.findings import AWAITS_SETTLING
 from chatapp.review.lists import rows
 from chatapp.review.lists.kinds import LISTS
@@ -30,7 +31,7 @@ def gather(viewer: Viewer) -> dict[str, dict[str, Any]]:
     viewer.note("review.searched", "attention")
     since = datetime.combine(first_day(), time(), UTC)
     calls = ToolCall.objects.filter(Q(user__in=viewer.users) if viewer.limited else Q()).order_by("-created_at")
-    recent = calls.filter(is_unreviewed("finished_at"), created_at__gte=since)
+    recent = calls.filter(NOT_A_PREVIEW, is_unreviewed("finished_at"), created_at__gte=since)
     disliked = Message.objects.filter(is_unreviewed("rated_at"), rating=-1, rated_at__gte=since).order_by("-rated_at")
     return {
         "unknown": of_calls(calls.filter(AWAITS_SETTLING)),

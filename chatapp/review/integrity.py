@@ -1,30 +1,37 @@
-"""Whether anyone has altered the record, or a tool call that it tells of. It reads a batch at a time."""
+"""Whether anyone has altered the record, a tool call that it tells of, or a passkey's signature on one.
+
+It reads a batch at a time.
+"""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 from uuid import UUID
 
 import pydantic
 from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
-from django.db.models import Max, QuerySet
+from django.db.models import Max, QuerySet, prefetch_related_objects
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chatapp.audit import chain
 from chatapp.audit.models import Entry, Head
-from chatapp.calls.models import CallStatus, ToolCall
+from chatapp.calls.deciding import assertions
+from chatapp.calls.models import Approval, Assertion, CallStatus, ToolCall
 from chatapp.common.errors import Invalid
 from chatapp.common.secrets import decrypt
 from chatapp.conversations.models import Message
 from chatapp.review.unreadable import UNREADABLE, as_stored
 
-BATCH, CALLS_A_BATCH = 2000, 250
+BATCH, CALLS_A_BATCH, SIGNATURES_A_BATCH = 2000, 250, 500
+ASSERTIONS_AT_ONCE = 20  # a statement that names 1,000 calls has 100 KB
 MAX_HEAD_BYTES = 4096
-STEPS = [
-    f"call.{step}" for step in (*CallStatus.values, "settled", "previewed", "commented", "undone")
-]  # the entries that hold a fingerprint
+# The entries that hold a fingerprint.
+STEPS = {f"call.{step}" for step in (*CallStatus.values, "settled", "previewed", "commented", "undone")}
 
 
 class Broken(Exception):
@@ -47,6 +54,15 @@ class Verified:
     entries: int
     calls: int
     share: float
+    signatures: int = 0  # those with a passkey
+
+
+class CallState(NamedTuple):
+    """What a call's entries say of it, and so what its row must say."""
+
+    fingerprint: str
+    latest_undo: str | None
+    outlived: bool
 
 
 def export_head() -> str:
@@ -66,11 +82,13 @@ def verify(known: KnownHead | None = None) -> Iterator[Verified]:
     last = Entry.objects.aggregate(last=Max("number", default=0))["last"]
     if not (head := Head.objects.first()):
         raise Broken(_("The head of the record is missing."))
-    total, entries = max(1, max(head.number, last) + ToolCall.objects.count()), 0
+    total, entries = max(1, max(head.number, last) + ToolCall.objects.count() + with_passkey().count()), 0
     for entries in check_chain(head, max(head.number, last), known):
         yield Verified(entries, 0, entries / total)
     for calls in check_calls():
         yield Verified(entries, calls, min(1, (entries + calls) / total))
+    for signatures in check_assertions():
+        yield Verified(entries, calls, min(1, (entries + calls + signatures) / total), signatures)
 
 
 def check_chain(head: Head, last: int, known: KnownHead | None) -> Iterator[int]:
@@ -150,39 +168,90 @@ def check_calls() -> Iterator[int]:
 
 def disagreement(ids: list[UUID]) -> Broken | None:
     entries = Entry.objects.filter(subject__in=[f"call:{pk}" for pk in ids]).order_by("number")
-    steps = entries.values_list("subject", "action", "number", "content")
-    latest = {subject: (number, content) for subject, action, number, content in steps if action in STEPS}
-    for call, fingerprint in fingerprints(ids).items():
+    latest, undos, outlived = {}, {}, set()
+    for subject, action, number, content in entries.values_list("subject", "action", "number", "content"):
+        if action in STEPS:
+            latest[subject] = number, content
+        elif action == "call.undo_asked":
+            undos[subject] = json.loads(content)["undo"]
+        elif action == "call.outlived":
+            outlived.add(subject)
+    for call, state in states(ids).items():
         if call not in latest:
             conversation = as_stored(ToolCall, UUID(call[5:]), ["conversation"])["conversation"]
             return Broken(_("The record has no entry for %(call)s.") % {"call": call}, None, conversation)
         number, content = latest[call]
-        if json.loads(content)["row"] != fingerprint:
+        if state != CallState(json.loads(content)["row"], undos.get(call), call in outlived):
             words = _("Entry %(number)s no longer agrees with its row, %(call)s.")
             return Broken(words % {"number": number, "call": call}, number)
     return None
 
 
-def fingerprints(ids: list[UUID]) -> dict[str, str]:
-    """By subject. It is empty if the row cannot be read, or its reply is gone or names another request."""
+def states(ids: list[UUID]) -> dict[str, CallState | None]:
+    """By subject. It is None if the row cannot be read, or its reply is gone or names another request."""
     try:
-        calls = ToolCall.objects.filter(pk__in=ids).select_related("batch").prefetch_related("approvals")
-        calls = calls.only(*(field.name for field in ToolCall._meta.fields), "batch__request_digest", "batch__root")
+        found = ToolCall.objects.filter(pk__in=ids).select_related("batch").prefetch_related("approvals")
+        calls = list(
+            found.only(*(field.name for field in ToolCall._meta.fields), "batch__request_digest", "batch__root")
+        )
+        prefetch_related_objects([call for call in calls if call.comment_count], "comments")
         replies = Message.objects.filter(pk__in={call.batch_id for call in calls})
         stored = set(replies.values_list("conversation", "batch", "prefix"))
         return {
-            str(call): call.fingerprint()
+            str(call): CallState(call.fingerprint(), f"call:{call.undo_id}" if call.undo_id else None, call.outlived)
             if not call.conversation_id
             or call.batch.root_id
             or (call.conversation_id, call.batch_id, call.batch.request_digest) in stored
-            else ""
+            else None
             for call in calls
         }
     except UNREADABLE:
         if len(ids) == 1:
-            return {f"call:{ids[0]}": ""}
-        return {call: fingerprint for pk in ids for call, fingerprint in fingerprints([pk]).items()}
+            return {f"call:{ids[0]}": None}
+        return {call: state for pk in ids for call, state in states([pk]).items()}
+
+
+def with_passkey() -> QuerySet[Approval]:
+    return Approval.objects.filter(assertion__isnull=False)
+
+
+def check_assertions() -> Iterator[int]:
+    """In the order of signing. An assertion has its own public key, so its passkey need no longer exist."""
+    columns = ("call", "user", "assertion", "arguments_digest", "definition_digest", "preview_digest")
+    signatures, last, count = with_passkey().only(*columns).order_by("pk"), 0, 0
+    while batch := list(signatures.filter(pk__gt=last)[:SIGNATURES_A_BATCH]):
+        proven = proven_among(batch)
+        for signature in batch:
+            if signature.pk not in proven and signatures.filter(pk=signature.pk).exists():  # unless just purged
+                raise unproven(signature)
+        last, count = batch[-1].pk, count + len(batch)
+        yield count
+
+
+def proven_among(signatures: list[Approval]) -> set[int]:
+    """The ids of those whose assertion is there, is genuine, and covers them."""
+    citing, proven = defaultdict[str | None, list[Approval]](list), set[int]()
+    for signature in signatures:
+        citing[signature.assertion_id].append(signature)
+    for assertion in Assertion.objects.filter(pk__in=citing).iterator(ASSERTIONS_AT_ONCE):
+        with suppress(*UNREADABLE):
+            if assertions.is_genuine(assertion):
+                statement = json.loads(assertion.statement)
+                own = (each for each in citing[assertion.pk] if each.user_id == assertion.user_id)
+                proven.update(each.pk for each in own if assertions.covers(statement, each))
+    return proven
+
+
+def unproven(signature: Approval) -> Broken:
+    """It points at the entry of the decision."""
+    call, assertion = f"call:{signature.call_id}", str(signature.assertion_id)
+    decided = Entry.objects.filter(subject=call, action="call.decided", content__contains=assertion)
+    words = _("The passkey's assertion %(assertion)s is missing, was altered, or does not sign %(call)s.")
+    number = decided.order_by("number").values_list("number", flat=True).first()
+    return Broken(words % {"assertion": assertion, "call": call}, number)
 
 
 def intact(progress: Verified) -> str:
-    return _("The audit record is intact. Entries: %(entries)s. Tool calls: %(calls)s.") % vars(progress)
+    sentence = _("The audit record is intact. Entries: %(entries)s. Tool calls: %(calls)s.") % vars(progress)
+    signatures = _("Signatures with a passkey: %(signatures)s.") % vars(progress)
+    return f"{sentence} {signatures}" if progress.signatures else sentence

@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from chatapp.accounts.models import User
-from chatapp.calls.models import Approval
+from chatapp.calls.models import Approval, Comment
 from chatapp.conversations.models import Conversation, Message
 
 
@@ -38,7 +38,8 @@ class Note(models.Model):
 class Hold(models.Model):
     """Exempts one conversation, or with none all of a user's data, from retention and erasure.
 
-    A user's data includes their decisions on other people's calls, and so keeps those conversations too.
+    A user's data includes their decisions and comments on other people's calls, and the decisions that a delegate made
+    in their place. So it keeps those conversations too.
     """
 
     user = models.ForeignKey(User, models.PROTECT, related_name="holds")
@@ -65,16 +66,28 @@ def held_users(holds: QuerySet[Hold] | None = None) -> QuerySet[Hold, Any]:
     return (Hold.objects.all() if holds is None else holds).filter(conversation=None).values("user")
 
 
-def signed_by_held(holds: QuerySet[Hold] | None = None) -> QuerySet[Approval]:
-    return Approval.objects.filter(user__in=held_users(holds), stage="countersign")
+def acts_of_held(holds: QuerySet[Hold] | None = None) -> list[QuerySet[Approval] | QuerySet[Comment]]:
+    """Held users' signatures, those given in their place, and their comments. Each kind has an index of its own."""
+    users = held_users(holds)
+    return [
+        Approval.objects.filter(user__in=users, stage="countersign"),
+        Approval.objects.filter(on_behalf_of__in=users),
+        Comment.objects.filter(user__in=users),
+    ]
+
+
+def has_held_act(holds: QuerySet[Hold] | None = None) -> Q:
+    """That a call has one of those."""
+    return Q(*(Q(pk__in=acts.values("call")) for acts in acts_of_held(holds)), _connector=Q.OR)
 
 
 def is_held(holds: QuerySet[Hold] | None = None) -> Q:
     """That a conversation is kept: by one of these holds or, with None, by any."""
     holds = Hold.objects.all() if holds is None else holds
-    signed = signed_by_held(holds).exclude(call__conversation_id=None)
-    return (
-        Q(user__in=held_users(holds))
-        | Q(pk__in=holds.exclude(conversation=None).values("conversation"))
-        | Q(pk__in=signed.values("call__conversation_id"))
+    in_conversations = (acts.exclude(call__conversation_id=None) for acts in acts_of_held(holds))
+    return Q(
+        Q(user__in=held_users(holds)),
+        Q(pk__in=holds.exclude(conversation=None).values("conversation")),
+        *(Q(pk__in=acts.values("call__conversation_id")) for acts in in_conversations),
+        _connector=Q.OR,
     )

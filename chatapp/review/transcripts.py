@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 from uuid import UUID
 
 from django.core.paginator import Paginator
-from django.db.models import prefetch_related_objects
 from django.utils.safestring import mark_safe
 
 from chatapp.calls.models import ToolCall
 from chatapp.conversations.models import Conversation, Message
-from chatapp.conversations.snapshots import load_calls, message_shapes, with_html
-from chatapp.review import unreadable
+from chatapp.conversations.snapshots import message_shapes, with_html
+from chatapp.review import call_trees, unreadable
+from chatapp.review.call_trees import Place
 from chatapp.review.lists.rows import CALL_COLUMNS
 from chatapp.review.models import Note
 
@@ -21,7 +22,9 @@ MESSAGE_COLUMNS = ["id", "created_at", "role", "model", "status", "reasoning", "
 
 
 def transcript(conversation: Conversation, number: str | None, at: str) -> dict[str, Any]:
-    """The page of this number or, with none, the one that has the message `at`."""
+    """The page of this number or, with none, the one that has the message or the call `at`."""
+    if call := call_trees.place_of(ToolCall.objects.filter(conversation_id=conversation.id), at):
+        at = str(call.batch_id)  # which is also its reply's id
     parents = dict(conversation.messages.order_by("created_at", "depth").values_list("pk", "parent"))
     places: dict[UUID | None, int] = {pk: place for place, pk in enumerate(parents, 1)}
     wanted = next((place for pk, place in places.items() if str(pk) == at), 1)
@@ -29,7 +32,7 @@ def transcript(conversation: Conversation, number: str | None, at: str) -> dict[
     current, notes = set(branch_to(conversation.leaf_id, parents)), defaultdict[object, list[Note]](list)
     for note in conversation.notes.select_related("author"):
         notes[note.message_id].append(note)
-    entries = unreadable.load_each(list(page), entries_of, stored_entry)
+    entries = unreadable.load_each(list(page), partial(entries_of, wanted=call), partial(stored_entry, wanted=call))
     for entry in entries:
         pk = entry["id"]
         follows = places.get(parents[pk], 0)
@@ -51,28 +54,27 @@ def branch_to(last: UUID | None, parents: Mapping[UUID, UUID | None]) -> Iterato
         last = rest.pop(last)
 
 
-def entries_of(ids: list[UUID]) -> list[dict[str, Any]]:
+def entries_of(ids: list[UUID], wanted: Place | None) -> list[dict[str, Any]]:
     messages = list(Message.objects.filter(pk__in=ids).order_by("created_at", "depth").defer("sealed"))
-    load_calls(messages)
-    calls = [call for message in messages for call in message.calls]
-    prefetch_related_objects(calls, "settled_by")
-    for row in (*messages, *calls, *(approval for call in calls for approval in call.decisions)):
-        unreadable.check_times(vars(row).values())
+    batches = call_trees.batch_pages({each.batch_id for each in messages if each.batch_id}, wanted)
+    for message in messages:
+        unreadable.check_times(vars(message).values())
+        message.calls = []  # its shape need not load them all: the entry has a page of them
     return [
         {
             "id": row.id,
             "row": row,
             "message": shape,
             "html": mark_safe(shape.get("html", "")),  # noqa: S308
-            "calls": list(zip(row.calls, shape["tool_calls"], strict=False)),
+            "batch": batches[row.batch_id] if row.batch_id else None,
         }
         for row, shape in zip(messages, map(with_html, message_shapes(messages)), strict=True)
     ]
 
 
-def stored_entry(pk: UUID) -> dict[str, Any]:
+def stored_entry(pk: UUID, wanted: Place | None) -> dict[str, Any]:
     """For a message that cannot be read, or one of whose calls cannot."""
-    calls = ToolCall.objects.filter(batch=pk).values_list("pk", flat=True)
+    calls = call_trees.with_those_below(call_trees.shown_calls([pk], wanted))
     return {
         "id": pk,
         "stored": unreadable.as_stored(Message, pk, MESSAGE_COLUMNS),

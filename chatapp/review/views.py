@@ -20,12 +20,11 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 
 from chatapp.accounts.authentication import from_page
-from chatapp.calls.display.shaping import call_shape
-from chatapp.calls.models import Image
+from chatapp.calls.models import Image, ToolCall
 from chatapp.catalog.models import Settings
 from chatapp.common.errors import Invalid, NotFound, Refusal
 from chatapp.conversations.access import conversations_of
-from chatapp.review import actions, attention, submissions, transcripts
+from chatapp.review import actions, attention, call_trees, submissions, transcripts
 from chatapp.review.access import Viewer, check_job_rate, counter, reviewer, reviewer_or_404
 from chatapp.review.lists.filters import FIRST_DAY, ModelUseFilters, ToolUseFilters, day
 from chatapp.review.lists.kinds import LISTS
@@ -156,7 +155,7 @@ def transcript(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
         return redirect(request.get_full_path())
     if isinstance(refusal, NotFound):  # it may have been purged, while its reviewer was writing
         return page(request, viewer, "gone", tab="conversations", refusal=refusal)
-    conversation = viewer.read(conversation_id)
+    conversation, at = viewer.read(conversation_id), request.GET.get("at", "")
     holds = list(conversation.user.holds.filter(Q(conversation=None) | Q(conversation=conversation)))
     return page(
         request,
@@ -165,23 +164,29 @@ def transcript(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
         tab="conversations",
         refusal=refusal,
         conversation=conversation,
+        at=at,
         summary=LISTS["conversations"].rows([conversation.id])[0],
         holds=holds,
         has_own_hold=any(hold.conversation_id for hold in holds),
-        **transcripts.transcript(conversation, request.GET.get("page"), request.GET.get("at", "")),
+        **transcripts.transcript(conversation, request.GET.get("page"), at),
     )
 
 
 @private
 def one_call(request: HttpRequest, call_id: UUID) -> HttpResponse:
-    """Leads to a call's place in its transcript. One that belongs to no conversation has this page."""
+    """Leads to a call's place in its transcript. One that belongs to no conversation has this page.
+
+    There, as in a transcript, a preview or an undo is shown under the call that it serves.
+    """
     viewer = reviewer_or_404(from_page(request))
     if (call := viewer.call(call_id)).conversation_id:
-        return redirect(f"{reverse('transcript', args=[call.conversation_id])}?at={call.reply_id}#call-{call.id}")
+        return redirect(f"{reverse('transcript', args=[call.conversation_id])}?at={call.id}#call-{call.id}")
     if not (refusal := submit(request, viewer)) and request.method == "POST":
         return redirect(request.path)
-    call = viewer.read_call(call_id)
-    return page(request, viewer, "lone-call", tab="tool-calls", refusal=refusal, row=call, call=call_shape(call))
+    place = call_trees.place_of(ToolCall.objects.filter(user=viewer.read_call(call_id).user_id), str(call_id))
+    if not (trees := call_trees.trees_of(ToolCall.objects.filter(pk=place.call_id if place else call_id))):
+        raise NotFound  # it has just been purged
+    return page(request, viewer, "lone-call", tab="tool-calls", refusal=refusal, tree=trees[0], at=str(call_id))
 
 
 @private

@@ -8,6 +8,7 @@ from chatapp.accounts.models import User
 
 NONE = "(none)"  # as a group, the people who are in none; as a tool, the calls of names that are no tool's
 KEY = ("monthly", "day", "name", "user")
+PREVIEW_SUMS = ("previews", "unsuccessful_previews")
 
 
 def count() -> "models.PositiveBigIntegerField[int, int]":
@@ -59,6 +60,9 @@ class ToolUse(Use):
     approval_ms = count()
     signatures = count()
     signature_ms = count()
+    # The calls that took another's preview count in these two alone.
+    previews = count()
+    unsuccessful_previews = count()
 
 
 def sums_of(kind: type[models.Model]) -> list[str]:

@@ -189,6 +189,15 @@ def tools(scope: Scope) -> Report:
         counts["unknown"],
         Column(_("Mean time"), ratio("run_ms", "ran"), duration, bar=True, narrows={"outcome": "ran"}),
     ]
+    previews = [
+        Column(_("Previews"), plain("previews"), number, bar=True, narrows={"kind": "preview"}),
+        Column(
+            _("Unsuccessful"),
+            plain("unsuccessful_previews"),
+            number,
+            narrows={"kind": "preview", "outcome": "unsuccessful"},
+        ),
+    ]
     denial = Column(_("Share denied"), ratio("denied", "calls"), percent, bar=True, narrows={"outcome": "denied"})
 
     def rows(name: str, column: Column) -> str:
@@ -202,6 +211,8 @@ def tools(scope: Scope) -> Report:
         return {tool: sums for tool, sums in by_name.items() if any(sums[name] for name in names)}
 
     volume = [calls, denial, counts["denied"], counts["blocked"], counts["invalid"]]
+    previewing = table(_("Previews"), _("Tool"), previews, those_with("previews"), rows, {NONE: _("no such tool")})
+    previewing = previewing._replace(note=_("These calls took the preview of another. They count in no other figure."))
     return Report(
         table(
             "", "", [calls, counts["denied"], counts["blocked"], counts["failed"], waiting[1], waiting[3]], total, rows
@@ -211,6 +222,7 @@ def tools(scope: Scope) -> Report:
             table(_("Failures and time"), _("Tool"), failing, those_with("ran"), rows),
             table(_("Volume and denials"), _("Tool"), volume, those_with("calls"), rows, {NONE: _("no such tool")}),
             table(_("Waiting for approval"), _("Tool"), waiting, those_with("approvals", "signatures"), rows),
+            *([previewing] if those_with("previews") else []),
         ],
         _("These sums still count calls that have been purged or erased. The lists behind them do not.")
         if scope.for_reviewer and Entry.objects.filter(action="retention.purged").exists()

@@ -7,7 +7,7 @@ from typing import Any
 from django.dispatch import receiver
 from django.utils import timezone
 
-from chatapp.calls.models import CallStatus, ToolCall
+from chatapp.calls.models import OPEN, CallStatus, ToolCall
 from chatapp.calls.models.calls import NEW, milliseconds
 from chatapp.calls.transitions import Saved, calls_saved
 from chatapp.db.rows import add_to
@@ -32,6 +32,11 @@ def count_calls(saved: Saved, **_: Any) -> None:
         sums[call.created_at.date(), name, call.user_id].update(amounts)
 
     for call, previous, status in saved.moves:
+        if call.preview_of_id:
+            is_unsuccessful = status not in (*OPEN, CallStatus.SUCCEEDED)
+            if previous == NEW or is_unsuccessful:
+                count(call, previews=int(previous == NEW), unsuccessful_previews=int(is_unsuccessful))
+            continue
         if previous == NEW:
             count(call, calls=1)
         if status in COUNTED:

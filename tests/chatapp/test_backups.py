@@ -9,7 +9,7 @@ import sqlite3
 import stat
 import subprocess
 import threading
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import psycopg
 import pytest
@@ -23,11 +23,13 @@ from django.core.management import CommandError, call_command
 from chatapp.accounts.credentials import issue_token
 from chatapp.accounts.models import User
 from chatapp.audit.models import Entry
+from chatapp.calls.models import ToolCall
 from chatapp.catalog.models import Provider
 from chatapp.common.secrets import cipher
 from chatapp.conversations.models import Message
 from chatapp.operations.backups import archive, restoring
 from tests.support.client import Chat, Client
+from tests.support.payments import Desk
 from tests.support.peers import API_KEY, Response
 from tests.support.server import Server, until
 from tests.support.services import Postgres
@@ -160,6 +162,67 @@ def test_an_installation_moves_to_postgresql_with_its_waiting_call_and_comes_bac
     assert "add --replace" in refusal(small, "restore", file)
     assert "intact" in done(small, "restore", "--replace", file)
     assert messages_in(small.folder / "countersign.sqlite3") == messages_in(file)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def elsewhere(request, tmp_path):
+    """An empty installation with the same key."""
+    folder = with_key(tmp_path / "elsewhere").folder
+    with ExitStack() as stack:
+        url = stack.enter_context(Postgres()).url if request.param == "postgresql" else ""
+        yield Server(folder, DATABASE_URL=url or f"sqlite:///{folder}/countersign.sqlite3")
+
+
+def back_up_during_previews_and_a_queue(desk, file):
+    """Gives the two conversations. One's call is `previewing`. The other has one `running` and one `approved`."""
+    site, held, answer_to = desk.site, threading.Event(), desk.site.service.answer
+    site.tool("write", "allow", max_parallel=1)
+    site.service.answer = lambda seen: Response([held, b"{}"])
+    site.model.script(calls(("write", REFUND), ("write", REFUND | {"order_id": "A2"})))
+    queued = desk.clerk.chat().send()
+    until(lambda: site.service.held == 1)
+    site.model.script(calls(("pay", {"order_id": "A3", "amount": 5})))
+    previewing = desk.clerk.chat().send()
+    until(lambda: site.service.held == 2)
+    assert (previewing.statuses, queued.statuses) == (["previewing"], ["running", "approved"])
+    back_up(file)
+    for chat in (previewing, queued):
+        chat.post("stop")
+    held.set()
+    previewing.rest(), queued.rest()
+    site.service.answer = answer_to
+    return previewing, queued
+
+
+def test_signed_calls_are_restored_whole_and_neither_a_previewing_nor_a_queued_call_runs(
+    server, site, service, elsewhere, tmp_path
+):
+    story, reviewer = (desk := Desk(site)).play(), site.client("reviewer")
+    snapshot, ledger = story.chat.snapshot(), reviewer.ok("GET", "/review/tool-calls?kind=all")["items"]
+    previewing, queued = back_up_during_previews_and_a_queue(desk, file := tmp_path / "live.backup")
+    preview, requests = ToolCall.objects.get(preview_of=previewing.calls[0]["id"]), len(service.requests)
+
+    output = done(elsewhere, "restore", file)
+    assert ("will not run again: 4" in output, "Signatures with a passkey: 4." in output) == (True, True)
+    with elsewhere:
+        desk.clerk.server = reviewer.server = elsewhere
+        rows = reviewer.ok("GET", "/review/tool-calls?kind=all")["items"]
+        assert (story.chat.snapshot(), rows[4:]) == (snapshot, ledger)
+        assert (previewing.statuses, previewing.state) == (["unknown"], "idle")
+        assert (queued.statuses, queued.state) == (["unknown", "unknown"], "idle")
+        assert (rows[0]["id"], rows[0]["status"]) == (str(preview.id), "failed")
+        assert reviewer.ok("GET", "/review/attention")["unknown"]["count"] == 3
+    assert len(service.requests) == requests
+
+
+def test_after_a_restore_of_an_unused_installation_previews_and_queues_go_on(server, site, model, elsewhere, tmp_path):
+    previewing, queued = back_up_during_previews_and_a_queue(desk := Desk(site), file := tmp_path / "live.backup")
+    done(elsewhere, "restore", "--unused-since", file)
+    model.script(answer())
+    with elsewhere:
+        desk.clerk.server = elsewhere
+        assert (previewing.rest().statuses, previewing.calls[0]["preview"]["status"]) == (["pending"], "failed")
+        assert queued.rest().statuses == ["unknown", "succeeded"]
 
 
 def test_a_file_that_cannot_be_trusted_is_refused(site, tmp_path):

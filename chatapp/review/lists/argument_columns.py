@@ -9,7 +9,7 @@ from typing import Any
 
 from chatapp.review.lists import exports
 from chatapp.review.lists.query_plans import Rows
-from chatapp.review.lists.rows import CALL_COLUMNS, Row, object_in
+from chatapp.review.lists.rows import FIRST_CALL_COLUMNS, LAST_CALL_COLUMNS, Row, object_in
 from chatapp.review.unreadable import UNREADABLE
 
 MAX_COLUMNS = 200  # a model can make up any number of names
@@ -20,7 +20,7 @@ NEGATIVE = re.compile(r"-(0|[1-9][0-9]*)(\.[0-9]+)?")
 def as_csv(found: Rows, batches: Iterator[list[Row]]) -> Iterator[str]:
     """`batches` has the rows of `found`. The heading comes first, so their arguments are read twice."""
     spread = ([row | cells_of(row["arguments"]) for row in batch] for batch in batches)
-    yield from exports.as_csv(spread, CALL_COLUMNS + commonest_columns(found))
+    yield from exports.as_csv(spread, FIRST_CALL_COLUMNS + commonest_columns(found) + LAST_CALL_COLUMNS)
 
 
 def commonest_columns(found: Rows) -> list[str]:

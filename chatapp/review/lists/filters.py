@@ -18,10 +18,11 @@ from django.utils.translation import gettext_lazy as _
 from chatapp.accounts.locale import zones
 from chatapp.accounts.models import User
 from chatapp.audit.models import Entry
-from chatapp.calls.models import Approval, CallStatus, ToolCall
+from chatapp.calls.models import OPEN, Approval, CallStatus, ToolCall
 from chatapp.conversations import search
 from chatapp.conversations.models import Conversation, Message
 from chatapp.review.access import Viewer
+from chatapp.review.call_details import NOT_A_PREVIEW
 from chatapp.review.findings import AWAITS_SETTLING
 from chatapp.review.lists import suggestions
 from chatapp.review.lists.query_plans import Rows, are_few, having, having_words
@@ -38,6 +39,15 @@ OUTCOMES = {
     "unsettled": (_("unknown, and not settled"), AWAITS_SETTLING),
     "ran": (_("ran, with any outcome"), Q(started_at__isnull=False, finished_at__isnull=False)),
     "failed_or_unknown": (_("failed or unknown"), Q(status__in=[CallStatus.FAILED, CallStatus.UNKNOWN])),
+    "unsuccessful": (_("ended without success"), ~Q(status__in=[*OPEN, CallStatus.SUCCEEDED])),
+}
+# A call with a preview makes two more to take it, so the ledger has those only if it is asked for them.
+KINDS = {
+    "": (_("all but previews"), NOT_A_PREVIEW),
+    "undo": (_("undos"), Q(undoes__isnull=False)),
+    "undone": (_("undone calls"), Q(undone=True)),
+    "preview": (_("previews"), Q(preview_of__isnull=False)),
+    "all": (_("all"), Q()),
 }
 
 
@@ -201,10 +211,12 @@ class ConversationFilters(Filters):
     def by_tool(self, name: str) -> Q:
         """With an outcome, one call must have both."""
         outcome = self.cleaned_data["outcome"]
-        return having(ToolCall.objects.filter(Q(status=outcome) if outcome else Q(), calls_of(name)), "conversation_id")
+        calls = ToolCall.objects.filter(NOT_A_PREVIEW, Q(status=outcome) if outcome else Q(), calls_of(name))
+        return having(calls, "conversation_id")
 
     def by_outcome(self, status: str) -> Q:
-        return Q() if self.cleaned_data["tool"] else having(ToolCall.objects.filter(status=status), "conversation_id")
+        calls = ToolCall.objects.filter(NOT_A_PREVIEW, status=status)
+        return Q() if self.cleaned_data["tool"] else having(calls, "conversation_id")
 
     def by_feedback(self, thumb: str) -> Q:
         return having(Message.objects.filter(rating=1 if thumb == "up" else -1), "conversation")
@@ -230,9 +242,26 @@ class CallFilters(Filters):
     model = text(_("Model"), "models")
     stage = choice(_("Decided as"), [("user", _("its user")), ("countersign", _("a countersigner"))])
     flag = choice(_("Marked"), [("unreviewed", _("not reviewed"))])
+    kind = AnyCaseChoice(
+        label=_("Kind"), required=False, choices=[(name, label) for name, (label, _q) in KINDS.items()]
+    )
+    batch = forms.UUIDField(required=False, widget=forms.HiddenInput)
+
+    def condition(self, given: dict[str, Any]) -> Q:
+        return super().condition({"kind": ""} | given)
+
+    def by_kind(self, kind: str) -> Q:
+        return KINDS[kind][1]
+
+    def by_batch(self, pk: object) -> Q:
+        return Q(batch=pk)
 
     def by_q(self, query: str) -> Q:
-        return having_words(query, "call", search.Kind.ARGUMENTS)
+        """A preview is not in the index. It is found by the arguments of the call that it previews."""
+        found = having_words(query, "call", search.Kind.ARGUMENTS)
+        if self.cleaned_data["kind"] not in ("preview", "all"):
+            return found
+        return found | Q(preview_of__in=ToolCall.objects.filter(found).values("pk"))
 
     def by_tool(self, name: str) -> Q:
         return calls_of(name)
@@ -244,11 +273,13 @@ class CallFilters(Filters):
         return is_unreviewed("finished_at")
 
     def by_signer(self, name: str) -> Q:
-        stage = self.cleaned_data["stage"]
-        signer = user_named(User.objects.all(), name)
+        """A delegate's decision is found under both names."""
+        stage, signer = self.cleaned_data["stage"], user_named(User.objects.all(), name)
+        decisions = Approval.objects.filter(stage=stage) if stage else Approval.objects.all()
         # Given a plain id, SQLite would go through all of that user's decisions for each call.
-        theirs = Approval.objects.filter(user__in=User.objects.filter(pk=signer.pk if signer else 0))
-        return having(theirs.filter(stage=stage) if stage else theirs, "call")
+        person = User.objects.filter(pk=signer.pk if signer else 0)
+        own, delegated = having(decisions.filter(user__in=person), "call"), decisions.filter(on_behalf_of__in=person)
+        return own | having(delegated, "call") if delegated.exists() else own
 
     def by_stage(self, stage: str) -> Q:
         return Q() if self.cleaned_data["signer"] else having(Approval.objects.filter(stage=stage), "call")

@@ -72,7 +72,7 @@ class List:
                 if row[self.form.time] is None:  # as SQLite's driver reads a time that is none
                     raise ValueError("A time is missing.")
                 unreadable.check_times(row.values())
-            return [row | {"unreadable": False} for row in found]
+            return [dict.fromkeys(self.columns) | row | {"unreadable": False} for row in found]
 
         stand_in = partial(unreadable.as_stored, self.form.rows.model, columns=self.columns)
         loaded = {row["id"]: row for row in unreadable.load_each(ids, load, stand_in)}

@@ -7,35 +7,46 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from django.db.models import Count, Max, Prefetch, prefetch_related_objects
+from django.db.models import Count, Max, prefetch_related_objects
 from django.db.models.functions import Coalesce
 
+from agents.provenance import Trace
 from chatapp.accounts.models import User
 from chatapp.audit.models import Entry
-from chatapp.calls.models import Approval, ToolCall
+from chatapp.calls.display.arguments import summary_of
+from chatapp.calls.display.previews import preview_shape
+from chatapp.calls.models import ToolCall
 from chatapp.common.phrases import say
 from chatapp.conversations import search
 from chatapp.conversations.branches import FILES
 from chatapp.conversations.models import Conversation, Message, SearchEntry
-from chatapp.review import findings
+from chatapp.review import call_details, findings
+from chatapp.review.call_details import NOT_A_PREVIEW
 from chatapp.review.lists import spellings
 from chatapp.review.models import is_held
-from chatapp.usage.models import sums_of
+from chatapp.usage.models import PREVIEW_SUMS, sums_of
 
 Row = dict[str, Any]
 
+CONTEXT_CHARACTERS = 2000  # of a message that signers were shown, which each call of its batch repeats
 
 CONVERSATION_COLUMNS = [
     *("id", "title", "user", "created_at", "updated_at", "deleted_at", "messages", "models", "tools", "calls"),
     *("outcomes", "thumbs_up", "thumbs_down", "input_tokens", "output_tokens", "cost", "unknown_costs", "flagged"),
     *("reviewed", "held", "used_at", "unreadable"),
 ]
-CALL_COLUMNS = [
+# In a CSV, the columns of the arguments come between these two parts.
+FIRST_CALL_COLUMNS = [
     *("id", "created_at", "user", "tool", "arguments", "original_arguments", "status", "verdict", "reason"),
     *("approved_by", "countersigned_by", "denied_by", "decisions", "started_at", "finished_at", "notice", "result"),
     *("settlement", "settled_by", "settlement_note", "model", "conversation", "message", "settled_at"),
     *("settlement_digest", "unreadable"),
 ]
+LAST_CALL_COLUMNS = [
+    *("kind", "batch", "summary", "preview", "previews", "preview_of", "traces", "repeated_at", "shown_to_signers"),
+    *("comments", "outlived", "told_later", "undos", "undoes", "undone"),
+]
+CALL_COLUMNS = FIRST_CALL_COLUMNS + LAST_CALL_COLUMNS
 ENTRY_COLUMNS = [
     *("id", "at", "action", "actor", "subject", "user", "conversation", "content", "erased_by", "mac"),
     "unreadable",
@@ -44,7 +55,7 @@ ENTRY_COLUMNS = [
 
 def conversations(ids: list[Any]) -> list[Row]:
     calls, replies = defaultdict[Any, list[Any]](list), defaultdict[Any, list[Any]](list)
-    for pk, *rest in counted(ToolCall.objects.filter(conversation_id__in=ids), "name", "status"):
+    for pk, *rest in counted(ToolCall.objects.filter(NOT_A_PREVIEW, conversation_id__in=ids), "name", "status"):
         calls[pk].append(rest)
     for pk, *rest in counted(Message.objects.filter(conversation__in=ids), "model", "rating"):
         replies[pk].append(rest)
@@ -101,24 +112,37 @@ def add_extracts(rows: list[Row], query: str) -> None:
     found = {each.conversation_id: each for each in entries}
     for row in rows:
         if entry := found.get(row["id"]):
-            row |= {"message": entry.message_id, "extract": search.extract_of(entry, " ".join(queries))}
+            extract = search.extract_of(entry, " ".join(queries))
+            row |= {"message": entry.message_id, "extract": extract, "call": entry.call_id}
 
 
 def calls(ids: list[Any]) -> list[Row]:
-    decisions = Prefetch("approvals", Approval.objects.select_related("user"))
-    found = ToolCall.objects.filter(pk__in=ids).select_related("user", "settled_by").prefetch_related(decisions)
+    found = call_details.load(ToolCall.objects.filter(pk__in=ids))
     models = dict(Message.objects.filter(pk__in={each.batch_id for each in found}).values_list("pk", "model"))
-    return [call(each, models.get(each.batch_id, "")) for each in found]
+    contexts, told = call_details.signers_contexts(found, CONTEXT_CHARACTERS), call_details.tellings(found)
+    previews, undos = defaultdict[Any, list[Row]](list), defaultdict[Any, list[Row]](list)
+    for pk, status, subject, original in call_details.serving(ids).values_list("pk", "status", "preview_of", "undoes"):
+        (previews[subject] if subject else undos[original]).append({"id": pk, "status": status})
+    return [
+        {
+            **call(each, models.get(each.batch_id, "")),
+            "previews": previews[each.id],
+            "shown_to_signers": contexts.get(each.id),
+            "told_later": told.get(each.id, []),
+            "undos": undos[each.id],
+        }
+        for each in found
+    ]
 
 
 def call(row: ToolCall, model: str) -> Row:
-    decisions = row.decisions
+    decisions, arguments = row.decisions, object_in(row.arguments) if row.arguments else None
     return {
         "id": row.id,
         "created_at": row.created_at,
         "user": row.user.username,
         "tool": row.name,
-        "arguments": object_in(row.arguments) if row.arguments else row.raw_arguments,
+        "arguments": row.raw_arguments if arguments is None else arguments,
         "original_arguments": object_in(row.original_arguments) if row.original_arguments else None,
         "status": row.status,
         "verdict": row.level,
@@ -126,18 +150,7 @@ def call(row: ToolCall, model: str) -> Row:
         "approved_by": sorted({str(each.user) for each in decisions if each.approved and each.stage == "user"}),
         "countersigned_by": sorted({str(each.user) for each in decisions if each.approved and each.stage != "user"}),
         "denied_by": sorted({str(each.user) for each in decisions if not each.approved}),
-        "decisions": [
-            {
-                "user": each.user.username,
-                "stage": each.stage,
-                "group": each.signed_for or None,
-                "approved": each.approved,
-                "reason": each.reason,
-                "at": each.created_at,
-                "waited_ms": each.waited_ms,
-            }
-            for each in decisions
-        ],
+        "decisions": call_details.decisions_on(row),
         "started_at": row.started_at,
         "finished_at": row.finished_at,
         "notice": say(row.notice),
@@ -150,6 +163,17 @@ def call(row: ToolCall, model: str) -> Row:
         "message": row.reply_id,
         "settled_at": row.settled_at,
         "settlement_digest": findings.settlement_digest(row),
+        "kind": call_details.kind_of(row),
+        "batch": row.batch_id,
+        "summary": summary_of(row.summary, arguments) if row.summary and arguments is not None else None,
+        "preview": preview_shape(row.preview) if row.preview and row.preview.status else None,
+        "preview_of": row.preview_of_id,
+        "traces": [Trace(*each)._asdict() for each in row.traces or ()],
+        "repeated_at": row.repeated_at,
+        "comments": [{"user": each.user.username, "text": each.text, "at": each.created_at} for each in row.thread],
+        "outlived": row.outlived,
+        "undoes": row.undoes_id,
+        "undone": row.undone,
     }
 
 
@@ -180,7 +204,8 @@ def entries(ids: list[Any]) -> list[Row]:
 
 
 def tally_columns(model: Any) -> list[str]:
-    return ["id", "day", "name", "user", *sums_of(model), "unreadable"]
+    columns = ["id", "day", "name", "user", *sums_of(model), "unreadable"]
+    return sorted(columns, key=lambda name: name in PREVIEW_SUMS)  # those come last
 
 
 def tallies(model: Any, ids: list[Any]) -> list[Row]:

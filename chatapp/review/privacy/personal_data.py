@@ -7,12 +7,14 @@ from typing import Any
 
 from allauth.mfa.models import Authenticator
 from allauth.usersessions.models import UserSession
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 
-from chatapp.accounts.models import User
+from chatapp.accounts.models import Delegation, User
 from chatapp.audit.models import Entry
+from chatapp.audit.versions import current_config
 from chatapp.calls.display.shaping import call_shape
-from chatapp.calls.models import Approval, Image, ToolCall
+from chatapp.calls.loading import for_showing
+from chatapp.calls.models import Approval, Assertion, Batch, Comment, Image, Notification, ToolCall
 from chatapp.conversations.models import Conversation, File
 from chatapp.conversations.snapshots import file_shape, heading, message_shapes
 from chatapp.review.access import READS
@@ -20,7 +22,7 @@ from chatapp.review.lists import rows
 from chatapp.review.lists.rows import Row
 from chatapp.usage.models import ModelUse, ToolUse
 
-BATCH = 200
+BATCH, LONG_ROWS = 200, 20
 ACCOUNT = (
     "username",
     "former_names",
@@ -31,30 +33,33 @@ ACCOUNT = (
     "is_admin",
     "is_reviewer",
     "last_login",
+    "wants_emails",
 )
 
 
 def all_of(user: User) -> Iterator[list[Row]]:
-    groups = [group.name for group in user.groups.all()]
-    yield [{"type": "account", **{name: getattr(user, name) for name in ACCOUNT}, "groups": groups}]
+    groups = {name: [group.name for group in getattr(user, name).all()] for name in ("groups", "delegate_for")}
+    yield [{"type": "account", **{name: getattr(user, name) for name in ACCOUNT}, **groups}]
     yield typed("token", user.tokens.values("name", "scopes", "created_at", "expires_at"))
     yield typed("identity", user.identity_set.values("provider__name", "issuer", "subject"))
-    authenticators = Authenticator.objects.filter(user=user)
-    yield typed("authenticator", authenticators.values("created_at", "last_used_at", kind=F("type")))
+    yield typed("authenticator", map(authenticator, Authenticator.objects.filter(user=user)))
     yield typed("session", UserSession.objects.filter(user=user).values("created_at", "ip", "user_agent"))
     yield typed("connection", user.connection_set.values("toolset__name"))
     yield typed(
         "standing_approval",
         user.standingapproval_set.values("tool__name", "arguments", "expires_at", conversation=F("conversation_id")),
     )
+    delegations = Delegation.objects.filter(Q(user=user) | Q(delegate=user))
+    yield typed("delegation", delegations.values("user__username", "delegate__username", "first_day", "last_day"))
     for ids in in_batches(user.conversation_set.all()):
         for conversation in Conversation.objects.filter(pk__in=ids):
             yield from of_conversation(conversation)
-    for ids in in_batches(ToolCall.objects.filter(user=user, conversation_id=None)):
-        yield [{"type": "tool_call", **call_shape(call)} for call in ToolCall.objects.filter(pk__in=ids)]
+    yield from calls_of(ToolCall.objects.filter(user=user, conversation_id=None))
+    yield from contexts_of(Batch.objects.filter(user=user, conversation_id=None))
     yield from files_of(user)
-    for ids in in_batches(Approval.objects.filter(user=user, stage="countersign")):
-        yield typed("signature", Approval.objects.filter(pk__in=ids).values("call", "approved", "reason", "created_at"))
+    yield from as_signer(user)
+    notifications = Notification.objects.filter(user=user)
+    yield from typed_in_batches("notification", notifications, "call", "topic", "channel", "due_at")
     for kind, model in (("model_use", ModelUse), ("tool_use", ToolUse)):
         for ids in in_batches(model._default_manager.filter(user=user, monthly=False)):
             yield typed(kind, rows.tallies(model, ids))
@@ -62,6 +67,39 @@ def all_of(user: User) -> Iterator[list[Row]]:
     undelivered = Q(action="call.not_notified")  # a mail server's refusal names the signers' addresses
     for ids in in_batches(Entry.objects.filter(owner=user.pk).exclude(reviewers_own | undelivered)):
         yield typed("audit_entry", rows.entries(ids))
+
+
+def authenticator(row: Authenticator) -> Row:
+    name = row.data["name"] if row.type == Authenticator.Type.WEBAUTHN else None
+    return {"created_at": row.created_at, "last_used_at": row.last_used_at, "kind": row.type, "name": name}
+
+
+def as_signer(user: User) -> Iterator[list[Row]]:
+    """What they have added to other people's calls, without those calls."""
+    decided = ("call", "approved", "reason", "created_at", "signed_for", "on_behalf_of__username", "assertion")
+    yield from typed_in_batches("signature", Approval.objects.filter(user=user, stage="countersign"), *decided)
+    delegated = ("call", "approved", "created_at", "signed_for", "user__username")
+    yield from typed_in_batches("delegated_signature", Approval.objects.filter(on_behalf_of=user), *delegated)
+    comments = Comment.objects.filter(user=user).exclude(call__user=user)
+    yield from typed_in_batches("comment", comments, "call", "text", "created_at")
+    assertions = Assertion.objects.filter(user=user)
+    yield from typed_in_batches("assertion", assertions, "digest", "statement", "proof", size=LONG_ROWS)
+
+
+def calls_of(calls: QuerySet[ToolCall]) -> Iterator[list[Row]]:
+    for ids in in_batches(calls):
+        found = for_showing(current_config(), list(ToolCall.objects.filter(pk__in=ids)))
+        yield [{"type": "tool_call", **call_shape(call), "preview_of": call.preview_of_id} for call in found]
+
+
+def contexts_of(batches: QuerySet[Batch]) -> Iterator[list[Row]]:
+    """The copies of their user's messages that are kept for signers."""
+    for ids in in_batches(batches.exclude(context="", earlier_context=""), LONG_ROWS):
+        found = Batch.objects.filter(pk__in=ids).values_list("pk", "context", "earlier_context")
+        yield [
+            {"type": "signers_context", "batch": pk, "message": message, "earlier_message": earlier}
+            for pk, message, earlier in found
+        ]
 
 
 def files_of(user: User) -> Iterator[list[Row]]:
@@ -83,12 +121,15 @@ def files_of(user: User) -> Iterator[list[Row]]:
 
 
 def of_conversation(conversation: Conversation) -> Iterator[list[Row]]:
+    """It, its messages, and then what is in no message: previews, each attempt to undo, and signers' context."""
     times = {"created_at": conversation.created_at, "deleted_at": conversation.deleted_at}
     yield [{"type": "conversation", **heading(conversation, conversation.live_turn()), **times}]
     ids = iter(list(conversation.messages.order_by("created_at", "depth").values_list("pk", flat=True)))
     while batch := list(islice(ids, BATCH)):
         messages = message_shapes(list(conversation.messages.filter(pk__in=batch).order_by("created_at", "depth")))
         yield [{"type": "message", "conversation": conversation.id, **each} for each in messages]
+    yield from calls_of(ToolCall.objects.filter(conversation_id=conversation.id, batch__root__isnull=False))
+    yield from contexts_of(Batch.objects.filter(conversation_id=conversation.id))
 
 
 def in_batches(found: Any, size: int = BATCH) -> Iterator[list[Any]]:
@@ -98,8 +139,14 @@ def in_batches(found: Any, size: int = BATCH) -> Iterator[list[Any]]:
         rest = keys.filter(pk__gt=ids[-1])
 
 
+def typed_in_batches(kind: str, found: Any, *columns: str, size: int = BATCH) -> Iterator[list[Row]]:
+    for ids in in_batches(found, size):
+        yield typed(kind, found.filter(pk__in=ids).values(*columns))
+
+
 def typed(kind: str, found: Any) -> list[Row]:
-    return [{"type": kind, **{key.removesuffix("__name"): value for key, value in row.items()}} for row in found]
+    """A column such as `tool__name` is called `tool`."""
+    return [{"type": kind, **{key.partition("__")[0]: value for key, value in row.items()}} for row in found]
 
 
 def encoded(data: bytes | memoryview) -> str:

@@ -11,20 +11,31 @@ from allauth.mfa.models import Authenticator
 from django.contrib.admin.models import LogEntry
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from agents.tools.arguments import digest
 from chatapp.accounts import sessions
-from chatapp.accounts.models import User
+from chatapp.accounts.models import Delegation, User
 from chatapp.audit import chain
 from chatapp.audit.changes import acting_as, current_actor
 from chatapp.audit.models import Entry
 from chatapp.calls import gate
 from chatapp.calls.loading import by_batch
 from chatapp.calls.locking import lock_batches, locked_calls
-from chatapp.calls.models import OPEN, Approval, Assertion, Batch, RunningTotal, StandingApproval, ToolCall
+from chatapp.calls.models import (
+    OPEN,
+    Approval,
+    Assertion,
+    Batch,
+    Comment,
+    Notification,
+    RunningTotal,
+    StandingApproval,
+    ToolCall,
+)
 from chatapp.catalog.models import Settings
 from chatapp.catalog.models.providers import Failure
 from chatapp.common.errors import Conflict
@@ -33,7 +44,7 @@ from chatapp.conversations.changes import change_each
 from chatapp.conversations.models import LIVE, Conversation, File, Message, SearchEntry, Turn, Version
 from chatapp.permissions.models import Rule
 from chatapp.review.findings import AWAITS_SETTLING
-from chatapp.review.models import Hold, held_users, is_held, signed_by_held
+from chatapp.review.models import Hold, has_held_act, held_users, is_held
 from chatapp.turns.actions import request_stop
 
 CONVERSATIONS_AT_ONCE = 20  # so that no transaction holds up the chat for long
@@ -44,7 +55,7 @@ PURGE_RECORDS = ["retention.purged", "user.erased"]  # the entries that say why 
 class Exemption(Enum):
     """Why a conversation stays although it is due."""
 
-    HELD = gettext_lazy("On hold, or with a call that someone on hold has decided")
+    HELD = gettext_lazy("On hold, or with a call that someone on hold has decided or commented on")
     UNSETTLED = gettext_lazy("With a call whose unknown outcome has not been settled")
     LIVE = gettext_lazy("With a turn under way, or a call that waits")
     COUNTED = gettext_lazy("With a call that a rule's total still counts")
@@ -113,7 +124,7 @@ def lone_calls() -> QuerySet[ToolCall]:
 
 def lone_batches(staying: QuerySet[ToolCall], holds: QuerySet[Hold] | None = None) -> QuerySet[Batch]:
     """Those of no conversation, unless they have one of these calls, or would be exempt as a conversation would."""
-    staying |= lone_calls().filter(AWAITS_SETTLING | Q(pk__in=signed_by_held(holds).values("call")))
+    staying |= lone_calls().filter(AWAITS_SETTLING | has_held_act(holds))
     stays = Q(Exists(staying.filter(batch=OuterRef("pk")))) | Q(Exists(staying.filter(batch__root=OuterRef("pk"))))
     batches = Batch.objects.filter(~stays, conversation_id=None, root=None)  # their previews and undos go with them
     return batches.exclude(user__in=held_users(holds))
@@ -135,9 +146,9 @@ def older_than(days: int, holds: QuerySet[Hold] | None = None) -> Selection:
         Exemption.LIVE: Q(pk__in=live_turns().values("conversation")) | has_open_call(),
         Exemption.COUNTED: Q(Exists(counted.filter(conversation_id=OuterRef("pk")))),
     }
-    batches = lone_batches(
-        counted | lone_calls().filter(Q(finished_at=None) | Q(finished_at__gte=due) | Q(settled_at__gte=due)), holds
-    )
+    commented = Q(pk__in=Comment.objects.filter(created_at__gte=due).values("call"))
+    in_use = Q(finished_at=None) | Q(finished_at__gte=due) | Q(settled_at__gte=due) | commented
+    batches = lone_batches(counted | lone_calls().filter(in_use), holds)
     entries = erasable_entries(holds).filter(at__lt=due)
     return Selection(f"older than {days} days", unused, exemptions, batches, entries, File.objects.none())
 
@@ -149,7 +160,8 @@ def freed_by(hold: Hold) -> Selection:
             "", Conversation.objects.none(), {}, Batch.objects.none(), Entry.objects.none(), File.objects.none()
         )
     this, due = Hold.objects.filter(pk=hold.pk), older_than(days, Hold.objects.exclude(pk=hold.pk))
-    batches = due.batches.filter(Q(user__in=held_users(this)) | Q(pk__in=signed_by_held(this).values("call__batch")))
+    roots = lone_calls().filter(has_held_act(this)).values(root=Coalesce("batch__root", "batch"))
+    batches = due.batches.filter(Q(user__in=held_users(this)) | Q(pk__in=roots))
     entries = due.entries.filter(owner__in=held_users(this))
     return replace(due, candidates=due.candidates.filter(is_held(this)), batches=batches, entries=entries)
 
@@ -195,6 +207,8 @@ def enforce() -> None:
             purged = True
         if days and lapsed_standing(days).delete()[0]:
             purged = True
+        if days:
+            unheld_delegations().filter(last_day__lt=cutoff(days).date()).delete()
     if days:
         Failure.objects.filter(at__lt=cutoff(days)).delete()  # a provider's error can quote a conversation
     if purged:
@@ -206,6 +220,11 @@ def lapsed_standing(days: int) -> QuerySet[StandingApproval]:
     return StandingApproval.objects.filter(conversation_id=None, expires_at__lt=cutoff(days)).exclude(
         user__in=held_users()
     )
+
+
+def unheld_delegations() -> QuerySet[Delegation]:
+    """A delegation is the data of both the signer and the delegate."""
+    return Delegation.objects.exclude(user__in=held_users()).exclude(delegate__in=held_users())
 
 
 def purge_some(selection: Selection) -> bool:
@@ -265,9 +284,12 @@ def check_erasable(user: User) -> None:
     exempt, calls = count_exempt(belonging_to(user)), lone_calls().filter(user=user)
     if user.holds.exists():
         raise Conflict(_("Some of this user's data is on hold. A reviewer must release it first."))
-    if Exemption.HELD in exempt or signed_by_held().filter(call__in=calls).exists():
+    if Exemption.HELD in exempt or calls.filter(has_held_act()).exists():
         raise Conflict(
-            _("Someone who is on hold has decided a call of this user. A reviewer must release that hold first.")
+            _(
+                "Someone who is on hold has decided a call of this user, or commented on one. "
+                "A reviewer must release that hold first."
+            )
         )
     if Exemption.UNSETTLED in exempt or calls.filter(AWAITS_SETTLING).exists():
         raise Conflict(
@@ -276,7 +298,10 @@ def check_erasable(user: User) -> None:
 
 
 def erase_user(user: User) -> None:
-    """The account stays, under a number, because other people's calls name it as their signer."""
+    """The account stays, under a number, because other people's calls name it as their signer.
+
+    What it added to those calls stays with them, since their entries cover it: reasons, comments and assertions.
+    """
     check_erasable(user)
     user.is_active = False
     user.save(update_fields=["is_active"])
@@ -305,6 +330,7 @@ def anonymise(user: User) -> None:
     for rows in (user.tokens, user.connection_set, user.standingapproval_set, user.permission_set, user.budget_set):
         rows.all().delete()
     user.identity_set.all().delete()
+    Notification.objects.filter(user=user).delete()
     RunningTotal.objects.filter(owner=user.pk).delete()
     Authenticator.objects.filter(user=user).delete()
     sessions.end_sessions(user)
@@ -312,11 +338,13 @@ def anonymise(user: User) -> None:
     Failure.objects.all().delete()  # a provider's error can quote a conversation
     user.groups.clear()
     user.review_groups.clear()
+    user.delegate_for.clear()
     named = Q(object_repr__regex=rf"(^| ){re.escape(user.username)}( |$)")
     LogEntry.objects.filter(named | Q(user=user)).delete()  # the admin's own history
     user.username, user.name, user.email, user.instructions, user.language = f"erased-{user.pk}", "", "", "", ""
-    user.is_admin = user.is_reviewer = False
+    user.is_admin = user.is_reviewer = user.wants_emails = False
     user.last_login = None
     user.set_unusable_password()
     user.save()
+    unheld_delegations().filter(Q(user=user) | Q(delegate=user)).delete()  # now, so that its entry has the new name
     chain.record(current_actor.get()(), "user.erased", f"user:{user.pk}", chain.About(user.pk))

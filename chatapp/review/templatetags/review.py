@@ -3,8 +3,10 @@
 from typing import Any
 
 from django import template
+from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from agents.provenance import Trace
 from agents.text import shorten
 from chatapp.calls.display.arguments import shown_arguments
 from chatapp.calls.display.shapes import ShownArgument
@@ -54,4 +56,15 @@ def stored_columns(row: dict[str, Any]) -> list[tuple[str, str]]:
 @register.filter
 def arguments_of(row: dict[str, Any]) -> list[ShownArgument]:
     whole = isinstance(row["arguments"], dict)
-    return shown_arguments(row["arguments"] if whole else None, str(row["arguments"]), row["original_arguments"])
+    traces = [Trace(**each) for each in row["traces"]]
+    return shown_arguments(
+        row["arguments"] if whole else None, str(row["arguments"]), row["original_arguments"], traces
+    )
+
+
+@register.simple_tag
+def call_address(call_id: object, conversation_id: object) -> str:
+    """The query picks the page that has the call, and the fragment its place there."""
+    if conversation_id:
+        return f"{reverse('transcript', args=[conversation_id])}?at={call_id}#call-{call_id}"
+    return f"{reverse('reviewed_call', args=[call_id])}#call-{call_id}"
