@@ -1,4 +1,7 @@
-"""The review pages, an export and a verification, on a year's history. Give the number of messages."""
+"""The review pages, an export and a verification, on a year's history. Give the number of messages.
+
+With `--signing` after it, each refund has two previews, and each countersignature a passkey's assertion.
+"""
 
 import statistics
 import subprocess
@@ -40,6 +43,9 @@ PAGES = [
     "/review/tool-calls?tool=look_up_order&outcome=unknown",
     "/review/tool-calls?signer=user0&model=kimi-k3",
     "/review/tool-calls?tool=Refund+order&outcome=ran&q=12.50",
+    "/review/tool-calls?kind=preview&q=A4",
+    "/review/tool-calls?kind=undo",
+    "/review/tool-calls?kind=undone",
     "/review/attention",
     "/review/audit",
     "/review/audit?action=call.unknown",
@@ -80,9 +86,9 @@ def time_verification() -> None:
     print(f"Verification: {time.monotonic() - begun:.0f} s; at most {most} MiB")
 
 
-def main(messages: int) -> None:
+def main(messages: int, *, signing: bool) -> None:
     with installation() as site:
-        History(USERS).write(messages // MESSAGES_EACH)
+        History(USERS, signing=signing).write(messages // MESSAGES_EACH)
         site.apply('[users.limited]\nreviewer = true\nreview_groups = ["sales"]')
         time_pages(site.server.url, "reviewer", PAGES)
         time_pages(site.server.url, "limited", LIMITED)
@@ -91,4 +97,4 @@ def main(messages: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(int(sys.argv[1]), signing="--signing" in sys.argv[2:])

@@ -9,6 +9,7 @@ from ninja import Router
 from typing_extensions import TypedDict
 
 from chatapp.accounts.authentication import ApiRequest
+from chatapp.accounts.models import User
 from chatapp.api.conversations import chatter
 from chatapp.api.review import data_of
 from chatapp.conversations.access import access_conversation
@@ -38,4 +39,4 @@ def readers(request: ApiRequest, id: UUID) -> Readers:
 @router.get("/me/data.jsonl")
 def export_own_data(request: ApiRequest) -> HttpResponseBase:
     """All that is stored of oneself, deleted conversations included."""
-    return data_of(request, chatter(request))
+    return data_of(request, chatter(request), User.objects.all())

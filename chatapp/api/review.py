@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from django.core.cache import cache
+from django.db.models import QuerySet
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils.http import content_disposition_header
@@ -174,10 +175,11 @@ def read_file(request: ApiRequest, id: UUID, picture: bool = False) -> HttpRespo
 @router.get("/users/{username}/data.jsonl")
 def export_user(request: ApiRequest, username: str) -> HttpResponseBase:
     """All that is stored of one user."""
-    return data_of(request, reviewer_or_404(request.auth).person(clean(username)))
+    viewer = reviewer_or_404(request.auth)
+    return data_of(request, viewer.person(clean(username)), viewer.users)
 
 
-def data_of(request: ApiRequest, user: User) -> HttpResponseBase:
+def data_of(request: ApiRequest, user: User, visible: QuerySet[User]) -> HttpResponseBase:
     try:
         check_job_rate(asker := request.auth.user)
     except TooMany as refusal:
@@ -185,7 +187,7 @@ def data_of(request: ApiRequest, user: User) -> HttpResponseBase:
             raise
         return render(request, "problem.html", {"detail": refusal}, status=refusal.status)  # a person followed a link
     record(asker.username, "user.exported", f"user:{user.pk} {user}", About(user.pk), credential=request.auth)
-    return exports.streamed(exports.as_lines(personal_data.all_of(user)), "jsonl", user.username)
+    return exports.streamed(exports.as_lines(personal_data.all_of(user, visible)), "jsonl", user.username)
 
 
 @router.get("/audit/head")

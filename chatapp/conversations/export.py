@@ -77,7 +77,7 @@ def call_blocks(call: ToolCall) -> Iterator[str]:
 
 
 def preview_blocks(preview: Preview) -> Iterator[str]:
-    yield literal(f"{_('Preview:')} {preview['notice'] or ''}")
+    yield literal(_("Preview:") + " " + (preview["notice"] or ""))
     values = (
         (each["label"], each["value"] if each["was"] is None else f"{each['was']} → {each['value']}")
         for each in preview["fields"]

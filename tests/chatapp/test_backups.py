@@ -170,7 +170,7 @@ def elsewhere(request, tmp_path):
     folder = with_key(tmp_path / "elsewhere").folder
     with ExitStack() as stack:
         url = stack.enter_context(Postgres()).url if request.param == "postgresql" else ""
-        yield Server(folder, DATABASE_URL=url or f"sqlite:///{folder}/countersign.sqlite3")
+        yield Server(folder, DATABASE_URL=url)
 
 
 def back_up_during_previews_and_a_queue(desk, file):
@@ -189,7 +189,8 @@ def back_up_during_previews_and_a_queue(desk, file):
     for chat in (previewing, queued):
         chat.post("stop")
     held.set()
-    previewing.rest(), queued.rest()
+    for chat in (previewing, queued):
+        chat.rest()
     site.service.answer = answer_to
     return previewing, queued
 

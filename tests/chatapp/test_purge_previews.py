@@ -140,7 +140,10 @@ def test_retention_leaves_a_call_that_someone_on_hold_has_signed_and_the_pages_s
     assert [each["id"] for each in site.client("reviewer").ok("GET", "/review/conversations?flag=held")["items"]] == [
         chat.id
     ]
-    assert "someone who decided a call in it is on hold" in visitor("reviewer").get(f"/review/{chat.id}").text
+    assert (
+        "someone who decided or commented on a call in it is on hold"
+        in visitor("reviewer").get(f"/review/{chat.id}").text
+    )
 
 
 def test_the_retention_preview_is_what_goes_and_gives_each_reason_for_staying(clerk, site, model, monkeypatch):
@@ -163,9 +166,9 @@ def test_the_retention_preview_is_what_goes_and_gives_each_reason_for_staying(cl
         "Tool calls": 0,
         "Files": 0,
         "Other audit entries, such as sign-ins": Entry.objects.filter(conversation="", erased_by__gt=0).count(),
-        "On hold, or with a call that someone on hold has decided": 1,
+        "On hold, or with a call that someone on hold has decided or commented on": 1,
         "With a call whose unknown outcome has not been settled": 1,
-        "With a turn under way": 1,
+        "With a turn under way, or a call that waits": 1,
     }
     assert len(kept()) == 3
 

@@ -226,6 +226,12 @@ def test_a_limited_reviewer_gets_nothing_of_other_peoples_calls_by_the_new_ways(
         assert (ledger(limited, query), bool(ledger(reviewer, query))) == (set(), True)
     for each in (*story.previews, *story.undos):
         assert browser.get(f"/review/tool-calls/{each}").status_code == 404
+    for client, expected in ((limited, set()), (reviewer, {"comment", "assertion"})):
+        lines = client.request("GET", "/review/users/signer/data.jsonl").text.splitlines()
+        assert {json.loads(line)["type"] for line in lines} & {"account", "comment", "assertion"} == {
+            "account",
+            *expected,
+        }
     path = f"/review/assertions/{Assertion.objects.first().pk}"
     assert limited.request("GET", path).status_code == 404
     assert list(json.loads(reviewer.ok("GET", path)["statement"])["calls"]) == [story.call]

@@ -11,18 +11,24 @@ from uuid import UUID
 
 from django.db import connection, connections, transaction
 from django.utils import timezone
+from django.utils.http import urlsafe_base64_encode
+from fido2 import cbor
+from fido2.cose import ES256
 
+from agents.tools.arguments import digest
 from agents.wording import Phrase
 from chatapp.accounts.models import Group, User
 from chatapp.audit import chain
 from chatapp.audit.models import Entry, Head
-from chatapp.calls.models import Approval, Batch, ToolCall
+from chatapp.calls.deciding.assertions import challenge_of, statement_of
+from chatapp.calls.models import Approval, Assertion, Batch, ToolCall
 from chatapp.calls.models.calls import milliseconds
 from chatapp.common.secrets import decrypt
 from chatapp.conversations.models import Conversation, LastUse, Message, SearchEntry, Turn
 from chatapp.conversations.words import words_of
 from chatapp.usage.models import ModelUse, ToolUse
 from chatapp.usage.sums import COUNTED, rows_of
+from tests.support.passkeys import Passkey
 
 MESSAGES_EACH = 10
 MODELS = {"glm-5.3": 1, "kimi-k3": 3, "deepseek-v4": 0.4}  # dollars for a million input tokens
@@ -67,7 +73,9 @@ class Rows:
 
 
 class History:
-    def __init__(self, users):
+    def __init__(self, users, *, signing=False):
+        """With `signing`, each refund has two previews, and each countersignature is made with a passkey."""
+        self.passkey = Passkey() if signing else None
         self.random, self.rows, self.tallies = random.Random(1), Rows(), defaultdict(Counter)
         groups = [Group.objects.get_or_create(name=name)[0] for name in ("support", "sales", "logistics", "legal")]
         self.users = [User.objects.create(username=f"user{n}") for n in range(users)]
@@ -154,6 +162,8 @@ class History:
             kind, signer, longest = stages[stage]
             decision = {"call_id": call.id, "user_id": signer.pk, "stage": stage, "approved": ran, "created_at": at}
             decision["waited_ms"] = self.random.randrange(longest)
+            if self.passkey and ran and stage == "countersign":
+                decision["assertion_id"] = self.assertion(signer, call)
             approvals.append(Approval(**decision))
             self.rows.add(Approval, **decision)
             tally.update({f"{kind}s": 1, f"{kind}_ms": decision["waited_ms"]})
@@ -172,6 +182,42 @@ class History:
                 conversation=str(conversation),
                 subject=str(call),
                 content=content,
+            )
+        if self.passkey and name == "refund_order":
+            for _each in range(2):
+                self.preview(call, row)
+
+    def assertion(self, signer, call):
+        statement = statement_of(signer, {call.id: call.digest}, self.id().hex)
+        options = {"challenge": urlsafe_base64_encode(challenge_of(statement)), "rpId": "localhost"}
+        signed = self.passkey.sign(options, "http://localhost")
+        proof = {
+            "credential_id": signed["id"],
+            "public_key": urlsafe_base64_encode(
+                cbor.encode(ES256.from_cryptography_key(self.passkey.key.public_key()))
+            ),
+            "client_data": signed["response"]["clientDataJSON"],
+            "authenticator_data": signed["response"]["authenticatorData"],
+            "signature": signed["response"]["signature"],
+            "passkey_name": "Laptop",
+        }
+        self.rows.add(
+            Assertion, digest=(pk := digest([statement, proof])), statement=statement, proof=proof, user_id=signer.pk
+        )
+        return pk
+
+    def preview(self, subject, subjects_row):
+        row = subjects_row | {"id": self.id(), "batch_id": self.id(), "preview_of_id": subject.id, "notice": None}
+        row |= {"name": TOOLS[0], "title": TOOLS[0], "level": "allow", "status": "succeeded"}
+        call, owner = ToolCall(**row), {"user_id": subject.user_id, "conversation_id": subject.conversation_id}
+        call.batch, call.decisions = Batch(id=call.batch_id), []
+        self.rows.add(Batch, id=call.batch_id, origin="preview", root_id=subject.batch_id, **owner)
+        self.rows.add(ToolCall, **row)
+        self.tallies[ToolUse, call.created_at.date(), call.name, call.user_id].update(previews=1)
+        about = {"owner": call.user_id, "conversation": str(call.conversation_id), "subject": str(call)}
+        for step in ("approved", "running", "succeeded"):
+            self.entry(
+                at=call.created_at, action=f"call.{step}", **about, content=json.dumps({"row": call.fingerprint()})
             )
 
     def entry(self, **row):

@@ -1,4 +1,4 @@
-"""A payment desk whose calls have all that a reviewer can be shown: previews, quorums, delegates, comments and undos."""
+"""A payment desk whose calls have all that a reviewer is shown: previews, quorums, delegates, comments and undos."""
 
 import json
 from copy import copy
@@ -28,7 +28,7 @@ def user(name):
 
 
 class Desk:
-    """Above 500, `pay` needs two passkeys of finance: the signer's, and that of the deputy, who stands in for `away`."""
+    """Above 500, `pay` needs two passkeys of finance: the signer's, and the deputy's, who stands in for `away`."""
 
     def __init__(self, site):
         self.site, self.order = site, {"total": 1000, "refunded": 0, "secret": "not shown"}
@@ -93,7 +93,7 @@ class Desk:
         return self.reaches(call.id, "pending")["id"]
 
     def play(self):
-        """One payment, to an account from a file. Its preview changes, it outlives its turn, and a second undo works."""
+        """A payment to an account from a file. Its preview changes, it outlives its turn, and its second undo runs."""
         model = self.site.model
         model.script(answer("Hello."), calls(("pay", PAYMENT)), answer("It waits."), answer("It was undone."))
         file = self.clerk.request("POST", "/files", files={"file": ("invoice.txt", f"Pay {IBAN}".encode())}).json()

@@ -45,7 +45,10 @@ OUTCOMES = {
 KINDS = {
     "": (_("all but previews"), NOT_A_PREVIEW),
     "undo": (_("undos"), Q(undoes__isnull=False)),
-    "undone": (_("undone calls"), Q(undone=True)),
+    "undone": (
+        _("undone calls"),
+        Q(undone=True, pk__in=ToolCall.objects.filter(undoes__isnull=False).values("undoes")),
+    ),
     "preview": (_("previews"), Q(preview_of__isnull=False)),
     "all": (_("all"), Q()),
 }
@@ -251,7 +254,10 @@ class CallFilters(Filters):
         return super().condition({"kind": ""} | given)
 
     def by_kind(self, kind: str) -> Q:
-        return KINDS[kind][1]
+        condition = KINDS[kind][1]
+        if kind in ("preview", "undo") and are_few(rows := self.rows.filter(condition)):
+            return Q(pk__in=rows.values("pk"))  # or the planner would walk the whole list to fill a page
+        return condition
 
     def by_batch(self, pk: object) -> Q:
         return Q(batch=pk)

@@ -7,7 +7,7 @@ from typing import Any
 
 from allauth.mfa.models import Authenticator
 from allauth.usersessions.models import UserSession
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from chatapp.accounts.models import Delegation, User
 from chatapp.audit.models import Entry
@@ -37,7 +37,8 @@ ACCOUNT = (
 )
 
 
-def all_of(user: User) -> Iterator[list[Row]]:
+def all_of(user: User, visible: QuerySet[User]) -> Iterator[list[Row]]:
+    """It leaves out their comments and assertions on the calls of anyone who is not among the `visible`."""
     groups = {name: [group.name for group in getattr(user, name).all()] for name in ("groups", "delegate_for")}
     yield [{"type": "account", **{name: getattr(user, name) for name in ACCOUNT}, **groups}]
     yield typed("token", user.tokens.values("name", "scopes", "created_at", "expires_at"))
@@ -57,7 +58,7 @@ def all_of(user: User) -> Iterator[list[Row]]:
     yield from calls_of(ToolCall.objects.filter(user=user, conversation_id=None))
     yield from contexts_of(Batch.objects.filter(user=user, conversation_id=None))
     yield from files_of(user)
-    yield from as_signer(user)
+    yield from as_signer(user, visible)
     notifications = Notification.objects.filter(user=user)
     yield from typed_in_batches("notification", notifications, "call", "topic", "channel", "due_at")
     for kind, model in (("model_use", ModelUse), ("tool_use", ToolUse)):
@@ -74,15 +75,16 @@ def authenticator(row: Authenticator) -> Row:
     return {"created_at": row.created_at, "last_used_at": row.last_used_at, "kind": row.type, "name": name}
 
 
-def as_signer(user: User) -> Iterator[list[Row]]:
+def as_signer(user: User, visible: QuerySet[User]) -> Iterator[list[Row]]:
     """What they have added to other people's calls, without those calls."""
     decided = ("call", "approved", "reason", "created_at", "signed_for", "on_behalf_of__username", "assertion")
     yield from typed_in_batches("signature", Approval.objects.filter(user=user, stage="countersign"), *decided)
     delegated = ("call", "approved", "created_at", "signed_for", "user__username")
     yield from typed_in_batches("delegated_signature", Approval.objects.filter(on_behalf_of=user), *delegated)
-    comments = Comment.objects.filter(user=user).exclude(call__user=user)
+    comments = Comment.objects.filter(user=user, call__user__in=visible).exclude(call__user=user)
     yield from typed_in_batches("comment", comments, "call", "text", "created_at")
-    assertions = Assertion.objects.filter(user=user)
+    unseen = Approval.objects.filter(assertion=OuterRef("pk")).exclude(call__user__in=visible)
+    assertions = Assertion.objects.filter(~Exists(unseen), user=user)
     yield from typed_in_batches("assertion", assertions, "digest", "statement", "proof", size=LONG_ROWS)
 
 

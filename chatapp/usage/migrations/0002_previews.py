@@ -5,6 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
+        ("conversations", "0007_calls_stand_alone"),  # which fills this table
         ("usage", "0001_initial"),
     ]
 
