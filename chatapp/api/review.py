@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from django.core.cache import cache
+from django.db.models import QuerySet
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils.http import content_disposition_header
@@ -119,7 +120,7 @@ def review_conversation(request: ApiRequest, id: UUID, before: UUID | None = Non
 
 @router.get("/conversations/{uuid:id}/branches.jsonl")
 def every_branch(request: ApiRequest, id: UUID) -> HttpResponseBase:
-    """The conversation, and then each message of every branch."""
+    """The conversation, each message of every branch, and then its previews, undos and signers' context."""
     conversation = reviewer_or_404(request.auth).read(id)
     return exports.streamed(
         exports.as_lines(personal_data.of_conversation(conversation)), "jsonl", f"conversation-{id}"
@@ -145,6 +146,13 @@ def settle(request: ApiRequest, id: UUID, body: Body[NewSettlement]) -> ToolCall
     return call_shape(actions.settle(viewer, id, Settlement(body.settlement), body.note, body.seen))
 
 
+@router.get("/assertions/{digest}")
+def read_assertion(request: ApiRequest, digest: str) -> dict[str, Any]:
+    """What a passkey signed, and a `proof` that anyone can check. The challenge is the statement's SHA-256."""
+    found = reviewer_or_404(request.auth).read_assertion(clean(digest))
+    return {"digest": found.digest, "user": found.user.username, "statement": found.statement, "proof": found.proof}
+
+
 @router.get("/messages/{uuid:id}/request")
 def read_request(request: ApiRequest, id: UUID) -> dict[str, Any]:
     """The `body` that the provider was sent for this response, and whether it is `verified` against its digest."""
@@ -167,10 +175,11 @@ def read_file(request: ApiRequest, id: UUID, picture: bool = False) -> HttpRespo
 @router.get("/users/{username}/data.jsonl")
 def export_user(request: ApiRequest, username: str) -> HttpResponseBase:
     """All that is stored of one user."""
-    return data_of(request, reviewer_or_404(request.auth).person(clean(username)))
+    viewer = reviewer_or_404(request.auth)
+    return data_of(request, viewer.person(clean(username)), viewer.users)
 
 
-def data_of(request: ApiRequest, user: User) -> HttpResponseBase:
+def data_of(request: ApiRequest, user: User, visible: QuerySet[User]) -> HttpResponseBase:
     try:
         check_job_rate(asker := request.auth.user)
     except TooMany as refusal:
@@ -178,7 +187,7 @@ def data_of(request: ApiRequest, user: User) -> HttpResponseBase:
             raise
         return render(request, "problem.html", {"detail": refusal}, status=refusal.status)  # a person followed a link
     record(asker.username, "user.exported", f"user:{user.pk} {user}", About(user.pk), credential=request.auth)
-    return exports.streamed(exports.as_lines(personal_data.all_of(user)), "jsonl", user.username)
+    return exports.streamed(exports.as_lines(personal_data.all_of(user, visible)), "jsonl", user.username)
 
 
 @router.get("/audit/head")
