@@ -14,6 +14,7 @@ from agents.wording import Phrase, joined
 from chatapp.audit.chain import SYSTEM
 from chatapp.audit.versions import Config
 from chatapp.calls import previews, running
+from chatapp.calls.cards import card_state
 from chatapp.calls.intake import Wanted, add_batch, no_such_tool
 from chatapp.calls.judging.assessment import Assessment, assess
 from chatapp.calls.judging.facts import Facts, policy_of
@@ -109,6 +110,7 @@ def may_start(facts: Facts, call: ToolCall) -> bool:
 
 
 def enter(locked: LockedCalls, call: ToolCall, found: Assessment) -> None:
+    before = card_state(call)
     vars(call).update(found.columns)
     if call.tool_id not in cached.tools(locked.config):
         call.tool_id = None
@@ -122,7 +124,7 @@ def enter(locked: LockedCalls, call: ToolCall, found: Assessment) -> None:
     elif found.stage in WAITING and call.preview_of_id:
         why = Phrase("A preview runs only if it needs no approval, and its user is connected.")
         locked.end_unrun(call, CallStatus.BLOCKED, joined([found.reason, why]))
-    elif found.stage in WAITING or found.stage != call.status:
+    elif found.stage in WAITING or found.stage != call.status or card_state(call) != before:
         locked.move(call, found.stage)
 
 

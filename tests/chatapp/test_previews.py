@@ -153,3 +153,16 @@ def test_a_preview_is_taken_though_its_tool_is_not_picked_and_a_watcher_sees_wha
         decide_all(clerk, chat.send().rest().calls)
         assert [call["preview"]["status"] for call in chat.rest().calls] == ["succeeded"] * 2
         watcher.read_until(lambda: watcher.view == chat.snapshot())
+
+
+def test_the_record_verifies_while_a_call_whose_verdict_has_changed_takes_its_last_preview(site, ask, shop, clerk):
+    site.apply("[tools.refund]\nmax_parallel = 1")
+    shop.holds_writes, chat = True, ask(1, 2)
+    decide_all(clerk, chat.calls)
+    until(lambda: shop.service.held)
+    site.rule("true", "ask")
+    shop.holds_writes, shop.replies["order"] = False, Response([Event()])
+    shop.service.release()
+    until(lambda: len(shop.paths("order")) == 4)
+    assert list(integrity.verify())
+    chat.post("stop").rest()

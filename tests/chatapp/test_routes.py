@@ -7,8 +7,9 @@ import re
 from django.db import transaction
 from django.urls import URLResolver, get_resolver
 
+from chatapp.accounts.models import User
 from chatapp.api.root import api
-from chatapp.calls.models import Image
+from chatapp.calls.models import Approval, Assertion, Image
 from chatapp.catalog.models import Tool, Toolset
 from tests.support.pages import visitor
 from tests.support.site import REFUND
@@ -63,7 +64,7 @@ ROUTES = [
     (
         {"reviewer"},
         """/review/{conversation} /review/requests/{message} /api/review/conversations/{conversation}
-        /review/tool-calls/{call}
+        /review/tool-calls/{call} /api/review/assertions/{assertion}
         /api/review/conversations/{conversation}/branches.jsonl POST:/api/review/conversations/{conversation}/mark
         POST:/api/review/conversations/{conversation}/notes POST:/api/review/tool-calls/{call}/settlement
         /api/review/messages/{message}/request /api/review/files/{file} /api/review/users/{clerk}/data.jsonl""",
@@ -140,7 +141,10 @@ def test_each_visitor_gets_in_only_where_they_should(clerk, site, model):
     values = {"conversation": chat.id, "message": call["message"], "call": call["id"], "file": file}
     values |= {"tool": Tool.objects.get(name="refund").pk, "toolset": Toolset.objects.get().pk, "pk": 1}
     values |= {"image": Image.objects.create(call_id=call["id"], media_type="image/png", data=b"").pk}
-    values |= {word: word for word in ("md", "csv", "clerk", "uidb64", "token")}
+    signer = User.objects.get(username="signer")
+    signed = Assertion.objects.create(digest="d", statement="{}", proof={"passkey_name": ""}, user=signer)
+    Approval.objects.create(call_id=call["id"], user=signer, assertion=signed, stage="countersign", approved=True)
+    values |= {"assertion": signed.pk} | {word: word for word in ("md", "csv", "clerk", "uidb64", "token")}
     BODIES["decisions"] = {"decision": "deny", "calls": [{"id": call["id"], "digest": call["digest"]}]}
     BODIES["challenge"] = {"calls": BODIES["decisions"]["calls"]}
     BODIES["withdrawals"] = BODIES["seen"] = {"calls": [call["id"]]}

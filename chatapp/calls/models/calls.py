@@ -65,7 +65,7 @@ CALL_FACTS = (
 )
 APPROVAL_FACTS = ("user_id", "stage", "signed_for", "credential", "approved", "reason", "created_at", "waited_ms")
 # These count only where a row has any of them, so that the fingerprints in the record stay true.
-RARER_CALL_FACTS = ("preview_of_id", "preview_digest", "undoes_id", "undone")
+RARER_CALL_FACTS = ("summary", "traces", "repeated_at", "shown_preview", "preview_of_id", "undoes_id", "undone")
 RARER_APPROVAL_FACTS = ("preview_digest", "on_behalf_of_id", "assertion_id", "files")
 STILL_WAITING = (
     "This call has not run yet. The user has approved it, and it waits for a countersignature. "
@@ -219,6 +219,10 @@ class ToolCall(Tracked):
     @property
     def preview_digest(self) -> str:
         return self.preview.digest if self.preview else ""
+
+    @property
+    def shown_preview(self) -> list[str | None] | None:
+        return [shown.digest, shown.earlier, str(shown.notice)] if (shown := self.preview) else None
 
     @property
     def about(self) -> About:
