@@ -59,6 +59,7 @@ class Case:
     picks_destination: bool = False  # the model decides where the call goes
     standing: bool = False  # the user has said not to be asked again
     rules: Sequence[RuleResult] = ()
+    twin_waiting: bool = False  # an identical call of an earlier response may yet start
     is_undo: bool = False
     preview_changed: bool = False  # since the call was first shown
     repeats_elsewhere: bool = False  # an identical call has started in the last day, whoever made it
@@ -233,6 +234,8 @@ def circumstance_steps(case: Case) -> list[Step]:
         )
     elif case.twin_ahead and not case.read_only:
         warnings.append(Phrase("An identical call comes earlier in this reply. This would repeat it."))
+    elif case.twin_waiting and not case.read_only:
+        warnings.append(Phrase("An identical call is still waiting in this conversation. This would repeat it."))
     if case.preview_changed:
         warnings.append(Phrase("The preview has changed since this call was first shown."))
     steps = [Step(words, Level.ASK, warning=True) for words in warnings]

@@ -3,15 +3,16 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from agents.text import shorten
 from agents.tools.base import Arguments
 from agents.tools.destinations import is_address
 
-MAX_DETAILS = 20  # that are looked for in one call
+MAX_DETAILS = 20  # that are looked for in one call, and half as many in one argument
 MAX_CHARACTERS = 2000  # of a detail
 MIN_CHARACTERS = 5  # a shorter one would be found anywhere
 
@@ -47,6 +48,7 @@ class Trace(NamedTuple):
 class Content:
     source: str
     text: str
+    answers: dict[tuple[str, bool], bool] = field(default_factory=dict)  # a batch asks for one host many times
 
     @cached_property
     def folded(self) -> str:
@@ -57,10 +59,16 @@ class Content:
         return pack(self.folded)
 
     def has(self, text: str, *, exact: bool) -> bool:
+        if (text, exact) not in self.answers:
+            self.answers[text, exact] = self.search(text, exact=exact)
+        return self.answers[text, exact]
+
+    def search(self, text: str, *, exact: bool) -> bool:
         if not exact:
             return pack(text) in self.packed
-        whole = rf"(?<![\w.+-]){re.escape(text)}(?!\.?[\w-])"  # ana@example.com is not in ana@example.com.br
-        return text in self.folded and bool(re.search(whole, self.folded))
+        whole = rf"{re.escape(text)}(?!\.?[\w-])"  # ana@example.com is not in ana@example.com.br
+        starts = (found.start() for found in re.finditer(whole, self.folded)) if text in self.folded else ()
+        return any(not re.match(r"[\w.+-]", self.folded[start - 1 : start]) for start in starts)
 
 
 def fold(text: str) -> str:
@@ -74,8 +82,8 @@ def pack(text: str) -> str:
 def details_in(arguments: Arguments) -> list[Detail]:
     found = (
         Detail(argument, text, exact)
-        for argument, value in arguments.items()
-        for text, exact in parts_of(value, argument)
+        for argument, value in sorted(arguments.items(), key=lambda each: not is_recipient(each[0]))
+        for text, exact in islice(parts_of(value, argument), MAX_DETAILS // 2)
         if len(pack(text)) >= MIN_CHARACTERS
     )
     return list(dict.fromkeys(found))[:MAX_DETAILS]

@@ -1,6 +1,6 @@
 """The API for the inbox: the calls that wait for one's signature, one's own that wait, and those one has decided."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -127,8 +127,8 @@ def in_order(calls: QuerySet[ToolCall], user: User, filters: Filters) -> QuerySe
     if filters.cursor:
         try:
             time, _between, pk = filters.cursor.partition("_")
-            at, last = datetime.fromisoformat(time), UUID(pk)
-        except ValueError:
+            at, last = datetime.fromisoformat(time).astimezone(UTC), UUID(pk)
+        except (ValueError, OverflowError):
             raise Invalid(_("This cursor is not one that the list gave.")) from None
         calls = calls.filter(Q(**{f"{column}__{beyond}": at}) | Q(**{column: at, f"pk__{beyond}": last}))
     return calls.order_by(sign + column, f"{sign}pk")

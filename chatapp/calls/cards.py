@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from agents.policy import Level
 from agents.tools.arguments import digest
@@ -81,10 +81,13 @@ def refresh_beside(locked: LockedCalls, changed: list[ToolCall]) -> bool:
         if call.original_arguments:
             arguments |= {call.arguments_digest, digest(json.loads(call.original_arguments))}
     summed = {tool_id for tool_id, _path, _everyone in totals.needed(locked.config)}
-    tools = {call.tool_id for call in locked.recounted if call.batch_id == batch_id and call.tool_id in summed}
+    tools: set[int | None] = {
+        call.tool_id for call in locked.recounted if call.batch_id == batch_id and call.tool_id in summed
+    }
     due = set[UUID]()
-    repeats = waiting_with(batch_id, arguments, set()) if arguments else []
-    for affected in (repeats, waiting_with(batch_id, set(), tools) if tools else []):
+    # Only calls of the same tools are judged: it is too late in the transaction to lock another's totals.
+    repeats = waiting_with(batch_id, {call.tool_id for call in writes}, arguments) if arguments else []
+    for affected in (repeats, waiting_of(batch_id, tools) if tools else []):
         if len(affected) <= REFRESHED_WITH_A_DECISION:
             due.update(affected)
         else:
@@ -114,7 +117,14 @@ def mark_outdated(calls: QuerySet[ToolCall]) -> None:
     calls.update(judged_under=OUTDATED)
 
 
-@prepared
-def waiting_with(batch_id: UUID, arguments: set[str], tool_ids: set[int]) -> QuerySet[ToolCall, UUID]:
-    calls = in_batch(batch_id, WAITING).filter(Q(arguments_digest__in=arguments) | Q(tool__in=tool_ids))
+def judged_waiting(batch_id: UUID, tool_ids: set[int | None]) -> QuerySet[ToolCall, UUID]:
+    calls = in_batch(batch_id, WAITING).filter(tool__in=tool_ids)
     return calls.exclude(judged_under=OUTDATED).values_list("pk", flat=True)
+
+
+waiting_of = prepared(judged_waiting)
+
+
+@prepared
+def waiting_with(batch_id: UUID, tool_ids: set[int | None], arguments: set[str]) -> QuerySet[ToolCall, UUID]:
+    return judged_waiting(batch_id, tool_ids).filter(arguments_digest__in=arguments)

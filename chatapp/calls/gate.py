@@ -22,7 +22,7 @@ from chatapp.calls.loading import calls_with_ids, take_in
 from chatapp.calls.locking import locked_calls, saving
 from chatapp.calls.models import UNSTARTED, WAITING, Batch, CallStatus, ToolCall
 from chatapp.calls.models.calls import NEW
-from chatapp.calls.queues import Queues, place_of
+from chatapp.calls.queues import Queue, Queues, place_of
 from chatapp.calls.transitions import Caller, LockedCalls
 from chatapp.catalog import cached
 from chatapp.catalog.secrets import secrets_for
@@ -64,14 +64,16 @@ def advance(locked: LockedCalls, calls: Sequence[ToolCall] = ()) -> None:
     """
     queues, judged = Queues(locked), set[UUID]()
     while True:
-        previewed = previews.deliver(locked)
+        previewed = previews.deliver(locked, queues)
         if not (due := [*previewed, *calls] or [call for call in queues.next_calls() if call.id not in judged]):
             return
         judged.update(call.id for call in due)
-        calls = previews.request(locked, take_on(locked, queues, due, {call.id for call in previewed}))
+        calls = previews.request(locked, take_on(locked, queues, due, previewed))
 
 
-def take_on(locked: LockedCalls, queues: Queues, calls: list[ToolCall], just_previewed: set[UUID]) -> list[ToolCall]:
+def take_on(
+    locked: LockedCalls, queues: Queues, calls: list[ToolCall], previewed: Mapping[ToolCall, datetime | None]
+) -> list[ToolCall]:
     """Judges calls afresh, in order, and moves each. Gives those that need a preview.
 
     A started call is stored as running before its tool is called, and is never started again.
@@ -81,13 +83,9 @@ def take_on(locked: LockedCalls, queues: Queues, calls: list[ToolCall], just_pre
         steps, lines = [], queues.of(calls)
         for call in calls:
             found, queue = assess(facts, call), lines[call.batch_id, call.tool_id]
-            key, action = str(found.columns.get("preview_key", "")), Action.WAIT
-            if found.stage == CallStatus.PREVIEWING and not call.batch.stop_requested:
-                action = Action.PREVIEW
-            elif found.stage == CallStatus.APPROVED and may_start(facts, call) and queue.admits(call.position, key):
-                action = Action.PREVIEW if key and call.id not in just_previewed else Action.START
+            action = action_for(facts, queue, call, found, previewed.get(call))
             status = CallStatus.RUNNING if action is Action.START else found.stage
-            queue.put(place_of(call, status)._replace(is_previewing=action is Action.PREVIEW, preview_key=key))
+            queue.put(place_of(call, status)._replace(is_previewing=action is Action.PREVIEW))
             facts.expect(call, status)
             steps.append((call, found, action))
         return steps
@@ -104,9 +102,20 @@ def take_on(locked: LockedCalls, queues: Queues, calls: list[ToolCall], just_pre
     return [call for call, _found, action in steps if action is Action.PREVIEW]
 
 
-def may_start(facts: Facts, call: ToolCall) -> bool:
-    """If it may not for now, the sweep brings it to the gate again."""
-    return tasks.taking_work() and not call.batch.stop_requested and call.tool_id not in facts.totals.incomplete
+def action_for(facts: Facts, queue: Queue, call: ToolCall, found: Assessment, previewed_at: datetime | None) -> Action:
+    """`previewed_at` is when its preview began, if that has just come in. One that must wait comes here again."""
+    key = str(found.columns.get("preview_key", ""))
+    if call.batch.stop_requested or found.stage not in (CallStatus.PREVIEWING, CallStatus.APPROVED):
+        return Action.WAIT
+    if found.stage == CallStatus.PREVIEWING:
+        return Action.PREVIEW
+    if not tasks.taking_work() or call.tool_id in facts.totals.incomplete:
+        return Action.WAIT
+    if not queue.admits(call.position, key) or key in facts.keys_in_use:
+        return Action.WAIT
+    if key and not (previewed_at and facts.is_untouched(key, since=previewed_at)):
+        return Action.PREVIEW
+    return Action.PREVIEW if key and min(queue.previewing, default=call.position) < call.position else Action.START
 
 
 def enter(locked: LockedCalls, call: ToolCall, found: Assessment) -> None:

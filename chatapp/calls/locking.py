@@ -70,13 +70,14 @@ def saving(locked: LockedCalls) -> Iterator[LockedCalls]:
 
 
 def follow_undos(locked: LockedCalls) -> None:
-    """A call is shown with its undo, so it changes with that. It is `undone` for as long as that took effect."""
+    """A call is shown with its undo, so it changes with that. It is `undone` while any of its undos took effect."""
     for undo in [call for call in locked.changed.values() if call.undoes_id]:
         call = undo.undoes
         assert call
         locked.unsaved[call.id] = locked.changed[call.id] = call
-        if undo.took_effect != call.undone and (undo.took_effect or undo.id == call.undo_id):
-            call.undone = undo.took_effect
+        others = ToolCall.objects.filter(undoes=call).exclude(pk=undo.id) if call.undone else ()
+        if any(each.took_effect for each in [undo, *others]) != call.undone:
+            call.undone = not call.undone
             locked.note(call, "undone", undo=undo, undone=call.undone, row=call.fingerprint())
 
 

@@ -4,20 +4,26 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime, timedelta
 from uuid import UUID
+
+from django.utils import timezone
 
 from agents.policy import Level
 from agents.previews import MAX_CHARACTERS, Unshowable, shown_part
 from agents.rules.links import InvalidLink
-from agents.tools.arguments import canonical
+from agents.tools.arguments import canonical, digest
 from agents.wording import Phrase
 from chatapp.calls.intake import Wanted, add_batch, batch_beside
 from chatapp.calls.judging.facts import policy_of
+from chatapp.calls.loading import calls_with_ids, take_in
 from chatapp.calls.models import OPEN, UNSTARTED, CallStatus, Origin, Preview, ToolCall
 from chatapp.calls.models.calls import NEW
+from chatapp.calls.queues import Queues
 from chatapp.calls.transitions import LockedCalls
 
 MAX_SECONDS = 15  # of one preview, whatever its tool's own limit
+FRESH = timedelta(seconds=MAX_SECONDS)  # a last preview may wait so long for those before it
 
 
 def request(locked: LockedCalls, subjects: Sequence[ToolCall]) -> list[ToolCall]:
@@ -44,19 +50,40 @@ def wanted_for(locked: LockedCalls, subject: ToolCall) -> Wanted:
     return Wanted(policy.preview.tool, canonical(arguments), preview_of=subject)
 
 
-def deliver(locked: LockedCalls) -> list[ToolCall]:
-    """Gives each preview that has ended to its subject, and gives those subjects, in order."""
-    subjects = []
-    for call in list(locked.changed.values()):
-        subject = call.preview_of if call.preview_of_id and call.status not in (NEW, *OPEN) else None
-        if subject and subject.preview_call_id == call.id and subject.status in UNSTARTED:
-            policy = policy_of(locked.config, subject.user_id, subject.tool_id)
-            show = policy.preview.show if policy and policy.preview else ()
-            subject.preview = following(subject.preview, replace(outcome_of(call, show), key=subject.preview_key))
-            subject.preview_call = None
-            locked.note(subject, "previewed", preview=call, shown=subject.preview.digest, row=subject.fingerprint())
-            subjects.append(subject)
-    return sorted(subjects, key=lambda subject: subject.position)
+def deliver(locked: LockedCalls, queues: Queues) -> dict[ToolCall, datetime | None]:
+    """Gives each preview that has ended to its subject. The last ones before a start go in their queue's order.
+
+    Gives those subjects, in order, each with the time at which its preview began, unless that is too old to start on.
+    """
+    ended = (call.preview_of for call in locked.changed.values() if call.preview_of_id and has_ended(call))
+    if not (touched := [subject for subject in ended if subject and subject.preview_call_id]):
+        return {}
+    subjects = [each for each in {*touched, *queues.previewing_beside(touched)} if each.status in UNSTARTED]
+    if unread := {each.preview_call_id for each in subjects if each.preview_call_id} - locked.calls.keys():
+        take_in(locked, calls_with_ids(unread))
+    delivered, held_up = {}, set[tuple[UUID, int | None]]()
+    for subject in sorted(subjects, key=lambda each: each.position):
+        assert subject.preview_call_id
+        call, queue = locked.calls[subject.preview_call_id], (subject.batch_id, subject.tool_id)
+        if subject.status == CallStatus.APPROVED and (queue in held_up or not has_ended(call)):
+            held_up.add(queue)
+        elif has_ended(call):
+            hand_over(locked, call, subject)
+            begun = call.started_at or call.finished_at
+            delivered[subject] = begun if call.finished_at and timezone.now() - call.finished_at < FRESH else None
+    return delivered
+
+
+def has_ended(call: ToolCall) -> bool:
+    return call.status not in (NEW, *OPEN)
+
+
+def hand_over(locked: LockedCalls, call: ToolCall, subject: ToolCall) -> None:
+    policy = policy_of(locked.config, subject.user_id, subject.tool_id)
+    show = policy.preview.show if policy and policy.preview else ()
+    taken = replace(outcome_of(call, show), key=digest([subject.preview_key, show]))
+    subject.preview, subject.preview_call = following(subject.preview, taken), None
+    locked.note(subject, "previewed", preview=call, shown=subject.preview.digest, row=subject.fingerprint())
 
 
 def outcome_of(call: ToolCall, show: Sequence[str]) -> Preview:

@@ -1,7 +1,7 @@
 """Whose turn it is to start. A batch's calls of one tool start in their order, `max_parallel` at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -38,20 +38,24 @@ class Queue:
     limit: int
     active: dict[int, str] = field(default_factory=dict)  # running, or taking their last preview; with its key
     waiting: dict[int, str] = field(default_factory=dict)  # with their status
+    previewing: set[int] = field(default_factory=set)  # of the active ones
 
     def put(self, place: Place) -> None:
         self.active.pop(place.position, None)
         self.waiting.pop(place.position, None)
-        if place.status == CallStatus.RUNNING or (place.status == CallStatus.APPROVED and place.is_previewing):
+        self.previewing.discard(place.position)
+        if place.status == CallStatus.APPROVED and place.is_previewing:
+            self.previewing.add(place.position)
+        if place.status == CallStatus.RUNNING or place.position in self.previewing:
             self.active[place.position] = place.preview_key
         elif place.status in IN_QUEUE:
             self.waiting[place.position] = place.status
 
     def admits(self, position: int, preview_key: str) -> bool:
-        """Two calls with the same preview take turns, since each may change what the other's shows."""
-        return position in self.active or (
+        """One whose preview an earlier call may change waits for that call's end."""
+        return (
             len(self.active) < self.limit
-            and not (preview_key and preview_key in self.active.values())
+            and not (preview_key and any(key == preview_key and at < position for at, key in self.active.items()))
             and min(self.waiting, default=position) >= position
         )
 
@@ -85,9 +89,16 @@ class Queues:
 
     def next_calls(self) -> list[ToolCall]:
         """Those whose turn has come, in the queues of the calls that have changed."""
+        return self.take(self.locked.changed.values(), Queue.next_positions)
+
+    def previewing_beside(self, calls: Iterable[ToolCall]) -> list[ToolCall]:
+        """Those in the queues of these calls that are taking their last preview."""
+        return self.take(calls, lambda queue: queue.previewing)
+
+    def take(self, calls: Iterable[ToolCall], choose: Callable[[Queue], Iterable[int]]) -> list[ToolCall]:
         positions = defaultdict[UUID, list[int]](list)
-        for (batch_id, _tool), queue in self.of(self.locked.changed.values()).items():
-            positions[batch_id] += queue.next_positions()
+        for (batch_id, _tool), queue in self.of(calls).items():
+            positions[batch_id] += choose(queue)
         stored = [call for batch_id, due in positions.items() if due for call in self.at(batch_id, due)]
         return take_in(self.locked, stored)
 
@@ -113,10 +124,11 @@ def stalled(now: datetime) -> list[tuple[UUID, UUID]]:
     for _pk, place in rows:
         queues[place.batch_id, place.tool_id].put(place)
     heads = {key: queue.next_positions() for key, queue in queues.items()}
+    in_use = {place.preview_key for _pk, place in rows if place.status == CallStatus.RUNNING} - {""}
     return [
         (place.batch_id, pk)
         for pk, place in rows
-        if place.position in heads[place.batch_id, place.tool_id]
+        if (place.position in heads[place.batch_id, place.tool_id] and place.preview_key not in in_use)
         or (place.status == CallStatus.PREVIEWING and not place.is_previewing)
     ]
 

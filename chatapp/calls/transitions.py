@@ -125,7 +125,9 @@ class LockedCalls:
         It judges first, and locks the record's head afterwards. Only if the version has changed does it judge again.
         """
         self.lock_totals()
-        if {each.tool_id for each in totals.recounted(self.unsaved.values())} & {call.tool_id for call in calls}:
+        recounted = {each.tool_id for each in totals.recounted(self.unsaved.values())}
+        used = {each.preview_key for each in self.unsaved.values() if each.started_at} - {""}
+        if any(call.tool_id in recounted or call.preview_key in used for call in calls):
             self.save()  # the facts are read from the database
         picked = {
             batch.id: None if batch.root_id else self.callers[batch.id].picked_tools()  # an administrator picked those

@@ -30,7 +30,7 @@ def news_for(change: Change) -> News:
     told = "".join(conversation.messages.filter(pk__in=branch_ids(conversation)).values_list("news", flat=True))
     paragraphs, source = set(told.split("\n\n")), ""
     lines = []
-    for call in ToolCall.objects.filter(pk__in=ids).order_by("created_at", "position"):
+    for call in ToolCall.objects.filter(pk__in=ids).select_related("undoes").order_by("created_at", "position"):
         if call.outlived and call.status not in OPEN and (line := outcome_of(call)) not in paragraphs:
             lines.append(line)
             if not call.trusted and call.status in (CallStatus.SUCCEEDED, CallStatus.FAILED):
@@ -49,14 +49,16 @@ def outcome_of(call: ToolCall) -> str:
 
 
 def later_news(call: ToolCall) -> Iterator[str]:
-    if call.settlement and not call.undoes_id:
+    if (undone := call.undoes) and call.started_at and call.finished_at:
+        yield (
+            f"[The user asked to undo the call of {undone.name} with {undone.arguments}, by a call of {call.name} with "
+            f"{call.arguments}. That has ended as {call.status} ({call.finished_at:%Y-%m-%d %H:%M:%S} UTC).]"
+        )
+    if call.settlement:
         yield (
             f"[About the earlier call of {call.name} with {call.arguments}, whose outcome was unknown. "
             f"{finding(call)} ({call.settled_at:%Y-%m-%d %H:%M:%S} UTC)]"
         )
-    if call.undone:
-        when = f"{call.started_at:%Y-%m-%d %H:%M:%S} UTC"
-        yield f"[The user has undone the call of {call.name} with {call.arguments}, which ran at {when}.]"
 
 
 @prepared

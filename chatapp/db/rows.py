@@ -107,7 +107,7 @@ def add_to(rows: Sequence[models.Model], key: tuple[str, ...]) -> None:
 def execute_for_each(statement: str, rows: Sequence[Sequence[Any]]) -> int:
     """Runs a statement with each row of parameters, and gives the number of rows that it changed.
 
-    PostgreSQL is sent them as one text. In psycopg's `executemany`, as in COPY, a session counts as active while it waits
+    PostgreSQL is sent them as one text. In `executemany`, as in COPY, a session counts as active while it waits
     for its client, so a node that froze there would keep its locks for good: see `limit_pauses`.
     """
     if not rows:

@@ -45,3 +45,10 @@ def test_an_account_is_found_however_either_side_spaces_it():
         digits = "".join(dice.choices("123456789", k=dice.randint(9, 20)))
         one, other = ("".join(digit + dice.choice(["", "", " ", "-"]) for digit in digits) for _ in range(2))
         assert (len(traced({"account": one}, f"Pay {other}!")), traced({"account": one}, other, digits)) == (1, [])
+
+
+def test_many_addresses_in_a_note_do_not_hide_the_account():
+    note = " ".join(f"person{number}@example.com" for number in range(50))
+    assert traced({"note": note, "memo": "NL91ABNA0417164300"}, "NL91ABNA0417164300") == [
+        ("memo", "NL91ABNA0417164300")
+    ]

@@ -32,7 +32,7 @@ EVERYONE = ["clerk", "signer", "colleague"]
 
 
 class Desk(RuleBasedStateMachine):
-    """It keeps its own account of the policy, of the order, and of who said yes to what, and holds each start against it.
+    """It keeps its own account of the policy, the order and who said yes to what, and holds each start against it.
 
     The service holds each write until `finish`, and answers a preview at once.
     """

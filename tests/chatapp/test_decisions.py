@@ -5,14 +5,19 @@ from uuid import uuid4
 
 import pytest
 
+from chatapp.accounts.credentials import Credential
 from chatapp.accounts.models import Group, User
 from chatapp.audit.models import Entry
+from chatapp.calls.deciding import decisions
+from chatapp.calls.judging import totals
 from chatapp.calls.models import Approval, Notification, ToolCall
 from chatapp.calls.trying import try_tool
+from chatapp.conversations.actions import create_conversation
 from chatapp.conversations.models import Conversation, SearchEntry
 from chatapp.permissions.models import Rule
 from chatapp.review import integrity
 from chatapp.review.privacy import retention
+from chatapp.turns import actions
 from tests.support.pages import visitor
 from tests.support.peers import DROP, Response, Service
 from tests.support.reviewing import backdate, press
@@ -175,3 +180,16 @@ def test_erasing_its_user_cancels_and_purges_a_tried_call(tried):
     retention.erase_user(User.objects.get(username="clerk"))
     assert (ToolCall.objects.count(), Entry.objects.filter(content__contains="Zq9").count()) == (0, 0)
     assert list(integrity.verify())
+
+
+def test_a_decision_locks_no_tools_totals_once_it_holds_the_record(site, node, model, monkeypatch):
+    site.tool("note")
+    model.script(calls(*((name, {"order_id": "A0", "amount": 1}) for name in ("refund", "note"))))
+    clerk, taken = User.objects.get(username="clerk"), []
+    actions.send(clerk, create_conversation(clerk, {}).id, actions.Question("Go."))
+    node.settle()
+    monkeypatch.setattr(totals, "lock", lambda tool_ids: taken.extend(filter(None, tool_ids)))
+    call = ToolCall.objects.get(name="refund")
+    decisions.decide(Credential(clerk), {call.id: decisions.Decision(True)})
+    node.settle()
+    assert set(taken) == {call.tool_id}

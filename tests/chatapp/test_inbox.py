@@ -55,7 +55,8 @@ def test_it_lists_all_the_oldest_first_in_pages_and_filters(site, signer, ask, c
     assert [amounts(signer, each) for each in ("user=Colleague", "q=a149", "tool=other")] == [[900], [750], []]
     assert signer.ok("GET", "/approvals?q=nothing")["users"] == ["clerk", "colleague"]
     assert (amounts(clerk, "own=true"), amounts(clerk), amounts(signer, "own=true")) == (first, [], [])
-    assert signer.request("GET", "/approvals?cursor=nonsense").status_code == 422
+    for cursor in ("nonsense", f"9999-12-31T23:59:59-23:00_{'0' * 32}"):
+        assert signer.request("GET", f"/approvals?cursor={cursor}").status_code == 422
 
 
 def test_the_history_has_the_latest_decision_first_with_its_outcome_and_no_result(signer, ask, clerk):

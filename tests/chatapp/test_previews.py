@@ -4,9 +4,11 @@ import json
 from threading import Event
 
 import pytest
+from django.db import transaction
 from django.utils import timezone
 
 from chatapp.calls.models import ToolCall
+from chatapp.catalog.models import Tool
 from chatapp.review import integrity
 from tests.support.peers import Response, json_response
 from tests.support.server import until
@@ -166,3 +168,75 @@ def test_the_record_verifies_while_a_call_whose_verdict_has_changed_takes_its_la
     until(lambda: len(shop.paths("order")) == 4)
     assert list(integrity.verify())
     chat.post("stop").rest()
+
+
+def on_one_order(*amounts):
+    return calls(*(("refund", {"order_id": "A0", "amount": amount}) for amount in amounts))
+
+
+def delay_previews(shop, which):
+    """The shop reads at once, and its answer is held."""
+    hold = Event()
+
+    def answer(seen):
+        reply = shop.answer(seen)
+        return Response([hold, *reply.parts]) if seen.path.endswith("/order") and which(seen) else reply
+
+    shop.service.answer = answer
+    return hold
+
+
+def previews_ended():
+    return ToolCall.objects.exclude(preview_of=None).exclude(finished_at=None).count()
+
+
+def test_no_call_starts_on_a_preview_that_began_before_another_call_changed_the_order(site, shop, clerk, model):
+    site.permit("refund", "allow", group="support")
+    site.rule("args.amount > preview.total - preview.refunded", "deny")
+    hold = delay_previews(shop, lambda seen: len(shop.paths("order")) == 1)
+    model.script(on_one_order(600), on_one_order(700), answer(), answer())
+    slow = clerk.chat().send()
+    until(lambda: shop.service.held)
+    assert site.client("colleague").ask().statuses == ["succeeded"]
+    hold.set()
+    assert (slow.rest().statuses, shop.refunded) == (["blocked"], {"A0": 700})
+
+
+def test_calls_on_one_order_take_turns_across_conversations(site, shop, clerk, model):
+    site.rule("true")
+    model.script(on_one_order(600), on_one_order(700), answer())
+    one, two = clerk.ask().approve(), site.client("colleague").ask().approve()
+    decide_all(site.client("signer"), one.calls + two.calls).raise_for_status()
+    assert sorted(one.rest().statuses + two.rest().statuses) == ["pending", "succeeded"]
+
+
+def test_calls_start_in_their_order_whichever_preview_comes_first(ask, shop, clerk):
+    chat, hold = ask(1, 2, 3), delay_previews(shop, lambda seen: "/A0/" in seen.path and len(shop.paths("order")) > 3)
+    decide_all(clerk, chat.calls)
+    until(lambda: previews_ended() == 5)
+    assert chat.statuses == ["approved"] * 3
+    hold.set()
+    assert (chat.rest().statuses, previews_ended()) == (["succeeded"] * 3, 6)
+
+
+def test_renaming_the_previews_tool_voids_no_approval(site, ask):
+    site.rule("true")
+    [seen] = (chat := ask(1).approve()).calls
+    with transaction.atomic():
+        (tool := Tool.objects.get(name="order")).name = "look_up"
+        tool.save()
+    site.client("signer").decide(seen, digest=seen["digest"]).raise_for_status()
+    assert chat.rest().statuses == ["succeeded"]
+
+
+@pytest.mark.parametrize(("source", "status"), [("args.items.map(k, k)", "pending"), ("MAP", "blocked")])
+def test_a_link_that_goes_through_a_map_does_not_preview_for_ever(site, shop, clerk, model, source, status):
+    source = source.replace("MAP", " + ".join(f"args.items.map(k, k)[{number}]" for number in range(9)))
+    loose = {"type": "object", "required": ["order_id"], "properties": {"order_id": {}}, "additionalProperties": True}
+    site.tool("order", "allow", loose, method="GET")
+    site.tool("restock", "ask", loose)
+    site.apply(
+        f"""[tools.restock]\npreview = {{ tool = "order", arguments = {{ order_id = "'A0'", all = "{source}" }} }}"""
+    )
+    model.script(calls(("restock", {"order_id": "A0", "items": dict.fromkeys("abcdefghij", 1)})), answer())
+    assert clerk.ask().statuses == [status]

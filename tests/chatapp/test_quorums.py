@@ -4,14 +4,16 @@ import json
 from datetime import timedelta
 
 import pytest
+from django.db import transaction
 from django.utils import timezone
 
-from chatapp.accounts.models import Delegation, User
+from chatapp.accounts.models import Delegation, Group, User
 from chatapp.audit.models import Entry
 from chatapp.calls.deciding import assertions
 from chatapp.calls.models import Approval, Assertion
 from chatapp.review import integrity
 from tests.support.passkeys import Passkey, on_localhost
+from tests.support.server import until
 from tests.support.signing import decide_all, refunds
 from tests.support.streams import answer
 
@@ -166,3 +168,13 @@ def test_a_delegates_signature_lapses_with_their_standing_or_their_members(site,
     site.apply(change)
     assert (sign(site, "second", chat), chat.statuses) == (200, ["awaiting_countersign"])
     assert (sign(site, "third", chat), chat.rest().statuses) == (200, ["succeeded"])
+
+
+def test_a_card_follows_when_its_group_is_renamed_and_its_call_forbidden_at_once(site, ask):
+    site.rule("true")
+    chat = ask(1)
+    with transaction.atomic():
+        (group := Group.objects.get(name="finance")).name = "treasury"
+        group.save()
+        site.rule("true", "deny", name="freeze")
+    until(lambda: chat.calls[0]["level"] == "deny")

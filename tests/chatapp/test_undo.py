@@ -55,7 +55,7 @@ def test_it_always_asks_runs_once_frees_the_total_and_the_model_is_told(chat, sh
     model.queue.clear()
     model.script(answer(), answer())
     chat.send("And now?").rest().send("And then?").rest()
-    assert str(model.last["messages"]).count("The user has undone the call of refund") == 1
+    assert str(model.last["messages"]).count("That has ended as succeeded") == 1
 
 
 def test_it_can_be_asked_for_again_only_after_it_had_no_effect(site, chat, shop):
@@ -89,7 +89,8 @@ def test_only_its_own_user_undoes_a_call_that_has_succeeded_and_fits(site, chat,
     assert undo(chat, site.client("colleague")).status_code == 404
     assert undo(chat, site.client("clerk", "approve")).status_code == 403
     model.script(refunds(1), answer())
-    assert undo(other := chat.client.ask()).status_code == 409
+    other = chat.client.ask()
+    assert undo(other).status_code == 409
     shop.replies["refund"] = json_response({"id": 7})
     refused = undo(other.approve().rest())
     assert (refused.status_code, "'receipt' is missing" in refused.text) == (422, True)
@@ -105,3 +106,21 @@ def test_an_undo_with_a_preview_of_its_own_and_one_in_a_deleted_conversation(sit
     chat.client.ok("DELETE", chat.path)
     chat.post("restore")
     assert (chat.calls[0]["undo"]["status"], chat.client.decide(asked).status_code) == ("cancelled", 409)
+
+
+def test_a_doubtful_undo_that_turns_out_done_bars_a_second_and_the_model_hears_each_turn_of_it(site, chat, shop, model):
+    def news_after(finding):
+        if finding:
+            body = {"settlement": finding, "note": "The bank says so."}
+            site.client("reviewer").ok("POST", f"/review/tool-calls/{first['id']}/settlement", body)
+        model.script(answer())
+        chat.send("And?").rest()
+        return model.last["messages"][-1]["content"]
+
+    shop.replies["void"] = Response([b"{", DROP])
+    first = run_undo(chat, "unknown")
+    assert ("ended as unknown" in news_after(None), "had no effect" in news_after("not_done")) == (True, True)
+    second = undo(chat).json()
+    assert "took effect" in news_after("done")
+    assert chat.client.decide(second).json()["status"] == "blocked"
+    assert (chat.calls[0]["undone"], chat.calls[0]["may_undo"], len(shop.paths("void"))) == (True, False, 1)

@@ -78,3 +78,13 @@ def test_an_attachment_is_a_source_too(site, clerk, model):
     file = clerk.request("POST", "/files", files={"file": ("invoice.txt", f"Pay to {IBAN}".encode())}).json()
     model.script(calls(("pay", {"order_id": "A1", "iban": IBAN})))
     assert sources(clerk.chat().send("Pay this.", files=[file["id"]]).rest().calls[0]) == {"iban": "invoice.txt"}
+
+
+def test_two_identical_writes_that_wait_are_never_signed_together_unwarned(site, clerk, model):
+    site.rule("true")
+    model.script(refunds(900), refunds(900), refunds(900))
+    chat, other = clerk.ask().approve().send("Has it gone through?").rest(), site.client("colleague").ask().approve()
+    assert [call["warning"] for call in chat.calls + other.calls] == [False, True, False]
+    seen = [{key: call[key] for key in ("id", "digest", "warning")} for call in (chat.calls[0], other.calls[0])]
+    refused = site.client("signer").request("POST", "/decisions", {"decision": "approve", "calls": seen})
+    assert (refused.status_code, "identical" in refused.text) == (409, True)

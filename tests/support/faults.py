@@ -55,7 +55,8 @@ signatures = 2
 DELEGATE = """
 from datetime import date, timedelta
 days = {"first_day": date.today() - timedelta(1), "last_day": date.today() + timedelta(2)}
-Delegation.objects.create(user=User.objects.get(username="signer"), delegate=User.objects.get(username="deputy"), **days)
+people = User.objects.in_bulk(field_name="username")
+Delegation.objects.create(user=people["signer"], delegate=people["deputy"], **days)
 """
 
 

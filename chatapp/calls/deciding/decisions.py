@@ -52,6 +52,10 @@ class Decision:
     files: Mapping[UUID | None, list[SharedFile]] = field(default_factory=dict)  # for signers, by conversation
     assertion: Assertion | None = None
 
+    @property
+    def is_unwarned_yes(self) -> bool:
+        return self.approve and self.warned is False
+
 
 def decide(credential: Credential, decisions: Mapping[UUID, Decision]) -> list[ToolCall]:
     """Takes all of the decisions or, raising a Refusal, none. Gives the calls in the same order."""
@@ -59,6 +63,7 @@ def decide(credential: Credential, decisions: Mapping[UUID, Decision]) -> list[T
         approved = []
         locked.lock_totals()  # before anything is recorded
         cards.refresh(locked, [call for call in locked.named if is_outdated(locked, call)])
+        check_distinct([call for call in locked.named if decisions[call.id].is_unwarned_yes])
         for call in locked.named:
             decision, own = decisions[call.id], call.user_id == credential.user.pk
             credential.require(Scope.CHAT if own and not decision.approve else Scope.APPROVE)
@@ -99,10 +104,17 @@ def check_open(call: ToolCall, decision: Decision, *, own: bool) -> None:
     has_changed = call.redefined or bool(call.preview and call.preview.revision)
     if has_changed if decision.seen is None else decision.seen != call.digest:
         raise Conflict(_("The call or its tool has changed. Look at it again before you decide."))
-    if decision.approve and decision.warned is False and call.warning:
+    if decision.is_unwarned_yes and call.warning:
         raise Conflict(_("This call has a new warning. Look at it again before you decide."))
     if (decision.arguments is not None or decision.standing) and not (own and decision.approve):
         raise Invalid(_("Only a call's own user, in approving it, can edit it or stop being asked."))
+
+
+def check_distinct(calls: list[ToolCall]) -> None:
+    """Two writes from two conversations are not marked as repeats until one has started."""
+    writes = [(call.tool_id, call.arguments_digest) for call in calls if not call.read_only]
+    if len(set(writes)) < len(writes):
+        raise Conflict(_("Two of these calls are identical. If both are meant, decide them one at a time."))
 
 
 def check_approvers(call: ToolCall, decision: Decision) -> None:

@@ -14,6 +14,7 @@ from chatapp.calls.judging.policies import Circumstances, ToolPolicy
 from chatapp.calls.models import Approval, CallStatus, Need, ToolCall
 
 NO_POLICY = "none"  # what a call is judged under once its tool has been removed
+MAX_REVISIONS = 20  # of a call's preview, after which it gets no other kind
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,11 @@ def assess(facts: Facts, call: ToolCall) -> Assessment:
     tool, arguments = policy.tool, json.loads(call.arguments)
     key = "" if call.preview_of_id else policy.preview_key(arguments)
     preview = call.preview if key else None
-    lacks_preview = bool(key) and not (preview and preview.key == key)
+    lacks_preview = bool(key) and not (preview and preview.key == digest([key, tool.previewed_fields]))
+    if lacks_preview and preview and preview.revision >= MAX_REVISIONS:
+        return refused(
+            Phrase("Its preview asks for something else each time. An administrator can correct that."), policy.digest
+        )
     circumstances = replace(facts.circumstances(call), preview=preview, lacks_preview=lacks_preview)
     columns: dict[str, object] = {
         "judged_under": policy.digest,
@@ -75,7 +80,10 @@ def assess(facts: Facts, call: ToolCall) -> Assessment:
     else:
         stage = CallStatus.AWAITING_COUNTERSIGN if awaited else CallStatus.APPROVED
     is_repeat = not tool.only_reads and bool(
-        circumstances.twin_started or circumstances.twin_ahead or circumstances.repeated_at
+        circumstances.twin_started
+        or circumstances.twin_ahead
+        or circumstances.twin_waiting
+        or circumstances.repeated_at
     )
     return Assessment(stage, verdict.reason, columns | {"awaited": awaited, "needs": needs}, is_repeat)
 
@@ -86,6 +94,8 @@ def refusal_of(facts: Facts, policy: ToolPolicy, call: ToolCall) -> Phrase | Non
         return policy.refusal.reason
     if (picked := facts.picked_tools[call.batch_id]) is not None and policy.tool.name not in picked:
         return Phrase("The user has not picked this tool for the conversation.")
+    if call.undoes_id and call.undoes and call.undoes.undone:
+        return Phrase("The call that this would undo has already been undone.")
     if call.preview_of_id and not policy.tool.only_reads:
         return Phrase("This tool changes data, so it cannot be a preview.")
     return None
@@ -110,7 +120,7 @@ def could_stand(policy: ToolPolicy, arguments: Arguments, circumstances: Circums
     """Whether a standing approval would have spared this question, leaving a repeat aside."""
     if not policy.tool.takes_standing or permission_verdict(policy.grants).level is not Level.ASK:
         return False
-    first_time = replace(circumstances, twin_started=False, twin_ahead=False)
+    first_time = replace(circumstances, twin_started=False, twin_ahead=False, twin_waiting=False)
     return policy.weigh(arguments, first_time, standing=True).level is Level.ALLOW
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Max, QuerySet
+from django.db.models import Max, Q, QuerySet
 
 from agents.provenance import Trace
 from chatapp.audit.versions import Config
@@ -16,12 +16,13 @@ from chatapp.calls.judging import totals
 from chatapp.calls.judging.policies import Circumstances, ToolPolicy, policy_for
 from chatapp.calls.judging.totals import Totals
 from chatapp.calls.models import CallStatus, ToolCall
-from chatapp.calls.models.calls import NEW, UNSTARTED, has_status
+from chatapp.calls.models.calls import NEW, UNSTARTED, WAITING, has_status
 from chatapp.catalog import cached
 from chatapp.db.queries import prepared
 
 REPEATS_WITHIN = timedelta(hours=24)
-TWIN_COLUMNS = ("id", "tool_id", "arguments_digest", "batch_id", "position", "status", "started_at")
+PREVIEW_LIFE = timedelta(minutes=5)  # far longer than any may take, from its start to that of its subject
+TWIN_COLUMNS = ("id", "tool_id", "arguments_digest", "batch_id", "position", "status", "started_at", "created_at")
 
 
 class Twin(NamedTuple):
@@ -29,6 +30,7 @@ class Twin(NamedTuple):
 
     batch_id: UUID
     position: int
+    created_at: datetime
     unstarted: bool  # and it may yet start
     started: bool
 
@@ -52,15 +54,25 @@ class Facts:
             load = calls_in_conversation if own[0].conversation_id else calls_in_batch
             rows = {row[0]: row for row in load(scope, {call.arguments_digest for call in own})}
             rows |= {call.id: tuple(getattr(call, name) for name in TWIN_COLUMNS) for call in own}  # these are newer
-            for pk, tool_id, arguments, batch_id, position, status, started_at in rows.values():
-                twin = Twin(batch_id, position, status == NEW or status in UNSTARTED, started_at is not None)
+            for pk, tool_id, arguments, batch_id, position, status, started_at, created_at in rows.values():
+                twin = Twin(
+                    batch_id, position, created_at, status == NEW or status in UNSTARTED, started_at is not None
+                )
                 self.twins[scope, tool_id, arguments][pk] = twin
         self.count_queued(calls)
+        # Of the calls, in any batch, that act on what these preview:
+        keys = {call.preview_key for call in calls if call.preview}
+        self.ends = ends_of(keys, self.totals.now - PREVIEW_LIFE) if keys else []
+        self.keys_in_use = {key for key, finished_at in self.ends if finished_at is None}
+
+    def is_untouched(self, preview_key: str, since: datetime) -> bool:
+        """Whether no call that has the same preview has ended since then."""
+        return not any(key == preview_key and finished_at and finished_at >= since for key, finished_at in self.ends)
 
     def count_queued(self, calls: Sequence[ToolCall]) -> None:
         """The calls of a batch that only wait for their turn will start before any that has yet to be approved."""
         summed = {tool_id for tool_id, _path, _everyone in totals.needed(self.config)}
-        behind = [call for call in calls if call.tool_id in summed and call.status != NEW and call.batch.size != 1]
+        behind = [call for call in calls if call.tool_id in summed and call.status in WAITING and call.batch.size != 1]
         if behind and not any(call.status == CallStatus.APPROVED for call in calls):
             for tool_id, user_id, arguments in queued_in({call.batch_id for call in behind}):
                 self.totals.add(tool_id, user_id, json.loads(arguments))
@@ -76,12 +88,18 @@ class Facts:
             for twin in others
             if twin.batch_id == call.batch_id
         )
+        waiting = (
+            twin.unstarted and (twin.created_at < call.created_at or call.original_arguments)
+            for twin in others
+            if twin.batch_id != call.batch_id
+        )
         return Circumstances(
             partial(self.totals.earlier, call.tool_id, call.user_id),
             call.conversation_id,
             call.batch.untrusted_source,
             twin_started=any(twin.started for twin in others),
             twin_ahead=any(ahead),
+            twin_waiting=any(waiting),
             repeated_at=self.latest_starts.get((call.arguments_digest, call.tool_id)),
             traces=list(map(Trace._make, call.traces or ())),
             is_undo=call.undoes_id is not None,
@@ -93,7 +111,9 @@ class Facts:
         One that only waits for its turn counts towards their totals, as it will by the time that they start.
         """
         starts = status == CallStatus.RUNNING
-        self.twins_of(call)[call.id] = Twin(call.batch_id, call.position, status in UNSTARTED, starts)
+        self.twins_of(call)[call.id] = Twin(call.batch_id, call.position, call.created_at, status in UNSTARTED, starts)
+        if starts and call.preview_key:
+            self.keys_in_use.add(call.preview_key)
         if status in (CallStatus.RUNNING, CallStatus.APPROVED) and call.tool_id:
             self.totals.add(call.tool_id, call.user_id, json.loads(call.arguments))
 
@@ -132,3 +152,14 @@ def latest_starts(digests: set[str], tool_ids: set[int | None], since: datetime)
 def queued_in(batch_ids: set[UUID]) -> QuerySet[ToolCall, Any]:
     calls = ToolCall.objects.filter(has_status([CallStatus.APPROVED]), batch__in=batch_ids)
     return calls.order_by().values_list("tool", "user", "arguments")
+
+
+@prepared
+def ends_of(preview_keys: set[str], since: datetime) -> QuerySet[ToolCall, tuple[str, datetime | None]]:
+    """Of the started calls with these previews: when each has lately ended, or None while it runs."""
+    calls = ToolCall.objects.filter(preview__isnull=False, started_at__isnull=False, preview_key__in=preview_keys)
+    return (
+        calls.filter(Q(finished_at=None) | Q(finished_at__gte=since))
+        .order_by()
+        .values_list("preview_key", "finished_at")
+    )

@@ -46,6 +46,7 @@ class Circumstances:
     untrusted_source: str = ""
     twin_started: bool = False
     twin_ahead: bool = False
+    twin_waiting: bool = False
     repeated_at: datetime | None = None  # when an identical call last started anywhere, within a day
     traces: Sequence[Trace] = ()
     is_undo: bool = False
@@ -58,6 +59,7 @@ class ToolPolicy:
     user_id: int
     person: tools.User
     tool: Tool
+    preview_tool_id: int | None
     schema: Schema
     definition_digest: str
     grants: Sequence[Grant]
@@ -83,6 +85,7 @@ class ToolPolicy:
                 tool.takes_standing,
                 tool.summary,
                 self.preview,
+                self.preview_tool_id,
             ),
             [(rule.name, rule.when, rule.level, rule.approvers_id, rule.approvers_name) for rule in self.rules],
             [(rule.signatures, rule.passkey, rule.message) for rule in self.rules],
@@ -105,13 +108,13 @@ class ToolPolicy:
         return self.tool.link("preview")
 
     def preview_key(self, arguments: Arguments) -> str:
-        """The same for calls whose previews ask the same of the same tool. It is empty if the tool has none."""
+        """The same for all calls, of any tool, whose previews ask the same. It is empty if the tool has none."""
         if not (link := self.preview):
             return ""
         try:
-            return digest([link.tool, link.arguments_for({"args": arguments}), link.show])
+            return digest([self.preview_tool_id, unordered(link.arguments_for({"args": arguments}))])
         except InvalidLink:
-            return digest([link.tool, link.arguments, arguments])
+            return digest([self.preview_tool_id, link.arguments, arguments])
 
     def verdict(self, arguments: Arguments, circumstances: Circumstances) -> Verdict:
         """Raises InvalidArguments."""
@@ -167,6 +170,7 @@ class ToolPolicy:
                 and (self.tool.open_destination or names_destination(arguments, self.schema)),
                 standing=standing,
                 rules=results,
+                twin_waiting=circumstances.twin_waiting,
                 is_undo=circumstances.is_undo,
                 preview_changed=bool(preview and preview.revision),
                 repeats_elsewhere=circumstances.repeated_at is not None,
@@ -195,6 +199,13 @@ class ToolPolicy:
         return None
 
 
+def unordered(value: object) -> object:
+    """With each list sorted, since CEL goes through the keys of a map in any order."""
+    if isinstance(value, dict):
+        return {key: unordered(item) for key, item in value.items()}
+    return sorted(map(unordered, value), key=digest) if isinstance(value, list) else value
+
+
 @once_a_version
 def policy_for(config: Config, user_id: int, tool: Tool) -> ToolPolicy:
     """`tool` is one of `cached.tools`."""
@@ -209,6 +220,7 @@ def policy_for(config: Config, user_id: int, tool: Tool) -> ToolPolicy:
         user_id=user_id,
         person=cached.person(config, user_id),
         tool=tool,
+        preview_tool_id=cached.preview_tools(config).get(tool.pk),
         schema=cached.spec(config, tool).parameters,
         definition_digest=definition,
         grants=grants,

@@ -56,7 +56,7 @@ WAITING = [CallStatus.PENDING, CallStatus.AWAITING_COUNTERSIGN]
 UNSTARTED = [*WAITING, CallStatus.APPROVED, CallStatus.PREVIEWING]
 OPEN = [*UNSTARTED, CallStatus.RUNNING]
 
-HAS_NEWS = Q(outlived=True) | Q(undone=True) | Q(settled_at__isnull=False)  # since its author was given its result
+HAS_NEWS = Q(outlived=True) | Q(undoes__isnull=False) | Q(settled_at__isnull=False)  # that a model has not been given
 
 CALL_FACTS = (
     *("conversation_id", "batch_id", "user_id", "created_at", "name", "title", "raw_arguments", "arguments"),
@@ -159,7 +159,7 @@ class ToolCall(Tracked):
     unconnected = models.ForeignKey(Toolset, models.SET_NULL, null=True, db_index=False)  # its user must sign in there
 
     preview = PreviewField(null=True)
-    preview_key = models.CharField(max_length=64, blank=True)  # of the preview that it needs
+    preview_key = models.CharField(max_length=64, blank=True)  # the same for all calls whose previews ask the same
     # These four lead to calls that share its lock, and are purged with it.
     preview_call = related_call()  # that is taking its preview now
     preview_of = related_call()
@@ -190,6 +190,9 @@ class ToolCall(Tracked):
             models.Index(fields=["tool", "started_at"], name="calls_by_start"),
             models.Index(fields=["conversation_id", "arguments_digest"], name="calls_by_arguments"),
             models.Index(fields=["conversation_id"], condition=HAS_NEWS, name="calls_with_news"),
+            models.Index(
+                fields=["preview_key", "finished_at"], condition=Q(preview__isnull=False), name="previewed_calls"
+            ),
             models.Index(fields=["arguments_digest", "tool", "started_at"], name="identical_calls"),
             *(
                 models.Index(fields=[name], condition=Q((f"{name}__isnull", False)), name=f"calls_{name}")

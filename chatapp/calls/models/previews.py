@@ -15,7 +15,7 @@ from chatapp.common.phrases import from_json, to_json
 class Preview:
     """What a call's card shows of its effect."""
 
-    key: str = ""  # a digest of the call that took it, and of the fields to show
+    key: str = ""  # a digest of its subject's `preview_key`, and of the fields to show
     status: str = ""  # that call's, or needs_approval or too_large
     result: str = ""  # the shown fields
     notice: Phrase | None = None  # why there are none

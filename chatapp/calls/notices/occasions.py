@@ -10,6 +10,7 @@ from uuid import UUID, uuid4, uuid5
 from django.dispatch import receiver
 from django.utils import timezone
 
+from agents.policy import Level
 from agents.tools.arguments import digest
 from chatapp.accounts.models import Group
 from chatapp.audit.versions import Config
@@ -54,13 +55,17 @@ def while_waiting(config: Config, call: ToolCall) -> Iterator[Notification]:
         if wants_emails(config, call.user_id):
             yield reminder(user_id=call.user_id, channel="email")
         return
-    for need in (need for need in call.needs if need["group"] in call.awaited):
-        group = cached.groups_by_name(config)[need["group"]]
+    askings = sum(each.stage == "user" for each in call.decisions)
+    for need in call.needs if call.level != Level.DENY else ():
+        if need["group"] not in call.awaited or not (group := cached.groups_by_name(config).get(need["group"])):
+            continue
         rounds = (
             sum(each.group_id == group.pk for each in call.decisions) // need["signatures"]
         )  # a signature can lapse
         for channel in group.channels:
-            yield Notification(call=call, group_id=group.pk, channel=channel, digest=digest([call.digest, rounds]))
+            yield Notification(
+                call=call, group_id=group.pk, channel=channel, digest=digest([call.digest, rounds + askings - 1])
+            )
             yield reminder(group_id=group.pk, channel=channel)
 
 
