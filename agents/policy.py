@@ -32,6 +32,8 @@ class Grant:
     user: str = ""
     group: str = ""
     approvers: str = ""
+    toolset: str = ""  # through which it covers the tool, if it does not name that
+    only: str = ""  # "reads" or "writes", of the toolset
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class RuleResult:
     approvers: str
     matched: bool
     error: str = ""  # why it could not be evaluated, which counts as a match
-    figures: Sequence[Phrase] = ()  # the totals and counts that it read
+    figures: Sequence[Phrase] = ()  # what it read: totals, sums, times and lists
     signatures: int = 1
     passkey: bool = False
     message: str = ""  # its author's own words
@@ -180,7 +182,15 @@ def explain(grant: Grant) -> Phrase:
             Phrase("Someone in “%(approvers)s” must also sign each use of this tool."),
             Phrase("Everyone is denied this tool."),
         ]
-    return Phrase(templates[grant.level.rank].template, user=grant.user, group=grant.group, approvers=grant.approvers)
+    words = Phrase(templates[grant.level.rank].template, user=grant.user, group=grant.group, approvers=grant.approvers)
+    if not grant.toolset:
+        return words
+    source = {
+        "": Phrase("That holds for all tools of “%(toolset)s”."),
+        "reads": Phrase("That holds for all tools of “%(toolset)s” that only read."),
+        "writes": Phrase("That holds for all tools of “%(toolset)s” that change data."),
+    }[grant.only]
+    return joined([words, Phrase(source.template, toolset=grant.toolset)])
 
 
 def rule_step(rule: RuleResult) -> Step:

@@ -134,7 +134,12 @@ def over_history(site: Site, count: int) -> None:
     with bystander(site.client("colleague"), f"A new rule's total over {count:,} calls is built"):
         site.rule(TOTAL, "deny")
         until(is_built, 3600)
-    read = partial(totals.Totals().stored, tool, totals.EVERYONE, "amount", timezone.now() - timedelta(hours=24))
+    read = partial(
+        totals.Totals().stored,
+        totals.Summed(tool, "amount", True),
+        totals.EVERYONE,
+        timezone.now() - timedelta(hours=24),
+    )
     print(f"Reading the total of {read().calls:,} calls: {1000 * median_seconds(read):.3f} ms")
     print(f"A turn with an approved call: {1000 * statistics.median(approved_turns(clerk, clerk, 100)):.1f} ms")
 

@@ -1,25 +1,34 @@
 """Holds a condition's names against the tool's schema, when the rule is saved."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from agents.rules.functions import TEXT_FUNCTIONS, TIME_PARTS, zone_named
 from agents.rules.rewriting import program_of
-from agents.rules.syntax import Tally, mistake, parse, text_of
+from agents.rules.syntax import TALLIES, InvalidRule, Tally, list_name, mistake, parse, text_of
 from agents.rules.tree import LOOPS, Node, is_loop
 from agents.tools.schema import Schema, in_place
 from agents.wording import Phrase
 
 WORDS = {"true", "false", "null", "int", "uint", "double", "string", "bool", "bytes", "list", "map", "type"}
-FUNCTIONS = {"has", "size", "matches", "contains", "startsWith", "endsWith", "timestamp", "duration", "dyn"}
+FUNCTIONS = {"has", "size", "matches", "contains", "startsWith", "endsWith", "timestamp", "duration", "dyn", "sum"}
 FUNCTIONS |= {*LOOPS, *TEXT_FUNCTIONS, *TIME_PARTS, *WORDS}
 USER: Schema = {"properties": {"username": {}, "name": {}, "email": {}, "groups": {}}}
+ORIGINS = ("chat", "client", "routine")
 
 Scope = dict[str, list[Schema]]  # the schemas of each variable
+VARIABLES: Scope = {  # that every rule has, beside `args`
+    "user": [USER],
+    "tool": [{"properties": {"name": {}, "read_only": {}}}],
+    "now": [{"type": "string"}],
+    "origin": [{"type": "string"}],
+    "lists": [],
+}
 
 
-def check(source: str, schema: Schema, shown: Sequence[str] | None = None) -> None:
+def check(source: str, schema: Schema, shown: Sequence[str] | None = None, lists: Collection[str] = ()) -> None:
     """Raises InvalidRule. A misspelt name would compile, and then make the rule match every call.
 
     `shown` has the fields that the tool's preview shows, which is all of them if it is empty. With None, it has none.
@@ -27,9 +36,47 @@ def check(source: str, schema: Schema, shown: Sequence[str] | None = None) -> No
     condition, checker = parse(source), Checker(source, schema)
     program_of(source)
     preview = {} if shown is None else {"preview": [schema_showing([field.split(".") for field in shown])]}
-    checker.schemas_of(condition.tree, {"args": [schema], "user": [USER], **preview})
+    check_lists_and_origins(source, lists)
+    checker.schemas_of(condition.tree, {"args": [schema], **VARIABLES, **preview})
     for tally in condition.tallies:
         checker.check_tally(tally)
+
+
+def check_lists_and_origins(source: str, known: Collection[str]) -> None:
+    for node in parse(source).tree.walk():
+        if (name := list_name(node)) and name not in known:
+            raise mistake(source, node.word_start, Phrase("there is no list “%(name)s”. Add it first.", name=name))
+        if not name and any((part.kind, part.word) == ("name", "lists") for part in node.parts):
+            raise mistake(source, node.start, Phrase("write a list as lists.NAME."))
+        compared = node.parts if node.kind == "comparison" else ()
+        if any((part.kind, part.word) == ("name", "origin") for part in compared):
+            for text in (each for part in compared for each in part.walk() if text_of(each) not in (None, *ORIGINS)):
+                raise mistake(source, text.start, Phrase("an origin is one of: %(known)s.", known=", ".join(ORIGINS)))
+
+
+def check_alone(source: str, lists: Collection[str]) -> None:
+    """As far as that can be done with no tool."""
+    check(source, {"additionalProperties": True}, (), lists)
+
+
+def check_against_any(source: str, schemas: Sequence[Schema]) -> None:
+    """Raises InvalidRule for an argument that none of the tools has. Behind `has`, it would never match."""
+    for node in parse(source).tree.walk():
+        if node.kind == "member" and root_of(node) == "args" and not any(declares(each, node) for each in schemas):
+            what = Phrase("none of the tools that it covers has “%(name)s” here.", name=node.word)
+            raise mistake(source, node.word_start, what)
+
+
+def root_of(path: Node) -> str:
+    return root_of(path.parts[0]) if path.kind == "member" else path.word if path.kind == "name" else ""
+
+
+def declares(schema: Schema, path: Node) -> bool:
+    """Whether a tool can have the argument at a path such as `args.a.b`."""
+    with suppress(InvalidRule):
+        Checker("", schema).schemas_of(path, {"args": [schema]})
+        return True
+    return False
 
 
 def schema_showing(paths: list[list[str]]) -> Schema:
@@ -77,7 +124,7 @@ class Checker:
         return found[0] if node.kind == "brackets" else []
 
     def check_function(self, node: Node) -> None:
-        if node.word not in FUNCTIONS and (node.kind == "method" or node.word not in ("total", "count")):
+        if node.word not in FUNCTIONS and (node.kind == "method" or node.word not in TALLIES):
             raise mistake(self.source, node.word_start, Phrase("there is no function “%(name)s”.", name=node.word))
         if node.word in TIME_PARTS and len(node.parts) > 1 and (zone := text_of(node.parts[1])) is not None:
             try:
@@ -87,14 +134,18 @@ class Checker:
                 raise mistake(self.source, node.parts[1].start, what) from None
 
     def check_tally(self, tally: Tally) -> None:
-        if tally.argument is None:
-            return
-        parts = [self.root]
-        for key in tally.argument.split("."):
-            parts = self.member(parts, key, tally.at)
-        if not self.may_be(parts, "number|integer"):
+        if tally.key and not self.may_be(self.at_path(tally.key, tally.at), "string|number|integer"):
+            what = Phrase("“%(name)s” is no text or number, so it cannot name a record.", name=tally.key)
+            raise mistake(self.source, tally.at, what)
+        if tally.argument is not None and not self.may_be(self.at_path(tally.argument, tally.at), "number|integer"):
             what = Phrase("“%(name)s” is not a number, so it has no total.", name=tally.argument)
             raise mistake(self.source, tally.at, what)
+
+    def at_path(self, path: str, at: int) -> list[Schema]:
+        parts = [self.root]
+        for key in path.split("."):
+            parts = self.member(parts, key, at)
+        return parts
 
     def may_be(self, parts: list[Schema], kind: str) -> bool:
         kinds = [str(part["type"]) for part in in_place(parts, self.root) if "type" in part]
@@ -122,4 +173,4 @@ def unknown_name(name: str, scope: Scope) -> Phrase:
         return Phrase("“%(name)s” is unknown. Start with one of: %(known)s.", name=name, known=", ".join(scope))
     if name == "preview":
         return Phrase("the tool has no preview. Give it one first.")
-    return Phrase("“%(name)s” is unknown. Start with args or user.", name=name)
+    return Phrase("“%(name)s” is unknown. Start with args, user, tool, now, origin or lists.", name=name)

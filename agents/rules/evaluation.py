@@ -2,25 +2,47 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import partial
+from typing import Any, NamedTuple
 
 from agents.rules.comparing import compare
-from agents.rules.functions import FUNCTIONS
+from agents.rules.functions import FUNCTIONS, sum_of, time_part, zone_named
+from agents.rules.lists import Lists
 from agents.rules.rewriting import program_of
-from agents.rules.syntax import InvalidRule, parse
+from agents.rules.syntax import TALLIES, InvalidRule, parse
 from agents.rules.totals import Earlier, Tallies
 from agents.text import shorten
 from agents.tools.base import Arguments, User
 from agents.tools.schema import Schema
 from agents.wording import Phrase
 
+MAX_FIGURES = 4  # of sums, times and lists: the last that were read, since those have decided
+
 
 @dataclass(frozen=True)
 class Evaluation:
     matched: bool
     error: str = ""  # why it could not be evaluated, which counts as a match
-    figures: tuple[Phrase, ...] = ()  # the totals and counts that it read
+    figures: tuple[Phrase, ...] = ()  # the totals, sums, times and lists that it read
+
+
+class ToolFacts(NamedTuple):
+    name: str = ""
+    read_only: bool = False
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a condition can read besides its call's arguments, its user and the earlier calls."""
+
+    tool: ToolFacts = field(default_factory=ToolFacts)
+    lists: Lists = field(default_factory=dict)
+    origin: str = "chat"
+    now: datetime | None = None  # with None, the present
+    preview: object = None  # with None, there is none
 
 
 class Unevaluable(Exception):
@@ -28,30 +50,67 @@ class Unevaluable(Exception):
 
 
 def evaluate(
-    source: str, arguments: Arguments, schema: Schema, user: User, earlier: Earlier, preview: object = None
+    source: str, arguments: Arguments, schema: Schema, user: User, earlier: Earlier, setting: Setting | None = None
 ) -> Evaluation:
-    """Anything but a clean `false` is a match. `preview` is None where there is none."""
-    tallies, variables = Tallies(arguments, schema, earlier), dict[str, object](args=arguments, user=facts_of(user))
-    if reads_preview(source):
-        if preview is None:
-            return Evaluation(True, "it reads a preview, and there is none")
-        variables["preview"] = preview
+    """Anything but a clean `false` is a match."""
+    setting, tallies, names = setting or Setting(), Tallies(arguments, schema, earlier), names_in(source)
+    if "preview" in names and setting.preview is None:
+        return Evaluation(True, "it reads a preview, and there is none")
+    now, figures = setting.now or datetime.now(UTC), dict[object, Phrase]()
+    variables = {"args": arguments, "user": facts_of(user), "preview": setting.preview, "now": now}
+    variables |= {"tool": setting.tool._asdict(), "origin": setting.origin}
+
+    def noting_sum(values: Any) -> int | float:
+        total = sum_of(values)
+        figures[total] = Phrase("The sum is %(figure)s.", figure=Decimal(str(total)))
+        return total
+
+    def noting_time(name: str, value: Any, zone: str = "UTC") -> int:
+        if value == now:
+            time = f"{now.astimezone(zone_named(zone)):%Y-%m-%d %H:%M}"
+            figures[zone] = Phrase("It was judged at %(time)s, in %(zone)s.", time=time, zone=zone)
+        return time_part(name, value, zone)
+
+    def noting_list(value: Any, name: str) -> bool:
+        found, words = in_list(setting.lists, value, name), {"value": shorten(str(value), 100), "list": name}
+        figures[name, str(value)] = (
+            Phrase("“%(value)s” is in the list %(list)s.", **words)
+            if found
+            else Phrase("“%(value)s” is not in the list %(list)s.", **words)
+        )
+        return found
+
+    functions: dict[str, Callable[..., Any]] = {name: getattr(tallies, name) for name in TALLIES}
+    functions |= {"sum": noting_sum, "timePart": noting_time, "inList": noting_list}
     try:
-        result = execute(source, variables, total=tallies.total, count=tallies.count)
+        result = execute(source, {name: variables[name] for name in names & variables.keys()}, setting.lists, functions)
     except Unevaluable as error:
         return Evaluation(True, str(error))
     if not isinstance(result, bool):
         return Evaluation(True, "the result is neither true nor false")
-    return Evaluation(result, figures=tuple(tallies.figures.values()))
+    return Evaluation(result, figures=(*tallies.figures.values(), *list(figures.values())[-MAX_FIGURES:]))
+
+
+def names_in(source: str) -> frozenset[str]:
+    with suppress(InvalidRule):
+        return parse(source).names
+    return frozenset()
 
 
 def reads_preview(source: str) -> bool:
-    with suppress(InvalidRule):
-        return parse(source).reads_preview
-    return False
+    return "preview" in names_in(source)
 
 
-def execute(source: str, variables: Mapping[str, object], **more_functions: Callable[..., Any]) -> object:
+def in_list(lists: Lists, value: object, name: str) -> bool:
+    return lists[name].has(value)
+
+
+def execute(
+    source: str,
+    variables: Mapping[str, object],
+    lists: Lists | None = None,
+    own_functions: Mapping[str, Callable[..., Any]] | None = None,
+) -> object:
     """Raises Unevaluable."""
     import cel
 
@@ -69,11 +128,13 @@ def execute(source: str, variables: Mapping[str, object], **more_functions: Call
 
         return call
 
-    functions = {
-        name: noting_errors(each) for name, each in (FUNCTIONS | {"compare": compare} | more_functions).items()
-    }
+    named = lists or {}
+    known: dict[str, Callable[..., Any]] = FUNCTIONS | {"compare": compare, "inList": partial(in_list, named)}
+    known |= {"listNamed": lambda name: list(named[name].values), **(own_functions or {})}
     try:
-        return program_of(source).execute(cel.Context(dict(variables), functions))
+        program = program_of(source)
+        functions = {name: noting_errors(known[name]) for name in program.functions & known.keys()}
+        return program.compiled.execute(cel.Context(dict(variables), functions))
     except Exception as failure:  # noqa: BLE001  (the library raises each of Python's own kinds)
         cause = f"{failure} is missing" if isinstance(failure, KeyError) else str(failure).split(". ")[0]
         raise Unevaluable(shorten(causes[0] if causes else cause, 100)) from None

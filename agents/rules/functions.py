@@ -79,6 +79,13 @@ def without_numbers(sign: str, left: Any, right: Any) -> Any:
     raise TypeError(f"{sign} needs two numbers")
 
 
+def sum_of(values: Any) -> int | float:
+    amounts = [exact(value) for value in values] if isinstance(values, list) else [None]
+    if None in amounts:
+        raise TypeError("sum needs a list of numbers")
+    return for_cel(sum(filter(None, amounts), Fraction()))
+
+
 def as_double(value: Any) -> Any:
     """For `type`. JSON has one kind of number, which CEL calls a double."""
     return float(value) if is_number(value) else value
@@ -116,4 +123,5 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "nameKey": partial(keyed, name_key),
     "addressKey": partial(keyed, str.lower),
     "timePart": time_part,
+    "sum": sum_of,
 }

@@ -1,23 +1,30 @@
 """Compiles a condition, with our own functions wherever CEL's would misread an amount, a time or a name."""
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from agents.rules.comparing import ORDERS
 from agents.rules.functions import TIME_PARTS
 from agents.rules.people import TEXT_TESTS, name_tests
-from agents.rules.syntax import TOO_DEEP, InvalidRule, compiled, parse
+from agents.rules.syntax import TOO_DEEP, InvalidRule, compiled, list_name, parse
 from agents.rules.tree import Node, rewritten, unbracketed
 
 
+class Program(NamedTuple):
+    compiled: Any
+    functions: frozenset[str]  # all that it may call. Giving the library one takes as long as a comparison.
+
+
 @lru_cache(maxsize=2000)
-def program_of(source: str) -> Any:
+def program_of(source: str) -> Program:
     """Raises InvalidRule."""
     tree = parse(source).tree
     try:
         rewriter = Rewriter({test.node: test.field for test in name_tests(tree, {})}, joins_in(tree))
-        return compiled(rewritten(source, tree, rewriter.rewrite))
+        text = rewritten(source, tree, rewriter.rewrite)
+        return Program(compiled(text), frozenset(re.findall(r"\w+", text)))
     except (RecursionError, InvalidRule):
         raise InvalidRule(TOO_DEEP) from None
 
@@ -30,6 +37,10 @@ class Rewriter:
     def rewrite(self, node: Node, parts: list[str]) -> str | None:
         if node in self.name_tests:
             return ignoring_case(node, parts, "addressKey" if self.name_tests[node] == "email" else "nameKey")
+        if node.kind == "comparison" and node.word == "in" and (name := list_name(node.parts[1])):
+            return f"inList({parts[0]}, '{name}')"
+        if name := list_name(node):
+            return f"listNamed('{name}')"
         if node.kind == "arithmetic" and node not in self.joins and not is_whole(node):
             return f"arithmetic('{node.word}', {', '.join(parts)})"
         if node.kind == "method" and node.word in TIME_PARTS:

@@ -7,13 +7,14 @@ from datetime import timedelta
 from functools import lru_cache
 from typing import Any
 
-from agents.rules.tree import Node, Parser, Unexpected
+from agents.rules.tree import Node, Parser, Unexpected, rewritten
 from agents.text import shorten
 from agents.wording import Phrase, WordedError
 
 MAX_CHARACTERS = 2000
 MAX_WINDOW = timedelta(days=366)
 UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+TALLIES = ("total", "count", "total_for", "count_for")
 TOO_DEEP = Phrase("The condition is nested too deeply. Split it into several rules.")
 
 
@@ -23,19 +24,21 @@ class InvalidRule(WordedError):
 
 @dataclass(frozen=True)
 class Tally:
-    """One use of `total` or, with no argument, of `count`."""
+    """One use of `total` or, with no argument, of `count`. With a `key`, of `total_for` or `count_for`."""
 
     argument: str | None
     window: timedelta
     everyone: bool
     at: int
+    key: str = ""
 
 
 @dataclass(frozen=True)
 class Condition:
     tree: Node
     tallies: tuple[Tally, ...]
-    reads_preview: bool
+    names: frozenset[str]  # the variables that it reads
+    lists: frozenset[str]
 
     @property
     def window(self) -> timedelta:
@@ -67,8 +70,17 @@ def parse(source: str) -> Condition:
         raise mistake(source, error.at, Phrase("this part of CEL cannot be used in a rule.")) from None
     except RecursionError:
         raise InvalidRule(TOO_DEEP) from None
-    reads_preview = any(node.kind == "name" and node.word == "preview" for node in tree.walk())
-    return Condition(tree, tuple(tallies(source, tree)), reads_preview)
+    names = frozenset(node.word for node in tree.walk() if node.kind == "name")
+    return Condition(tree, tuple(tallies(source, tree)), names, frozenset(filter(None, map(list_name, tree.walk()))))
+
+
+def list_name(node: Node) -> str:
+    """NAME, if the node is `lists.NAME`."""
+    return node.word if node.kind == "member" and (node.parts[0].kind, node.parts[0].word) == ("name", "lists") else ""
+
+
+def with_list_renamed(source: str, old: str, new: str) -> str:
+    return rewritten(source, parse(source).tree, lambda node, parts: f"lists.{new}" if list_name(node) == old else None)
 
 
 def compiled(source: str) -> Any:
@@ -97,7 +109,7 @@ def text_of(node: Node) -> str | None:
 
 def tallies(source: str, tree: Node) -> Iterator[Tally]:
     for node in tree.walk():
-        if node.kind != "function" or node.word not in ("total", "count"):
+        if node.kind != "function" or node.word not in TALLIES:
             continue
         try:
             match node.word, list(map(text_of, node.parts)):
@@ -105,6 +117,10 @@ def tallies(source: str, tree: Node) -> Iterator[Tally]:
                     yield Tally(argument, parse_window(window), len(node.parts) == 3, node.start)
                 case "count", [str(window)] | [str(window), "everyone"]:
                     yield Tally(None, parse_window(window), len(node.parts) == 2, node.start)
+                case "total_for", [str(key), str(argument), str(window)] if key:
+                    yield Tally(argument, parse_window(window), True, node.start, key)
+                case "count_for", [str(key), str(window)] if key:
+                    yield Tally(None, parse_window(window), True, node.start, key)
                 case _:
                     raise ValueError(node.word)
         except ValueError:
@@ -112,4 +128,9 @@ def tallies(source: str, tree: Node) -> Iterator[Tally]:
                 "write total('ARGUMENT', 'WINDOW') or count('WINDOW'), with 'everyone' last if you wish. "
                 "A window is such as 30m, 24h, 7d or 4w, up to a year."
             )
+            if node.word.endswith("_for"):
+                what = Phrase(
+                    "write total_for('KEY', 'ARGUMENT', 'WINDOW') or count_for('KEY', 'WINDOW'). "
+                    "A window is such as 30m, 24h, 7d or 4w, up to a year."
+                )
             raise mistake(source, node.start, what) from None

@@ -1,6 +1,6 @@
 """`total` and `count`: what a condition knows of a tool's other calls."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from decimal import Decimal
@@ -9,7 +9,9 @@ from operator import add, sub
 from typing import Any, NamedTuple, Protocol
 
 from agents.rules.functions import exact, for_cel
+from agents.rules.lists import loose
 from agents.rules.syntax import parse_window
+from agents.tools.arguments import digest
 from agents.tools.base import Arguments
 from agents.tools.schema import Schema
 from agents.wording import Phrase
@@ -58,10 +60,37 @@ def sums_of(calls: Iterable[Arguments], path: str) -> Sums:
     return Sums(count, missing, unreadable, total)
 
 
+class Whose(NamedTuple):
+    """Which of a tool's calls a total counts: its user's, everyone's, or everyone's on one record."""
+
+    everyone: bool
+    key: str = ""  # the argument that names the record
+    record: int = 0
+
+
+def record_in(arguments: Arguments, key: str) -> int:
+    """A number for the record that a call names, which is the same however that is spelt. With none, it is 0."""
+    value: Any = arguments
+    for name in key.split("."):
+        value = value.get(name) if isinstance(value, dict) else None
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return 0
+    return 1 + int(digest(str(loose(value)))[:15], 16)
+
+
 class Earlier(Protocol):
     """The sums of the tool's other calls that count towards a total."""
 
-    def __call__(self, path: str, window: timedelta, *, everyone: bool) -> Sums: ...
+    def __call__(self, path: str, window: timedelta, whose: Whose, /) -> Sums: ...
+
+
+def earlier_among(calls: Sequence[Arguments]) -> Earlier:
+    """As if the user had just made these calls, and nobody any other."""
+
+    def earlier(path: str, window: timedelta, whose: Whose) -> Sums:
+        return sums_of((each for each in calls if not whose.key or record_in(each, whose.key) == whose.record), path)
+
+    return earlier
 
 
 @dataclass
@@ -74,11 +103,7 @@ class Tallies:
     figures: dict[tuple[str, ...], Phrase] = field(default_factory=dict)
 
     def total(self, path: str, window: str, whose: str = "") -> int | float:
-        own = self.amount_in(sums_of([self.arguments], path), path, "this call")
-        earlier = self.amount_in(
-            self.earlier(path, parse_window(window), everyone=bool(whose)), path, "an earlier call"
-        )
-        total = for_cel(own + earlier)
+        total = self.total_of(path, window, Whose(bool(whose)))
         words = (
             Phrase("With this call, everyone's total of %(name)s over %(window)s is %(figure)s.")
             if whose
@@ -88,13 +113,36 @@ class Tallies:
         return total
 
     def count(self, window: str, whose: str = "") -> int:
-        count = 1 + self.earlier("", parse_window(window), everyone=bool(whose)).calls
+        count = 1 + self.earlier("", parse_window(window), Whose(bool(whose))).calls
         self.figures[window, whose] = (
             Phrase("This is everyone's call number %(figure)s within %(window)s.", window=window, figure=count)
             if whose
             else Phrase("This is the user's call number %(figure)s within %(window)s.", window=window, figure=count)
         )
         return count
+
+    def total_for(self, key: str, path: str, window: str) -> int | float:
+        total = self.total_of(path, window, self.record(key))
+        words = Phrase("With this call, the total of %(name)s for this %(key)s over %(window)s is %(figure)s.")
+        self.figures["for", key, path, window] = Phrase(
+            words.template, name=path, key=key, window=window, figure=Decimal(str(total))
+        )
+        return total
+
+    def count_for(self, key: str, window: str) -> int:
+        count = 1 + self.earlier("", parse_window(window), self.record(key)).calls
+        words = Phrase("This is call number %(figure)s for this %(key)s within %(window)s.")
+        self.figures["for", key, "", window] = Phrase(words.template, key=key, window=window, figure=count)
+        return count
+
+    def record(self, key: str) -> Whose:
+        if not (record := record_in(self.arguments, key)):
+            raise ValueError(f"{key} names no record in this call")
+        return Whose(True, key, record)
+
+    def total_of(self, path: str, window: str, whose: Whose) -> int | float:
+        own = self.amount_in(sums_of([self.arguments], path), path, "this call")
+        return for_cel(own + self.amount_in(self.earlier(path, parse_window(window), whose), path, "an earlier call"))
 
     def amount_in(self, sums: Sums, path: str, where: str) -> Fraction:
         """An amount may be left out only where the schema allows that. Otherwise it may have had another name."""

@@ -80,7 +80,7 @@ def refresh_beside(locked: LockedCalls, changed: list[ToolCall]) -> bool:
     for call in writes:
         if call.original_arguments:
             arguments |= {call.arguments_digest, digest(json.loads(call.original_arguments))}
-    summed = {tool_id for tool_id, _path, _everyone in totals.needed(locked.config)}
+    summed = totals.summed_tools(locked.config)
     tools: set[int | None] = {
         call.tool_id for call in locked.recounted if call.batch_id == batch_id and call.tool_id in summed
     }

@@ -26,8 +26,9 @@ ENTRY_POINTS = "countersign.toolsets"
 def store(changeset: Changeset, toolset: Toolset, offer: Offer, wanted: Collection[str] | None = None) -> None:
     """Makes the toolset's tools those of the offer. With `wanted`, no other is added. Raises ValidationError.
 
-    A new tool has no permission yet, and one that cannot be made joins `skipped`. The operator's own code is taken as
-    it is: a tool whose function is gone is deleted, with its permissions.
+    A new tool that was not `wanted` by name is held if its toolset has a permission, and one that cannot be made
+    joins `skipped`. The operator's own code is taken as it is: a tool whose function is gone is deleted, with its
+    permissions.
     """
     source, stored = toolset.source, {tool.function: tool for tool in tools_of(changeset, toolset)}
     for function, tool in stored.items():
@@ -40,7 +41,9 @@ def store(changeset: Changeset, toolset: Toolset, offer: Offer, wanted: Collecti
     taken = {tool.name for tool in changeset.rows(Tool)}
     for function in [name for name in offer.tools if name not in stored and (wanted is None or name in wanted)]:
         values = asdict(offer.tools[function]) | source.tool_defaults(function)
-        tool = Tool(name=f"{toolset.name}_{function}", toolset=toolset, function=function, **values)
+        tool = Tool(
+            name=f"{toolset.name}_{function}", toolset=toolset, function=function, is_new=wanted is None, **values
+        )
         try:
             changeset.save(check(tool, taken))
         except ValidationError as error:
@@ -124,8 +127,8 @@ def proposal(tool: Tool) -> Definition | None:
 
 
 def accept(tool: Tool) -> None:
-    if definition := proposal(tool):
-        vars(tool).update(asdict(definition), held="")
+    if definition := proposal(tool) if tool.held else definition_of(tool):
+        vars(tool).update(asdict(definition), held="", is_new=False)
         check(tool).save()
     else:
         tool.delete()

@@ -51,7 +51,8 @@ def file_type() -> pydantic.TypeAdapter[Any]:
     sections = {}
     for kind in KINDS:
         table = table_type(kind)
-        sections[kind.section] = {"single": table, "named": dict[str, table], "list": list[table]}[kind.layout]  # type: ignore[valid-type]
+        layouts = {"single": table, "named": dict[str, table], "list": list[table]}  # type: ignore[valid-type]
+        sections[kind.section] = layouts.get(kind.layout) or dict[str, kind.field_keys()[0].type]  # type: ignore[misc]
     return pydantic.TypeAdapter(strict_table("file", sections))
 
 
@@ -79,6 +80,8 @@ def only_among(keys: list[str], needed: list[str]) -> list[str]:
 def by_label(kind: type[Kind], section: Any) -> dict[Label, Table]:
     if kind.layout == "single":
         return {None: section}
+    if kind.layout == "values":
+        return {name: {kind.field_keys()[0].name: value} for name, value in section.items()}
     return dict(enumerate(section) if kind.layout == "list" else section)
 
 

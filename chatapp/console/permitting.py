@@ -21,12 +21,14 @@ def permit(tool: Tool, **subject: int | None) -> Permission:
 
 def hindrance(permission: Permission, *, meant_to_permit: bool = False) -> str:
     """Why its subject cannot use the tool all the same, or why it does not count. Empty if it is in effect."""
-    names = {"tool": permission.tool, "subject": permission.subject}
+    names = {"tool": permission.coverage, "subject": permission.subject}
     if permission.expired:
         return (
             _("The permission of %(subject)s for %(tool)s has expired, so it has no effect. Change its date.") % names
         )
     if permission.level == Level.DENY and not meant_to_permit:
+        return ""
+    if not permission.tool:
         return ""
     user = permission.user
     applying = concerning(user) if user else Q(user=None) & (Q(group=None) | Q(group=permission.group))

@@ -2,6 +2,7 @@
 
 import json
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -10,13 +11,15 @@ from itertools import accumulate
 from django.utils import timezone
 
 from agents.policy import Verdict
-from agents.rules.totals import NOTHING, Sums, sums_of
+from agents.rules.totals import NOTHING, Sums, Whose, sums_of
+from chatapp.audit.changesets import Changeset
 from chatapp.audit.versions import current_config
-from chatapp.calls.judging.facts import policy_of
-from chatapp.calls.judging.policies import Circumstances, rules_of
-from chatapp.calls.judging.totals import EVERYONE, Started, started_calls
+from chatapp.calls.judging.policies import Circumstances, policy_for
+from chatapp.calls.judging.totals import Started, Summed, owner_for, started_calls
 from chatapp.calls.models import ToolCall
-from chatapp.permissions.models import Rule
+from chatapp.catalog import cached
+from chatapp.permissions import coverage
+from chatapp.permissions.models import NamedList, Rule
 
 RECENT = timedelta(days=30)
 MAX_CALLS = 500
@@ -36,47 +39,58 @@ class Preview:
 
 
 def preview(rule: Rule) -> Preview:
-    """Judges each call without the rule as it now is, and with it: under today's permissions, and that day's totals."""
+    """Judges each call without the rule as it now is, and with it: under today's permissions, at that call's time."""
     config = current_config()
-    stored = rules_of(config, rule.tool_id)
-    proposed = [each for each in stored if each.pk != rule.pk] + ([rule] if rule.enabled else [])
-    if {essence(each) for each in stored} == {essence(each) for each in proposed}:
+    stored = next((each for own in coverage.enabled_rules(config).values() for each in own if each.pk == rule.pk), None)
+    if (essence(stored) if stored else None) == (essence(rule) if rule.enabled else None):
         return Preview(0, [])
-    recent = ToolCall.objects.filter(tool=rule.tool_id, created_at__gt=timezone.now() - RECENT).exclude(
-        destination=None
-    )
-    calls = list(
-        recent.select_related("batch", "user")
-        .defer("result", "batch__context", "batch__earlier_context")
-        .order_by("-created_at")[:MAX_CALLS]
-    )
-    if not calls:
-        return Preview(0, [])
-    window = max(each.window for each in [*stored, rule])
-    history, changed = History(started_calls(rule.tool_id, calls[-1].created_at - window) if window else []), []
-    for call in calls:
-        if policy := policy_of(config, call.user_id, rule.tool_id):
-            earlier = partial(history.before, call.started_at or call.created_at, call.user_id)
-            circumstances = Circumstances(earlier, untrusted_source=call.batch.untrusted_source, preview=call.preview)
-            before, after = (
-                replace(policy, rules=rules).weigh(json.loads(call.arguments), circumstances)
-                for rules in (stored, proposed)
+    tools = {
+        pk: tool for pk, tool in cached.tools(config).items() if rule.covers(tool) or (stored and stored.covers(tool))
+    }
+    recent = ToolCall.objects.filter(tool__in=tools, created_at__gt=timezone.now() - RECENT).exclude(destination=None)
+    recent = recent.select_related("batch", "user").defer("result", "batch__context", "batch__earlier_context")
+    calls, changed = list(recent.order_by("-created_at")[:MAX_CALLS]), []
+    lists = {
+        **coverage.lists(config),
+        **{each.name: each.as_items() for each in (rule.changeset or Changeset()).rows(NamedList)},
+    }
+    for tool in (tools[pk] for pk in {call.tool_id for call in calls} if pk):
+        before = coverage.rules_for(config, tool)
+        after = [each for each in before if each.rule.pk != rule.pk]
+        after += coverage.fitted([rule], tool, lists) if rule.enabled and rule.covers(tool) else []
+        window = max((each.rule.window for each in [*before, *after]), default=timedelta())
+        history = History(tool.pk, started_calls(tool.pk, calls[-1].created_at - window) if window else [])
+        for call in (call for call in calls if call.tool_id == tool.pk):
+            at, policy = call.started_at or call.created_at, policy_for(config, call.user_id, tool)
+            earlier = partial(history.before, at, call.user_id)
+            circumstances = Circumstances(
+                earlier, untrusted_source=call.batch.untrusted_source, preview=call.preview, now=at
             )
-            if (before.level, before.quorums) != (after.level, after.quorums):
-                changed.append(Changed(call, before, after))
-    return Preview(len(calls), changed)
+            old, new = (
+                replace(policy, rules=rules, lists=lists).weigh(json.loads(call.arguments), circumstances)
+                for rules in (before, after)
+            )
+            if (old.level, old.quorums) != (new.level, new.quorums):
+                changed.append(Changed(call, old, new))
+    return Preview(len(calls), sorted(changed, key=lambda each: each.call.created_at, reverse=True))
 
 
 class History:
-    """The totals as they were at any time, for rules that may have no stored series."""
+    """A tool's totals as they were at any time, for rules that may have no stored series."""
 
-    def __init__(self, calls: list[Started]) -> None:
-        self.calls = calls[::-1]
-        self.series: dict[tuple[str, int], tuple[list[datetime], list[Sums]]] = {}
+    def __init__(self, tool_id: int, calls: list[Started]) -> None:
+        self.tool_id, self.calls = tool_id, calls[::-1]
+        self.owned: dict[Summed, dict[int, list[Started]]] = {}
+        self.series: dict[tuple[Summed, int], tuple[list[datetime], list[Sums]]] = {}
 
-    def before(self, at: datetime, user_id: int, path: str, window: timedelta, *, everyone: bool) -> Sums:
-        if (key := (path, EVERYONE if everyone else user_id)) not in self.series:
-            calls = [call for call in self.calls if everyone or call.user_id == user_id]
+    def before(self, at: datetime, user_id: int, path: str, window: timedelta, whose: Whose) -> Sums:
+        summed = Summed(self.tool_id, path, whose.everyone, whose.key)
+        if summed not in self.owned:
+            self.owned[summed] = defaultdict(list)
+            for call in self.calls:
+                self.owned[summed][summed.owner_of(call.user_id, call.arguments)].append(call)
+        if (key := (summed, owner_for(whose, user_id))) not in self.series:
+            calls = self.owned[summed][key[1]]
             running = accumulate((sums_of([call.arguments], path) for call in calls), Sums.plus, initial=NOTHING)
             self.series[key] = [call.at for call in calls], list(running)
         times, sums = self.series[key]
@@ -84,4 +98,6 @@ class History:
 
 
 def essence(rule: Rule) -> tuple[object, ...]:
-    return rule.when, rule.level, rule.approvers_id, rule.signatures, rule.passkey
+    """All of it that can change a verdict."""
+    covered = (rule.tool_id, rule.toolset_id, rule.only)
+    return *covered, rule.when, rule.level, rule.approvers_id, rule.signatures, rule.passkey

@@ -12,7 +12,8 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from agents.policy import Level
-from agents.text import name_key
+from agents.rules import Target
+from agents.text import name_key, shorten
 from chatapp.accounts.models import Group, User
 from chatapp.audit.changesets import Changeset
 from chatapp.catalog.links import FIELDS, Find, fault_in, lost_arguments
@@ -46,15 +47,16 @@ def enabled_rules(changeset: Changeset) -> list[Rule]:
 
 
 def broken_rules(changeset: Changeset) -> Iterator[Line]:
-    rules = enabled_rules(changeset)
+    rules, targets = enabled_rules(changeset), dict[int, Target]()
     groups = {name_key(group.name) for group in changeset.rows(Group)}
     names_users = any(rule.names("username") for rule in rules)
     users = {name_key(user.username) for user in (changeset.rows(User) if names_users else ())}
     for rule in rules:
         link = reverse("admin:permissions_rule_change", args=[rule.pk])
-        if misfit := rule.misfit():
+        if failing := rule.reach(changeset, targets).failing:
             words = _("This rule no longer fits %(tool)s, so it matches every call until you change it. %(cause)s")
-            yield Line(rule.name, link, words % {"tool": rule.tool, "cause": say(misfit)})
+            tools = shorten(", ".join(tool.name for tool, _cause in failing), 300)
+            yield Line(rule.name, link, words % {"tool": tools, "cause": say(failing[0][1])})
         for field, known in (("groups", groups), ("username", users)):
             for name in rule.names(field):
                 if name_key(name) not in known:
@@ -163,7 +165,7 @@ def crowding(changeset: Changeset | None = None) -> str:
     """A warning, if someone is permitted more tools than the default model takes. It does not weigh a `deny`."""
     rows, tools = changeset or Changeset(), defaultdict[tuple[str, str], set[str]](set)
     for permission in rows.rows(Permission):
-        if permission.level != Level.DENY and permission.tool.enabled:
+        if permission.level != Level.DENY and permission.tool and permission.tool.enabled:
             tools[str(permission.user or ""), str(permission.group or "")].add(permission.tool.name)
     everyones = tools["", ""]
     most = len(everyones) + max(len(own - everyones) for own in tools.values())

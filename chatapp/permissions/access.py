@@ -1,6 +1,7 @@
 """What a user may use. Each answer is worked out once a version of the configuration."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from django.db.models import Q
 
@@ -12,37 +13,72 @@ from chatapp.catalog import cached
 from chatapp.catalog.models import Assistant, Model, Tool
 from chatapp.permissions.models import unexpired
 
+Subject = tuple[int | None, int | None]  # the ids of a user or a group, or neither for everyone
+
 
 def concerning(user: User) -> Q:
     return Q(user=user) | Q(group__in=user.groups.all()) | Q(user=None, group=None)
 
 
+class Given(NamedTuple):
+    """A permission that is in force."""
+
+    tool_id: int | None
+    toolset_id: int | None
+    grant: Grant
+
+    @property
+    def breadth(self) -> int:
+        return 0 if self.tool_id else 1 if self.grant.only else 2
+
+
 @once_a_version
-def grants_by_subject(config: Config) -> dict[tuple[int | None, int | None], list[tuple[int, Grant]]]:
-    """For each user and group, by their ids, and for everyone: the tools in use that it has a permission for."""
-    found, tools = defaultdict(list), cached.tools(config)
-    if not cached.settings(config).tools_enabled:
-        return {}
-    columns = ("user", "group", "tool", "level", "user__username", "group__name", "approvers__name")
-    for user, group, tool_id, level, *names in unexpired().order_by("id").values_list(*columns):
-        if (
-            (tool := tools.get(tool_id))
-            and tool.enabled
-            and not tool.held
-            and (not tool.toolset or tool.toolset.enabled)
-        ):
-            found[user, group].append((tool_id, Grant(Level(level), *(name or "" for name in names))))
+def permissions_by_subject(config: Config) -> dict[Subject, list[Given]]:
+    """The narrowest first."""
+    found = defaultdict[Subject, list[Given]](list)
+    names = ("user__username", "group__name", "approvers__name", "toolset__name", "only")
+    for user, group, tool, toolset, level, *rest in (
+        unexpired().order_by("id").values_list("user", "group", "tool", "toolset", "level", *names)
+    ):
+        found[user, group].append(Given(tool, toolset, Grant(Level(level), *(name or "" for name in rest))))
+    return {subject: sorted(given, key=lambda each: each.breadth) for subject, given in found.items()}
+
+
+@once_a_version
+def tools_in_use(config: Config) -> dict[tuple[int | None, int | None, str], list[int]]:
+    """Their ids, by each tool, toolset and `only` with which a permission can name them."""
+    found = defaultdict[tuple[int | None, int | None, str], list[int]](list)
+    for pk, tool in cached.tools(config).items() if cached.settings(config).tools_enabled else ():
+        if tool.enabled and not tool.is_held and (not tool.toolset or tool.toolset.enabled):
+            found[pk, None, ""].append(pk)
+            for only in ("", "reads" if tool.only_reads else "writes") if tool.toolset else ():
+                found[None, tool.toolset_id, only].append(pk)
+    return dict(found)
+
+
+@once_a_version
+def grants_of(config: Config, subject: Subject) -> dict[int, list[Grant]]:
+    """By the tool's id. The narrowest permission counts in place of the wider ones, unless they deny or countersign."""
+    found = defaultdict[int, list[Grant]](list)
+    for tool_id, toolset_id, grant in permissions_by_subject(config).get(subject, ()):
+        for pk in tools_in_use(config).get((tool_id, toolset_id, grant.only), ()):
+            if pk not in found or grant.level in (Level.COUNTERSIGN, Level.DENY):
+                found[pk].append(grant)
     return dict(found)
 
 
 @once_a_version
 def grants_for(config: Config, user_id: int) -> dict[int, list[Grant]]:
     """By the tool's id."""
-    found = defaultdict(list)
-    subjects = [(user_id, None), *((None, group) for group in cached.groups_of(config, user_id)), (None, None)]
+    found = defaultdict[int, list[Grant]](list)
+    subjects: list[Subject] = [
+        (user_id, None),
+        *((None, group) for group in cached.groups_of(config, user_id)),
+        (None, None),
+    ]
     for subject in subjects if cached.user(config, user_id).is_active else ():
-        for tool_id, grant in grants_by_subject(config).get(subject, ()):
-            found[tool_id].append(grant)
+        for tool_id, grants in grants_of(config, subject).items():
+            found[tool_id] += grants
     return dict(found)
 
 

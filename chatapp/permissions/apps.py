@@ -7,4 +7,4 @@ class PermissionsConfig(AppConfig):
     verbose_name = _("Who may run what")
 
     def ready(self) -> None:
-        import chatapp.permissions.renames  # noqa: F401  (connects its receivers)
+        from chatapp.permissions import lists, renames  # noqa: F401  (connects its receivers)

@@ -25,7 +25,8 @@ SCHEMA = {
 CLERK = User("clerk", "", "clerk@example.com", ("support",))
 
 
-def earlier(path, window, *, everyone):
+def earlier(path, window, whose):
+    everyone = whose.everyone
     own = [{"amount": 0.1}, {"amount": -900}, {}] + [{"amount": 1000}] * (window > timedelta(hours=24))
     return sums_of(own + [{"amount": 50}] * everyone, path)
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from agents.rules.totals import sums_of
+from agents.rules.totals import Whose, sums_of
 from chatapp.accounts.models import User
 from chatapp.calls.judging import totals
 from chatapp.calls.models import Batch, RunningTotal, ToolCall
@@ -76,7 +76,9 @@ class Ledger:
                     if call.started_at > since and owner in (totals.EVERYONE, call.user_id)
                     if call.status != "failed" and call.settlement != "not_done"
                 ]
-                assert totals.Totals().stored(self.tool.pk, owner, "amount", since) == sums_of(expected, "amount")
+                assert totals.Totals().stored(
+                    totals.Summed(self.tool.pk, "amount", not owner), owner, since
+                ) == sums_of(expected, "amount")
 
 
 @settings(max_examples=60, suppress_health_check=list(HealthCheck))
@@ -99,7 +101,7 @@ def test_once_its_series_is_built_a_total_reads_no_call_and_old_amounts_are_drop
         while totals.build():
             pass
         with CaptureQueriesContext(connection) as queries:
-            sums = totals.Totals().earlier(ledger.tool.pk, 0, "amount", timedelta(hours=3), everyone=True)
+            sums = totals.Totals().earlier(ledger.tool.pk, 0, "amount", timedelta(hours=3), Whose(True))
         assert (str(sums.amount), ["toolcall" in query["sql"] for query in queries]) == ("3/10", [False])
         ledger.rule("2h")
         ledger.drop()

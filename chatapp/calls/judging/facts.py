@@ -71,7 +71,7 @@ class Facts:
 
     def count_queued(self, calls: Sequence[ToolCall]) -> None:
         """The calls of a batch that only wait for their turn will start before any that has yet to be approved."""
-        summed = {tool_id for tool_id, _path, _everyone in totals.needed(self.config)}
+        summed = totals.summed_tools(self.config)
         behind = [call for call in calls if call.tool_id in summed and call.status in WAITING and call.batch.size != 1]
         if behind and not any(call.status == CallStatus.APPROVED for call in calls):
             for tool_id, user_id, arguments in queued_in({call.batch_id for call in behind}):

@@ -1,6 +1,5 @@
 """All that the configuration says of one user's calls of one tool. The gate, the tester and a rule's preview use it."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,6 +13,7 @@ from agents import rules, tools
 from agents.policy import Case, Grant, Level, Quorum, RuleResult, Verdict, judge, permission_verdict
 from agents.provenance import Trace
 from agents.rules.links import InvalidLink, Link
+from agents.rules.lists import Lists
 from agents.rules.totals import Earlier
 from agents.signatures import assign, seats_of
 from agents.tools import base
@@ -31,8 +31,9 @@ from chatapp.catalog.connections import lacks_connection
 from chatapp.catalog.models import Tool
 from chatapp.catalog.runnable import runnable
 from chatapp.db.queries import prepared
+from chatapp.permissions import coverage
 from chatapp.permissions.access import grants_for, obstacle_to
-from chatapp.permissions.models import Rule, misfit
+from chatapp.permissions.coverage import FittedRule
 
 MISFIT = rules.Evaluation(True, "it does not fit the tool's parameters")
 
@@ -50,6 +51,8 @@ class Circumstances:
     repeated_at: datetime | None = None  # when an identical call last started anywhere, within a day
     traces: Sequence[Trace] = ()
     is_undo: bool = False
+    origin: str = "chat"
+    now: datetime | None = None  # with None, the present
     preview: Preview | None = None
     lacks_preview: bool = False  # it is yet to be taken, so the rules that read it are left for then
 
@@ -64,7 +67,8 @@ class ToolPolicy:
     definition_digest: str
     grants: Sequence[Grant]
     refusal: Verdict | None  # it needs no look at the arguments, whose faults would give away the tool's schema
-    rules: Sequence[Rule]
+    lists: Lists  # those that its rules read
+    rules: Sequence[FittedRule]
     signers: Mapping[str, frozenset[int]]  # for each group that may be asked, the people who could sign for it
     delegates: Mapping[str, frozenset[int]]  # and those who may stand in for them
     standing: Sequence[StandingApproval]
@@ -87,8 +91,9 @@ class ToolPolicy:
                 self.preview,
                 self.preview_tool_id,
             ),
-            [(rule.name, rule.when, rule.level, rule.approvers_id, rule.approvers_name) for rule in self.rules],
-            [(rule.signatures, rule.passkey, rule.message) for rule in self.rules],
+            [(rule.name, rule.when, rule.level, rule.approvers_id, rule.approvers_name) for rule, _fit in self.rules],
+            [(rule.signatures, rule.passkey, rule.message, fit) for rule, fit in self.rules],
+            [(name, items.fingerprint) for name, items in sorted(self.lists.items())],
             [each.pk for each in self.standing],
         ]
         return digest(repr(parts))
@@ -97,11 +102,6 @@ class ToolPolicy:
     def runnable(self) -> base.Tool:
         """Raises InvalidArguments."""
         return runnable(self.tool, self.person)
-
-    @cached_property
-    def misfits(self) -> list[bool]:
-        schema = json.dumps(self.schema)
-        return [bool(misfit(rule.when, schema, self.tool.previewed_fields)) for rule in self.rules]
 
     @cached_property
     def preview(self) -> Link | None:
@@ -130,34 +130,19 @@ class ToolPolicy:
     def weigh(self, arguments: Arguments, circumstances: Circumstances, *, standing: bool = False) -> Verdict:
         """The verdict on arguments that are known to be valid."""
         results, preview = [], None if circumstances.lacks_preview else circumstances.preview
-        for rule, is_misfit in zip(self.rules, self.misfits, strict=True):
-            if circumstances.lacks_preview and rules.reads_preview(rule.when):
+        facts, shown = rules.ToolFacts(self.tool.name, self.tool.only_reads), preview.value if preview else None
+        setting = rules.Setting(facts, self.lists, circumstances.origin, circumstances.now, shown)
+        for rule, (source, fault) in self.rules:
+            if circumstances.lacks_preview and rules.reads_preview(source):
                 continue
             found = (
                 MISFIT
-                if is_misfit
-                else rules.evaluate(
-                    rule.when,
-                    arguments,
-                    self.schema,
-                    self.person,
-                    circumstances.earlier,
-                    preview.value if preview else None,
-                )
+                if fault
+                else rules.evaluate(source, arguments, self.schema, self.person, circumstances.earlier, setting)
             )
-            level, approvers = Level(rule.level), rule.approvers_name
+            outcome, signing = (found.matched, found.error, found.figures), (rule.signatures, rule.passkey)
             results.append(
-                RuleResult(
-                    rule.name,
-                    level,
-                    approvers,
-                    found.matched,
-                    found.error,
-                    found.figures,
-                    rule.signatures,
-                    rule.passkey,
-                    rule.message,
-                )
+                RuleResult(rule.name, Level(rule.level), rule.approvers_name, *outcome, *signing, rule.message)
             )
         return judge(
             Case(
@@ -210,12 +195,12 @@ def unordered(value: object) -> object:
 def policy_for(config: Config, user_id: int, tool: Tool) -> ToolPolicy:
     """`tool` is one of `cached.tools`."""
     user, definition = cached.user(config, user_id), cached.definition_digest(config, tool)
-    grants, tool_rules = grants_for(config, user_id).get(tool.pk, []), rules_of(config, tool.pk)
+    grants, tool_rules = grants_for(config, user_id).get(tool.pk, []), coverage.rules_for(config, tool)
     refusal = None
     if (permitted := permission_verdict(grants)).level is Level.DENY:
         obstacle = obstacle_to(user, tool)
         refusal = Verdict(Level.DENY, obstacle) if obstacle else permitted
-    groups = sorted(({grant.approvers for grant in grants} | {rule.approvers_name for rule in tool_rules}) - {""})
+    groups = sorted(({grant.approvers for grant in grants} | {rule.approvers_name for rule, _fit in tool_rules}) - {""})
     return ToolPolicy(
         user_id=user_id,
         person=cached.person(config, user_id),
@@ -226,16 +211,16 @@ def policy_for(config: Config, user_id: int, tool: Tool) -> ToolPolicy:
         grants=grants,
         refusal=refusal,
         rules=tool_rules,
+        lists={
+            name: items
+            for name, items in coverage.lists(config).items()
+            if any(name in rule.list_names for rule, _fit in tool_rules)
+        },
         signers={name: members_who_can_sign(config, name, user_id) for name in groups},
         delegates={name: allowed_delegates(config, name) for name in groups},
         standing=stored_standing(user_id, tool.pk, definition) if tool.takes_standing else [],
         unconnected=lacks_connection(tool.toolset, user.username),
     )
-
-
-@once_a_version
-def rules_of(config: Config, tool_id: int) -> list[Rule]:
-    return list(Rule.objects.filter(tool=tool_id, enabled=True).select_related("approvers"))
 
 
 @prepared

@@ -8,7 +8,6 @@ they are too many for that, the tool's calls wait to be started.
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -16,16 +15,17 @@ from django.db.models import Max, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from agents import rules
-from agents.rules.totals import NOTHING, Sums, sums_of
+from agents.rules.totals import NOTHING, Sums, Whose, record_in, sums_of
 from agents.tools.base import Arguments
 from chatapp.audit import chain
 from chatapp.audit.versions import Config, current_config, once_a_version
 from chatapp.calls.models import CallStatus, RunningTotal, Series, Settlement, ToolCall
+from chatapp.catalog import cached
 from chatapp.catalog.models import Tool
 from chatapp.db.queries import prepared
 from chatapp.db.rows import insert, save_all
 from chatapp.db.transactions import lock_numbers, writing
-from chatapp.permissions.models import Rule
+from chatapp.permissions import coverage
 
 # A call counts if it took effect, or may have, and has not been undone.
 COUNTED_STATUSES = [CallStatus.RUNNING, CallStatus.SUCCEEDED, CallStatus.UNKNOWN]
@@ -66,45 +66,77 @@ def started_calls(
 # Reading
 
 
+class Summed(NamedTuple):
+    """What one series adds up."""
+
+    tool_id: int
+    path: str
+    everyone: bool
+    key: str = ""
+
+    def owner_of(self, user_id: int, arguments: Arguments) -> int:
+        """Whose sums in the series a call adds to: its record's, everyone's or its user's."""
+        return record_in(arguments, self.key) if self.key else EVERYONE if self.everyone else user_id
+
+
+def owner_for(whose: Whose, user_id: int) -> int:
+    return whose.record if whose.key else EVERYONE if whose.everyone else user_id
+
+
+def summed_by(series: Series) -> Summed:
+    return Summed(series.tool_id, series.path, series.everyone, series.key)
+
+
 class Totals:
     """Each total is read once. The calls that are about to start are added as they are judged."""
 
     def __init__(self, most: int | None = None) -> None:
         """`most` is how many calls may be read one by one. Past it, their tool is among the `incomplete`."""
         self.now, self.most, self.incomplete = timezone.now(), most, set[int]()
-        self.known: dict[tuple[int, int, str, timedelta], Sums] = {}
+        self.known: dict[tuple[Summed, int, timedelta], Sums] = {}
         self.starting: list[tuple[int, int, Arguments]] = []
+        self.starting_sums: dict[Summed, tuple[int, dict[int, Sums]]] = {}  # with how many of those they have seen
 
-    def earlier(self, tool_id: int, user_id: int, path: str, window: timedelta, *, everyone: bool) -> Sums:
-        owner = EVERYONE if everyone else user_id
-        if (key := (tool_id, owner, path, window)) not in self.known:
-            own = (each for tool, user, each in self.starting if tool == tool_id and owner in (EVERYONE, user))
-            self.known[key] = self.stored(tool_id, owner, path, self.now - window).plus(sums_of(own, path))
-        return self.known[key]
+    def earlier(self, tool_id: int, user_id: int, path: str, window: timedelta, whose: Whose) -> Sums:
+        summed = Summed(tool_id, path, whose.everyone, whose.key)
+        owner = owner_for(whose, user_id)
+        if (key := (summed, owner, window)) not in self.known:
+            self.known[key] = self.stored(summed, owner, self.now - window)
+        return self.known[key].plus(self.about_to_start(summed).get(owner, NOTHING))
 
     def add(self, tool_id: int, user_id: int, arguments: Arguments) -> None:
         self.starting.append((tool_id, user_id, arguments))
-        for key, sums in self.known.items():
-            tool, owner, path, _window = key
-            if tool == tool_id and owner in (EVERYONE, user_id):
-                self.known[key] = sums.plus(sums_of([arguments], path))
 
-    def stored(self, tool_id: int, owner: int, path: str, since: datetime) -> Sums:
+    def about_to_start(self, summed: Summed) -> dict[int, Sums]:
+        """By owner."""
+        seen, sums = self.starting_sums.get(summed, (0, {}))
+        for tool_id, user_id, arguments in self.starting[seen:]:
+            if tool_id == summed.tool_id:
+                owner = summed.owner_of(user_id, arguments)
+                sums[owner] = sums.get(owner, NOTHING).plus(sums_of([arguments], summed.path))
+        self.starting_sums[summed] = len(self.starting), sums
+        return sums
+
+    def stored(self, summed: Summed, owner: int, since: datetime) -> Sums:
         sums, covers_after = NOTHING, None
-        if found := window_ends(tool_id, path, owner == EVERYONE, owner, since):
+        if found := window_ends(*summed, owner, since):
             covers_after, *ends = found[0]
             for first, last in (ends[:2], ends[2:]):
                 if first:
                     sums = sums.plus(Sums.parse(last)).minus(Sums.parse(first))
         if covers_after and covers_after <= since:
             return sums
-        if len(lacking := started_calls(tool_id, since, covers_after, owner, self.most)) == self.most:
-            self.incomplete.add(tool_id)
-        return sums.plus(sums_of((call.arguments for call in lacking), path))
+        lacking = started_calls(summed.tool_id, since, covers_after, EVERYONE if summed.everyone else owner, self.most)
+        if len(lacking) == self.most:
+            self.incomplete.add(summed.tool_id)
+        own = (call.arguments for call in lacking if summed.owner_of(call.user_id, call.arguments) == owner)
+        return sums.plus(sums_of(own, summed.path))
 
 
 @prepared
-def window_ends(tool_id: int, path: str, everyone: bool, owner: int, since: datetime) -> QuerySet[Series, Any]:
+def window_ends(
+    tool_id: int, path: str, everyone: bool, key: str, owner: int, since: datetime
+) -> QuerySet[Series, Any]:
     """How far back the series goes, and the sums at each end of the window: of the starts, and of the corrections."""
     ends: list[Any] = []
     for correction in (False, True):
@@ -112,7 +144,7 @@ def window_ends(tool_id: int, path: str, everyone: bool, owner: int, since: date
             series=OuterRef("pk"), owner=owner, correction__in=[correction], at__gt=since
         )
         ends += [rows.order_by("at", "id").values("before")[:1], rows.order_by("-at", "-id").values("after")[:1]]
-    series = Series.objects.filter(tool=tool_id, path=path, everyone=everyone)
+    series = Series.objects.filter(tool=tool_id, path=path, everyone=everyone, key=key)
     return series.values_list("covers_after", *(Subquery(end) for end in ends))
 
 
@@ -130,8 +162,9 @@ def enter(calls: list[ToolCall]) -> None:
         changes = defaultdict[tuple[int, bool, datetime], Sums](lambda: NOTHING)
         for call in calls:
             if call.tool_id == series.tool_id and call.started_at and call.started_at > series.covers_after:
-                key = (owner_in(series, call.user_id), bool(call.as_saved.get("started_at")), call.started_at)
-                own = sums_of([json.loads(call.arguments)], series.path)
+                arguments, is_correction = json.loads(call.arguments), bool(call.as_saved.get("started_at"))
+                key = (summed_by(series).owner_of(call.user_id, arguments), is_correction, call.started_at)
+                own = sums_of([arguments], series.path)
                 changes[key] = changes[key].plus(own) if counts(vars(call)) else changes[key].minus(own)
         for (owner, correction, at), change in changes.items():
             insert_row(RunningTotal(series=series, owner=owner, correction=correction, at=at), change)
@@ -145,10 +178,6 @@ def insert_row(row: RunningTotal, change: Sums) -> None:
     for each in later:
         each.before, each.after = (str(Sums.parse(sums).plus(change)) for sums in (each.before, each.after))
     save_all([row, *later])
-
-
-def owner_in(series: Series, user_id: int) -> int:
-    return EVERYONE if series.everyone else user_id
 
 
 @prepared
@@ -179,42 +208,51 @@ def earliest_sums(series_id: int, owner: int, correction: bool) -> QuerySet[Runn
 
 
 @once_a_version
-def needed(config: Config) -> dict[tuple[int, str, bool], timedelta]:
-    """For each series, by its tool, path and `everyone`, the longest window that a rule reads."""
-    windows = defaultdict[tuple[int, str, bool], timedelta](timedelta)
-    for tool_id, when in Rule.objects.filter(enabled=True).values_list("tool", "when"):
-        with suppress(rules.InvalidRule):
-            for tally in rules.parse(when).tallies:
-                key = (tool_id, tally.argument or "", tally.everyone)
+def needed(config: Config) -> dict[Summed, timedelta]:
+    """For each series, the longest window that a rule reads."""
+    windows = defaultdict[Summed, timedelta](timedelta)
+    counting = [rule for own in coverage.enabled_rules(config).values() for rule in own if rule.window]
+    named, wide = {rule.tool_id for rule in counting}, [rule for rule in counting if rule.covers_many]
+    for tool in cached.tools(config).values():
+        is_counted = tool.pk in named or any(rule.toolset_id in (None, tool.toolset_id) for rule in wide)
+        for _rule, fit in coverage.rules_for(config, tool) if is_counted else ():
+            for tally in () if fit.fault else rules.parse(fit.source).tallies:
+                key = Summed(tool.pk, tally.argument or "", tally.everyone, tally.key)
                 windows[key] = max(windows[key], tally.window)
     return dict(windows)
+
+
+@once_a_version
+def summed_tools(config: Config) -> set[int | None]:
+    return {each.tool_id for each in needed(config)}
 
 
 def build() -> bool:
     """Takes one series a step further back, and says whether there was one that needed it."""
     windows, now = needed(current_config()), timezone.now()
-    stored = series_of({tool_id for tool_id, _path, _everyone in windows}) if windows else []
-    covered = {(each.tool_id, each.path, each.everyone): each.covers_after for each in stored}
+    stored = series_of({each.tool_id for each in windows}) if windows else []
+    covered = {summed_by(each): each.covers_after for each in stored}
     for key, window in windows.items():
         if covered.get(key, now) > now - window:
-            extend(*key, now - window)
+            extend(key, now - window)
             return True
     return False
 
 
 @writing()
-def extend(tool_id: int, path: str, everyone: bool, floor: datetime) -> None:
+def extend(summed: Summed, floor: datetime) -> None:
+    tool_id, path = summed.tool_id, summed.path
     lock([tool_id])
     calls = ToolCall.objects.filter(tool=tool_id)
     latest = calls.aggregate(latest=Max("started_at"))["latest"] or floor
-    key = {"tool_id": tool_id, "path": path, "everyone": everyone}
+    key = summed._asdict()
     series = Series.objects.filter(**key).first() or Series(**key, covers_after=latest)
     times = calls.filter(started_at__range=(floor, series.covers_after)).order_by("-started_at")
     last = times.values_list("started_at", flat=True)[CALLS_AT_ONCE:].first()
     reached = min(last - INSTANT if last else floor, series.covers_after)
     sums, rows = dict[int, Sums](), []
     for call in started_calls(tool_id, reached, series.covers_after):
-        if (owner := owner_in(series, call.user_id)) not in sums:
+        if (owner := summed.owner_of(call.user_id, call.arguments)) not in sums:
             sums[owner] = next(map(Sums.parse, earliest_sums(series.pk, owner, False)), NOTHING)
         after, sums[owner] = sums[owner], sums[owner].minus(sums_of([call.arguments], path))
         place = {"owner": owner, "correction": False, "at": call.at}
@@ -231,7 +269,7 @@ def extend(tool_id: int, path: str, everyone: bool, floor: datetime) -> None:
 def drop_unneeded() -> None:
     """Deletes the rows that no rule looks back to, since they tell the amounts of calls that may be purged."""
     for series in Series.objects.all():
-        window = needed(current_config()).get((series.tool_id, series.path, series.everyone))
+        window = needed(current_config()).get(summed_by(series))
         while drop_some(series, timezone.now() - window if window else None):
             pass
 

@@ -13,10 +13,11 @@ class Series(Tracked):
     tool = models.ForeignKey(Tool, models.CASCADE, db_index=False, related_name="+")
     path = models.TextField(blank=True)
     everyone = models.BooleanField()
+    key = models.TextField(blank=True)  # the argument that names a record, if each record has its own sums
     covers_after = models.DateTimeField()  # it has each call that started after this
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["tool", "path", "everyone"], name="one_series")]
+        constraints = [models.UniqueConstraint(fields=["tool", "path", "everyone", "key"], name="one_series")]
 
     def __str__(self) -> str:
         return f"{self.tool_id} {self.path}"
@@ -26,7 +27,7 @@ class RunningTotal(Tracked):
     """A series' sums before and after the calls that started at one time. A window's is the difference of two rows."""
 
     series = models.ForeignKey(Series, models.CASCADE, db_index=False, related_name="+")
-    owner = models.PositiveBigIntegerField()  # a user's id, or 0 in everyone's series
+    owner = models.PositiveBigIntegerField()  # a user's id or a record's number, or 0 in everyone's series
     # What is learnt after a call's start, such as that it failed, is kept apart, so that it shifts few later rows.
     correction = models.BooleanField()
     at = models.DateTimeField()

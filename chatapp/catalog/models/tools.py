@@ -129,6 +129,9 @@ class Tool(models.Model):
     function = models.CharField(_("function"), max_length=200, blank=True)
     request = models.TextField(blank=True)  # JSON: how its operation is sent, or what its MCP server said of it
     held = models.TextField(blank=True)  # JSON: the definition that its source has now, or null if it has none
+    is_new = models.BooleanField(
+        default=False
+    )  # its source added it to a permitted toolset, and nobody has accepted it
 
     bound = models.JSONField(_("bound arguments"), default=dict, blank=True, validators=[valid_bindings])
     bound_headers = models.JSONField(_("bound headers"), default=dict, blank=True, validators=[valid_bound_headers])
@@ -187,6 +190,10 @@ class Tool(models.Model):
         return self.method == "GET" if self.read_only is None else self.read_only
 
     @property
+    def is_held(self) -> bool:
+        return self.is_new or bool(self.held)
+
+    @property
     def takes_standing(self) -> bool:
         return self.only_reads or self.standing_approvals
 
@@ -211,6 +218,8 @@ class Tool(models.Model):
         """Why nobody can use it now."""
         if not self.enabled or (self.toolset and not self.toolset.enabled):
             return Phrase("An administrator has turned this tool off.")
+        if self.is_new:
+            return Phrase("The tool is new in its toolset, and is held until an administrator accepts it.")
         if self.held:
             return Phrase("The tool has changed at its source, and is held until an administrator accepts that.")
         return None if Settings.objects.get().tools_enabled else Phrase("An administrator has turned all tools off.")

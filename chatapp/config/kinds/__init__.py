@@ -3,7 +3,7 @@
 from chatapp.config.kinds.base import Kind
 from chatapp.config.kinds.catalog import Assistants, Models, Providers, SiteSettings, Tools
 from chatapp.config.kinds.people import Groups, IdentityProviders, Users
-from chatapp.config.kinds.policy import Budgets, Permissions, Rules
+from chatapp.config.kinds.policy import Budgets, Lists, Permissions, Rules
 from chatapp.config.kinds.toolsets import Toolsets
 
 __all__ = ["KINDS", "Kind"]
@@ -18,6 +18,7 @@ KINDS: list[type[Kind]] = [
     Groups,
     Users,
     IdentityProviders,
+    Lists,
     Permissions,
     Rules,
     Budgets,

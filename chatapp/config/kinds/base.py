@@ -24,7 +24,7 @@ class Kind:
 
     section: ClassVar[str]
     model: ClassVar[Any]
-    layout: ClassVar[str] = "named"  # or "list", such as `[[rules]]`, or "single", such as `[settings]`
+    layout: ClassVar[str] = "named"  # or "list" as `[[rules]]` is, "single" as `[settings]`, "values" as `[lists]`
     identity: ClassVar[tuple[str, ...]] = ("name",)  # the fields that say which row a table means
     # By field:
     internal: ClassVar[set[str]] = set()  # which the file cannot give
@@ -43,7 +43,12 @@ class Kind:
     @classmethod
     @cache
     def field_keys(cls) -> list[Key]:
-        left_out = {"id", *cls.internal, *cls.limits.values(), *(cls.identity if cls.layout == "named" else ())}
+        left_out = {
+            "id",
+            *cls.internal,
+            *cls.limits.values(),
+            *(cls.identity if cls.layout in ("named", "values") else ()),
+        }
         return [
             cls.key_classes.get(field.name, key_class(field))(
                 field, cls.renamed.get(field.name, ""), cls.types.get(field.name)

@@ -66,7 +66,7 @@ class LinkTable(Key):
 
 class Tools(Kind):
     section, model = "tools", Tool
-    internal = {"toolset", "function", "request", "held"}
+    internal = {"toolset", "function", "request", "held", "is_new"}
     types = {"parameters": Json} | dict.fromkeys(["secret_headers", "bound", "bound_headers"], dict[str, str])
     key_classes = {"secret_headers": Headers, "preview": LinkTable, "undo": LinkTable}
 

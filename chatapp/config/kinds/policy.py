@@ -11,9 +11,9 @@ from chatapp.accounts.models import Group, User
 from chatapp.audit.changesets import validate
 from chatapp.config.kinds.base import Kind, Values
 from chatapp.config.kinds.people import Renameable
-from chatapp.config.plan import Plan, Table
+from chatapp.config.plan import Label, Plan, Table
 from chatapp.console.preview import preview
-from chatapp.permissions.models import NO_AMOUNT, TWO_SUBJECTS, Budget, Permission, Rule
+from chatapp.permissions.models import NO_AMOUNT, TWO_SUBJECTS, Budget, NamedList, Permission, Rule
 
 
 class Policy(Kind):
@@ -31,9 +31,23 @@ class Policy(Kind):
         return super().values_of(table)
 
 
+class Lists(Kind):
+    """`[lists]` has each list as a key. Reading the file makes each a table that holds its `items`."""
+
+    section, model = "lists", NamedList
+    layout, types = "values", {"items": list[str | int | float]}
+
+    def apply(self, label: Label, table: Table) -> Any:
+        self.save(row := self.row_for({"name": label}), table, table)
+        return row
+
+    def export_all(self) -> dict[str, list[Any]]:
+        return {row.name: row.items for row in self.changeset.rows(NamedList)}
+
+
 class Permissions(Policy):
     section, model = "permissions", Permission
-    identity = ("tool", "user", "group")
+    identity = ("tool", "toolset", "only", "user", "group")
 
     def save(self, row: Permission, values: Values, table: Table) -> None:
         super().save(row, values, table)
@@ -43,7 +57,7 @@ class Permissions(Policy):
 
 class Rules(Policy):
     section, model = "rules", Rule
-    identity = ("tool", "name")
+    identity = ("tool", "toolset", "name")
 
     def values_of(self, table: Table) -> Values:
         is_signed = table.get("level", Level.COUNTERSIGN) == Level.COUNTERSIGN
@@ -53,7 +67,7 @@ class Rules(Policy):
         """It is checked even if it stays the same, since its tool or a name in it may have changed."""
         if self.seen.setdefault(id(row), table) is not table:
             raise ValidationError(_("An earlier entry has this name and tool, and would be replaced."))
-        row.known_groups = [group.name for group in self.changeset.rows(Group)]
+        row.changeset = self.changeset
         self.changeset.save(row, **values)
         for model, field in ((Group, "groups"), (User, "username")):
             kind = self.plan.kinds[model]
@@ -61,7 +75,7 @@ class Rules(Policy):
             for name in row.names(field):
                 kind.refuse_former_name(name)
         validate(row)
-        if row.tool.pk and self.changeset.has_changed(row):
+        if (not row.tool or row.tool.pk) and self.changeset.has_changed(row):
             found = self.plan.file.once(("preview", id(table)), lambda: preview(row))
             if found.changed:
                 words = _("The rule “%(rule)s” would have changed %(changed)s of the last %(calls)s calls.")

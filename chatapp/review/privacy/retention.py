@@ -1,6 +1,7 @@
 """Purges what has been unused for longer than the installation keeps, or is one user's, and previews both."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum
@@ -22,6 +23,7 @@ from chatapp.accounts.models import Delegation, User
 from chatapp.audit import chain
 from chatapp.audit.changes import acting_as, current_actor
 from chatapp.audit.models import Entry
+from chatapp.audit.versions import current_config
 from chatapp.calls import gate
 from chatapp.calls.loading import by_batch
 from chatapp.calls.locking import lock_batches, locked_calls
@@ -36,6 +38,7 @@ from chatapp.calls.models import (
     StandingApproval,
     ToolCall,
 )
+from chatapp.catalog import cached
 from chatapp.catalog.models import Settings
 from chatapp.catalog.models.providers import Failure
 from chatapp.common.errors import Conflict
@@ -114,7 +117,10 @@ def has_open_call() -> Q:
 
 def counted_calls() -> QuerySet[ToolCall]:
     """A running total still needs its calls, so those stay for as long as a rule looks back."""
-    windows = [Q(tool=rule.tool_id, started_at__gt=timezone.now() - rule.window) for rule in Rule.objects.all()]
+    tools, by_window = list(cached.tools(current_config()).values()), defaultdict[timedelta, set[int]](set)
+    for rule in (rule for rule in Rule.objects.select_related("toolset") if rule.window):
+        by_window[rule.window] |= {rule.tool_id} if rule.tool_id else {tool.pk for tool in tools if rule.covers(tool)}
+    windows = [Q(tool__in=ids, started_at__gt=timezone.now() - window) for window, ids in by_window.items() if ids]
     return ToolCall.objects.filter(Q(*windows, Q(pk=None), _connector=Q.OR))
 
 
@@ -331,7 +337,7 @@ def anonymise(user: User) -> None:
         rows.all().delete()
     user.identity_set.all().delete()
     Notification.objects.filter(user=user).delete()
-    RunningTotal.objects.filter(owner=user.pk).delete()
+    RunningTotal.objects.filter(owner=user.pk, series__everyone=False).delete()
     Authenticator.objects.filter(user=user).delete()
     sessions.end_sessions(user)
     belonging_to(user).unsent_files.only("pk").delete()

@@ -1,0 +1,52 @@
+"""Named lists, which a condition reads as `lists.NAME`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+from agents.rules.functions import exact
+from agents.text import name_key
+from agents.tools.arguments import digest
+
+Item = str | int | float
+
+
+@dataclass(frozen=True)
+class Items:
+    values: tuple[Item, ...]
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(self.values)
+
+    @cached_property
+    def as_written(self) -> frozenset[str | Fraction | None]:
+        return frozenset(value if isinstance(value, str) else exact(value) for value in self.values)
+
+    @cached_property
+    def loosely(self) -> frozenset[str | Fraction]:
+        return frozenset(map(loose, self.values))
+
+    def has(self, value: object) -> bool:
+        """Raises ValueError where that is in doubt, so that a rule matches whether its list allows or forbids."""
+        if isinstance(value, bool) or not isinstance(value, Item):
+            raise ValueError("only a text or a number can be in a list")
+        if isinstance(value, str) and value in self.as_written:
+            return True
+        if not isinstance(value, str) and (exact(value) in self.as_written or str(value) in self.as_written):
+            return True
+        if loose(value) in self.loosely:
+            raise ValueError("a value is in the list, but spelt in another way")
+        return False
+
+
+Lists = Mapping[str, Items]
+
+
+def loose(value: Item) -> str | Fraction:
+    """The same for all spellings of a value: in another case, with spaces around it, or a number as text."""
+    return number if (number := exact(value)) is not None else name_key(str(value))
