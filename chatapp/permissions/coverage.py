@@ -23,7 +23,7 @@ def lists(config: Config) -> rules.Lists:
 def enabled_rules(config: Config) -> dict[tuple[int | None, int | None], list[Rule]]:
     """By their tool and toolset."""
     found = defaultdict(list)
-    for rule in Rule.objects.filter(enabled=True).select_related("approvers"):
+    for rule in Rule.objects.filter(enabled=True).select_related("approvers", "toolset"):
         found[rule.tool_id, rule.toolset_id].append(rule)
     return dict(found)
 

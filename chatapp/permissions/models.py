@@ -126,7 +126,7 @@ class Covering(models.Model):
 
     def covers(self, tool: Tool) -> bool:
         if not self.covers_many:
-            return self.tool is tool or (self.tool_id is not None and self.tool_id == tool.pk)
+            return self.tool_id == tool.pk if self.tool_id else self.tool is tool
         return (not self.toolset or self.toolset is tool.toolset or self.toolset == tool.toolset) and self.takes(tool)
 
     def takes(self, tool: Tool) -> bool:

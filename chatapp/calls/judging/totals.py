@@ -212,10 +212,9 @@ def needed(config: Config) -> dict[Summed, timedelta]:
     """For each series, the longest window that a rule reads."""
     windows = defaultdict[Summed, timedelta](timedelta)
     counting = [rule for own in coverage.enabled_rules(config).values() for rule in own if rule.window]
-    named, wide = {rule.tool_id for rule in counting}, [rule for rule in counting if rule.covers_many]
-    for tool in cached.tools(config).values():
-        is_counted = tool.pk in named or any(rule.toolset_id in (None, tool.toolset_id) for rule in wide)
-        for _rule, fit in coverage.rules_for(config, tool) if is_counted else ():
+    for tool in cached.tools(config).values() if counting else ():
+        covering = [rule for rule in counting if rule.covers(tool)]
+        for _rule, fit in coverage.fitted(covering, tool, coverage.lists(config)):
             for tally in () if fit.fault else rules.parse(fit.source).tallies:
                 key = Summed(tool.pk, tally.argument or "", tally.everyone, tally.key)
                 windows[key] = max(windows[key], tally.window)
