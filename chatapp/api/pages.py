@@ -12,7 +12,9 @@ from django.views.decorators.cache import never_cache
 
 from agents.attachments import MAX_FILE_BYTES
 from chatapp.accounts.models import User
+from chatapp.accounts.passkeys import all_passkeys
 from chatapp.api.schemas import MAX_MESSAGE_CHARACTERS
+from chatapp.calls.models import CallStatus
 from chatapp.conversations.files import MAX_FILES_A_MESSAGE
 
 SIGNED_OUT = "signed_out"  # static/js/api.js asks for the page again with this parameter, once the API has said 401
@@ -30,6 +32,8 @@ def page(request: HttpRequest) -> HttpResponse:
         "max_files": MAX_FILES_A_MESSAGE,
         "max_bytes": MAX_FILE_BYTES,
         "max_characters": MAX_MESSAGE_CHARACTERS,
+        "statuses": CallStatus.choices,
+        "has_passkey": all_passkeys().filter(user=request.user.pk).exists(),
         "signed_user": signing.dumps(request.user.pk, salt=SIGNED_OUT),
     }
     return render(request, "chat/page.html", context)
