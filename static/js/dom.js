@@ -23,8 +23,43 @@ export function fromTemplate(id) {
  * @param {string | null | undefined} text
  */
 export function showText(element, text) {
-  element.textContent = text ?? "";
-  element.hidden = !text;
+  setText(element, text ?? "");
+  element.toggleAttribute("hidden", !text);
+}
+
+/**
+ * Leaves the same text alone, which keeps its selection and costs no layout.
+ * @param {Element} element
+ * @param {string} text
+ */
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+/** @type {WeakMap<Element, string>} */
+const drawnFrom = new WeakMap();
+
+/**
+ * Builds an element's children anew only if their data has changed, so that they keep their focus and their state.
+ * @param {Element} parent
+ * @param {unknown} data
+ * @param {() => (Node | string)[]} build
+ */
+export function redraw(parent, data, build) {
+  const json = JSON.stringify(data);
+  if (drawnFrom.get(parent) === json) return;
+  drawnFrom.set(parent, json);
+  parent.replaceChildren(...build());
+}
+
+/**
+ * Gives the element a paragraph for each line, or hides it when there is none.
+ * @param {HTMLElement} element
+ * @param {string[]} lines
+ */
+export function showLines(element, lines) {
+  redraw(element, lines, () => lines.map((line) => textElement("p", "", line)));
+  element.toggleAttribute("hidden", lines.length === 0);
 }
 
 /**

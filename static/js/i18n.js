@@ -14,3 +14,15 @@ export function gettext(message, values) {
   const translated = django.gettext(message);
   return values ? inOrder(django.interpolate(translated, values, true)) : translated;
 }
+
+/**
+ * @param {string} singular
+ * @param {string} plural
+ * @param {number} count which also fills the place `%(count)s`
+ * @param {Record<string, string | number>} [values] for the other places
+ * @returns {string}
+ */
+export function ngettext(singular, plural, count, values) {
+  const translated = django.ngettext(singular, plural, count);
+  return inOrder(django.interpolate(translated, { count: count.toLocaleString(locale), ...values }, true));
+}

@@ -1,10 +1,12 @@
 """Editing, standing approvals and withdrawing, as a user does them."""
 
+import threading
+
 from playwright.sync_api import expect
 
 from tests.support.browsing import button, say
 from tests.support.site import REFUND
-from tests.support.streams import answer, calls
+from tests.support.streams import answer, calls, finish, stream, text
 
 PARCEL = {
     "type": "object",
@@ -56,14 +58,16 @@ def test_a_standing_approval_is_given_on_the_card_and_revoked_in_settings(page, 
     expect(page.get_by_text("None. On a card")).to_be_visible()
 
 
-def test_a_new_message_asks_before_it_cancels_a_call_that_awaits_a_signature(page, site, model):
+def test_a_call_that_awaits_a_signature_outlives_a_new_message_and_stop_and_can_be_withdrawn(page, site, model):
     site.rule("true")
-    model.script(calls(("refund", REFUND)), answer())
+    model.script(calls(("refund", REFUND)), stream(text("Hm"), threading.Event(), finish()))
     say(page)
     button(page, "Approve and send to finance").click()
-    expect(button(page, "Withdraw")).to_be_visible()
-    say(page, "Never mind")
-    button(page, "Keep waiting").click()
-    expect(page.get_by_label("Message", exact=True)).to_have_value("Never mind")
+    expect(page.get_by_placeholder("Go on while the signers decide")).to_be_visible()
+    say(page, "Meanwhile")
+    expect(page.get_by_text("Hm")).to_be_visible()
+    button(page, "Stop").click()
+    expect(page.get_by_text("Stopped.")).to_be_visible()
+    expect(page.locator("tool-call")).to_have_attribute("data-status", "awaiting_countersign")
     button(page, "Withdraw").click()
     expect(page.locator("tool-call")).to_have_attribute("data-status", "cancelled")

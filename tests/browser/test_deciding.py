@@ -56,8 +56,9 @@ def test_a_request_that_is_withdrawn_keeps_its_place(awaiting, inbox, clerk, mod
     expect(inbox.locator("article")).to_have_count(1)
 
 
-def test_a_card_that_is_decided_elsewhere_moves_no_other(page, clerk, model):
-    model.script(calls(refund(510), refund(5000)))
+def test_a_card_that_is_decided_elsewhere_moves_no_other(page, site, clerk, model):
+    site.tool("credit")
+    model.script(calls(refund(510), ("credit", refund(5000)[1])))
     page.set_viewport_size({"width": 1280, "height": 1000})
     say(page)
     expect(button(page, "Approve")).to_have_count(2)
@@ -105,7 +106,7 @@ def test_a_denial_that_comes_too_late_says_so(awaiting, inbox, site, model):
 
     inbox.route("**/decision", after_a_colleague_has_signed)
     button(inbox, "Deny").click()
-    expect(inbox.locator(".over")).to_have_text("Countersigned by colleague.")
+    expect(inbox.locator(".over")).to_have_text("Countersigned by colleague. It is done.")
     expect(inbox.get_by_role("alert")).to_have_text("Too late: finance has signed it (colleague).")
 
 
@@ -161,13 +162,14 @@ def test_a_standing_approval_outlives_an_edit_and_covers_the_calls_beside_it(pag
     site.rule("args.amount > 500", "ask")
     model.script(calls(refund(1), refund(2), refund(900)))
     say(page)
-    page.get_by_label("Next time").first.select_option("conversation any")
-    button(page, "Edit").first.click()
+    button(page, "Details of Refund · A1").first.click()
+    page.get_by_label("Next time").select_option("conversation any")
+    button(page, "Edit").click()
     page.get_by_label("Amount").fill("3")
     button(page, "Approve as edited").click()
-    expect(page.locator("tool-call[data-status=succeeded]")).to_have_count(2)
+    expect(page.locator("batch-row[data-status=succeeded]")).to_have_count(2)
     assert sorted(seen.body["amount"] for seen in service.requests) == [2, 3]
-    expect(page.locator("approval-card .reason")).to_have_text("The rule “large” asks for approval.")
+    expect(page.locator("call-batch > .call-body > .why")).to_contain_text("The rule “large” asks for approval.")
 
 
 def test_escape_closes_deny_and_edit(page, model):
@@ -179,18 +181,21 @@ def test_escape_closes_deny_and_edit(page, model):
         expect(button(page, "Approve")).to_be_visible()
 
 
-def test_a_new_message_names_each_call_that_it_withdraws_and_the_model_is_told_the_truth(page, site, model):
+def test_an_edited_message_names_each_call_that_it_withdraws(page, site, model):
     site.rule("args.amount > 500")
     model.script(calls(refund(600), refund(700), refund(1)), answer())
     say(page)
-    for waiting in (1, 2):
-        button(page, "Approve and send to finance").first.click()
-        expect(button(page, "Withdraw")).to_have_count(waiting)
-    say(page, "Never mind")
+    page.get_by_role("checkbox").last.uncheck()
+    button(page, "Approve 2 and send to finance · Amount 1,300").click()
+    expect(page.locator(".tally")).to_contain_text("2 waiting for signers")
+    button(page, "Edit message").click()
+    page.keyboard.press("Enter")
     expect(page.locator(".abandon li")).to_have_text(["Refund · A1 · 600", "Refund · A1 · 700"])
+    button(page, "Keep waiting").click()
+    page.locator("message-editor .send").click()
     button(page, "Withdraw and send").click()
     expect(page.get_by_text("Done.").first).to_be_visible()
-    assert ["had approved this call" in result for result in model.results()] == [True, True, False]
+    assert list(ToolCall.objects.values_list("status", flat=True)) == ["cancelled"] * 3
 
 
 def test_the_pages_follow_a_signer_who_leaves_and_a_rule_that_now_forbids(awaiting, inbox, page, site):

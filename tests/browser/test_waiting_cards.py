@@ -1,5 +1,7 @@
 """A card keeps what is typed into it, and what a page says of a waiting call stays true."""
 
+import re
+
 import pytest
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
@@ -92,8 +94,8 @@ def test_a_row_that_is_signed_follows_its_call_to_the_end(two_groups, site):
 
 
 def test_a_row_whose_outcome_cannot_be_fetched_says_that_and_tries_again(two_groups):
-    chat, inbox = two_groups
-    inbox.route(address := f"**/tool-calls/{chat.calls[0]['id']}", lambda route: route.abort())
+    _chat, inbox = two_groups
+    inbox.route(address := re.compile(r"/tool-calls\?id="), lambda route: route.abort())
     button(inbox, "Countersign").click()
     expect(inbox.locator(".over")).to_have_text("What became of it could not be read. This page keeps trying.")
     inbox.unroute(address)

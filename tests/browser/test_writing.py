@@ -54,8 +54,9 @@ def test_the_enter_of_an_input_method_sends_nothing(page, model):
     expect(page.locator(".bubble")).to_have_text(["你好!"])
 
 
-def test_a_call_is_approved_by_keyboard_but_never_by_enter_alone(page, model, service):
-    model.script(calls(("refund", REFUND), ("refund", REFUND | {"amount": 1})), answer())
+def test_a_call_is_approved_by_keyboard_but_never_by_enter_alone(page, site, model, service):
+    site.tool("credit")
+    model.script(calls(("refund", REFUND), ("credit", REFUND | {"amount": 1})), answer())
     say(page)
     expect(page.locator("#spoken")).to_contain_text("needs your approval")
     for key in ("Enter", "Control+j", "Enter", "Control+/", "Escape"):
@@ -181,7 +182,9 @@ def test_going_back_under_a_dialog_acts_on_no_other_conversation(page, clerk, si
     expect(page.get_by_role("dialog")).to_be_hidden()
     page.go_forward()
     expect(button(page, "Withdraw")).to_be_visible()
-    say(page, "Never mind")
+    button(page, "Edit message").click()
+    page.keyboard.press("Enter")
+    expect(button(page, "Withdraw and send")).to_be_visible()
     page.go_back()
     with page.expect_response("**/messages"):
         button(page, "Withdraw and send").click()

@@ -1,10 +1,14 @@
 import { api, isLeaving, sentence, statusOf } from "../api.js";
-import { find, fromTemplate, inOrder, isComposing, showText, submits } from "../dom.js";
-import { gettext, locale } from "../i18n.js";
+import { find, fire, fromTemplate, isComposing, showText, submits } from "../dom.js";
+import { gettext } from "../i18n.js";
 import { ArgumentForm } from "./argument-form.js";
-import { showArguments } from "./arguments.js";
 import { CallEdit } from "./call-edit.js";
+import { CallFacts } from "./call-facts.js";
+import { askingOf, listOf, outcomeOf } from "./call-words.js";
+import { CommentThread } from "./comment-thread.js";
+import { asSeen, countersign, lacksPasskey, needsPasskey } from "./deciding.js";
 import { forget, keep, kept, keyOf } from "./kept.js";
+import { SignerContext } from "./signer-context.js";
 
 /** @import { Call } from "./shapes.js" */
 /** @typedef {"choices" | "denying" | "editing" | "waiting" | "over"} Part */
@@ -14,7 +18,10 @@ const CONFLICT = 409;
 /** @type {Part[]} */
 const PARTS = ["choices", "denying", "editing", "waiting", "over"];
 
-/** Asks a call's user, or a countersigner, for a decision. It never takes the focus, so a stray Enter cannot approve. */
+/**
+ * Asks a call's user, or a countersigner, for a decision. It never takes the focus, so a stray Enter cannot approve.
+ * Fires "editing" with whether an edit is open, and "decided".
+ */
 export class ApprovalCard extends HTMLElement {
   /** @type {Call | undefined} */
   #call;
@@ -58,7 +65,7 @@ export class ApprovalCard extends HTMLElement {
   };
 
   #listen() {
-    this.#onClick(".approve", () => this.#decide(this.#approvalOf(this.#call)));
+    this.#onClick(".approve", () => this.#approve());
     this.#onClick(".approve-edited", () => this.#approveEdit());
     this.#onClick(".edit", () => this.#beginEdit());
     this.#onClick(".withdraw", () => api("POST", `/tool-calls/${this.#call?.id}/withdraw`, {}));
@@ -75,7 +82,8 @@ export class ApprovalCard extends HTMLElement {
     this.addEventListener("keydown", (event) => this.#onKey(event));
     find(this, ".denying").addEventListener("submit", (event) => {
       event.preventDefault();
-      this.#attempt(() => this.#decide({ decision: "deny", reason: this.#reason.value }));
+      const call = this.#call;
+      if (call) this.#attempt(() => this.#decide(call, { decision: "deny", reason: this.#reason.value }));
     });
   }
 
@@ -92,6 +100,7 @@ export class ApprovalCard extends HTMLElement {
     if (event.key === "Enter" && event.repeat) return event.preventDefault();
     if (event.key === "Escape" && !isComposing(event) && ["denying", "editing"].includes(this.#part)) this.#cancel();
     if (!(this.#edit && submits(event) && event.target instanceof HTMLInputElement)) return;
+    if (!this.#form.contains(event.target)) return;
     const approve = find(this, ".approve-edited");
     if (this.#edit.checked) return approve.click();
     await this.#edit.check(); // the user has yet to see how it was read, so the next Enter approves
@@ -106,6 +115,10 @@ export class ApprovalCard extends HTMLElement {
     return find(this, "argument-form", ArgumentForm);
   }
 
+  get #context() {
+    return find(this, "signer-context", SignerContext);
+  }
+
   get #reason() {
     return find(this, ".denying input", HTMLInputElement);
   }
@@ -114,10 +127,13 @@ export class ApprovalCard extends HTMLElement {
   show(call) {
     const before = this.#call;
     this.#call = call;
-    if (call.digest !== before?.digest || call.status !== before.status || this.#part === "over") {
-      if (this.querySelector("button:focus")) this.focus(); // off its button, which now approves something else
+    if (call.unread || (this.#signing && !call.signable)) {
+      if (this.querySelector("footer :focus")) this.focus({ preventScroll: true });
+      this.#showPart("over");
+    } else if (!before || subjectOf(call) !== subjectOf(before) || this.#part === "over") {
+      if (this.querySelector("footer button:focus")) this.focus(); // off its button, which now approves something else
       const waiting = call.status === "awaiting_countersign" && !this.#signing;
-      if (this.#part !== "editing" || waiting) this.#showPart(waiting ? "waiting" : "choices");
+      if (!["editing", "denying"].includes(this.#part) || waiting) this.#showPart(waiting ? "waiting" : "choices");
     }
     if (this.#edit && JSON.stringify(call) !== JSON.stringify(before)) this.#edit.checkSoon();
     this.#draw();
@@ -138,35 +154,27 @@ export class ApprovalCard extends HTMLElement {
     }
   }
 
-  /** @param {string} words what became of a call that no longer waits for this signer */
-  showOver(words) {
-    if (this.querySelector(":focus")) this.focus({ preventScroll: true });
-    find(this, ".over").textContent = words;
-    this.#showPart("over");
-  }
-
   /** The call as it would be decided on: with the edit, if there is one. */
   #draw() {
     const call = this.#edit?.checked?.call ?? this.#call;
     if (!call) return;
     const forbidden = call.level === "deny";
     const unchecked = this.#part === "editing" && !this.#edit?.checked;
-    Object.assign(this.dataset, { about: `${call.digest} ${call.status}`, part: this.#part });
+    Object.assign(this.dataset, { about: subjectOf(call), part: this.#part, status: call.status });
     this.classList.toggle("unchecked", unchecked);
     this.ariaLabel = find(this, "h2").textContent = call.title;
     find(this, ".effect").textContent = this.#heading(call);
     find(this, ".redefined").hidden = !call.redefined;
     showText(find(this, ".misread"), this.#edit?.problem);
-    for (const button of this.querySelectorAll("button")) button.disabled = this.#busy;
+    for (const button of this.querySelectorAll("footer button")) button.toggleAttribute("disabled", this.#busy);
     find(this, ".approve-edited", HTMLButtonElement).disabled ||= unchecked || forbidden;
     if (unchecked) return; // the last reading stays, struck out, so that nothing jumps
-    showArguments(this, call);
-    const [reason, warns] = [inOrder(call.reason ?? ""), call.warning || forbidden];
-    showText(find(this, ".destination"), call.destination);
-    showText(find(this, ".reason"), warns ? null : reason);
-    showText(find(this, ".warning"), warns ? reason : null);
-    const time = new Date(call.expires_at ?? 0).toLocaleString(locale, { dateStyle: "medium", timeStyle: "short" });
-    showText(find(this, ".expiry"), call.status === "pending" ? null : gettext("It expires on %(time)s.", { time }));
+    find(this, "call-facts", CallFacts).show(call);
+    find(this, ".previewed-anew").hidden = !(this.#call?.preview && !call.preview);
+    showText(find(this, ".over"), this.#part === "over" ? outcomeOf(call) : null);
+    const isToSend = call.status === "pending" && call.awaited.length > 0 && !forbidden && this.#part !== "over";
+    this.#context.show(isToSend && !this.#signing ? [call] : [], keyOf("note", call.id));
+    find(this, "comment-thread", CommentThread).show([call], keyOf("thread", call.id));
     this.#drawChoices(call);
   }
 
@@ -174,23 +182,24 @@ export class ApprovalCard extends HTMLElement {
   #heading(call) {
     if (this.#part === "over") return gettext("No longer waiting for you");
     if (call.level === "deny") return this.#edit ? gettext("This edit is forbidden") : gettext("Now forbidden");
-    if (this.#part === "waiting") return gettext("Waiting for %(groups)s", { groups: groupsOf(call) });
-    const effect = call.read_only ? gettext("Only reads") : gettext("Changes data");
-    return `${effect} · ${this.#signing ? gettext("needs your signature") : gettext("needs your approval")}`;
+    if (this.#part === "waiting") return gettext("Waiting for %(groups)s", { groups: listOf(call.awaited) });
+    return askingOf(call, this.#signing);
   }
 
   /** @param {Call} call */
   #drawChoices(call) {
-    const groups = groupsOf(call);
+    const groups = listOf(call.awaited);
     const approve = groups ? gettext("Approve and send to %(groups)s", { groups }) : gettext("Approve");
-    find(this, ".approve").textContent = this.#signing ? gettext("Countersign") : approve;
+    const sign = needsPasskey(call) ? gettext("Countersign with a passkey") : gettext("Countersign");
+    find(this, ".approve").textContent = this.#signing ? sign : approve;
+    find(this, ".add-passkey").hidden = !(this.#signing && lacksPasskey([call]));
     find(this, ".approve").hidden = call.level === "deny" || Boolean(call.connect);
     find(this, ".approve-edited").textContent = groups
       ? gettext("Approve as edited and send to %(groups)s", { groups })
       : gettext("Approve as edited");
     find(this, ".connect", HTMLAnchorElement).href = call.connect ?? "";
     find(this, ".connect").hidden = find(this, ".unconnected").hidden = !call.connect;
-    find(this, ".edit").hidden = this.#signing;
+    find(this, ".edit").hidden = this.#signing || call.undoes !== null;
     find(this, ".standing .here", HTMLOptGroupElement).disabled = !call.message; // it is in no conversation
     find(this, ".standing").hidden = this.#signing || !call.may_stand || !["choices", "editing"].includes(this.#part);
   }
@@ -198,6 +207,7 @@ export class ApprovalCard extends HTMLElement {
   /** @param {Part} shown */
   #showPart(shown) {
     if (shown === "waiting" || shown === "over") forget(this.#key);
+    if ((this.#part === "editing") !== (shown === "editing")) fire(this, "editing", shown === "editing");
     this.#part = shown;
     for (const part of PARTS)
       for (const each of this.querySelectorAll(`.${part}`)) each.toggleAttribute("hidden", part !== shown);
@@ -221,12 +231,21 @@ export class ApprovalCard extends HTMLElement {
     return select.hidden || !within ? null : { within, arguments: args };
   }
 
+  async #approve() {
+    const call = this.#call;
+    if (!call) return;
+    if (this.#signing) await countersign([call], (more) => this.#decide(call, { decision: "approve", ...more }));
+    else await this.#approveAs(call);
+  }
+
   /**
-   * A user's approval names the groups that the card showed, so that the call cannot run with fewer signatures.
-   * @param {Call | undefined} shown
+   * @param {Call} shown the call, or what an edit would make of it
+   * @param {string} [edited] the arguments, as JSON text
    */
-  #approvalOf(shown) {
-    return { decision: "approve", standing: this.#standing(), ...(this.#signing ? {} : { approvers: shown?.awaited }) };
+  async #approveAs(shown, edited) {
+    const approval = { decision: "approve", standing: this.#standing(), approvers: shown.awaited };
+    await this.#decide(this.#call ?? shown, { ...approval, ...this.#context.chosen }, edited);
+    if (shown.preview || !this.#call?.preview) this.#context.clear(); // otherwise it asks again, with a new preview
   }
 
   async #beginEdit() {
@@ -253,7 +272,7 @@ export class ApprovalCard extends HTMLElement {
     const checked = this.#edit?.checked;
     if (!checked) return;
     try {
-      await this.#decide(this.#approvalOf(checked.call), checked.arguments);
+      await this.#approveAs(checked.call, checked.arguments);
     } catch (error) {
       if (statusOf(error) === CONFLICT) this.#edit?.check(); // its verdict is no longer the one that is shown
       throw error;
@@ -262,17 +281,16 @@ export class ApprovalCard extends HTMLElement {
   }
 
   /**
+   * @param {Call} call as it was shown
    * @param {object} decision
    * @param {string} [edited] the arguments, as JSON text
    */
-  async #decide(decision, edited) {
-    const body = JSON.stringify({ ...decision, digest: this.#call?.digest });
-    await api(
-      "POST",
-      `/tool-calls/${this.#call?.id}/decision`,
-      edited ? `{"arguments":${edited},${body.slice(1)}` : body,
-    );
+  async #decide(call, decision, edited) {
+    const { id, ...seen } = asSeen(call);
+    const body = JSON.stringify({ ...seen, ...decision });
+    await api("POST", `/tool-calls/${id}/decision`, edited ? `{"arguments":${edited},${body.slice(1)}` : body);
     forget(this.#key);
+    fire(this, "decided");
   }
 
   /** @param {() => Promise<void>} action */
@@ -291,9 +309,12 @@ export class ApprovalCard extends HTMLElement {
   }
 }
 
-/** @param {Call} call */
-function groupsOf(call) {
-  return new Intl.ListFormat(locale).format(call.awaited);
+/**
+ * What a click on the card would decide.
+ * @param {Call} call
+ */
+function subjectOf({ digest, status, warning }) {
+  return `${digest} ${status} ${warning}`;
 }
 
 customElements.define("approval-card", ApprovalCard);

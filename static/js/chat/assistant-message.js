@@ -1,18 +1,20 @@
-import { find, fire, fromTemplate, inOrder, showText, textElement } from "../dom.js";
-import { gettext } from "../i18n.js";
+import { find, fire, fromTemplate, inOrder, setChildren, showText, textElement } from "../dom.js";
+import { gettext, ngettext } from "../i18n.js";
 import { BranchSwitch } from "./branch-switch.js";
+import { CallGroup } from "./call-group.js";
 import { usageOf } from "./figures.js";
 import { ReplyActions } from "./reply-actions.js";
 import { keepingSelection } from "./selection.js";
 import { StreamedProse } from "./streamed-prose.js";
-import { ToolCall } from "./tool-call.js";
 
 /** @import { Call, Delta, Message, Writing } from "./shapes.js" */
 
+const WRITTEN_CALLS = 5; // shown as the model writes them. The rest are only counted.
+
 /** One response of the model: its reasoning, its text and its calls. */
 export class AssistantMessage extends HTMLElement {
-  /** @type {Map<string, ToolCall>} */
-  #calls = new Map();
+  /** @type {Map<string, CallGroup>} by the name of their tool */
+  #groups = new Map();
   #thinking = false;
   /** Once the reader has opened or closed the reasoning, it stays as they left it. */
   #readerChose = false;
@@ -43,7 +45,7 @@ export class AssistantMessage extends HTMLElement {
     message.writing.forEach((call, position) => {
       this.#write(position, call);
     });
-    for (const call of message.tool_calls) this.showCall(call);
+    this.showCalls(message.tool_calls);
     find(this, ".working").hidden = !streaming || begun;
     this.#showEnding(message);
   }
@@ -84,14 +86,22 @@ export class AssistantMessage extends HTMLElement {
     if (thoughts.hasChildNodes() || delta.open_html || delta.writing) find(this, ".working").hidden = true;
   }
 
-  /** @param {Call} call */
-  showCall(call) {
-    let element = this.#calls.get(call.id);
-    if (!element) {
-      element = find(this, ".calls").appendChild(new ToolCall());
-      this.#calls.set(call.id, element);
+  get calls() {
+    return [...this.#groups.values()].flatMap((group) => group.calls);
+  }
+
+  /** @param {Call[]} calls those that are new or have changed */
+  showCalls(calls) {
+    for (const [name, own] of Map.groupBy(calls, (call) => call.name)) {
+      const group = this.#groups.get(name) ?? new CallGroup();
+      this.#groups.set(name, group);
+      group.show(own);
     }
-    element.show(call);
+    const placed = [...this.#groups.values()].flatMap((group) => group.placed).sort((a, b) => a.position - b.position);
+    setChildren(
+      find(this, ".calls"),
+      placed.map(({ element }) => element),
+    );
   }
 
   /**
@@ -113,9 +123,13 @@ export class AssistantMessage extends HTMLElement {
    */
   #write(position, more) {
     const calls = find(this, ".writing");
-    if (!calls.children[position]) calls.append(find(fromTemplate("written-call"), ".call"));
-    find(calls.children[position], ".name").textContent = more.name;
-    find(calls.children[position], "pre").append(more.arguments);
+    const line =
+      calls.children[Math.min(position, WRITTEN_CALLS)] ??
+      calls.appendChild(find(fromTemplate("written-call"), ".call"));
+    const others = position + 1 - WRITTEN_CALLS;
+    find(line, ".name").textContent =
+      others > 0 ? ngettext("%(count)s more call", "%(count)s more calls", others) : more.name;
+    if (others <= 0) find(line, "pre").append(more.arguments);
   }
 }
 

@@ -16,6 +16,14 @@ export function announce(text) {
   setTimeout(() => line.remove(), 10_000);
 }
 
+/** Goes to the first card that asks for a decision, or else to the first that waits for someone else's. */
+export function focusWaitingCard() {
+  const cards = [...document.querySelectorAll("approval-card, call-batch")]
+    .filter((card) => card instanceof HTMLElement)
+    .filter((card) => card.offsetParent && card.dataset.part !== "over");
+  (cards.find((card) => card.dataset.part !== "waiting") ?? cards[0])?.focus();
+}
+
 /** @param {string} words */
 export function showTitle(words) {
   title = inOrder(words);
@@ -27,12 +35,13 @@ export function showTitle(words) {
 /**
  * A notification says nothing of the call, since it can show on a locked screen.
  * @param {number} count of the calls that wait for this user's decision
+ * @param {number} news how many more are worth a look: those that have failed, and those with a question
  */
-export function showWaiting(count) {
+export function showWaiting(count, news) {
   const more = waiting !== null && count > waiting;
   waiting = count;
   showTitle(title);
-  showBadge(count);
+  showBadge(count, news);
   if (!more || document.hasFocus() || window.Notification?.permission !== "granted") return;
   try {
     const notification = new Notification("Countersign", {
@@ -48,10 +57,11 @@ export function showWaiting(count) {
 /**
  * On a phone the sidebar is closed, so the button that opens it has the count.
  * @param {number} count
+ * @param {number} news
  */
-function showBadge(count) {
+function showBadge(count, news) {
   const menu = find(document, ".heading .menu");
-  showText(find(menu, ".badge"), count ? String(count) : null);
+  showText(find(menu, ".badge"), count ? String(count) : news ? "!" : null);
   menu.title = count ? gettext("Waiting for your decision: %(count)s", { count }) : "";
 }
 

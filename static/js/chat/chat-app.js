@@ -3,7 +3,7 @@ import { find, on, showText, textElement } from "../dom.js";
 import { gettext } from "../i18n.js";
 import { AppSidebar } from "./app-sidebar.js";
 import { ApprovalInbox } from "./approval-inbox.js";
-import { announce, showTitle, showWaiting } from "./attention.js";
+import { announce, focusWaitingCard, showTitle } from "./attention.js";
 import { BranchSwitch } from "./branch-switch.js";
 import { Conversation } from "./conversation.js";
 import { Feed } from "./feed.js";
@@ -14,9 +14,9 @@ import { MessageComposer } from "./message-composer.js";
 import { MessageList } from "./message-list.js";
 import { forgetErrors } from "./problem-note.js";
 import { listenForShortcuts } from "./shortcuts.js";
-import { mayWithdrawWaiting } from "./tool-call.js";
 import { TurnOptions } from "./turn-options.js";
 import { UserMessage } from "./user-message.js";
+import { mayWithdraw } from "./withdrawing.js";
 
 /** @import { Heading, State } from "./shapes.js" */
 
@@ -77,11 +77,7 @@ class ChatApp extends HTMLElement {
       "shift escape": () => this.#composer.focus(),
       "ctrl u": () => find(document.activeElement?.closest("message-editor") ?? this.#composer, ".attach").click(),
       "ctrl .": () => this.#id && this.#command("stop"),
-      "ctrl j": () =>
-        [...this.querySelectorAll("approval-card")]
-          .filter((card) => card instanceof HTMLElement)
-          .find((card) => card.offsetParent)
-          ?.focus(),
+      "ctrl j": focusWaitingCard,
     });
     addEventListener("popstate", () => this.#open());
     addEventListener("focus", () => this.#refresh());
@@ -92,6 +88,11 @@ class ChatApp extends HTMLElement {
 
   get #id() {
     return this.#conversation.id;
+  }
+
+  /** Those that the turn waits for. Others can wait in any state: an undo, and a call that has outlived its turn. */
+  get #awaitedCalls() {
+    return this.#heading?.state === "waiting" ? this.#messages.lastCalls : [];
   }
 
   /** Safari on a phone lays its keyboard over the page, where other browsers shrink the page. */
@@ -112,12 +113,12 @@ class ChatApp extends HTMLElement {
     const link = event.target instanceof Element && event.target.closest("a[data-route]");
     if (!(link instanceof HTMLAnchorElement) || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    this.#go(link.pathname + link.hash);
+    this.#go(link.pathname + link.search + link.hash);
   }
 
   /** @param {string} path */
   #go(path) {
-    if (path !== location.pathname) history.pushState(null, "", path);
+    if (path !== location.pathname + location.search) history.pushState(null, "", path);
     this.#open();
   }
 
@@ -126,9 +127,7 @@ class ChatApp extends HTMLElement {
     this.#conversation = new Conversation(kind === "c" ? id : null);
     this.#call.open(kind === "calls" ? id : null);
     this.#watch();
-    this.#inbox.hidden = location.pathname !== "/approvals";
-    find(this, ".inbox").ariaCurrent = this.#inbox.hidden ? null : "page";
-    this.#inbox.refresh();
+    this.#inbox.open(kind === "approvals");
     this.#sidebar.showDrawer(false);
     this.#options.open(this.#id);
     this.#messages.clear({ welcome: !this.#id });
@@ -145,7 +144,7 @@ class ChatApp extends HTMLElement {
   async #send(body) {
     // Read before any wait, during which another conversation can be opened.
     const [conversation, demands] = [this.#conversation, this.#options.demands()];
-    if (!(await mayWithdrawWaiting())) throw new Error(); // the draft stays
+    if ("replaces" in body && !(await mayWithdraw(this.#awaitedCalls))) throw new Error(); // the draft stays
     if (!conversation.id) await this.#create(conversation);
     if (conversation === this.#conversation) demands.model = this.#options.model; // it can be changed during a wait
     await conversation.command("messages", { ...body, ...demands });
@@ -252,7 +251,8 @@ class ChatApp extends HTMLElement {
       if (!this.#options.knows(event.conversation)) this.#options.refresh();
       if (isFirst) this.#openAtMessage().catch((error) => report(this, error));
     } else if (event.type === "update") {
-      if (event.heading.state !== "running") this.#options.refresh(); // for what is left of the budget
+      const onlyCalls = event.tool_calls.length > 0 && event.heading.state === this.#heading?.state;
+      if (event.heading.state !== "running" && !onlyCalls) this.#options.refresh(); // for what is left of the budget
       this.#messages.showUpdate(event);
       this.#showHeading(event.heading);
     } else if (event.type === "delta") {
@@ -262,10 +262,12 @@ class ChatApp extends HTMLElement {
     } else if (event.type === "listed") {
       this.#sidebar.list.update(event.item);
     } else if (event.type === "call") {
-      this.#call.hear(event);
+      this.#call.showProgress(event.id, event.progress);
+    } else if (event.type === "calls") {
+      this.#call.hear(event.ids);
+      this.#inbox.hear(event.ids);
     } else if (event.type === "approvals") {
-      this.#inbox.showCount(event.count);
-      showWaiting(event.count + event.own);
+      this.#inbox.showCounts(event);
     } else if (event.type === "error") {
       history.replaceState(null, "", "/");
       this.#open();
@@ -289,7 +291,8 @@ class ChatApp extends HTMLElement {
     if (heading) this.#options.show(heading);
     showTitle(heading?.title ?? "");
     const state = heading?.state ?? "idle";
-    this.#composer.showState(state);
+    const cancels = this.#awaitedCalls.some(({ status }) => status === "pending");
+    this.#composer.showState(state, cancels);
     showText(find(this, ".preview-bar .hindrance"), HINDRANCES[state]);
     find(this, ".preview-bar .adopt", HTMLButtonElement).disabled = state !== "idle";
     this.#noteImages();

@@ -34,7 +34,8 @@ export class Conversation {
    */
   async command(name, body) {
     await (name === "stop" ? this.#changes : Promise.all(this.#underWay));
-    await api("POST", `/conversations/${this.id}/${name}`, body);
+    const query = name === "stop" ? "?only_this_turn=true" : ""; // earlier turns' calls go on waiting for their signers
+    await api("POST", `/conversations/${this.id}/${name}${query}`, body);
   }
 
   /** @param {() => Promise<unknown>} change */

@@ -5,10 +5,11 @@
 
 import { find } from "../dom.js";
 
-const { user } = find(document, "chat-app").dataset;
+/** The name of whoever is signed in. */
+export const { user } = find(document, "chat-app").dataset;
 
 /**
- * @param {"draft" | "edit" | "decision" | "options" | "comment" | "title"} kind
+ * @param {"draft" | "edit" | "decision" | "options" | "comment" | "title" | "note" | "thread" | "unticked"} kind
  * @param {...(string | null)} ids of what it belongs to; null for a conversation that does not exist yet
  */
 export function keyOf(kind, ...ids) {

@@ -73,11 +73,14 @@ export class MessageComposer extends HTMLElement {
     this.#draft.move(keyOf("draft", conversation));
   }
 
-  /** @param {State} state */
-  showState(state) {
+  /**
+   * @param {State} state
+   * @param {boolean} cancels whether a message would cancel a call that waits for the user's approval
+   */
+  showState(state, cancels) {
     this.#state = state;
-    this.#input.placeholder =
-      state === "waiting" ? gettext("Reply, or say what to do instead") : gettext("Ask, or say what to do");
+    const waiting = cancels ? gettext("Reply, or say what to do instead") : gettext("Go on while the signers decide");
+    this.#input.placeholder = state === "waiting" ? waiting : gettext("Ask, or say what to do");
     this.#showButtons();
   }
 

@@ -2,6 +2,7 @@ import { api, report } from "../api.js";
 import { find, fire, setChildren, textElement } from "../dom.js";
 import { gettext } from "../i18n.js";
 import { AssistantMessage } from "./assistant-message.js";
+import { CallBatch } from "./call-batch.js";
 import { ToolCall } from "./tool-call.js";
 import { UserMessage } from "./user-message.js";
 
@@ -28,8 +29,10 @@ export class MessageList extends HTMLElement {
   #lastTop = 0;
   /** @type {Promise<void> | null} */
   #loading = null;
-  /** @type {Set<string>} the cards that a screen reader has been told of */
-  #told = new Set();
+  /** @type {Map<string, string>} the digest of each call that a screen reader has been told of */
+  #told = new Map();
+  /** @type {Set<string>} and their cards */
+  #toldCards = new Set();
 
   connectedCallback() {
     const earlier = () => this.#loadEarlier(EARLIER).catch((error) => report(this, error));
@@ -42,7 +45,7 @@ export class MessageList extends HTMLElement {
       if (!this.#following && this.scrollTop < NEAR_TOP_PX && !find(this, ".earlier").hidden) earlier();
     });
     this.addEventListener("click", ({ target }) => {
-      if (target instanceof Element && target.closest("summary, .more, .rewrite"))
+      if (target instanceof Element && target.closest("summary, .more, .rewrite, batch-row"))
         this.#following &&= this.#heading?.state === "running";
     });
     const observer = new ResizeObserver(() => this.#following && this.follow());
@@ -75,6 +78,11 @@ export class MessageList extends HTMLElement {
 
   get hasImages() {
     return [...this.#known.values()].some(({ message }) => message.files.some((file) => file.is_image));
+  }
+
+  /** The calls of the current branch's last reply, which are those that a waiting turn waits for. */
+  get lastCalls() {
+    return this.#assistant(this.#heading?.leaf ?? "")?.calls ?? [];
   }
 
   get preview() {
@@ -146,21 +154,31 @@ export class MessageList extends HTMLElement {
     this.dataset.state = heading.state;
     if (heading.leaf === this.#preview) this.#preview = null;
     for (const message of messages) this.#keep(message);
-    for (const call of tool_calls) this.#assistant(call.message ?? "")?.showCall(call);
+    for (const [id, calls] of Map.groupBy(tool_calls, (call) => call.message))
+      this.#assistant(id ?? "")?.showCalls(calls);
     this.#draw();
     find(this, ".welcome").hidden = heading.leaf !== null;
     find(this, ".loading").hidden = true;
     // Whatever shrank on the way has scrolled the list up, and that event would pass for the reader's move.
     if (this.#following) this.follow();
     for (const { id } of finished) fire(this, "announce", this.#assistant(id)?.querySelector(".prose")?.textContent);
-    for (const call of [...messages.flatMap((message) => message.tool_calls), ...tool_calls]) this.#announce(call);
+    this.#announce([...messages.flatMap((message) => message.tool_calls), ...tool_calls]);
   }
 
-  /** @param {Call} call */
-  #announce({ id, digest, status, title }) {
-    if (status !== "pending" || this.#told.has(id + digest)) return;
-    this.#told.add(id + digest);
-    fire(this, "announce", gettext("“%(tool)s” needs your approval. Control J goes to it.", { tool: title }));
+  /**
+   * Tells of each card once, however many rows it has, and again when one of its calls has changed.
+   * @param {Call[]} calls
+   */
+  #announce(calls) {
+    const titles = new Set();
+    for (const { id, batch, name, digest, status, title } of calls.map((call) => call.undo ?? call)) {
+      if (status !== "pending") continue;
+      if (!this.#toldCards.has(batch + name) || (this.#told.get(id) ?? digest) !== digest) titles.add(title);
+      this.#toldCards.add(batch + name);
+      this.#told.set(id, digest);
+    }
+    for (const tool of titles)
+      fire(this, "announce", gettext("“%(tool)s” needs your approval. Control J goes to it.", { tool }));
   }
 
   /** @param {Delta} delta */
@@ -175,6 +193,8 @@ export class MessageList extends HTMLElement {
   showProgress(id, progress) {
     const call = document.getElementById(`call-${id}`);
     if (call instanceof ToolCall) call.showProgress(progress);
+    for (const batch of this.querySelectorAll("call-batch"))
+      if (batch instanceof CallBatch) batch.showProgress(id, progress);
   }
 
   /** @param {string} id */

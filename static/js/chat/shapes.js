@@ -6,17 +6,20 @@
  * @typedef {Api.AssistantChoice} Assistant
  * @typedef {Api.File} Attached
  * @typedef {Api.Balance} Budget
- * @typedef {Api.ToolCall} Call
+ * @typedef {Api.ToolCall & InInbox} Call
  * @typedef {Api.CheckedEdit} CheckedEdit
  * @typedef {Pick<Api.Heading, "assistant" | "model" | "effort" | "tools">} Chosen
+ * @typedef {Api.Context} Context
  * @typedef {Api.FormField} Field
  * @typedef {Api.Heading} Heading
  * @typedef {Api.Inbox} Inbox
+ * @typedef {Api.Item} Item
  * @typedef {Api.Summary & Partial<Api.Found> & {deleted?: boolean}} Listed
  * @typedef {Api.Message} Message
  * @typedef {Api.ModelChoice} Model
  * @typedef {Api.Progress} Progress
- * @typedef {Api.SignatureRequest} SignatureRequest
+ * @typedef {Api.SharedFile} SharedFile
+ * @typedef {Api.ShownArgument} ShownArgument
  * @typedef {Api.Snapshot} Snapshot
  * @typedef {Api.Summary["state"]} State
  * @typedef {Api.Summary} Summary
@@ -26,6 +29,15 @@
  * @typedef {Api.Writing} Writing
  * @typedef {{text: string, files: string[], client_id: string}} Outgoing
  */
+
+/**
+ * What the Approvals page adds to a call.
+ * @typedef {object} InInbox
+ * @property {boolean} [signable] it waits for this user's signature
+ * @property {string} [unread] why its present state could not be read, so that the rest may be out of date
+ */
+
+/** @typedef {{count: number, own: number, failed: number}} Counts the frame `approvals` */
 
 /**
  * The server builds a frame key by key, so it has no type of its own there.

@@ -1,31 +1,32 @@
-import { confirmed, find, fromTemplate, inOrder, showText, textElement } from "../dom.js";
-import { gettext, locale } from "../i18n.js";
+import { api, sentence } from "../api.js";
+import { find, fire, fromTemplate, inOrder, redraw, showText, textElement } from "../dom.js";
+import { gettext } from "../i18n.js";
 import { ApprovalCard } from "./approval-card.js";
-import { showArguments } from "./arguments.js";
+import { CallFacts } from "./call-facts.js";
+import { isOpen, isWaiting, nameOf, noticeOf, statusOf } from "./call-words.js";
+import { CommentThread } from "./comment-thread.js";
 import { serverNow } from "./feed.js";
 import { duration } from "./figures.js";
+import { kept, keyOf } from "./kept.js";
 import { ResultView } from "./result-view.js";
 
 /** @import { Call, Progress } from "./shapes.js" */
 
-/** @type {Record<string, [icon: string, words: string]>} */
-const STATUSES = {
-  approved: ["spinner", gettext("starting")],
-  running: ["spinner", gettext("running")],
-  succeeded: ["check", gettext("allowed")],
-  failed: ["cross", gettext("failed")],
-  unknown: ["alert", gettext("outcome unknown")],
-  denied: ["barred", gettext("denied")],
-  expired: ["barred", gettext("expired")],
-  blocked: ["barred", gettext("blocked")],
-  invalid: ["cross", gettext("invalid, not run")],
-  cancelled: ["barred", gettext("cancelled")],
-};
+/** @type {Record<string, string>} of a call that has ended. One that did not run is otherwise barred. */
+const ICONS = { succeeded: "check", failed: "cross", invalid: "cross", unknown: "alert" };
 
-/** A tool call: a card while it waits for the user, and one line before and after. */
+/** A tool call: a card while it waits for a person, and one line before and after. Its undo comes beneath it. */
 export class ToolCall extends HTMLElement {
+  /** Whether its reader is a signer, and not its user. */
+  signing = false;
+  /** Whether its line begins open. */
+  expanded = false;
   /** @type {Call | undefined} */
   #call;
+  /** @type {ToolCall | undefined} */
+  #undo;
+  /** @type {Call | undefined} the call that this one undoes, where that is shown above it */
+  #original;
   #timer = 0;
 
   /** @param {Call} call */
@@ -33,28 +34,44 @@ export class ToolCall extends HTMLElement {
     this.#call = call;
     this.id = `call-${call.id}`;
     this.dataset.status = call.status;
-    if (call.status === "pending" || call.status === "awaiting_countersign") {
-      if (!(this.firstElementChild instanceof ApprovalCard))
-        this.replaceChildren(ApprovalCard.create({ signing: false }));
+    if (isWaiting(call) || call.unread) {
+      if (!(this.firstElementChild instanceof ApprovalCard)) this.#become(ApprovalCard.create(this));
       find(this, "approval-card", ApprovalCard).show(call);
     } else {
-      if (!this.querySelector(".call")) {
-        const focused = this.contains(document.activeElement);
-        this.#leaveCard();
-        if (focused) find(this, "summary").focus({ preventScroll: true });
-        find(this, "details").addEventListener("toggle", () => this.#showResult());
-        find(this, "details", HTMLDetailsElement).open = location.hash === `#${this.id}`;
-      }
+      if (!this.querySelector(":scope > .call")) this.#becomeLine(call);
       this.#showLine(call);
+      this.#showUndo(call);
     }
+    const original = this.#original ? nameOf(this.#original) : gettext("an earlier call");
+    const words = gettext("Undo of: %(call)s", { call: original });
+    showLink(find(this, ".undoes", HTMLAnchorElement), this.signing ? null : call.undoes, words);
     this.connectedCallback();
   }
 
-  /** It keeps its height while a card beside it waits, so that none slides under the pointer: see calls.css. */
-  #leaveCard() {
+  /** @override */
+  focus(/** @type {FocusOptions} */ options = {}) {
+    find(this, "approval-card, summary").focus(options);
+  }
+
+  /** @param {Node[]} children */
+  #become(...children) {
+    const focused = this.contains(document.activeElement);
+    this.replaceChildren(...children);
+    if (focused) this.focus({ preventScroll: true });
+  }
+
+  /**
+   * It keeps its height while a card beside it waits, so that none slides under the pointer: see calls.css.
+   * @param {Call} call
+   */
+  #becomeLine(call) {
     const card = this.firstElementChild instanceof ApprovalCard ? this.firstElementChild : null;
     if (card) this.style.setProperty("--card-height", `${card.getBoundingClientRect().height}px`);
-    this.replaceChildren(fromTemplate("tool-call"), card?.problem ?? "");
+    this.#become(fromTemplate("tool-call"), card?.problem ?? find(fromTemplate("approval-card"), ".problem"));
+    const details = find(this, "details", HTMLDetailsElement);
+    details.addEventListener("toggle", () => this.#showResult());
+    details.open = this.expanded || location.hash === `#${this.id}` || kept(keyOf("thread", call.id)) !== null;
+    find(this, ".undo").addEventListener("click", () => this.#askToUndo());
   }
 
   /** @param {Progress} progress */
@@ -67,7 +84,8 @@ export class ToolCall extends HTMLElement {
   connectedCallback() {
     clearInterval(this.#timer);
     const call = this.#call;
-    if (call?.status === "running" && this.isConnected) this.#timer = setInterval(() => this.#showStatus(call), 500);
+    if (call?.status === "running" && !call.unread && this.isConnected)
+      this.#timer = setInterval(() => this.#showStatus(call), 500);
   }
 
   disconnectedCallback() {
@@ -76,32 +94,67 @@ export class ToolCall extends HTMLElement {
 
   /** @param {Call} call */
   #showLine(call) {
-    const [icon] = STATUSES[call.status];
+    const icon = isOpen(call) ? "spinner" : call.undone ? "undo" : (ICONS[call.status] ?? "barred");
     find(this, ".state use").setAttribute("href", `#${icon}`);
     find(this, ".state").classList.toggle("spin", icon === "spinner");
-    find(this, ".title").textContent = call.title;
-    find(this, ".hint").textContent = call.shown[0]?.value.slice(0, 100) ?? "";
-    showArguments(this, call);
-    showText(find(this, ".why"), inOrder([call.destination, call.reason].filter(Boolean).join("\n")));
+    find(this, ".title").textContent = call.summary ?? call.title;
+    find(this, ".hint").textContent = call.summary ? "" : (call.shown[0]?.value.slice(0, 100) ?? "");
+    find(this, "call-facts", CallFacts).show(call);
+    find(this, "comment-thread", CommentThread).show([call], keyOf("thread", call.id));
     this.#showResult();
-    showText(find(this, ".notice"), inOrder(noticeOf(call) ?? ""));
-    const alt = gettext("An image from the tool");
-    find(this, ".images").replaceChildren(...call.images.map((src) => Object.assign(new Image(), { src, alt })));
-    find(this, ".images").hidden = call.images.length === 0;
-    find(this, ".sources").replaceChildren(...call.sources.map(sourceItem));
-    find(this, ".sources").hidden = call.sources.length === 0;
+    showText(find(this, ".notice"), noticeOf(call));
+    const [images, sources, alt] = [find(this, ".images"), find(this, ".sources"), gettext("An image from the tool")];
+    redraw(images, call.images, () => call.images.map((src) => Object.assign(new Image(), { src, alt })));
+    images.hidden = call.images.length === 0;
+    redraw(sources, call.sources, () => call.sources.map(sourceItem));
+    sources.hidden = call.sources.length === 0;
     this.#showStatus(call);
   }
 
+  /** @param {Call} call */
+  #showUndo(call) {
+    const { undo } = call;
+    const button = find(this, ".undo");
+    const wasAsked = document.activeElement === button && !call.may_undo;
+    button.hidden = !call.may_undo;
+    button.ariaLabel = gettext("Undo: %(call)s", { call: nameOf(call) });
+    const words = undo && gettext("Its undo: %(call)s", { call: nameOf(undo) });
+    showLink(find(this, ".undone-by", HTMLAnchorElement), undo?.id, words);
+    if (!undo) return;
+    if (!this.#undo || this.#undo.#call?.id !== undo.id) {
+      this.#undo?.remove();
+      this.#undo = this.appendChild(new ToolCall());
+    }
+    this.#undo.#original = call;
+    this.#undo.show(undo);
+    if (wasAsked) this.#undo.focus();
+  }
+
+  async #askToUndo() {
+    const [button, problem] = [find(this, ".undo"), find(this, ":scope > .problem")];
+    if (button.ariaDisabled) return;
+    button.ariaDisabled = "true"; // a disabled button would drop the focus
+    showText(problem, null);
+    try {
+      await api("POST", `/tool-calls/${this.#call?.id}/undo`, {});
+      fire(this, "decided");
+    } catch (error) {
+      showText(problem, sentence(error));
+    }
+    button.ariaDisabled = null;
+  }
+
   #showResult() {
-    const [result, view] = [this.#call?.result, find(this, "result-view", ResultView)];
-    view.hidden = !result;
-    if (result && find(this, "details", HTMLDetailsElement).open) view.show(result);
+    const [call, view] = [this.#call, this.querySelector(":scope > .call result-view")];
+    if (!call || !(view instanceof ResultView)) return; // it has become a card again
+    view.hidden = !call.result;
+    view.classList.toggle("untold", !call.message || call.undoes !== null);
+    if (call.result && find(this, "details", HTMLDetailsElement).open) view.show(call.result);
   }
 
   /** @param {Call} call */
   #showStatus(call) {
-    const words = call.progress?.text || decidedBy(call) || STATUSES[call.status][1];
+    const words = call.progress?.text || statusOf(call);
     find(this, ".status").textContent = [inOrder(words), durationOf(call)].filter(Boolean).join(" · ");
     const bar = find(this, "progress", HTMLProgressElement);
     bar.hidden = typeof call.progress?.fraction !== "number";
@@ -109,29 +162,23 @@ export class ToolCall extends HTMLElement {
   }
 }
 
-/** Asks, if any call of the open conversation waits for a countersignature, and names each. */
-export async function mayWithdrawWaiting() {
-  const dialog = find(document, "dialog.abandon", HTMLDialogElement);
-  const waiting = [...document.querySelectorAll("tool-call[data-status=awaiting_countersign]")].map((call) => {
-    const values = [...call.querySelectorAll("h2, dd")].map(({ textContent }) => textContent);
-    return textElement("li", "", values.join(" · ").slice(0, 120));
-  });
-  find(dialog, "ul").replaceChildren(...waiting);
-  return waiting.length === 0 || confirmed(dialog);
-}
-
-/** @param {Call} call */
-function decidedBy({ status, decisions, edited }) {
-  const signers = [...new Set(decisions.filter(({ stage }) => stage !== "user").map(({ user }) => user))];
-  if (status === "denied") {
-    return decisions.at(-1)?.stage === "user"
-      ? gettext("denied by you")
-      : gettext("denied by %(user)s", { user: decisions.at(-1)?.user ?? "" });
-  }
-  if (status !== "succeeded" || !decisions.length) return "";
-  if (signers.length)
-    return gettext("countersigned by %(users)s", { users: new Intl.ListFormat(locale).format(signers) });
-  return edited ? gettext("edited and approved by you") : gettext("approved by you");
+/**
+ * A link goes to the call where this page shows it, and otherwise to the call's own page.
+ * @param {HTMLAnchorElement} link
+ * @param {string | null | undefined} id of the call; with none, the link is hidden
+ * @param {string | null} words
+ */
+function showLink(link, id, words) {
+  showText(link, id && words);
+  if (!id) return;
+  link.href = `/calls/${id}`;
+  link.onclick = (event) => {
+    const shown = document.getElementById(`call-${id}`);
+    if (!shown || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    event.stopPropagation();
+    shown.focus();
+  };
 }
 
 /** @param {Call} call */
@@ -156,21 +203,6 @@ function sourceItem({ title, url }) {
   });
   item.append(link, ` · ${new URL(url).hostname}`);
   return item;
-}
-
-/** @param {Call} call */
-function noticeOf(call) {
-  if (call.status === "denied") return call.decisions.at(-1)?.reason;
-  if (call.finding) return `${call.notice} ${call.finding}`;
-  if (call.status === "unknown") {
-    return `${call.notice} ${gettext("It may or may not have taken effect. Check before you try again.")}`;
-  }
-  if (call.partial) {
-    const advice = gettext("Part of it may have taken effect. Check before you try again.");
-    return `${call.notice} ${call.detail?.slice(0, 300) ?? ""}\n${advice}`;
-  }
-  if (call.status === "failed") return `${call.notice} ${call.detail?.slice(0, 300) ?? ""}`;
-  return call.notice;
 }
 
 customElements.define("tool-call", ToolCall);

@@ -1,0 +1,95 @@
+import { api, report } from "../api.js";
+import { find, fromTemplate, showText } from "../dom.js";
+import { gettext } from "../i18n.js";
+import { ApprovalCard } from "./approval-card.js";
+import { CallBatch } from "./call-batch.js";
+import { nameOf, timeOf } from "./call-words.js";
+import { askerOf } from "./comment-thread.js";
+import { user as me } from "./kept.js";
+import { showMessages } from "./signer-context.js";
+import { ToolCall } from "./tool-call.js";
+
+/** @import { View } from "./inbox-list.js" */
+/** @import { Call, Item } from "./shapes.js" */
+
+/** One entry of the Approvals page: who asked and why, and the card of their call or their batch. */
+export class InboxRequest {
+  element = find(fromTemplate("inbox-request"), "article");
+  /** @type {Map<string, Call>} */
+  calls = new Map();
+  /** @type {CallBatch | ApprovalCard | ToolCall} */
+  #card;
+
+  /**
+   * @param {Item} item the first of its calls, as it was listed
+   * @param {Call[]} calls
+   * @param {View} view
+   */
+  constructor(item, calls, view) {
+    const signing = item.user !== me;
+    if (calls.length > 1) this.#card = CallBatch.create(calls, { signing });
+    else if (view === "sign") this.#card = ApprovalCard.create({ signing });
+    else this.#card = Object.assign(new ToolCall(), { signing });
+    this.element.append(this.#card);
+    find(this.element, ".when").textContent = timeOf(item.at);
+    if (signing) this.#showContext(item, view);
+    else this.#showOrigin(item.call);
+    if (this.#card instanceof CallBatch) this.#note(calls);
+    else this.show(calls);
+  }
+
+  /** Whether calls of its batch that come later join it. A single card never turns into a table. */
+  get takesMore() {
+    return this.#card instanceof CallBatch;
+  }
+
+  /** @param {Call[]} calls that are new or have changed */
+  show(calls) {
+    const card = this.#card;
+    if (card instanceof CallBatch) card.show(calls);
+    else {
+      const isEnding = card instanceof ApprovalCard && card.isConnected && !calls[0].signable;
+      if (isEnding) card.style.minHeight = `${card.getBoundingClientRect().height}px`; // it keeps its place
+      card.show(calls[0]);
+    }
+    this.#note(calls);
+  }
+
+  /** @param {Call[]} calls */
+  #note(calls) {
+    for (const call of calls) this.calls.set(call.id, call);
+    const user = askerOf([...this.calls.values()]);
+    showText(find(this.element, ".question"), user && gettext("%(user)s has written", { user }));
+  }
+
+  /**
+   * @param {Item} item
+   * @param {View} view
+   */
+  #showContext(item, view) {
+    const context = find(this.element, ".context", HTMLDetailsElement);
+    const user = item.name ? `${item.name} (${item.user})` : item.user;
+    const asks = item.message ? gettext("%(user)s asks, after writing:", { user }) : gettext("%(user)s asks", { user });
+    find(context, ".asker").textContent = view === "sign" ? asks : gettext("%(user)s asked", { user });
+    Object.assign(context, { hidden: false, open: view === "sign" });
+    showMessages(context, item);
+    const whole = find(context, ".whole");
+    whole.hidden = !item.cut;
+    whole.addEventListener("click", async () => {
+      try {
+        showMessages(context, await api("GET", `/tool-calls/${item.id}/context`));
+        find(context, "summary").focus();
+        whole.hidden = true;
+      } catch (error) {
+        report(this.element, error);
+      }
+    });
+  }
+
+  /** @param {Call} call */
+  #showOrigin(call) {
+    const link = find(this.element, ".origin", HTMLAnchorElement);
+    link.href = call.conversation ? `/c/${call.conversation}#message-${call.message}` : `/calls/${call.id}`;
+    showText(link, call.conversation ? gettext("Open the conversation") : nameOf(call));
+  }
+}
