@@ -65,9 +65,11 @@ def main() -> int:
     os.environ.update(ORDER_DESK_AUTHORIZATION=f"Bearer {state['key']}")
     configure(folder, url)
 
-    print(f"The shop is at {url}/openapi.json. Its orders are A1001, A1002 and A1003.")
+    print(f"The shop is at {url}/openapi.json. Its orders are A1001 to A1003, and forty lost ones from B2001.")
     print("Sign in as support, and ask: Refund 20 on order A1001, it arrived dented.")
-    print("Above 500, finance must also sign, under Approvals.\n")
+    print("Above 500, finance must also sign, under Approvals.")
+    print("Then ask: Refund each lost order in full. Finance signs the two largest with a passkey.")
+    print("A passkey needs a host name, so for that, open the address with localhost in place of 127.0.0.1.\n")
     print(*(f"    {user}  {state[user]}" for user in USERS), sep="\n", end="\n\n", flush=True)
     with subprocess.Popen([ROOT / "scripts/run", *sys.argv[1:]]) as server:  # noqa: S603
         # The shop stays up until the server has ended, so that a refund that is under way can finish.

@@ -19,12 +19,21 @@ DEPOTS = ["Harbour", "Airport", "Central", "North", "South", "Riverside", "Old T
 DEPOT_SECONDS = 0.7  # the carrier's system is slow
 TARIFFS = {"standard": (4.5, 1.2, 4), "express": (12, 2.5, 1)}  # dollars, dollars for each started kilogram, days
 MAX_KILOGRAMS = 30
+FIRST_RECEIPT = 7000
 MAX_BODY_BYTES = 2**16
 
 
 class Refused(Exception):
     def __init__(self, status: int, message: str) -> None:
         self.status, self.message = status, message
+
+
+def dollars(cents: int) -> float:
+    return cents / 100 if cents % 100 else cents // 100
+
+
+def receipt_of(refund_id: int) -> str:
+    return f"R-{FIRST_RECEIPT + refund_id}"
 
 
 def find_order(order_id: str) -> dict[str, Any]:
@@ -47,10 +56,13 @@ def read_scans(depot: str, order_id: str) -> list[dict[str, str]]:
 
 
 class Shop(ThreadingHTTPServer):
+    request_queue_size = 64  # a batch's calls and previews come several at once
+
     def __init__(self, port: int, key: str, database: Path) -> None:
         super().__init__(("127.0.0.1", port), Handler)
         self.key, self.database, self.refunding = key, database, threading.Lock()
         self.query("CREATE TABLE IF NOT EXISTS refunds (id INTEGER PRIMARY KEY, order_id TEXT, cents INT, reason TEXT)")
+        self.query("CREATE TABLE IF NOT EXISTS voided (refund_id INTEGER PRIMARY KEY)")
 
     def query(self, sql: str, *values: object) -> list[Any]:
         with closing(sqlite3.connect(self.database)) as connection, connection:
@@ -59,11 +71,16 @@ class Shop(ThreadingHTTPServer):
     def look_up(self, order_id: str) -> dict[str, Any]:
         order = find_order(order_id)
         del order["scans"]
-        rows = self.query("SELECT id, cents, reason FROM refunds WHERE order_id = ?", order["id"])
+        rows = self.query("SELECT id, cents, reason FROM refunds WHERE order_id = ? AND id NOT IN voided", order["id"])
         total = sum(round(item["price"] * 100) * item["quantity"] for item in order["items"])
-        refunds = [{"receipt": f"R-{7000 + id}", "amount": cents / 100, "reason": why} for id, cents, why in rows]
-        left = total - sum(cents for _, cents, _ in rows)
-        return order | {"total": total / 100, "refunds": refunds, "left_to_refund": left / 100}
+        refunds = [{"receipt": receipt_of(id), "amount": dollars(cents), "reason": why} for id, cents, why in rows]
+        refunded = sum(cents for _, cents, _ in rows)
+        sums = {"total": total, "refunded": refunded, "left_to_refund": total - refunded}
+        return order | {"refunds": refunds} | {name: dollars(cents) for name, cents in sums.items()}
+
+    def list_orders(self, status: str) -> list[dict[str, Any]]:
+        orders = (self.look_up(order["id"]) for order in ORDERS.values() if order["status"] == status)
+        return [{"id": order["id"], "left_to_refund": order["left_to_refund"]} for order in orders]
 
     def refund(self, order_id: str, amount: Decimal, reason: str) -> dict[str, Any]:
         with self.refunding:
@@ -73,6 +90,15 @@ class Shop(ThreadingHTTPServer):
             self.query("INSERT INTO refunds VALUES (NULL, ?, ?, ?)", order["id"], int(amount * 100), reason)
             order = self.look_up(order_id)
         return {"status": "refunded", **order["refunds"][-1], "left_to_refund": order["left_to_refund"]}
+
+    def void(self, receipt: str) -> dict[str, Any]:
+        with self.refunding:
+            standing = self.query("SELECT id, order_id FROM refunds WHERE id NOT IN voided")
+            if not (found := [row for row in standing if receipt_of(row[0]) == receipt]):
+                raise Refused(404, f"There is no refund {receipt}, or it has been voided.")
+            [(refund_id, order_id)] = found
+            self.query("INSERT INTO voided VALUES (?)", refund_id)
+            return {"status": "voided", "receipt": receipt, "left_to_refund": self.look_up(order_id)["left_to_refund"]}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -103,6 +129,10 @@ class Handler(BaseHTTPRequestHandler):
         if not hmac.compare_digest(self.headers.get("Authorization", ""), f"Bearer {self.server.key}"):
             raise Refused(401, "The key is missing or wrong.")
         match [self.command, *map(unquote, url.path.split("/")[1:])]:
+            case ["GET", "orders"]:
+                return self.server.list_orders(query["status"])
+            case ["POST", "refunds", receipt, "void"]:
+                return self.server.void(receipt)
             case ["GET", "orders", order_id]:
                 return self.server.look_up(order_id)
             case ["POST", "orders", order_id, "refunds"]:

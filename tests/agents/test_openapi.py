@@ -228,7 +228,7 @@ def test_a_wrong_value_anywhere_costs_no_operation_its_place_in_the_list(data, w
         with suppress(InvalidDocument):
             read_document(json.dumps(document).encode())
     else:
-        assert len(read_document(json.dumps(document).encode()).operations) == 5
+        assert len(read_document(json.dumps(document).encode()).operations) == 7
 
 
 def test_yaml_values_are_counted_where_there_is_no_alias(monkeypatch):

@@ -153,7 +153,7 @@ def refund_more_and_more(support, finance, model):
     finance.get_by_role("link", name="Approvals 1").click()
     for words in ("support asks", "Refund 1400 on A1003.", "rule “large refunds”"):
         expect(finance.get_by_text(words)).to_be_visible()
-    expect(finance.locator("approval-card dd")).to_have_text(["A1003", "1400", "Broken"])
+    expect(finance.locator("approval-card dd")).to_have_text(["A1003", "1400", "Broken", "12500", "500"])
     button(finance, "Countersign").click()
     expect(support.get_by_text("countersigned by finance")).to_be_visible()
     expect(finance.get_by_text("Nothing is waiting")).to_be_visible()
