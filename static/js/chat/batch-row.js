@@ -107,7 +107,10 @@ export class BatchRow extends HTMLElement {
     this.opener.ariaLabel = gettext("Details of %(call)s", { call: nameOf(call) });
     const fields = columns.some(({ isPreview }) => isPreview) ? [] : (call.preview?.fields ?? []);
     const line = find(this, ".fields");
-    redraw(line, fields, () => fields.flatMap(({ label, value, was }) => fieldOf(label, value, was)));
+    redraw(line, fields, () => [
+      textElement("span", "quiet", `${PREVIEW}:`),
+      ...fields.flatMap(({ label, value, was }) => fieldOf(label, value, was)),
+    ]);
     line.toggleAttribute("hidden", fields.length === 0);
   }
 
