@@ -128,6 +128,7 @@ def conclude(steps: list[Step]) -> Verdict:
     """The strictest step wins. A warning is worth reading also where something stricter has won."""
     level = max((step.level for step in steps if step.level), key=lambda level: level.rank)
     told = [step for step in steps if step.level is level or (step.warning and level is not Level.DENY)]
+    told.sort(key=lambda step: not step.warning)  # what is unusual comes first
     quorums = quorums_of([step for step in told if step.level is Level.COUNTERSIGN])
     return Verdict(
         level, joined([step.words for step in told]), any(step.warning for step in told), quorums, tuple(steps)
