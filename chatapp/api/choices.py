@@ -4,7 +4,6 @@ from ninja import Router
 from typing_extensions import TypedDict
 
 from agents.providers.facts import EFFORTS
-from agents.trimming import tool_tokens
 from chatapp.accounts.authentication import ApiRequest
 from chatapp.accounts.models import Scope
 from chatapp.audit.versions import Config, current_config
@@ -14,6 +13,7 @@ from chatapp.catalog.models import Assistant, Model, Tool
 from chatapp.catalog.models.toolsets import BUILT_IN
 from chatapp.permissions.access import permitted_tools, usable_assistants, usable_models
 from chatapp.permissions.budgets import balances
+from chatapp.turns.offers import tokens_of
 
 router = Router(tags=["choices"])
 
@@ -64,7 +64,7 @@ class Choices(TypedDict):
 def list_choices(request: ApiRequest) -> Choices:
     """The default model is first. `efforts` gives the level that a model gets for each that is asked of it.
 
-    A tool's `tokens` is an estimate of what it adds to each request.
+    A tool's `tokens` is an estimate of what it adds to each request that carries it.
     """
     request.auth.require(Scope.CHAT)
     config, user_id = current_config(), request.auth.user.pk
@@ -78,7 +78,7 @@ def list_choices(request: ApiRequest) -> Choices:
             if tool.toolset and tool.toolset.is_built_in
             else tool.description,
             "read_only": tool.only_reads,
-            "tokens": tool_tokens(cached.spec(config, tool)),
+            "tokens": tokens_of(config, tool),
         }
         for tool in permitted
     ]

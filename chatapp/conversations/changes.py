@@ -114,6 +114,7 @@ class Change:
             role=role,
             untrusted_source=(parent and untrusted_source(parent)) or (shorten(files[0].name, 100) if files else reads),
             has_files=bool(files),
+            loaded_tools=parent.loaded_tools if parent else None,
             **fields,
         )
         self.show(message)

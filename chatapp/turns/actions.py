@@ -35,7 +35,8 @@ from chatapp.events import tasks
 from chatapp.events.bus import bus
 from chatapp.permissions.access import usable_models
 from chatapp.turns import titles
-from chatapp.turns.prompts import Unaskable, check_askable, offered_tools
+from chatapp.turns.offers import available_tools
+from chatapp.turns.prompts import Unaskable, check_askable
 from chatapp.turns.steps import ChatCaller, model_of, take_next_step
 
 TITLE_CHARACTERS = 60
@@ -130,7 +131,7 @@ def check_choice(change: Change, choice: ToolChoice) -> None:
     config, conversation = change.config, change.conversation
     try:
         if model := model_of(config, conversation):
-            check_askable(model.ready(), [tool.name for tool in offered_tools(config, conversation)], choice)
+            check_askable(model.ready(), [tool.name for tool in available_tools(config, conversation)], choice)
     except Unaskable as error:
         raise Invalid(say(error.phrase)) from None
 

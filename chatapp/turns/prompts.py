@@ -18,11 +18,10 @@ from chatapp.audit.versions import Config
 from chatapp.calls.loading import by_batch
 from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.catalog import cached
-from chatapp.catalog.models import Tool
 from chatapp.conversations.branches import path_to
-from chatapp.conversations.models import Conversation, File, Message
+from chatapp.conversations.models import File, Lookup, Message
 from chatapp.db.queries import prepared
-from chatapp.permissions.access import permitted_tools
+from chatapp.turns.offers import Offer, available_tools
 
 LEFT_OUT = "[A message that was too long for you was left out here.]"
 
@@ -41,6 +40,7 @@ class Sent(NamedTuple):
     sealed: str
     prefix: str
     news: str
+    lookups: list[Lookup] | None
     too_long: str
     has_files: bool
     turn__tool_choice: str
@@ -61,6 +61,8 @@ class Asking:
     first: int  # the depth of the prompt's first message
     start: int
     questions: tuple[str, str] = ("", "")  # the user's message that led to it, and the one before, for signers
+    offer: Offer | None = None  # only where tools are loaded on demand
+    earlier_lookups: int = 0  # since the user's message
 
     def ask(self) -> Ask:
         sent = trimming.from_start(self.prompt.messages, self.start - self.first, trimmed=self.start > 0)
@@ -78,11 +80,6 @@ class Asking:
         )
 
 
-def offered_tools(config: Config, conversation: Conversation) -> list[Tool]:
-    picked = conversation.tools
-    return [tool for tool in permitted_tools(config, conversation.user_id) if picked is None or tool.name in picked]
-
-
 def check_askable(model: Model, names: list[str], choice: ToolChoice) -> None:
     if choice.forced and not model.facts.tools:
         raise Unaskable(Phrase("%(model)s cannot use tools.", model=model.name))
@@ -90,19 +87,10 @@ def check_askable(model: Model, names: list[str], choice: ToolChoice) -> None:
         raise Unaskable(Phrase("“%(tool)s” is not among this conversation's tools.", tool=choice.name))
     if choice.forced and not names:
         raise Unaskable(Phrase("A tool call was required, but this conversation has no tools."))
-    if model.facts.tools and choice.mode != "none" and len(names) > model.facts.max_tools:
-        raise Unaskable(
-            Phrase(
-                "This conversation has %(count)s tools, and %(model)s takes at most %(limit)s. Pick fewer under Tools.",
-                count=len(names),
-                model=model.name,
-                limit=model.facts.max_tools,
-            )
-        )
 
 
 def asking_for(config: Config, response: Message, model: Model, system: str) -> Asking:
-    turn, tools = response.turn, offered_tools(config, response.conversation)
+    turn, tools = response.turn, available_tools(config, response.conversation)
     assert response.parent
     stored, start, counted = load_context(path_to(response.parent), model)
     history, first = plain(stored), stored[0].depth
@@ -111,15 +99,26 @@ def asking_for(config: Config, response: Message, model: Model, system: str) -> 
     if choice.forced and any(message.batch_id for message in stored[asked:]):
         choice = ToolChoice()
     check_askable(model, [tool.name for tool in tools], choice)
-    specs = [cached.spec(config, tool) for tool in tools] if len(tools) <= model.facts.max_tools else []
+    if offer := offer_on_demand(Offer(config, model.facts, tools), response, choice):
+        specs = offer.specs(is_call_due=choice.mode == "named" or bool(stored[-1].lookups))
+    else:
+        specs = [cached.spec(config, tool) for tool in tools] if model.facts.tools else []
     prompt = Prompt(system, history, specs, choice, schema_of(turn.schema), response.news)
     questions = (
         " ".join([stored[asked].text, *(file.name for file in history[asked].files)]),
         next((each.text for each in reversed(stored[:asked]) if each.role == Message.Role.USER), ""),
     )
-    return Asking(
-        model, prompt, first, first + trimming.fitting_start(prompt, model, start - first, counted), questions
-    )
+    start = first + trimming.fitting_start(prompt, model, start - first, counted)
+    lookups = sum(len(each.lookups or ()) for each in stored[asked:])
+    return Asking(model, prompt, first, start, questions, offer, lookups)
+
+
+def offer_on_demand(offer: Offer, response: Message, choice: ToolChoice) -> Offer | None:
+    """With what the branch has loaded, and the tool that the user demands. None if all tools are sent."""
+    if not offer.is_on_demand:
+        return None
+    demanded = [tool for tool in offer.available if choice.mode == "named" and tool.name == choice.name]
+    return offer.resuming(response.loaded_tools or ()).loading(demanded)
 
 
 def load_context(ids: list[UUID], model: Model) -> tuple[list[Sent], int, int]:
@@ -200,7 +199,7 @@ def plain_question(message: Sent) -> messages.Message:
 
 
 def plain_response(message: Sent, calls: list[ToolCall]) -> messages.Message:
-    made = tuple(
+    made = [
         messages.ToolCall(
             call.provider_id,
             call.name,
@@ -210,12 +209,16 @@ def plain_response(message: Sent, calls: list[ToolCall]) -> messages.Message:
             call.id.hex,
         )
         for call in calls
-    )
+    ]
+    for each in message.lookups or ():
+        key = f"{message.id.hex}:{each['position']}"
+        lookup = messages.ToolCall(each["id"], each["name"], each["arguments"], each["result"], each["failed"], key)
+        made.insert(each["position"], lookup)
     return messages.Message(
         "assistant",
         message.text,
         message.reasoning,
-        made,
+        tuple(made),
         message.correction,
         message.issuer,
         message.sealed,

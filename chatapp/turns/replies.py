@@ -22,12 +22,12 @@ from chatapp.conversations.models import Message, Turn, TurnState
 from chatapp.db.queries import prepared_count
 from chatapp.turns import requests
 from chatapp.turns.accounting import charge
+from chatapp.turns.lookups import NO_CALLS, answer_lookups
 from chatapp.turns.prompts import Asking
 from chatapp.turns.provenance import traces_for
 from chatapp.turns.steps import ChatCaller, StartedResponse, take_next_step
 
 CALL_AS_TEXT = re.compile(r"<\|?(tool_call|tool_calls_section_begin|function_call|function=)|\[TOOL_CALLS\]")
-NO_CALLS = Phrase("No tool may be called in this turn.")
 
 
 class LostLease(Exception):
@@ -52,6 +52,8 @@ def store_reply(started: StartedResponse, asking: Asking | None, reply: Reply, *
         state = conclude(message, reply, stopped=turn.stop_requested)
         if asking and message.status == Message.Status.DONE:
             state = hold_to_demands(message, reply, asking, turn)
+        if asking and message.status == Message.Status.DONE:
+            answer_lookups(change, message, reply, asking)
         if asking and (reply.usage or reply.begun or not refused):
             account(change, message, reply, asking)
         if asking:
@@ -61,7 +63,7 @@ def store_reply(started: StartedResponse, asking: Asking | None, reply: Reply, *
         change.end_response(message)
         if state is not TurnState.RUNNING:
             change.set_state(state)
-        elif asking and reply.calls:
+        elif asking and len(reply.calls) > len(message.lookups or ()):
             submit_calls(change, message, reply, asking, traces)
         else:
             take_next_step(change)
@@ -127,16 +129,18 @@ def submit_calls(change: Change, message: Message, reply: Reply, asking: Asking,
     conversation, settings = change.conversation, cached.settings(change.config)
     forbidden = asking.prompt.choice.mode == "none" or not asking.model.facts.tools
     earlier, last = count_calls(conversation.id), len(reply.calls) - 1
+    answered = {each["position"] for each in message.lookups or ()}
+    calls = [(position, call) for position, call in enumerate(reply.calls) if position not in answered]
     wanted = [
         Wanted(
             call.name,
             call.arguments,
             call.id,
             cut_off=message.cut_off and position == last,
-            bar=NO_CALLS if forbidden else over_cap(settings, position, earlier + position),
+            bar=NO_CALLS if forbidden else over_cap(settings, number, earlier + number),
             traces=traces[position],
         )
-        for position, call in enumerate(reply.calls)
+        for number, (position, call) in enumerate(calls)
     ]
     message.batch = Batch(
         id=message.id,

@@ -4,9 +4,6 @@ import json
 
 import pytest
 
-from chatapp.audit.versions import new_version
-from chatapp.catalog.models import Tool
-from chatapp.permissions.models import Permission
 from tests.support.dialects import says
 from tests.support.site import ORDER, REFUND
 from tests.support.streams import answer, calls
@@ -108,21 +105,6 @@ def test_only_picked_tools_are_offered_and_run(clerk, site, model, service):
     chat = clerk.chat(tools=["refund"]).send().rest()
     assert (offered(model.last), chat.statuses) == (["refund"], ["blocked", "pending"])
     assert (chat.choose(tools=[]).approve().rest().statuses, service.requests) == (["blocked", "blocked"], [])
-
-
-def test_too_many_tools_is_said_and_none_is_dropped(clerk, model):
-    tools = Tool.objects.bulk_create(
-        Tool(name=f"t{n}", description="T.", method="GET", url=model.url) for n in range(127)
-    )
-    Permission.objects.bulk_create(Permission(tool=tool) for tool in tools)
-    new_version()
-    chat = clerk.ask()
-    assert (chat.last["error"][:65], model.requests) == (
-        "This conversation has 129 tools, and glm-5.3 takes at most 128. P",
-        [],
-    )
-    model.script(answer())
-    assert chat.choose(tools=[tool.name for tool in tools]).post("regenerate").rest().last["text"] == "Done."
 
 
 @pytest.mark.parametrize("name", ["3d_view", "a twenty letter name_" + "t" * 50])

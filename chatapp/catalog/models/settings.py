@@ -59,6 +59,12 @@ class Settings(models.Model):
     max_calls_per_conversation = models.PositiveIntegerField(
         _("tool calls in a conversation"), default=1000, validators=between(1, 100_000)
     )
+    max_tool_tokens = models.PositiveIntegerField(
+        _("tokens of tools in a request"),
+        default=20_000,
+        validators=between(1000, 1_000_000),
+        help_text=_("If a conversation's tools take more, the model looks up and loads those that it needs."),
+    )
     max_running_turns = models.PositiveIntegerField(
         _("turns at once for each user"), default=100, validators=between(1, 100_000)
     )

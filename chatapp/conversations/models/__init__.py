@@ -1,6 +1,6 @@
 from chatapp.conversations.models.file_parts import FilePart
 from chatapp.conversations.models.last_use import LastUse
-from chatapp.conversations.models.messages import LIVE, Conversation, File, Message, Turn, TurnState, Version
+from chatapp.conversations.models.messages import LIVE, Conversation, File, Lookup, Message, Turn, TurnState, Version
 from chatapp.conversations.models.search import SearchEntry
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "File",
     "FilePart",
     "LastUse",
+    "Lookup",
     "Message",
     "SearchEntry",
     "Turn",

@@ -1,6 +1,6 @@
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from typing import Any, TypedDict
 from uuid import UUID, uuid4
 
 from django.db import models
@@ -130,6 +130,17 @@ class Version(models.Model):
         return self.digest
 
 
+class Lookup(TypedDict):
+    """A model's call of the tool that finds and loads others, with what it was told."""
+
+    position: int  # among all the calls of its response
+    id: str
+    name: str
+    arguments: str
+    result: str
+    failed: bool
+
+
 class Message(Tracked):
     """A user's message, or one response of a model."""
 
@@ -162,6 +173,8 @@ class Message(Tracked):
     rated_at = models.DateTimeField(null=True)
     chosen_at = models.DateTimeField(null=True)  # when its user last switched to the branch that it ends
     news = models.TextField(blank=True)  # what the model was told just before this response
+    lookups = models.JSONField(null=True)  # a list of Lookup
+    loaded_tools = models.JSONField(null=True)  # the ids of those loaded on demand up to here: see turns/offers.py
     created_at = models.DateTimeField(default=timezone.now)
 
     # Its calls. A batch has its reply's id, so nothing looks a message up by this.

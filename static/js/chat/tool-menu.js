@@ -39,10 +39,6 @@ export class ToolMenu extends HTMLElement {
     return this.#dialog.open;
   }
 
-  get count() {
-    return this.#picked.size;
-  }
-
   /** The `tool_choice` for the next message. */
   get choice() {
     const { value } = this.#choice;
@@ -110,7 +106,10 @@ export class ToolMenu extends HTMLElement {
     this.#choice.value = picked.length ? this.forced : "auto";
     this.#choice.value ||= "auto"; // the chosen tool is no longer picked
     const sum = tokens(picked.reduce((total, tool) => total + tool.tokens, 0));
-    find(this, ".sum").textContent = gettext("Together they add about %(sum)s to each request.", { sum });
+    find(this, ".sum").textContent = gettext(
+      "Together they add about %(sum)s to each request. If they are too many, the model loads only those that it needs.",
+      { sum },
+    );
     const forced = this.#choice.value !== "auto";
     const opener = find(this, ".opener");
     opener.classList.toggle("set", forced);

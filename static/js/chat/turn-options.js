@@ -180,7 +180,8 @@ export class TurnOptions extends HTMLElement {
     const blind = model && this.#images && !model.vision;
     const caveats = [
       name && !model && withdrawn(name, models.length > 0),
-      model && caveat(model, this.#menu.count),
+      model?.max_tools === 0 &&
+        gettext("%(model)s cannot use tools. It reads earlier calls as text.", { model: model.name }),
       blind && gettext("%(model)s cannot see images. It is told only their names.", { model: model.name }),
     ];
     showText(find(document, ".caveat"), caveats.filter(Boolean).join("\n"));
@@ -241,20 +242,6 @@ function withdrawn(model, othersLeft) {
   return othersLeft
     ? gettext("You may no longer use %(model)s. Choose another model.", { model })
     : gettext("You may no longer use %(model)s, and no other is set up for you. Ask an administrator.", { model });
-}
-
-/**
- * @param {Model} model
- * @param {number} count of the tools that are picked
- */
-function caveat({ name, max_tools }, count) {
-  if (max_tools === 0) return gettext("%(model)s cannot use tools. It reads earlier calls as text.", { model: name });
-  if (count <= max_tools) return null;
-  const values = { count, model: name, limit: max_tools };
-  return gettext(
-    "This conversation has %(count)s tools, and %(model)s takes at most %(limit)s. Pick fewer under Tools.",
-    values,
-  );
 }
 
 customElements.define("turn-options", TurnOptions);
