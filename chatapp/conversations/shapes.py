@@ -58,6 +58,7 @@ class Message(TypedDict):
     error: str | None
     error_detail: str | None
     tool_calls: list[ToolCall]
+    lookups: int  # how many times it looked for tools to load. `notice` says what came of that
     frame: int
     writing: list[Writing]
     html: NotRequired[str]

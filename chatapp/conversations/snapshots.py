@@ -145,6 +145,7 @@ def message_shape(message: Message, siblings: list[str]) -> shapes.Message:
         "error": say(message.error),
         "error_detail": message.error_detail if message.error_detail and message.conversation.user.is_admin else None,
         "tool_calls": list(map(call_shape, message.calls)),
+        "lookups": len(message.lookups or ()),
         "frame": message.frame,
         "writing": [],
     }

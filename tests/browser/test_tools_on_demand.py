@@ -15,5 +15,6 @@ def test_a_search_for_tools_is_one_quiet_line_of_text(site, page, model, check):
     line = page.locator("assistant-message > .notice").first
     expect(line).to_contain_text("Looked for tools: “<b>create</b> repo branch”. Loaded: Repo create branch, ")
     expect(page.locator("tool-call")).to_have_count(1)
+    expect(page.locator("reply-actions:visible")).to_have_count(1)
     expect(page.locator(".caveat")).to_be_hidden()
     check(page, "tools-on-demand")

@@ -13,7 +13,7 @@ export class ReplyActions extends HTMLElement {
   /** @param {Message} message */
   show(message) {
     this.#message = message;
-    this.hidden = !["done", "stopped"].includes(message.status) || message.tool_calls.length > 0;
+    this.hidden = !["done", "stopped"].includes(message.status) || message.tool_calls.length + message.lookups > 0;
     if (this.hidden) return;
     if (!this.firstElementChild) this.#build(message);
     find(this, ".up").ariaPressed = String(message.rating > 0);
