@@ -4,6 +4,7 @@ import json
 from itertools import pairwise
 
 import pytest
+from django.db import connection
 
 from chatapp.calls.models import ToolCall
 from chatapp.conversations.models import Message
@@ -99,6 +100,7 @@ def test_a_tool_with_no_permission_is_never_named_found_or_loaded(many, site, cl
 def test_a_permission_revoked_after_a_load_or_during_a_response_takes_the_tool_away(many, site, clerk, model):
     def revoke_and_load(seen):
         site.permit("refund", "deny", group="support")
+        connection.close()  # this is the scripted model's thread
         return loads("refund")(seen)
 
     model.script(loads(CREATE), says(), revoke_and_load, says())
