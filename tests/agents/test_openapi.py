@@ -53,7 +53,7 @@ paths: {/a: {get: {parameters: [{name: q, in: query, schema: {enum: [on, 2020-01
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
-        ("swagger: '2.0'", "Swagger 2"),
+        ("swagger: '1.2'", "nor a Swagger 2.0"),
         ("words", "not an OpenAPI"),
         ("\n<!DOCTYPE html><style>a: b: c</style>", "a web page"),
         ("{", "neither"),

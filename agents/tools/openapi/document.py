@@ -16,6 +16,7 @@ from agents.tools.openapi.planning import plan
 from agents.tools.openapi.schemas import Converter, TooLarge
 from agents.tools.openapi.security import in_words
 from agents.tools.openapi.source import InvalidDocument
+from agents.tools.openapi.swagger import converted_operation, converted_root, is_swagger
 from agents.tools.schema import InvalidSchema, Schema
 from agents.tools.sending import PLACE
 from agents.wording import Phrase
@@ -61,6 +62,8 @@ def read_document(data: bytes, address: str = "") -> Document:
     """`address` is where the document came from. A large document takes seconds of CPU."""
     deadline = time.thread_time() + MAX_READ_SECONDS
     root = checked(load(data))
+    if is_swagger(root):
+        root, address = converted_root(root, address), ""  # its server is now a whole address, or unknown
     entries = []
     for entry in entries_of(root):
         entries.append(entry)
@@ -76,13 +79,17 @@ def read_document(data: bytes, address: str = "") -> Document:
 
 
 def checked(root: Any) -> Part:
-    if isinstance(root, dict) and "swagger" in root:
-        raise InvalidDocument(Phrase("This is a Swagger 2 document. Convert it to OpenAPI 3 first."))
-    if not isinstance(root, dict) or not re.match(r"3\.[01]\b", text(root.get("openapi"), 20)):
-        raise InvalidDocument(Phrase("This is not an OpenAPI 3.0 or 3.1 document."))
+    if not isinstance(root, dict) or not has_known_version(root):
+        raise InvalidDocument(Phrase("This is not an OpenAPI 3.0 or 3.1 document, nor a Swagger 2.0 one."))
     if not isinstance(root.get("paths"), dict):
         raise InvalidDocument(Phrase("The document has no paths."))
     return root
+
+
+def has_known_version(root: Part) -> bool:
+    if is_swagger(root):
+        return text(root["swagger"], 20) == "2.0"
+    return bool(re.match(r"3\.[01]\b", text(root.get("openapi"), 20)))
 
 
 def entries_of(root: Part) -> Iterator[Entry]:
@@ -135,12 +142,15 @@ def read_operation(name: str, entry: Entry, root: Part) -> Operation:
 def planned(entry: Entry, root: Part) -> tuple[Schema, Part]:
     if entry.fault:
         raise Unsupported(entry.fault)
+    if is_swagger(root):
+        entry = Entry(entry.method, entry.path, {}, converted_operation(entry.item, entry.operation, root))
+    nullable = "x-nullable" if is_swagger(root) else "nullable"
     own = server_urls(entry.operation) or server_urls(entry.item)
     if own and (common := server_urls(root)) and not set(own) & set(common):
         raise Unsupported(Phrase("It has a server of its own: %(url)s.", url=own[0]))
     for compact in (False, True):
         try:
-            return plan(entry.method, entry.path, entry.item, entry.operation, Converter(root, compact))
+            return plan(entry.method, entry.path, entry.item, entry.operation, Converter(root, compact, nullable))
         except (TooLarge, RecursionError):
             continue
     raise TooLarge

@@ -39,6 +39,7 @@ class Converter:
 
     root: Part
     compact: bool
+    nullable: str  # the keyword that lets a value be null
     parts: int = 0
     shared: list[str] = field(default_factory=list)
 
@@ -68,7 +69,7 @@ class Converter:
         schema = own_keywords(source) | self.children(source, (*trail, "properties"))
         for other in others:
             schema = merged(schema, other)
-        return or_null(schema) if source.get("nullable") is True else schema
+        return or_null(schema) if source.get(self.nullable) is True else schema
 
     def referred(self, reference: Any, trail: tuple[str, ...]) -> Schema:
         target = look_up(reference, self.root)
