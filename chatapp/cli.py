@@ -11,8 +11,10 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, load_command_class
 from django.utils.translation import gettext as _
 
+from chatapp import environment
+
 # Django's own list has these among some forty that an operator has no use for, such as `flush`.
-COMMANDS = "serve apply export token audit backup restore move rotatekey changepassword resettotp"
+COMMANDS = "serve apply policy export token audit backup restore move rotatekey changepassword resettotp"
 
 
 def main() -> None:
@@ -22,6 +24,7 @@ def main() -> None:
     if sys.argv[1:] in (["version"], ["--version"]):
         sys.stdout.write(f"{version()}\n")
         return
+    environment.access = access_for(sys.argv[1:])
     try:
         import chatapp.settings  # noqa: F401  (Django would swallow the error, and report an unknown command)
 
@@ -31,6 +34,11 @@ def main() -> None:
             execute_from_command_line()
     except ImproperlyConfigured as error:
         sys.exit(f"Countersign cannot start: {error}")
+
+
+def access_for(words: list[str]) -> environment.Access:
+    """It must be known before Django parses the command, since importing the settings makes the data folder."""
+    return environment.Access.NONE if words[:1] == ["policy"] else environment.Access.FULL
 
 
 def allow_any_text() -> None:

@@ -6,6 +6,7 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -18,7 +19,19 @@ KEY_CHARACTERS, DIFFERENT_KEY_CHARACTERS = 50, 5  # what `check --deploy` asks f
 APPLICATION_NAME = "countersign"  # by which its processes find each other in PostgreSQL
 
 
+class Access(Enum):
+    """What this process may do with the installation that the environment names."""
+
+    FULL = auto()  # it makes the data folder and the secret key, if they are missing
+    NONE = auto()  # it ignores the environment, and has a database in memory
+
+
+access = Access.FULL  # the command line sets it, before the settings are imported
+
+
 def data_folder() -> Path:
+    if access is Access.NONE:
+        return Path(os.devnull)  # under which nothing can be read or made
     folder = Path(os.environ.get("COUNTERSIGN_DATA_DIR") or platformdirs.user_data_dir("countersign"))
     folder = folder.expanduser().resolve()
     try:
@@ -31,6 +44,8 @@ def data_folder() -> Path:
 
 
 def secret_key(folder: Path) -> str:
+    if access is Access.NONE:
+        return new_key()
     if key := key_variable("COUNTERSIGN_SECRET_KEY"):
         return key
     path = folder / "secret_key"
@@ -107,9 +122,13 @@ def has_postgresql_installation(config: dict[str, Any]) -> bool:
         raise ImproperlyConfigured(f"the database cannot be reached: {error}") from None
 
 
+def variable(name: str) -> str:
+    return "" if access is Access.NONE else os.environ.get(name, "").strip()
+
+
 def public_url() -> str:
     """The origin as a browser would send it, or "" for loopback only."""
-    if not (url := os.environ.get("COUNTERSIGN_URL", "").strip().rstrip("/").lower()):
+    if not (url := variable("COUNTERSIGN_URL").rstrip("/").lower()):
         return ""
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.path or parts.query:
@@ -119,7 +138,7 @@ def public_url() -> str:
 
 def postgresql() -> dict[str, Any] | None:
     """The errors do not quote the address, which has a password in it."""
-    if not (url := os.environ.get("DATABASE_URL", "").strip()):
+    if not (url := variable("DATABASE_URL")):
         return None
     try:
         config = environ.Env.db_url_config(url) if url.startswith(("postgres://", "postgresql://")) else {}
@@ -133,7 +152,7 @@ def postgresql() -> dict[str, Any] | None:
 
 
 def redis_url() -> str:
-    url = os.environ.get("REDIS_URL", "").strip()
+    url = variable("REDIS_URL")
     if url and not url.startswith(("redis://", "rediss://", "unix://")):
         raise ImproperlyConfigured("REDIS_URL must look like redis://HOST:6379 or rediss://:PASSWORD@HOST:6379.")
     return url

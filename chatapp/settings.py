@@ -87,7 +87,7 @@ TEMPLATES = [
 
 SQLITE: dict[str, Any] = {
     "ENGINE": "django.db.backends.sqlite3",
-    "NAME": DATA_DIR / "countersign.sqlite3",
+    "NAME": ":memory:" if environment.access is environment.Access.NONE else DATA_DIR / "countersign.sqlite3",
     "OPTIONS": {
         "transaction_mode": "IMMEDIATE",  # a deferred one that reads and then writes fails at once as "locked"
         "timeout": 30,

@@ -11,7 +11,7 @@ from chatapp.config.difference import describe
 from chatapp.config.errors import ConfigurationError
 from chatapp.config.kinds import KINDS
 from chatapp.config.plan import File, Plan
-from chatapp.console.troubles import configuration_troubles, crowding
+from chatapp.console.troubles import broken_rules, configuration_troubles, crowding, empty_signing_groups
 from chatapp.review.privacy import retention
 
 
@@ -25,6 +25,18 @@ def apply(file: File, *, dry_run: bool = False) -> list[str]:
     if days := file.sections.get("settings", {}).get(None, {}).get("retention_days"):
         lines.append(retention.preview(retention.older_than(days)).sentence())
     return [in_order(line) for line in lines if line]
+
+
+def apply_offline(file: File) -> list[str]:
+    """For `policy test`, in a scratch database. Gives what could not be checked, and what is wrong with the policy."""
+
+    def plan_offline(changeset: Changeset) -> list[str]:
+        plan = Plan(file, changeset, KINDS, offline=True)
+        for kind in plan.kinds.values():
+            kind.apply_all()
+        return [*plan.notes, *map(str, [*broken_rules(changeset), *empty_signing_groups(changeset)])]
+
+    return list(map(in_order, commit(plan_offline)))
 
 
 def make_plan(file: File, changeset: Changeset) -> Plan:

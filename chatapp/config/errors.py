@@ -1,11 +1,15 @@
 """What is wrong with a file, and where."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.utils.translation import gettext as _
+from pydantic_core import PydanticCustomError
 
 from chatapp.common.visible import in_order
+
+MAX_NAMED = 20
 
 
 class ConfigurationError(Exception):
@@ -15,10 +19,21 @@ class ConfigurationError(Exception):
         return in_order(super().__str__())
 
 
+def invalid(words: str) -> PydanticCustomError:
+    """For a validator of the file's form to raise."""
+    return PydanticCustomError("invalid", "{words}", {"words": words})
+
+
 def place(*keys: str | int) -> str:
     """As it would be written in TOML, with the entries of a list counted from 1."""
     parts = (f"[{key + 1}]" if isinstance(key, int) else f'."{key}"' if "." in key else f".{key}" for key in keys)
     return "".join(parts).removeprefix(".")
+
+
+def some(names: Iterable[object]) -> str:
+    """The first few, and how many more there are."""
+    first, more = ", ".join((all_ := list(map(str, names)))[:MAX_NAMED]), len(all_) - MAX_NAMED
+    return _("%(names)s and %(count)s more") % {"names": first, "count": more} if more > 0 else first
 
 
 @contextmanager

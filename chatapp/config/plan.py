@@ -1,12 +1,13 @@
 """One pass over a file, which works out what it changes and writes nothing."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from django.db import models
 
 from chatapp.audit.changesets import Changeset
+from chatapp.config.cases import Case
 
 if TYPE_CHECKING:
     from chatapp.config.kinds.base import Kind
@@ -19,8 +20,8 @@ Sections = dict[str, dict[Label, Table]]
 
 
 class File:
-    def __init__(self, sections: Sections, folder: Path) -> None:
-        self.sections, self.folder = sections, folder
+    def __init__(self, sections: Sections, folder: Path, tests: Sequence[Case] = ()) -> None:
+        self.sections, self.folder, self.tests = sections, folder, tests
         self.results: dict[Hashable, Any] = {}
 
     def once(self, key: Hashable, work: Callable[[], T]) -> T:
@@ -32,7 +33,13 @@ class File:
 
 
 class Plan:
-    def __init__(self, file: File, changeset: Changeset, kinds: Iterable[type["Kind"]]) -> None:
+    """One that is `offline` reads no variable and asks no server."""
+
+    def __init__(
+        self, file: File, changeset: Changeset, kinds: Iterable[type["Kind"]], *, offline: bool = False
+    ) -> None:
+        self.offline = offline
+        self.partly_known: list[Any] = []  # the toolsets that may have more tools than an offline plan knows of
         self.file, self.changeset = file, changeset
         self.notes: list[str] = []  # what the operator should know of
         self.kinds = {kind.model: kind(self) for kind in kinds}

@@ -10,10 +10,10 @@ from typing import Annotated, Any, Required
 
 import pydantic
 from django.utils.translation import gettext as _
-from pydantic_core import PydanticCustomError
 from typing_extensions import TypedDict
 
-from chatapp.config.errors import ConfigurationError, place
+from chatapp.config.cases import Case
+from chatapp.config.errors import ConfigurationError, invalid, place
 from chatapp.config.kinds import KINDS, Kind
 from chatapp.config.plan import File, Label, Table
 
@@ -43,12 +43,12 @@ def read(path: Path) -> File:
     for name in ("users", "groups"):
         refuse_twins(name, sections.get(name, ()))
     labelled = {kind.section: by_label(kind, sections[kind.section]) for kind in KINDS if kind.section in sections}
-    return File(labelled, path.resolve().parent)
+    return File(labelled, path.resolve().parent, sections.get("tests", []))
 
 
 @cache
 def file_type() -> pydantic.TypeAdapter[Any]:
-    sections = {}
+    sections: dict[str, Any] = {"tests": list[Case]}
     for kind in KINDS:
         table = table_type(kind)
         layouts = {"single": table, "named": dict[str, table], "list": list[table]}  # type: ignore[valid-type]
@@ -72,8 +72,7 @@ def strict_table(name: str, types: dict[str, Any]) -> Any:
 
 def only_among(keys: list[str], needed: list[str]) -> list[str]:
     if any(each.partition(".")[0] not in keys for each in needed):
-        words = _("It may only list these keys: %(keys)s.") % {"keys": ", ".join(keys)}
-        raise PydanticCustomError("secret_key", "{words}", {"words": words})
+        raise invalid(_("It may only list these keys: %(keys)s.") % {"keys": ", ".join(keys)})
     return needed
 
 
@@ -118,7 +117,7 @@ def describe(fault: Any) -> str:
         message = _("There is no such key.")
         if len(fault["loc"]) == 3 and isinstance(fault["loc"][1], str) and isinstance(fault["input"], dict):
             message += " " + _('A name with a dot needs quotes: [models."glm-5.3"].')
-    elif fault["type"] == "dict_type":
+    elif fault["type"] in ("dict_type", "model_type"):
         message = _("This should be a table.")
     elif fault["type"] == "list_type" and len(fault["loc"]) == 1:
         message = _("Begin each entry with [[%(name)s]], in double brackets.") % {"name": fault["loc"][0]}

@@ -5,7 +5,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 
+from django.apps import apps
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, call_command
@@ -14,6 +16,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.migrations.executor import MigrationExecutor
 from django.utils.translation import gettext as _
 
+from chatapp.catalog.toolsets import add_installed
 from chatapp.common.secrets import decrypt, opens, wrapped_keys
 from chatapp.environment import APPLICATION_NAME
 from chatapp.operations.backups import archive, tables
@@ -30,6 +33,20 @@ def prepare(*, may_install: bool = True) -> None:
         if connection.vendor == "sqlite":
             fcntl.flock(presence(), fcntl.LOCK_SH)  # until the process ends
         migrate()
+
+
+def prepare_scratch() -> None:
+    """Makes a new installation in memory. Its tables come straight from the models: migrating takes seconds longer."""
+    if connection.settings_dict["NAME"] != ":memory:":
+        raise CommandError(_("Run this as “countersign policy” or “manage.py policy”, which leave your data alone."))
+    with connection.schema_editor() as editor:
+        for model in apps.get_models():
+            if model._meta.managed and not model._meta.proxy:
+                editor.create_model(model)
+    first = import_module("chatapp.operations.migrations.0001_initial")
+    first.start_chain(apps, None)
+    first.furnish(apps, None)
+    add_installed()
 
 
 def migrate() -> None:

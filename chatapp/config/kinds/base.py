@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.audit.changesets import validate
 from chatapp.config.errors import at, place
-from chatapp.config.keys import Key, Members, Secret, key_class
+from chatapp.config.keys import Key, Members, Secret, Variable, key_class
 from chatapp.config.plan import Label, Plan, Table
 
 Values = dict[str, Any]  # by the model's field
@@ -125,7 +125,7 @@ class Kind:
     def values_of(self, table: Table) -> Values:
         values = {}
         for key in self.field_keys():
-            if key.name in table:
+            if key.name in table and not (self.plan.offline and isinstance(key, Variable)):
                 try:
                     values[key.field.name] = key.read(table[key.name], self.plan.find)
                 except ValidationError as error:

@@ -1,14 +1,17 @@
 """Who may run what: permissions, rules and budgets."""
 
 from collections.abc import Iterator
+from copy import copy
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from agents import rules
 from agents.policy import Level
 from chatapp.accounts.models import Group, User
 from chatapp.audit.changesets import validate
+from chatapp.catalog.models.checks import checking
 from chatapp.config.kinds.base import Kind, Values
 from chatapp.config.kinds.people import Renameable
 from chatapp.config.plan import Label, Plan, Table
@@ -74,12 +77,27 @@ class Rules(Policy):
             assert isinstance(kind, Renameable)
             for name in row.names(field):
                 kind.refuse_former_name(name)
-        validate(row)
-        if (not row.tool or row.tool.pk) and self.changeset.has_changed(row):
+        self.check(row)
+        if (not row.tool or row.tool.pk) and self.changeset.has_changed(row) and not self.plan.offline:
             found = self.plan.file.once(("preview", id(table)), lambda: preview(row))
             if found.changed:
                 words = _("The rule “%(rule)s” would have changed %(changed)s of the last %(calls)s calls.")
                 self.plan.notes.append(words % {"rule": row.name, "changed": len(found.changed), "calls": found.calls})
+
+    def check(self, row: Rule) -> None:
+        """An argument that no described tool has may be another's, so offline that is only noted."""
+        try:
+            validate(row)
+        except ValidationError as error:
+            if row.tool or not any(row.toolset in (None, each) for each in self.plan.partly_known):
+                raise
+            (rest := copy(row)).when = row.when and "true"
+            validate(rest)
+            with checking("when"):
+                rules.check_alone(row.when, [each.name for each in self.changeset.rows(NamedList)])
+                row.check_groups(self.changeset)
+            words = _("The rule “%(rule)s” fits no tool that the file describes. Only apply can check it. %(cause)s")
+            self.plan.notes.append(words % {"rule": row.name, "cause": " ".join(error.messages)})
 
 
 class Budgets(Policy):

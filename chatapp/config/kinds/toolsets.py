@@ -9,11 +9,12 @@ from django.utils.translation import gettext as _
 from chatapp.audit.changesets import validate
 from chatapp.catalog import toolsets
 from chatapp.catalog.links import check_summary
-from chatapp.catalog.models import Tool, Toolset
+from chatapp.catalog.models import Assistant, Tool, Toolset
 from chatapp.catalog.models.toolsets import SignIn
 from chatapp.catalog.sources import SOURCES, Definition, Offer
 from chatapp.common.secrets import clear_moved_secrets
-from chatapp.config.errors import ConfigurationError, at
+from chatapp.config import schemas
+from chatapp.config.errors import ConfigurationError, at, some
 from chatapp.config.keys import Find, Secret, variable
 from chatapp.config.kinds.base import Kind, Values
 from chatapp.config.kinds.catalog import Tools
@@ -37,17 +38,24 @@ class Toolsets(Kind):
     internal = {"version"}
     types = {"command": list[str], "secret_variables": dict[str, str], "bound_headers": dict[str, str]}
     key_classes = {"secret_variables": Variables}
-    other_keys = {"operations": list[str]}
+    other_keys = {"operations": list[str], "schemas": dict[str, schemas.Described]}
 
     def apply_all(self) -> None:
         """A source may fail for want of its secret, so an error names those that are missing."""
         try:
             super().apply_all()
         except ConfigurationError as error:
-            raise ConfigurationError("\n".join([*error.args, *self.missing_secrets()])) from None
+            raise ConfigurationError(
+                "\n".join([*error.args, *(() if self.plan.offline else self.missing_secrets())])
+            ) from None
 
     def save(self, row: Toolset, values: Values, table: Table) -> None:
+        if self.plan.offline and not row.pk and "schemas" in table and not table.keys() & SOURCES.keys():
+            values["openapi"] = "(upload)"  # an export leaves such a document in the database
         draft = self.draft(row, values, table)
+        if self.plan.offline and not draft.is_built_in and ("schemas" in table or schemas.needs_schemas(draft)):
+            self.save_described(row, draft, values, table)
+            return
         offer = None if draft.is_built_in else self.read(draft, table)
         if isinstance(offer, Offer):
             self.check_server(row, draft, offer, table)
@@ -57,6 +65,23 @@ class Toolsets(Kind):
             self.store(row, offer, table)
         elif offer:
             self.note_fault(row, " ".join(offer.messages))
+
+    def save_described(self, row: Toolset, draft: Toolset, values: Values, table: Table) -> None:
+        """Offline, its tools are those that the file describes. What the file says of any other is set aside."""
+        offer, wanted = schemas.offer_from(table.get("schemas", {}), draft), table.get("operations")
+        super().save(row, values | offer.toolset_values, table)
+        toolsets.store(self.changeset, row, offer, offer.tools.keys() if wanted is None else wanted)
+        self.note_skipped(self.place(row.name), list(offer.skipped.items()))
+        if wanted is not None and offer.tools.keys() >= set(wanted):
+            return
+        self.plan.partly_known.append(row)
+        if names := self.put_off_tools(prefix := f"{row.name}_"):
+            words = _("%(place)s: it does not describe %(names)s, so what the file says of them was not checked.")
+            self.plan.notes.append(words % {"place": self.place(row.name, "schemas"), "names": some(names)})
+        known, assistants = {tool.name for tool in self.changeset.rows(Tool)}, self.plan.kinds[Assistant].tables
+        for label, each in assistants.items():
+            tools = [name for name in each.get("tools", ()) if name in known or not name.startswith(prefix)]
+            assistants[label] = each | {"tools": tools}
 
     def draft(self, row: Toolset, values: Values, table: Table) -> Toolset:
         """A checked copy with the new values, from which the source is read. It makes the paths in them absolute."""
@@ -107,6 +132,9 @@ class Toolsets(Kind):
         self.note_skipped(self.place(row.name), list(offer.skipped.items()) if takes_all else [])
         words = _("%(name)s has changed at its source. It is held until an administrator accepts that.")
         self.plan.notes += [words % {"name": tool.name} for tool in tools if tool.held]
+        if names := schemas.outdated(table.get("schemas", {}), tools):
+            words = _("%(place)s: its source says otherwise of %(names)s, so tests may mislead. Copy them from export.")
+            self.plan.notes.append(words % {"place": self.place(row.name, "schemas"), "names": some(names)})
 
     def follow_arguments(self, tool: Tool, taken: Definition | None) -> None:
         """Sets the keys that name arguments before the tool takes a definition, which may have renamed those."""
@@ -128,11 +156,15 @@ class Toolsets(Kind):
     def note_fault(self, row: Toolset, fault: str) -> None:
         toolsets.note(self.changeset, row, fault=fault)
         if row.sign_in != SignIn.SHARED:
-            self.put_off_tools(f"{row.name}_")
+            words = _("What the file says of %(name)s was NOT applied. Apply it again once its toolset has been read.")
+            self.plan.notes += [words % {"name": name} for name in self.put_off_tools(f"{row.name}_")]
         self.plan.notes.append(f"{self.place(row.name)}: {fault}")
 
-    def put_off_tools(self, prefix: str) -> None:
-        """A toolset must be stored before an administrator can connect to it, and only then are its tools known."""
+    def put_off_tools(self, prefix: str) -> list[str]:
+        """Drops the tables that name an unknown tool of a toolset, and gives those tools' names.
+
+        A toolset must be stored before an administrator can connect to it, and only then are its tools known.
+        """
         tools, unread = self.plan.kinds[Tool], set()
         assert isinstance(tools, Tools)
         tools.unread.append(prefix)
@@ -143,12 +175,14 @@ class Toolsets(Kind):
                 if (name := label if kind is tools else table.get("tool", "")).startswith(prefix) and name not in known:
                     del kind.tables[label]
                     unread.add(name)
-        words = _("What the file says of %(name)s was NOT applied. Apply it again once its toolset has been read.")
-        self.plan.notes += [words % {"name": name} for name in sorted(unread)]
+        return sorted(unread)
 
     def implied_secrets(self, row: Toolset, table: Table) -> list[str]:
         is_asked_for = row.secret_header or toolsets.reading_of(self.changeset, row).credential
         return ["secret_env"] if row.sign_in == SignIn.SHARED and is_asked_for else []
 
     def export(self, row: Toolset) -> Table:
-        return row.source.exported(super().export(row))
+        table = row.source.exported(super().export(row))
+        if schemas.needs_schemas(row):
+            table["schemas"] = schemas.exported(row, toolsets.tools_of(self.changeset, row))
+        return table
