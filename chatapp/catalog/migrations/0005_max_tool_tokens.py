@@ -6,7 +6,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("catalog", "0003_signing"),
+        ("catalog", "0004_wide_policy"),
     ]
 
     operations = [
