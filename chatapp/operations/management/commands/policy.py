@@ -14,7 +14,7 @@ from chatapp.operations.database import prepare_scratch
 
 
 class Command(BaseCommand):
-    help = _("“policy test FILE” runs a file's tests against that file alone.")
+    help = _("Runs a file's tests against that file alone: policy test FILE.")
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
