@@ -38,7 +38,10 @@ def main() -> None:
 
 def access_for(words: list[str]) -> environment.Access:
     """It must be known before Django parses the command, since importing the settings makes the data folder."""
-    return environment.Access.NONE if words[:1] == ["policy"] else environment.Access.FULL
+    if words[:1] == ["policy"]:
+        return environment.Access.NONE
+    is_check = words[:1] == ["apply"] and any(word.startswith("--c") and "--check".startswith(word) for word in words)
+    return environment.Access.EXISTING if is_check else environment.Access.FULL
 
 
 def allow_any_text() -> None:

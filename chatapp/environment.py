@@ -23,6 +23,7 @@ class Access(Enum):
     """What this process may do with the installation that the environment names."""
 
     FULL = auto()  # it makes the data folder and the secret key, if they are missing
+    EXISTING = auto()  # it makes neither
     NONE = auto()  # it ignores the environment, and has a database in memory
 
 
@@ -34,6 +35,10 @@ def data_folder() -> Path:
         return Path(os.devnull)  # under which nothing can be read or made
     folder = Path(os.environ.get("COUNTERSIGN_DATA_DIR") or platformdirs.user_data_dir("countersign"))
     folder = folder.expanduser().resolve()
+    if access is Access.EXISTING:
+        if not (postgresql() or os.path.isfile(folder / "countersign.sqlite3")):  # noqa: PTH113  (it never raises)
+            raise ImproperlyConfigured(f"there is no installation in {folder}. Is the data folder the right one?")
+        return folder
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Made here for its mode, which SQLite copies to its log files: the folder may have been open to others already.
@@ -55,6 +60,8 @@ def secret_key(folder: Path) -> str:
             f"the database is in use already, but its secret key is missing. Put it in {path}, "
             "or set COUNTERSIGN_SECRET_KEY. All nodes need the same key."
         )
+    if access is Access.EXISTING and not path.exists():
+        return new_key()  # there is no installation, as the command will say
     try:
         if not path.exists():
             with suppress(FileExistsError):  # of two first starts at once, one wins, and both read a whole key

@@ -178,10 +178,15 @@ def take_due() -> list[Toolset]:
     return [each.toolset for each in due.select_related("toolset") if due.filter(pk=each.pk).update(due_at=later)]
 
 
+def installed() -> dict[str, str]:
+    """The modules that packages name under an entry point, by their toolsets' names."""
+    return {point.name: point.module for point in entry_points(group=ENTRY_POINTS)}
+
+
 def add_installed() -> None:
-    """Packages name their modules under an entry point. Their tools have no permission until one is given."""
-    for point in entry_points(group=ENTRY_POINTS):
+    """Their tools have no permission until one is given."""
+    for name, module in installed().items():
         with transaction.atomic():
-            toolset, _new = Toolset.objects.get_or_create({"module": point.module}, name=point.name)
-        if (toolset.module, toolset.folder) == (point.module, ""):
+            toolset, _new = Toolset.objects.get_or_create({"module": module}, name=name)
+        if (toolset.module, toolset.folder) == (module, ""):
             refresh(toolset)

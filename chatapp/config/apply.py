@@ -1,30 +1,44 @@
-"""Creates or updates what a file names. It deletes nothing, and keys that are left out keep their values."""
+"""Creates or updates what a file names. Unless it prunes, what the file leaves out stays as it is."""
 
-from functools import partial
+from typing import NamedTuple
 
 from django.core.exceptions import ValidationError
 
 from chatapp.audit.changes import commit
 from chatapp.audit.changesets import Changeset
 from chatapp.common.visible import in_order
+from chatapp.config import pruning
 from chatapp.config.difference import describe
 from chatapp.config.errors import ConfigurationError
 from chatapp.config.kinds import KINDS
+from chatapp.config.loosening import loosenings
 from chatapp.config.plan import File, Plan
 from chatapp.console.troubles import broken_rules, configuration_troubles, crowding, empty_signing_groups
 from chatapp.review.privacy import retention
 
 
-def apply(file: File, *, dry_run: bool = False) -> list[str]:
-    """All or nothing. Gives what the operator should know of, and for a dry run, first, what would change."""
+class Report(NamedTuple):
+    lines: list[str]  # what the operator should know of
+    differs: bool  # whether anything has changed, or would
+
+
+def apply(file: File, *, dry_run: bool = False, prune: bool = False, allow_empty: bool = False) -> Report:
+    """All or nothing. For a dry run and for pruning, the report begins with the difference, and what it loosens."""
+
+    def report_on(changeset: Changeset) -> Report:
+        plan = make_plan(Plan(file, changeset, KINDS, prune=prune))
+        if prune and not allow_empty:
+            pruning.refuse_bare(plan)
+        shown = [*describe(changeset), *loosenings(changeset)] if dry_run or prune else []
+        return Report([*shown, *pruning.consequences(changeset), *plan.notes], any(changeset.differences()))
+
     try:
-        plan = commit(partial(make_plan, file), dry_run=dry_run)
+        lines, differs = commit(report_on, dry_run=dry_run)
     except ValidationError as error:
         raise ConfigurationError(" ".join(error.messages)) from None
-    lines = [*(describe(plan.changeset) if dry_run else ()), *plan.notes]
     if days := file.sections.get("settings", {}).get(None, {}).get("retention_days"):
         lines.append(retention.preview(retention.older_than(days)).sentence())
-    return [in_order(line) for line in lines if line]
+    return Report([in_order(line) for line in lines if line], differs)
 
 
 def apply_offline(file: File) -> list[str]:
@@ -39,11 +53,19 @@ def apply_offline(file: File) -> list[str]:
     return list(map(in_order, commit(plan_offline)))
 
 
-def make_plan(file: File, changeset: Changeset) -> Plan:
-    plan = Plan(file, changeset, KINDS)
-    kinds = plan.kinds.values()
-    for kind in kinds:
-        kind.apply_all()
+def make_plan(plan: Plan) -> Plan:
+    """What has a name is pruned first, so that a table which refers to it is refused."""
+    changeset, kinds = plan.changeset, plan.kinds.values()
+    prunable = [kind for kind in kinds if kind.is_pruned]
+    for kind in (each for each in prunable if each.layout != "list"):
+        kind.prune()
+    try:
+        for kind in kinds:
+            kind.apply_all()
+    except ConfigurationError as error:
+        raise (pruning.explained(error, changeset) if plan.prune else error) from None
+    for kind in (each for each in prunable if each.layout == "list"):
+        kind.prune()
     plan.notes += [note for kind in kinds for note in kind.warnings()]
     plan.notes += [crowding(changeset), *map(str, configuration_troubles(changeset))]
     plan.notes += [note for kind in kinds for note in kind.missing_secrets()]

@@ -45,6 +45,6 @@ def at(*keys: str | int, key_of_field: Mapping[str, str]) -> Iterator[None]:
         faults = error.message_dict if hasattr(error, "error_dict") else {NON_FIELD_ERRORS: error.messages}
         lines = []
         for field, messages in faults.items():
-            key = [] if field == NON_FIELD_ERRORS else [key_of_field.get(field, field)]
+            key = [] if field == NON_FIELD_ERRORS else filter(None, [key_of_field.get(field, field)])
             lines.append(f"{place(*keys, *key)}: {' '.join(messages)}")
         raise ConfigurationError("\n".join(lines)) from None

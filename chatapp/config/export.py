@@ -1,15 +1,23 @@
-"""Today's configuration as a file. It lists its secrets without their values, and applying it keeps those stored."""
+"""Today's configuration as a file. It names an optional variable for each secret, so applying it keeps those stored."""
 
 from pathlib import Path
 
 import tomli_w
+from django.utils.translation import gettext as _
 
 from chatapp.audit.changesets import Changeset
 from chatapp.config.kinds import KINDS
 from chatapp.config.plan import File, Plan
+from chatapp.config.reading import MAX_BYTES
 
 
 def export() -> str:
     kinds = Plan(File({}, Path()), Changeset(), KINDS).kinds.values()
     sections = {kind.section: kind.export_all() for kind in sorted(kinds, key=lambda kind: kind.layout != "single")}
-    return tomli_w.dumps({name: section for name, section in sections.items() if section})
+    sections = {name: section for name, section in sections.items() if section}
+    if len((text := tomli_w.dumps(sections)).encode()) <= MAX_BYTES:
+        return text
+    for table in sections.get("toolsets", {}).values():
+        table.pop("schemas", None)
+    words = _("The toolsets' schemas would make this file too large to apply. Write those that your tests need.")
+    return f"# {words}\n{tomli_w.dumps(sections)}"

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from pydantic import AfterValidator, BeforeValidator, JsonValue
 
 from chatapp.common.secrets import SecretField
+from chatapp.config.variables import OPTIONAL
 
 Find = Callable[[type[models.Model], str], Any]  # gives the row of that name
 
@@ -91,13 +92,20 @@ class Members(Key):
 
 
 class Variable(Key):
-    """The name of the environment variable that holds the value. It is never exported."""
+    """The name of the environment variable that holds the value."""
 
     def __init__(self, field: Any, name: str = "", type_: Any = None) -> None:
         super().__init__(field, name or f"{field.name}_env", type_)
 
     def read(self, value: Any, find: Find) -> str:
         return value and variable(value)
+
+    def unset(self, value: Any) -> dict[str, str]:
+        """The optional variables that are not set, by their keys as `needs_secrets` lists them."""
+        names = (
+            {f"{self.name}.{part}": name for part, name in value.items()} if type(value) is dict else {self.name: value}
+        )
+        return {key: name.removesuffix(OPTIONAL) for key, name in names.items() if is_unset(name)}
 
     def write(self, value: Any) -> None:
         return None
@@ -111,13 +119,41 @@ class Secret(Variable):
         return [self.name] if getattr(row, self.field.name) else []
 
 
+class Secrets(Secret):
+    """Several in one field, each with a name and a variable of its own."""
+
+    def parts(self, row: Any) -> dict[str, str]:
+        raise NotImplementedError
+
+    def joined(self, parts: dict[str, str]) -> str:
+        raise NotImplementedError
+
+    def read(self, value: dict[str, str], find: Find) -> str:
+        return self.completed(value, {})
+
+    def completed(self, value: dict[str, str], stored: dict[str, str]) -> str:
+        """The field's value, with what is `stored` in place of each optional variable that is not set."""
+        parts = {part: stored.get(part) if is_unset(name) else variable(name) for part, name in value.items()}
+        return self.joined({part: secret for part, secret in parts.items() if secret is not None})
+
+    def stored(self, row: Any) -> list[str]:
+        return [f"{self.name}.{part}" for part in self.parts(row)]
+
+
 def key_class(field: Any) -> type[Key]:
     if field.is_relation:
         return Members if field.many_to_many else Reference
     return Secret if isinstance(field, SecretField) else Key
 
 
+def is_unset(name: str) -> bool:
+    """Whether the variable is optional, and has no value. Other text that ends so may be a pasted secret."""
+    bare = name.removesuffix(OPTIONAL)
+    return bare != name and bare.isidentifier() and bare.isupper() and not os.environ.get(bare, "").strip("\r\n")
+
+
 def variable(name: str) -> str:
+    name = name.removesuffix(OPTIONAL)
     if value := os.environ.get(name, "").strip("\r\n"):
         return value
     # The name is repeated only if it looks like one, since people paste the secret itself here.

@@ -36,9 +36,15 @@ class Plan:
     """One that is `offline` reads no variable and asks no server."""
 
     def __init__(
-        self, file: File, changeset: Changeset, kinds: Iterable[type["Kind"]], *, offline: bool = False
+        self,
+        file: File,
+        changeset: Changeset,
+        kinds: Iterable[type["Kind"]],
+        *,
+        prune: bool = False,
+        offline: bool = False,
     ) -> None:
-        self.offline = offline
+        self.prune, self.offline = prune, offline
         self.partly_known: list[Any] = []  # the toolsets that may have more tools than an offline plan knows of
         self.file, self.changeset = file, changeset
         self.notes: list[str] = []  # what the operator should know of

@@ -35,6 +35,15 @@ def prepare(*, may_install: bool = True) -> None:
         migrate()
 
 
+def require_ready() -> None:
+    """For a command that must write nothing: no migration, and no lock file."""
+    connect(connection)
+    require_installation(connection)
+    check_usable()
+    if is_behind():
+        raise CommandError(_("The database is of an earlier version of Countersign. Run serve or apply to migrate it."))
+
+
 def prepare_scratch() -> None:
     """Makes a new installation in memory. Its tables come straight from the models: migrating takes seconds longer."""
     if connection.settings_dict["NAME"] != ":memory:":

@@ -96,6 +96,8 @@ def test_each_change_has_the_entry_that_a_single_save_gives_it(site):
                 "user": "ada",
                 "approvers": "night",
                 "tool": "refund",
+                "toolset": None,
+                "only": "",
                 "level": "countersign",
                 "expires": None,
             },

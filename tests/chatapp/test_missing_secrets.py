@@ -49,7 +49,8 @@ def apply_elsewhere(tmp_path):
 
 def named_in(output):
     """Each table that is said to lack a secret, with the key to give."""
-    return set(re.findall(r'^(\S+): .* [Aa]dd (\S+) = "VARIABLE"', output, re.M))
+    unset = re.findall(r"^(\S+)\.(\w+_env\S*): a secret is missing. Set the variable", output, re.M)
+    return {*unset, *re.findall(r'^(\S+): .* [Aa]dd (\S+) = "VARIABLE"', output, re.M)}
 
 
 def test_an_export_names_each_missing_secret_until_its_key_is_given(exported, apply_elsewhere):
@@ -81,7 +82,8 @@ def test_an_export_names_each_missing_secret_until_its_key_is_given(exported, ap
 def test_a_file_that_lists_no_secrets_applies_and_is_told_of_those_that_its_values_suggest(exported, apply_elsewhere):
     kinds = ("providers", "toolsets", "tools", "groups", "identity_providers")
     for table in [exported["settings"], *(table for kind in kinds for table in exported[kind].values())]:
-        table.pop("needs_secrets", None)
+        for needed in table.pop("needs_secrets", ()):
+            table.pop(needed.partition(".")[0], None)
     exported["toolsets"]["shop"]["secret_header"] = "X-API-Key"
     exported["providers"]["local"] = {"preset": "ollama"}
     assert named_in(apply_elsewhere(exported)) == {

@@ -148,6 +148,14 @@ def test_an_export_is_tested_without_its_servers(site, service, run_tests):
     assert (list(failures(done)), len(service.requests)) == (["unsendable"], 1), done
 
 
+def test_an_export_leaves_out_schemas_that_would_make_it_too_large_to_apply(site, monkeypatch):
+    with HttpServer() as remote:
+        site.apply(f'toolsets.desk.url = "{remote.url}"')
+    monkeypatch.setattr("chatapp.config.export.MAX_BYTES", len(export()) - 1)
+    assert "schemas" not in tomllib.loads(text := export())["toolsets"]["desk"]
+    assert text.startswith("# The toolsets' schemas")
+
+
 def test_apply_takes_the_servers_word_and_says_where_the_file_differs(site):
     with HttpServer() as remote:
         schemas = {name: {"parameters": ORDER} for name in ("echo", "invented")}

@@ -7,15 +7,22 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 from pydantic import JsonValue
 
+from agents.policy import Level
 from agents.providers.facts import PRESETS
 from chatapp.catalog.links import FIELDS, check_links, fault_in
-from chatapp.catalog.models import Assistant, Model, Provider, Settings, Tool
-from chatapp.config.errors import at
-from chatapp.config.keys import Find, Json, Key, Lines, Secret, or_false, variable
+from chatapp.catalog.models import Assistant, Model, Provider, Settings, Tool, Toolset
+from chatapp.config.errors import at, some
+from chatapp.config.keys import Find, Json, Key, Lines, Secret, Secrets, or_false
 from chatapp.config.kinds.base import Kind, Values
 from chatapp.config.plan import Plan, Table
+from chatapp.permissions.models import Permission
 
 FROM_SOURCE = {"description", "parameters", "method", "url", "secret_headers_env"}  # for a toolset's tool
+AS_SHIPPED: dict[str, Values] = {  # how the first migration makes the built-in tools, by function
+    "current_time": {"read_only": True, "trusted": True},
+    "read_page": {"read_only": True, "open_destination": True},
+    "run_python": {"read_only": True},
+}
 
 
 class ApiKey(Secret):
@@ -44,14 +51,14 @@ class SiteSettings(Kind):
         return ["smtp_password_env"] if table.get("smtp_url") and row.smtp_options()["username"] else []
 
 
-class Headers(Secret):
+class Headers(Secrets):
     """A variable for each header."""
 
-    def read(self, value: dict[str, str], find: Find) -> str:
-        return "\n".join(f"{header}: {variable(name)}" for header, name in value.items())
+    def parts(self, row: Tool) -> dict[str, str]:
+        return row.headers
 
-    def stored(self, row: Tool) -> list[str]:
-        return [f"{self.name}.{header}" for header in row.headers]
+    def joined(self, parts: dict[str, str]) -> str:
+        return "\n".join(f"{header}: {secret}" for header, secret in parts.items())
 
 
 class LinkTable(Key):
@@ -69,6 +76,8 @@ class Tools(Kind):
     internal = {"toolset", "function", "request", "held", "is_new"}
     types = {"parameters": Json} | dict.fromkeys(["secret_headers", "bound", "bound_headers"], dict[str, str])
     key_classes = {"secret_headers": Headers, "preview": LinkTable, "undo": LinkTable}
+    other_keys = {"accepted": bool}
+    prunable = True
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
@@ -78,9 +87,57 @@ class Tools(Kind):
         """Previews and undos are checked last, since one may name a tool that comes later in the file."""
         super().apply_all()
         tools = {tool.name: tool for tool in self.changeset.rows(Tool)}
+        for name in self.chosen_elsewhere() - self.tables.keys():
+            if name in tools and tools[name].is_new:
+                self.changeset.save(tools[name], is_new=False)
         for label, row in self.applied.items():
             with at(*self.path(label), key_of_field={}):
                 check_links(row, tools.get, self.links_to_check(row, self.tables[label], tools))
+
+    def chosen_elsewhere(self) -> set[str]:
+        """The tools that the file permits by name, or lists as operations. That accepts a new one, as a table does."""
+        permissions, toolsets = self.plan.kinds[Permission].tables.values(), self.plan.kinds[Toolset].tables
+        permitted = {table["tool"] for table in permissions if "tool" in table and table.get("level") != Level.DENY}
+        return permitted | {
+            f"{name}_{each}" for name, table in toolsets.items() for each in table.get("operations", ())
+        }
+
+    def prune(self) -> None:
+        """A toolset's tool stays with its toolset, unless that lists its operations without it."""
+        listed = {name: table.get("operations") for name, table in self.plan.kinds[Toolset].tables.items()}
+
+        def stays(tool: Tool) -> bool:
+            if not tool.toolset:
+                return tool.name in self.tables
+            return (operations := listed.get(tool.toolset.name)) is None or tool.function in operations
+
+        self.changeset.delete([tool for tool in self.changeset.rows(Tool) if not stays(tool)])
+        for tool in self.unnamed():
+            self.changeset.save(tool, **self.defaults(tool, {}))
+
+    def ships(self, row: Tool) -> bool:
+        return bool(row.toolset) and self.plan.kinds[Toolset].ships(row.toolset)
+
+    def defaults(self, row: Tool, table: Table) -> Values:
+        """A table with no URL only refers to its tool's definition, which then stays."""
+        values = super().defaults(row, table)
+        if toolset := row.toolset:
+            first = (
+                AS_SHIPPED.get(row.function, {}) if toolset.is_built_in else toolset.source.tool_defaults(row.function)
+            )
+            values |= {name: value for name, value in first.items() if name in values}
+        if row.read_only is None:  # which an export cannot say
+            values.pop("read_only", None)
+        kept = {"method"} if "url" in table else FROM_SOURCE
+        return {name: value for name, value in values.items() if name not in kept}
+
+    def warnings(self) -> Iterator[str]:
+        if names := [tool.name for tool in self.changeset.rows(Tool) if tool.is_new]:
+            words = _(
+                "These tools are new in a toolset that has a permission, and are held: %(names)s. "
+                "To accept one, give it a table [tools.NAME] without accepted = false."
+            )
+            yield words % {"names": some(names)}
 
     def links_to_check(self, row: Tool, table: Table, tools: dict[str, Tool]) -> Iterator[str]:
         """Not one that was broken already and that the table leaves alone, nor one whose tool cannot be known yet."""
@@ -95,14 +152,18 @@ class Tools(Kind):
     def save(self, row: Tool, values: Values, table: Table) -> None:
         if row.toolset and (fixed := sorted(FROM_SOURCE & table.keys())):
             raise ValidationError(dict.fromkeys(fixed, _("For a toolset's tool, this comes from its source.")))
-        super().save(row, values, table)
+        if not (row.toolset or table.get("accepted", True)):
+            raise ValidationError({"accepted": _("Only a toolset's tool can be held. Write enabled = false.")})
+        super().save(row, values | {"is_new": not table.get("accepted", True)}, table)
 
     def export(self, row: Tool) -> Table:
-        return {key: value for key, value in super().export(row).items() if not (row.toolset and key in FROM_SOURCE)}
+        table = {key: value for key, value in super().export(row).items() if not (row.toolset and key in FROM_SOURCE)}
+        return {"accepted": False} | table if row.is_new else table
 
 
 class Assistants(Kind):
     section, model = "assistants", Assistant
+    prunable = True
     renamed = {"answer_schema": "schema"}
     types = {"starters": Lines, "answer_schema": Json}
     limits = {"groups": "restricted"}

@@ -11,7 +11,9 @@ from agents import rules
 from agents.policy import Level
 from chatapp.accounts.models import Group, User
 from chatapp.audit.changesets import validate
+from chatapp.catalog.models import Tool
 from chatapp.catalog.models.checks import checking
+from chatapp.config.errors import some
 from chatapp.config.kinds.base import Kind, Values
 from chatapp.config.kinds.people import Renameable
 from chatapp.config.plan import Label, Plan, Table
@@ -20,7 +22,7 @@ from chatapp.permissions.models import NO_AMOUNT, TWO_SUBJECTS, Budget, NamedLis
 
 
 class Policy(Kind):
-    layout = "list"
+    layout, prunable = "list", True
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
@@ -33,12 +35,19 @@ class Policy(Kind):
             return {"approvers": None} | super().values_of(table)
         return super().values_of(table)
 
+    def changed_wide(self) -> dict[Label, Any]:
+        """The permissions or rules that cover many tools, and that the file adds or changes."""
+        return {
+            label: row for label, row in self.applied.items() if row.covers_many and self.changeset.has_changed(row)
+        }
+
 
 class Lists(Kind):
     """`[lists]` has each list as a key. Reading the file makes each a table that holds its `items`."""
 
     section, model = "lists", NamedList
-    layout, types = "values", {"items": list[str | int | float]}
+    layout, prunable = "values", True
+    types = {"items": list[Any]}  # the model checks each, and names it by its number
 
     def apply(self, label: Label, table: Table) -> Any:
         self.save(row := self.row_for({"name": label}), table, table)
@@ -56,6 +65,16 @@ class Permissions(Policy):
         super().save(row, values, table)
         if self.seen.setdefault(id(row), (row.level, row.approvers)) != (row.level, row.approvers):
             raise ValidationError(_("An earlier entry gives this tool and subject another level."))
+
+    def ships(self, row: Permission) -> bool:
+        """Everyone's permission for a tool that starts with one."""
+        toolset = row.tool.toolset if row.tool and not (row.user or row.group) else None
+        return bool(toolset and (toolset.is_built_in or toolset.source.starts_permitted))
+
+    def warnings(self) -> Iterator[str]:
+        for label, row in self.changed_wide().items():
+            count = sum(map(row.covers, self.changeset.rows(Tool)))
+            yield _("%(place)s: tools that it covers: %(count)s.") % {"place": self.place(label), "count": count}
 
 
 class Rules(Policy):
@@ -84,6 +103,18 @@ class Rules(Policy):
                 words = _("The rule “%(rule)s” would have changed %(changed)s of the last %(calls)s calls.")
                 self.plan.notes.append(words % {"rule": row.name, "changed": len(found.changed), "calls": found.calls})
 
+    def warnings(self) -> Iterator[str]:
+        targets: dict[int, rules.Target] = {}
+        for label, row in self.changed_wide().items():
+            reach, where = row.reach(self.changeset, targets), self.place(label)
+            words = _("%(place)s: tools that “%(rule)s” covers: %(count)s. Those that it never matches: %(passed)s.")
+            yield words % {"place": where, "rule": row, "count": sum(map(len, reach)), "passed": len(reach.passed)}
+            if reach.failing:
+                words = _(
+                    "%(place)s: it would fail on %(tools)s, and so match each call. Guard it with has(args.NAME)."
+                )
+                yield words % {"place": where, "tools": some(tool for tool, _cause in reach.failing)}
+
     def check(self, row: Rule) -> None:
         """An argument that no described tool has may be another's, so offline that is only noted."""
         try:
@@ -108,7 +139,7 @@ class Budgets(Policy):
         """One whose amounts are all set to `false` is removed."""
         if any(values.get(name, getattr(row, name)) is not None for name in ("dollars", "tokens")):
             super().save(row, values, table)
-        elif not values:
+        elif not table.keys() & {"dollars", "tokens"}:
             raise ValidationError(NO_AMOUNT)
         else:
             self.changeset.delete([row])

@@ -2,6 +2,7 @@
 
 import json
 from copy import copy
+from functools import cached_property
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
@@ -15,7 +16,7 @@ from chatapp.catalog.sources import SOURCES, Definition, Offer
 from chatapp.common.secrets import clear_moved_secrets
 from chatapp.config import schemas
 from chatapp.config.errors import ConfigurationError, at, some
-from chatapp.config.keys import Find, Secret, variable
+from chatapp.config.keys import Secrets
 from chatapp.config.kinds.base import Kind, Values
 from chatapp.config.kinds.catalog import Tools
 from chatapp.config.plan import Table
@@ -23,18 +24,19 @@ from chatapp.config.plan import Table
 SKIPPED_NAMED = 20
 
 
-class Variables(Secret):
+class Variables(Secrets):
     """A variable of `apply` for each of the command's."""
 
-    def read(self, value: dict[str, str], find: Find) -> str:
-        return json.dumps({key: variable(name) for key, name in value.items()}) if value else ""
+    def parts(self, row: Toolset) -> dict[str, str]:
+        return row.variables
 
-    def stored(self, row: Toolset) -> list[str]:
-        return [f"{self.name}.{name}" for name in row.variables]
+    def joined(self, parts: dict[str, str]) -> str:
+        return json.dumps(parts) if parts else ""
 
 
 class Toolsets(Kind):
     section, model = "toolsets", Toolset
+    prunable = True
     internal = {"version"}
     types = {"command": list[str], "secret_variables": dict[str, str], "bound_headers": dict[str, str]}
     key_classes = {"secret_variables": Variables}
@@ -138,7 +140,8 @@ class Toolsets(Kind):
 
     def follow_arguments(self, tool: Tool, taken: Definition | None) -> None:
         """Sets the keys that name arguments before the tool takes a definition, which may have renamed those."""
-        table = self.plan.kinds[Tool].tables.get(tool.name, {})
+        emptied: Table = {"bound": {}, "summary": ""} if self.is_pruned else {}
+        table = emptied | self.plan.kinds[Tool].tables.get(tool.name, {})
         if values := {key: table[key] for key in ("bound", "summary") if key in table}:
             self.changeset.save(tool, **values)
         if taken and taken.parameters != tool.parameters:
@@ -176,6 +179,20 @@ class Toolsets(Kind):
                     del kind.tables[label]
                     unread.add(name)
         return sorted(unread)
+
+    @cached_property
+    def installed(self) -> dict[str, str]:
+        return toolsets.installed()
+
+    def ships(self, row: Toolset) -> bool:
+        return row.is_built_in or (self.installed.get(row.name), "") == (row.module, row.folder)
+
+    def defaults(self, row: Toolset, table: Table) -> Values:
+        """A table that names no source keeps the one there is. A base URL is taken from a document only once."""
+        kept = {"folder", "base_url", *(() if "provider" in table else ["model"])}
+        if not table.keys() & SOURCES.keys():
+            kept |= {*SOURCES, "knowledge_id"}
+        return {name: value for name, value in super().defaults(row, table).items() if name not in kept}
 
     def implied_secrets(self, row: Toolset, table: Table) -> list[str]:
         is_asked_for = row.secret_header or toolsets.reading_of(self.changeset, row).credential
