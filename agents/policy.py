@@ -35,6 +35,14 @@ class Grant:
     toolset: str = ""  # through which it covers the tool, if it does not name that
     only: str = ""  # "reads" or "writes", of the toolset
 
+    @property
+    def breadth(self) -> int:
+        return 0 if not self.toolset else 1 if self.only else 2
+
+    def counts_beside(self, narrower: "Sequence[Grant]") -> bool:
+        """Whether it still counts for a tool for which its subject has these."""
+        return not narrower or self.level in (Level.COUNTERSIGN, Level.DENY)
+
 
 @dataclass(frozen=True)
 class RuleResult:
@@ -78,6 +86,7 @@ class Step:
     warning: bool = False  # the approver would not expect it
     signatures: int = 1
     passkey: bool = False
+    rule: str = ""  # its name, if a rule has matched
 
 
 @dataclass(frozen=True)
@@ -207,7 +216,7 @@ def rule_step(rule: RuleResult) -> Step:
             [words, Phrase("It could not be evaluated (%(error)s), so it counts as matched.", error=rule.error)]
         )
     words = joined([words, *([as_it_is(rule.message)] if rule.message else []), *rule.figures])
-    return Step(words, rule.level, rule.approvers, signatures=rule.signatures, passkey=rule.passkey)
+    return Step(words, rule.level, rule.approvers, signatures=rule.signatures, passkey=rule.passkey, rule=rule.name)
 
 
 def signing_words(rule: RuleResult) -> Phrase:

@@ -91,9 +91,7 @@ def main() -> None:
         large["toolsets"]["set0"]["operations"] = [f"op{each}" for each in range(TOOLS_EACH)]  # type: ignore[index]
         begun = time.perf_counter()
         site.apply(tomli_w.dumps(large))
-        print(
-            f"Applying {Tool.objects.count():,} tools, {GROUPS} groups and {RULES} rules: {time.perf_counter() - begun:.1f} s"
-        )
+        print(f"Applying {Tool.objects.count():,} tools and {RULES} rules: {time.perf_counter() - begun:.1f} s")
         for count in (1, 3, 10):
             more = [
                 {"name": f"all {n}", "when": "has(args.repo) && args.repo == 'x'", "level": "deny"}

@@ -13,7 +13,7 @@ from chatapp.config.errors import ConfigurationError
 from chatapp.config.kinds import KINDS
 from chatapp.config.loosening import loosenings
 from chatapp.config.plan import File, Plan
-from chatapp.console.troubles import broken_rules, configuration_troubles, crowding, empty_signing_groups
+from chatapp.console.troubles import broken_rules, configuration_troubles, empty_signing_groups
 from chatapp.review.privacy import retention
 
 
@@ -67,6 +67,6 @@ def make_plan(plan: Plan) -> Plan:
     for kind in (each for each in prunable if each.layout == "list"):
         kind.prune()
     plan.notes += [note for kind in kinds for note in kind.warnings()]
-    plan.notes += [crowding(changeset), *map(str, configuration_troubles(changeset))]
+    plan.notes += map(str, configuration_troubles(changeset))
     plan.notes += [note for kind in kinds for note in kind.missing_secrets()]
     return plan

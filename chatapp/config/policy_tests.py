@@ -46,7 +46,7 @@ class Runner:
             verdict = verdict_on(case, policy)
         except Unrunnable as error:
             return [str(error)]
-        if not (lines := list(mismatches(case, verdict, matched_rules(policy, verdict)))):
+        if not (lines := list(mismatches(case, verdict, [step.rule for step in verdict.steps if step.rule]))):
             return []
         steps = [f"{say(step.words)}{f' [{step.level}]' if step.level else ''}" for step in verdict.steps]
         if policy.rules and policy.refusal:
@@ -119,12 +119,6 @@ def preview_of(case: Case, policy: ToolPolicy) -> Preview | None:
         return Preview(status=CallStatus.SUCCEEDED, result=shown_part(case.preview, fields))
     except Unshowable as error:
         raise Unrunnable(f"preview: {say(error.phrase)}") from None
-
-
-def matched_rules(policy: ToolPolicy, verdict: Verdict) -> list[str]:
-    """A verdict has a step for each grant, and then one for each rule, which has a level if the rule matched."""
-    steps = () if policy.refusal else verdict.steps[len(policy.grants) :]
-    return [each.rule.name for each, step in zip(policy.rules, steps, strict=False) if step.level]
 
 
 def mismatches(case: Case, verdict: Verdict, matched: list[str]) -> Iterator[str]:

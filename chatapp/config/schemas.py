@@ -73,13 +73,24 @@ def exported(toolset: Toolset, tools: Iterable[Tool]) -> dict[str, Table]:
 
 
 def outdated(schemas: dict[str, Described], tools: Iterable[Tool]) -> list[str]:
-    """The functions that the file describes otherwise than their source does."""
-    real = {tool.function: (json.loads(tool.parameters), tool.method == "GET") for tool in tools}
+    """The functions that the file describes wrongly. It may leave out optional arguments, and any details of one."""
+    real = {tool.function: tool for tool in tools}
 
-    def is_true(function: str, each: Described) -> bool:
+    def is_true(tool: Tool, each: Described) -> bool:
         try:
-            return real.get(function) == (json.loads(each.parameters), each.method in ("GET", "HEAD"))
-        except (ValueError, RecursionError):
+            short, whole = parse_schema(each.parameters), json.loads(tool.parameters)
+        except InvalidSchema:
             return False
+        return (
+            (tool.method == "GET") == (each.method in ("GET", "HEAD"))
+            and set(short.get("required", ())) == set(whole.get("required", ()))
+            and is_part_of(short.get("properties", {}), whole.get("properties", {}))
+        )
 
-    return [function for function, each in schemas.items() if not is_true(function, each)]
+    return [name for name, each in schemas.items() if name not in real or not is_true(real[name], each)]
+
+
+def is_part_of(part: object, whole: object) -> bool:
+    if isinstance(part, dict) and isinstance(whole, dict):
+        return all(key in whole and is_part_of(value, whole[key]) for key, value in part.items())
+    return part == whole

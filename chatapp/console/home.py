@@ -20,7 +20,7 @@ from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.catalog.models import Model, Reading, Settings, Tool, Toolset
 from chatapp.catalog.models.providers import Failure
 from chatapp.console.pages import page
-from chatapp.console.troubles import Line, configuration_troubles, crowding
+from chatapp.console.troubles import Line, configuration_troubles
 from chatapp.permissions.models import Rule
 
 RECENT = timedelta(hours=24)
@@ -47,8 +47,6 @@ def troubles() -> Iterator[Line]:
     if not Model.objects.exists():
         yield Line(_("Providers"), reverse("admin:catalog_provider_changelist"), _("No model is set up."))
     yield from configuration_troubles()
-    if words := crowding():
-        yield Line(_("Permissions"), reverse("grid"), words)
     for reading in Reading.objects.exclude(fault="").filter(toolset__enabled=True).select_related("toolset"):
         yield Line(reading.toolset.name, reverse("toolset", args=[reading.pk]), reading.fault)
     for pk, name in Tool.objects.exclude(held="").values_list("pk", "name"):

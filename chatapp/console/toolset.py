@@ -19,7 +19,7 @@ from chatapp.catalog.models import Reading, Tool, Toolset
 from chatapp.catalog.models.toolsets import SignIn
 from chatapp.console.pages import page
 from chatapp.console.permitting import hindrance, permit
-from chatapp.console.troubles import crowding, moved_server_words
+from chatapp.console.troubles import moved_server_words
 from chatapp.permissions.models import unexpired
 
 HINDRANCES_NAMED = 10
@@ -64,8 +64,8 @@ def toolset(request: HttpRequest, pk: int) -> HttpResponse:
             count = hindrances.count("")
             words = ngettext("%(count)s tool is permitted.", "%(count)s tools are permitted.", count)
             messages.info(request, words % {"count": count})
-            for words in [*list(filter(None, hindrances))[:HINDRANCES_NAMED], crowding()]:
-                messages.warning(request, words)  # an empty one is dropped
+            for words in list(filter(None, hindrances))[:HINDRANCES_NAMED]:
+                messages.warning(request, words)
         return redirect("toolset", pk)
     reading = Reading.objects.filter(toolset=found).first()
     lacks_secret = found.sign_in == SignIn.SHARED and not found.secret

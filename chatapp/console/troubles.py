@@ -1,6 +1,5 @@
 """What is wrong with the configuration, although each part of it was sound when it was saved."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -11,13 +10,12 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from agents.policy import Level
 from agents.rules import Target
 from agents.text import name_key, shorten
 from chatapp.accounts.models import Group, User
 from chatapp.audit.changesets import Changeset
 from chatapp.catalog.links import FIELDS, Find, fault_in, lost_arguments
-from chatapp.catalog.models import Model, Reading, Tool
+from chatapp.catalog.models import Reading, Tool
 from chatapp.common.phrases import say
 from chatapp.common.visible import in_order
 from chatapp.permissions.models import Permission, Rule
@@ -159,21 +157,6 @@ def moved_servers(changeset: Changeset) -> Iterator[Line]:
 def moved_server_words(reading: Reading) -> str:
     words = _("Its document now names the server %(new)s, but calls still go to %(old)s. Say which it is to be.")
     return words % {"new": reading.server, "old": reading.toolset.base_url}
-
-
-def crowding(changeset: Changeset | None = None) -> str:
-    """A warning, if someone is permitted more tools than the default model takes. It does not weigh a `deny`."""
-    rows, tools = changeset or Changeset(), defaultdict[tuple[str, str], set[str]](set)
-    for permission in rows.rows(Permission):
-        if permission.level != Level.DENY and permission.tool and permission.tool.enabled:
-            tools[str(permission.user or ""), str(permission.group or "")].add(permission.tool.name)
-    everyones = tools["", ""]
-    most = len(everyones) + max(len(own - everyones) for own in tools.values())
-    model = min(rows.rows(Model), key=lambda each: (not each.default, each.pk or math.inf), default=None)
-    if not model or most <= (limit := model.all_facts().max_tools):
-        return ""
-    words = _("Some users may use %(most)s tools, and %(model)s takes %(limit)s. They must pick fewer in each chat.")
-    return words % {"most": most, "model": model.name, "limit": limit}
 
 
 def warn_of_new_troubles(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:

@@ -27,10 +27,6 @@ class Given(NamedTuple):
     toolset_id: int | None
     grant: Grant
 
-    @property
-    def breadth(self) -> int:
-        return 0 if self.tool_id else 1 if self.grant.only else 2
-
 
 @once_a_version
 def permissions_by_subject(config: Config) -> dict[Subject, list[Given]]:
@@ -41,7 +37,7 @@ def permissions_by_subject(config: Config) -> dict[Subject, list[Given]]:
         unexpired().order_by("id").values_list("user", "group", "tool", "toolset", "level", *names)
     ):
         found[user, group].append(Given(tool, toolset, Grant(Level(level), *(name or "" for name in rest))))
-    return {subject: sorted(given, key=lambda each: each.breadth) for subject, given in found.items()}
+    return {subject: sorted(given, key=lambda each: each.grant.breadth) for subject, given in found.items()}
 
 
 @once_a_version
@@ -58,11 +54,11 @@ def tools_in_use(config: Config) -> dict[tuple[int | None, int | None, str], lis
 
 @once_a_version
 def grants_of(config: Config, subject: Subject) -> dict[int, list[Grant]]:
-    """By the tool's id. The narrowest permission counts in place of the wider ones, unless they deny or countersign."""
+    """By the tool's id."""
     found = defaultdict[int, list[Grant]](list)
     for tool_id, toolset_id, grant in permissions_by_subject(config).get(subject, ()):
         for pk in tools_in_use(config).get((tool_id, toolset_id, grant.only), ()):
-            if pk not in found or grant.level in (Level.COUNTERSIGN, Level.DENY):
+            if grant.counts_beside(found[pk]):
                 found[pk].append(grant)
     return dict(found)
 

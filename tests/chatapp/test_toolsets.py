@@ -274,8 +274,3 @@ def test_one_file_can_rename_a_bound_argument(site):
     module.write_text(module.read_text().replace("who", "user"))
     site.apply('[toolsets.py]\n[tools.py_mine]\nbound = { user = "username" }')
     assert Tool.objects.get(name="py_mine").schema["properties"] == {}
-
-
-def test_more_tools_than_the_model_takes_is_a_warning(site):
-    assert "Some users may use 2 tools" in site.apply('[models."glm-5.3"]\nfacts = { max_tools = 1 }')
-    assert "takes 1" in visitor("admin").get("/admin/").text

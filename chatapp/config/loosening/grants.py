@@ -42,13 +42,13 @@ class Grants:
         self.rows, self.outcomes = rows, dict[tuple[Grant, ...], Outcome]()
         self.by_subject: dict[Subject, dict[str, list[Grant]]] = {}
         tools = [tool for tool in rows.rows(Tool) if tool.pk or not tool.is_new]
-        for each in sorted(rows.rows(Permission), key=lambda each: (each.covers_many, not each.only)):
+        for each in sorted(rows.rows(Permission), key=lambda each: each.grant().breadth):
             if each.expired:
                 continue
             grant = each.grant()
             given = self.by_subject.setdefault((grant.user, grant.group), {})
             for tool in [each.tool] if each.tool else filter(each.covers, tools):
-                if tool.name not in given or grant.level in (Level.COUNTERSIGN, Level.DENY):
+                if grant.counts_beside(given.get(tool.name, ())):
                     given.setdefault(tool.name, []).append(grant)
 
     def of(self, subject: Subject) -> dict[str, list[Grant]]:
