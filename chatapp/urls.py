@@ -10,6 +10,9 @@ from chatapp.console import home, personal, tool, toolset
 from chatapp.console.accounts import connections, delegates, invitations, login, passkeys, sessions
 from chatapp.console.grid import grid
 from chatapp.console.links.views import edit_link
+from chatapp.console.policy.access_page import access
+from chatapp.console.policy.builder import build
+from chatapp.console.policy.new_tools import accept_new
 from chatapp.console.retention import erasure, retention
 from chatapp.console.tester import tester
 from chatapp.operations import views as operations
@@ -39,6 +42,7 @@ urlpatterns = [
     path("admin/", admin.site.admin_view(home.home)),
     path("admin/switch/", admin.site.admin_view(home.switch), name="switch"),
     path("admin/toolsets/<int:pk>/", admin.site.admin_view(toolset.toolset), name="toolset"),
+    path("admin/tools/accept/", admin.site.admin_view(accept_new), name="accept_new"),
     path("admin/tools/<int:pk>/", admin.site.admin_view(tool.tool), name="tool"),
     path("admin/tools/<int:pk>/accept/", admin.site.admin_view(tool.accept), name="accept"),
     path("admin/tools/<int:pk>/preview/", admin.site.admin_view(edit_link), {"field": "preview"}, name="tool_preview"),
@@ -46,6 +50,8 @@ urlpatterns = [
     path("admin/invite/", admin.site.admin_view(invitations.invite), name="invite"),
     path("admin/grid/", admin.site.admin_view(grid), name="grid"),
     path("admin/tester/", admin.site.admin_view(tester), name="tester"),
+    path("admin/access/", admin.site.admin_view(access), name="access"),
+    path("admin/rule-builder/", admin.site.admin_view(build), name="build_rule"),
     path("admin/retention/", admin.site.admin_view(retention), name="retention"),
     path("admin/erasure/", admin.site.admin_view(erasure), name="erasure"),
     path("admin/", admin.site.urls),

@@ -11,6 +11,7 @@ ORDER = ["catalog", "permissions", "accounts"]  # the order in which a new insta
 PAGES = [
     ("permissions", "grid", _("Permission grid")),
     ("permissions", "tester", _("Policy tester")),
+    ("permissions", "access", _("Who can do what")),
     ("accounts", "retention", _("Retention")),
     ("accounts", "erasure", _("Erase a user")),
 ]

@@ -7,21 +7,24 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
+from agents.policy import Level
 from chatapp.accounts.models import User
 from chatapp.audit import chain
+from chatapp.audit.versions import current_config
 from chatapp.calls.models import CallStatus, ToolCall
+from chatapp.catalog import cached
 from chatapp.catalog.models import Model, Reading, Settings, Tool, Toolset
 from chatapp.catalog.models.providers import Failure
-from chatapp.console.pages import page
+from chatapp.console.pages import go_back, page
+from chatapp.console.policy import new_tools
 from chatapp.console.troubles import Line, configuration_troubles, crowding
-from chatapp.permissions.models import Rule
+from chatapp.permissions.models import Rule, unexpired
 
 RECENT = timedelta(hours=24)
 OUTCOMES: dict[str, Any] = {
@@ -39,6 +42,7 @@ def home(request: HttpRequest) -> HttpResponse:
         troubles=list(troubles()),
         totals=totals(),
         toolsets=Toolset.objects.annotate(size=Count("tool")).select_related("provider").order_by("name"),
+        **new_tools.context(),
     )
 
 
@@ -67,7 +71,12 @@ def troubles() -> Iterator[Line]:
 
 
 def totals() -> list[Line]:
-    tools = {"all": Tool.objects.count(), "unused": Tool.objects.filter(permission=None).count()}
+    given = set(unexpired().exclude(level=Level.DENY).values_list("tool", "toolset", "only"))
+    unused = 0
+    for tool in cached.tools(current_config()).values():
+        kind = "reads" if tool.only_reads else "writes"
+        unused += given.isdisjoint([(tool.pk, None, ""), (None, tool.toolset_id, ""), (None, tool.toolset_id, kind)])
+    tools = {"all": Tool.objects.count(), "unused": unused}
     words = _("%(all)s, with %(unused)s that nobody may use") if tools["unused"] else "%(all)s"
     return [
         Line(_("Models"), reverse("admin:catalog_model_changelist"), str(Model.objects.count())),
@@ -91,5 +100,4 @@ def switch(request: HttpRequest) -> HttpResponse:
             chosen = get_object_or_404(model._default_manager.select_for_update(no_key=True), pk=pk)
             vars(chosen).update(enabled=on)
             chosen.save()
-    back = request.POST.get("next", "")
-    return redirect(back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else "admin:index")
+    return go_back(request)

@@ -1,17 +1,20 @@
 """Giving a permission, and saying so where it has no effect."""
 
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils.translation import gettext as _
 
 from agents.policy import Level, explain
 from chatapp.catalog.models import Tool
 from chatapp.common.phrases import say
+from chatapp.console.policy.reach import covering, permissions_in_force, some_of, tools_of
 from chatapp.permissions.access import concerning, obstacle_to
 from chatapp.permissions.models import Permission, unexpired
 
 
 def permit(tool: Tool, **subject: int | None) -> Permission:
-    """At `ask`. A permission that is in force keeps its level, and one that has expired is renewed."""
+    """At `ask`. A permission that is in force keeps its level, also a toolset's. One that has expired is renewed."""
+    if in_force := unexpired().filter(covering(tool), **subject).order_by(F("tool").asc(nulls_last=True)).first():
+        return in_force
     permission, _new = Permission.objects.get_or_create({"level": Level.ASK}, tool=tool, **subject)
     if permission.expired:
         permission.level, permission.approvers, permission.expires = Level.ASK, None, None
@@ -19,8 +22,8 @@ def permit(tool: Tool, **subject: int | None) -> Permission:
     return permission
 
 
-def hindrance(permission: Permission, *, meant_to_permit: bool = False) -> str:
-    """Why its subject cannot use the tool all the same, or why it does not count. Empty if it is in effect."""
+def hindrance(permission: Permission, *, meant_to_permit: Tool | None = None) -> str:
+    """Why its subject cannot use its tools all the same, or why it does not count. Empty if it is in effect."""
     names = {"tool": permission.coverage, "subject": permission.subject}
     if permission.expired:
         return (
@@ -28,14 +31,18 @@ def hindrance(permission: Permission, *, meant_to_permit: bool = False) -> str:
         )
     if permission.level == Level.DENY and not meant_to_permit:
         return ""
-    if not permission.tool:
-        return ""
-    user = permission.user
+    tools, user = [meant_to_permit] if meant_to_permit else tools_of(permission), permission.user
     applying = concerning(user) if user else Q(user=None) & (Q(group=None) | Q(group=permission.group))
-    denial = unexpired().filter(applying, tool=permission.tool, level=Level.DENY).first()
-    if denial:
-        words = _("%(tool)s is still not permitted to %(subject)s. %(reason)s Change that in the permission grid.")
-        return words % (names | {"reason": say(explain(denial.grant()))})
-    if obstacle := obstacle_to(user, permission.tool) if user else permission.tool.obstacle():
-        return _("%(tool)s is still not permitted to %(subject)s. %(reason)s") % (names | {"reason": say(obstacle)})
+    nearby = covering(tools[0]) if len(tools) == 1 else Q(toolset=permission.toolset) | Q(tool__in=tools)
+    for denial in permissions_in_force(applying & nearby & Q(level=Level.DENY)):
+        if denied := list(filter(denial.covers, tools)):
+            words = _("%(tool)s is still not permitted to %(subject)s. %(reason)s Change that in the permission grid.")
+            return words % (names | {"tool": some_of(denied), "reason": say(explain(denial.grant()))})
+    # What stands in the way of the first tool that is on and not held stands in the way of all.
+    usable = [tool for tool in tools if tool.enabled and not tool.is_held]
+    for tool in [*usable[:1], *(tool for tool in tools if not tool.enabled or tool.is_held)]:
+        if obstacle := obstacle_to(user, tool) if user else tool.obstacle():
+            hindered = some_of(tools) if tool in usable else tool.name
+            words = _("%(tool)s is still not permitted to %(subject)s. %(reason)s")
+            return words % (names | {"tool": hindered, "reason": say(obstacle)})
     return ""

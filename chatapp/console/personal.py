@@ -29,9 +29,9 @@ from chatapp.console.accounts.connections import connectable
 from chatapp.console.accounts.delegates import concerns
 from chatapp.conversations.models import Conversation
 from chatapp.db.transactions import writing
+from chatapp.permissions import coverage
 from chatapp.permissions.access import permitted_tools, verdicts_by_tool
 from chatapp.permissions.budgets import balances
-from chatapp.permissions.models import Rule
 from chatapp.webforms.admin import guarded
 
 MAX_TOKENS = 100
@@ -115,7 +115,6 @@ def settings(request: HttpRequest) -> HttpResponse:
         form.fields[next(iter(form.errors.keys() & form.fields.keys()), "name")].widget.attrs["autofocus"] = True
     config = current_config()
     tools, verdicts = permitted_tools(config, user.pk), verdicts_by_tool(config, user.pk)
-    rules = list(Rule.objects.filter(tool__in=tools, enabled=True).select_related("approvers"))
     standing = standing_approvals(user).select_related("tool")
     conversations = Conversation.objects.only("title").in_bulk([each.conversation_id for each in standing])
     context = {
@@ -124,7 +123,7 @@ def settings(request: HttpRequest) -> HttpResponse:
                 tool,
                 verdicts[tool.pk].level,
                 say(verdicts[tool.pk].reason),
-                [rule for rule in rules if rule.tool_id == tool.pk],
+                [rule for rule, _fit in coverage.rules_for(config, tool)],
             )
             for tool in tools
         ],

@@ -1,27 +1,37 @@
 """The policy tester: a verdict and each step to it, from the function that the gate uses. Nothing is run."""
 
+from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from typing import Any
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from agents import rules
+from agents.policy import Level
 from agents.previews import Unshowable, shown_part
-from agents.tools.arguments import InvalidArguments, parse_arguments, parse_json
+from agents.rules.totals import earlier_among
+from agents.tools.arguments import InvalidArguments, digest, parse_arguments, parse_json
+from agents.tools.base import Arguments
 from chatapp.accounts.models import User
 from chatapp.audit.chain import record
 from chatapp.audit.changes import current_actor
 from chatapp.audit.versions import current_config
 from chatapp.calls.judging.facts import policy_of
-from chatapp.calls.judging.policies import Circumstances
+from chatapp.calls.judging.policies import Circumstances, ToolPolicy
 from chatapp.calls.judging.totals import Totals
 from chatapp.calls.models import CallStatus, Preview
 from chatapp.catalog.models import Tool
 from chatapp.common.errors import NotFound
 from chatapp.common.phrases import say
 from chatapp.console.pages import page
+from chatapp.console.policy.cases import as_table, for_toml
+
+YEARS = range(1970, 3000)
 
 
 class TesterForm(forms.Form):
@@ -42,8 +52,53 @@ class TesterForm(forms.Form):
         ),
         help_text=_("What the tool's preview returns, as JSON. Left empty, the preview counts as failed."),
     )
+    at = forms.DateTimeField(
+        label=_("Time"), required=False, widget=forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M")
+    )
+    origin = forms.ChoiceField(
+        label=_("Origin"),
+        required=False,
+        choices={"chat": _("a chat"), "client": _("a client"), "routine": _("a routine")},
+    )
+    earlier = forms.CharField(
+        label=_("Earlier calls"),
+        required=False,
+        widget=forms.Textarea(
+            {"rows": 3, "class": "vLargeTextField code", "placeholder": '{"order_id": "A1001", "amount": 200}'}
+        ),
+        help_text=_(
+            "What this user has just sent to this tool: one JSON object a line, or a JSON array. "
+            "Totals then count these in place of the real calls."
+        ),
+    )
     untrusted = forms.BooleanField(label=_("The model has read untrusted content"), required=False)
     repeat = forms.BooleanField(label=_("An identical call has already been started"), required=False)
+    offline = forms.BooleanField(label=_("Leave out real calls and standing approvals, as a test does"), required=False)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        words = gettext("The clock that rules read, in %(zone)s. Left empty, it is now.")
+        self.fields["at"].help_text = words % {"zone": timezone.get_current_timezone_name()}
+
+    def clean_at(self) -> datetime | None:
+        at: datetime | None = self.cleaned_data["at"]
+        if at and at.year not in YEARS:
+            raise forms.ValidationError(_("Give a year from 1970 to 2999."))
+        return at
+
+    def clean_earlier(self) -> list[Arguments]:
+        text = self.cleaned_data["earlier"]
+        try:
+            calls = (
+                parse_json(text)
+                if text.startswith("[")
+                else [parse_json(line) for line in text.split("\n") if line.strip()]
+            )
+        except InvalidArguments:
+            calls = [None]
+        if not all(isinstance(each, dict) for each in calls):
+            raise forms.ValidationError(_("Give one JSON object a line, or a JSON array of objects."))
+        return list(calls)
 
     def clean_preview(self) -> Preview | None:
         """Rules read only the fields that a card shows."""
@@ -61,24 +116,60 @@ class TesterForm(forms.Form):
             raise forms.ValidationError(say(error.phrase) or "") from None
 
     def verdict(self) -> dict[str, Any] | None:
-        data = self.cleaned_data
-        source = gettext("an example") if data["untrusted"] else ""
-        user_id, tool_id, totals = data["user"].pk, data["tool"].pk, Totals()
-        earlier = partial(totals.earlier, tool_id, user_id)
-        circumstances = Circumstances(
-            earlier, untrusted_source=source, twin_started=data["repeat"], preview=data["preview"]
-        )
+        """The call is judged twice: as the gate would now, and as a file's test would, which knows less."""
+        data, totals = self.cleaned_data, Totals()
+        user_id, tool_id = data["user"].pk, data["tool"].pk
         if not (policy := policy_of(current_config(), user_id, tool_id)):
             raise NotFound
+        test_policy, in_test = (
+            replace(policy, standing=[]),
+            Circumstances(
+                earlier_among(data["earlier"]),
+                untrusted_source=gettext("an example") if data["untrusted"] else "",
+                origin=data["origin"] or "chat",
+                now=data["at"] or timezone.localtime().replace(microsecond=0),
+                preview=data["preview"],
+            ),
+        )
+        here = replace(in_test, twin_started=data["repeat"])
+        if not (data["earlier"] or data["offline"]):
+            here = replace(here, earlier=partial(totals.earlier, tool_id, user_id))
         try:
-            verdict = policy.verdict(parse_arguments(data["arguments"]), circumstances)
+            arguments = parse_arguments(data["arguments"])
+            verdict = (test_policy if data["offline"] else policy).verdict(arguments, here)
+            tested = test_policy.verdict(arguments, in_test).level
         except InvalidArguments as error:
             self.add_error("arguments", say(error.phrase) or "")
             return None
         if any(sums.calls for sums in totals.known.values()):  # its steps give the totals of real calls
             record(current_actor.get()(), "review.searched", "policy tester", user=data["user"], tool=data["tool"])
-        steps = [{"words": say(step.words), "level": step.level} for step in verdict.steps]
-        return {"level": verdict.level, "reason": say(verdict.reason), "steps": steps, "quorums": verdict.quorums}
+        return {
+            "level": verdict.level,
+            "reason": say(verdict.reason),
+            "steps": [{"words": say(step.words), "level": step.level} for step in verdict.steps],
+            "quorums": verdict.quorums,
+            "tested": tested,
+            "test": self.as_test(policy, arguments, in_test, tested) if tested is verdict.level else "",
+        }
+
+    def as_test(self, policy: ToolPolicy, arguments: Arguments, case: Circumstances, level: Level) -> str:
+        """Where a rule reads the clock, the test names the time, or it would pass only at some hours."""
+        data, shown = self.cleaned_data, case.preview.value if case.preview else None
+        reads_clock = any("now" in rules.parse(fit.source).names for _rule, fit in policy.rules if not fit.fault)
+        user, tool = data["user"].username, data["tool"].name
+        values = {
+            "name": f"{user}, {tool}: {level} ({digest([arguments, data['earlier'], shown, str(case.now)])[:6]})",
+            "user": user,
+            "tool": tool,
+            "arguments": for_toml(arguments),
+            "at": case.now if data["at"] or reads_clock else None,
+            "origin": None if case.origin == "chat" else case.origin,
+            "earlier": list(map(for_toml, data["earlier"])) or None,
+            "preview": None if shown is None else for_toml(shown),
+            "untrusted": data["untrusted"] or None,
+            "expect": level.value,
+        }
+        return as_table({key: value for key, value in values.items() if value is not None})
 
 
 def tester(request: HttpRequest) -> HttpResponse:

@@ -28,7 +28,7 @@ from chatapp.calls.display.editing import FormField, as_arguments, form_fields, 
 from chatapp.calls.judging.facts import policy_of
 from chatapp.calls.models import ToolCall
 from chatapp.calls.trying import try_tool
-from chatapp.catalog import toolsets
+from chatapp.catalog import cached, toolsets
 from chatapp.catalog.links import FIELDS, check_summary, uses_of
 from chatapp.catalog.models import Model, Tool
 from chatapp.catalog.sources import Definition
@@ -38,6 +38,8 @@ from chatapp.common.visible import in_order, visible
 from chatapp.console.home import OUTCOMES
 from chatapp.console.links.overview import overview
 from chatapp.console.pages import page
+from chatapp.console.policy import new_tools
+from chatapp.console.policy.reach import covering, permissions_in_force
 
 COUNTED = timedelta(days=30)
 
@@ -105,8 +107,17 @@ def tool(request: HttpRequest, pk: int) -> HttpResponse:
         gone=not proposed,
         difference=proposed
         and side_by_side(*(lines(each, found) for each in (toolsets.definition_of(found), proposed))),
-        seen=digest(found.held),
+        seen=seen_of(found),
+        permissions=permissions_in_force(covering(found)),
+        rules=[rule for rule, _fit in policy.rules] if policy else [],
+        **new_tools.context(tool_id=pk),
     )
+
+
+def seen_of(tool: Tool) -> str:
+    """Accepting a change to a tool that is also new lets its toolset's permissions cover it, so those count too."""
+    current = cached.tools(current_config()).get(tool.pk) if tool.is_new else None
+    return digest([tool.held, new_tools.described([current])[0].seen] if current else tool.held)
 
 
 def pretty(value: object) -> str:
@@ -133,7 +144,7 @@ def accept(request: HttpRequest, pk: int) -> HttpResponse:
     chain.lock()
     found = get_object_or_404(Tool.objects.select_for_update(no_key=True), pk=pk)
     try:
-        if not found.held or request.POST.get("seen") != digest(found.held):
+        if not found.held or request.POST.get("seen") != seen_of(found):
             raise ValidationError(_("It has changed again. Look at it once more."))
         if proposed := toolsets.proposal(found):
             check_summary(found, proposed.parameters)

@@ -1,12 +1,13 @@
 """A toolset's page: what its source offers, and ticking what to import, permit or mark as only reading."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django import forms
 from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import F, Prefetch
+from django.db.models import F, Prefetch, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext, ngettext
@@ -19,8 +20,10 @@ from chatapp.catalog.models import Reading, Tool, Toolset
 from chatapp.catalog.models.toolsets import SignIn
 from chatapp.console.pages import page
 from chatapp.console.permitting import hindrance, permit
+from chatapp.console.policy import new_tools
+from chatapp.console.policy.reach import permissions_in_force
 from chatapp.console.troubles import crowding, moved_server_words
-from chatapp.permissions.models import unexpired
+from chatapp.permissions.models import Permission, Rule, unexpired
 
 HINDRANCES_NAMED = 10
 
@@ -32,6 +35,7 @@ class Row:
     route: str = ""
     reason: str = ""  # for which it cannot be a tool
     tool: Tool | None = None
+    permissions: Sequence[Permission] = ()  # the tool's own, then its toolset's
 
 
 def audiences() -> list[tuple[str, str]]:
@@ -80,14 +84,21 @@ def toolset(request: HttpRequest, pk: int) -> HttpResponse:
         wants=reading and lacks_secret and reading.credential,
         rows=rows(found, reading or Reading()),
         form=form,
+        permissions=permissions_in_force(Q(toolset=found)),
+        rules=Rule.objects.filter(Q(toolset=found) | Q(tool=None, toolset=None), enabled=True).select_related(
+            "toolset"
+        ),
+        **new_tools.context(toolset_id=pk),
     )
 
 
 def rows(toolset: Toolset, reading: Reading) -> list[Row]:
     found = {name: Row(name, summary, route) for name, summary, route in reading.operations}
-    permissions = Prefetch("permission_set", unexpired().select_related("user", "group").order_by("id"), "permissions")
-    for tool in toolset.tool_set.prefetch_related(permissions).order_by("name"):
-        found.setdefault(tool.function, Row(tool.function, tool.description)).tool = tool
+    own = Prefetch("permission_set", unexpired().select_related("user", "group").order_by("id"))
+    wide = list(permissions_in_force(Q(toolset=toolset)))
+    for tool in toolset.tool_set.prefetch_related(own).order_by("name"):
+        row = found.setdefault(tool.function, Row(tool.function, tool.description))
+        row.tool, row.permissions = tool, [*tool.permission_set.all(), *(each for each in wide if each.takes(tool))]
     for function, reason in reading.skipped.items():
         found.setdefault(function, Row(function)).reason = reason
     return sorted(found.values(), key=lambda row: not row.tool)
@@ -107,7 +118,7 @@ def permit_ticked(request: HttpRequest, toolset: Toolset, who: str) -> list[str]
     subject = {"user_id": request.user.pk if who == "me" else None, "group_id": int(who) if who.isdecimal() else None}
     with transaction.atomic():
         tools = [tool for tool in toolset.tool_set.all() if tool.function in ticked]
-        return [hindrance(permit(tool, **subject), meant_to_permit=True) for tool in tools]
+        return [hindrance(permit(tool, **subject), meant_to_permit=tool) for tool in tools]
 
 
 @transaction.atomic

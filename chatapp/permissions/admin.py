@@ -58,7 +58,7 @@ class PermissionInline(admin.StackedInline[Permission, Tool]):
     fields = ["group", "user", "level", "approvers", "expires"]
     formfield_overrides = NATIVE_DATES
     extra = 0
-    verbose_name_plural = _("Permissions: nobody may use the tool until it has one")
+    verbose_name_plural = _("Its own permissions: nobody may use a tool that no permission covers")
 
     def formfield_for_dbfield(self, db_field: Any, request: Any, **kwargs: Any) -> Any:
         """Four icons beside each of three lists would not fit in a row."""

@@ -1,5 +1,5 @@
 // Keeps the grid's unsaved cells through paging, filtering and reloading, so that one Save takes them all.
-import { find } from "./dom.js";
+import { find, fromTemplate } from "./dom.js";
 
 const form = find(document, "form.cells", HTMLFormElement);
 const seen = find(form, "[name=seen]", HTMLInputElement);
@@ -9,6 +9,16 @@ const key = `grid:${find(document, ".top-bar").dataset.user}`;
 const unsaved = JSON.parse(sessionStorage.getItem(key) ?? "{}");
 /** @type {Record<string, string>} what is stored in each cell, as this page or an earlier one was told */
 const summaries = JSON.parse(seen.value);
+
+/** The page has the levels that name a signing group once, since each cell has one for each group. */
+function completeMenus() {
+  for (const menu of form.querySelectorAll("select")) {
+    const { value } = menu;
+    for (const own of menu.querySelectorAll("[value^=countersign]")) own.remove();
+    find(menu, "[value=deny]").before(fromTemplate("signing-levels"));
+    for (const option of menu.options) if (option.value === value) option.defaultSelected = option.selected = true;
+  }
+}
 
 function putBack() {
   for (const [name, cell] of Object.entries(unsaved)) {
@@ -38,5 +48,6 @@ find(form, ".discard").addEventListener("click", () => {
 });
 // The server has then saved them, or has them in this page.
 if (form.hasAttribute("data-answered")) for (const name of Object.keys(unsaved)) delete unsaved[name];
+completeMenus();
 putBack();
 keep();

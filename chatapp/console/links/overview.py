@@ -1,19 +1,17 @@
 """A tool's stored preview or undo, with what keeps it from working, and for whom."""
 
-from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache
 
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from agents.policy import Grant, Level, permission_verdict
+from agents.policy import Level
 from agents.rules.links import Link
-from chatapp.accounts.models import User
+from chatapp.audit.versions import current_config
 from chatapp.catalog.links import stored_tool
 from chatapp.catalog.models import Tool
+from chatapp.console.policy.access import verdicts_by_user
 from chatapp.console.troubles import link_trouble
-from chatapp.permissions.models import unexpired
 
 USERS_NAMED = 10
 
@@ -41,6 +39,8 @@ def overview(tool: Tool, field: str) -> Overview:
 
 def left_out(tool: Tool, field: str, other: Tool) -> str:
     """A sentence on the users who may run the tool, but not its preview unasked, or its undo at all. Else empty."""
+    if other.obstacle():  # no permission would help
+        return ""
     own, others = levels_of_users(tool), levels_of_users(other)
     users = [name for name, level in own.items() if level is not Level.DENY]
     enough = {Level.ALLOW} if field == "preview" else set(Level) - {Level.DENY}
@@ -62,19 +62,5 @@ def left_out(tool: Tool, field: str, other: Tool) -> str:
 
 
 def levels_of_users(tool: Tool) -> dict[str, Level]:
-    """What the permissions alone say of the tool, for each active user. It takes three queries in all."""
-    permissions = unexpired().filter(tool=tool).select_related("user", "group", "approvers")
-    grants = {(each.user_id, each.group_id): each.grant() for each in permissions}
-    of_groups = defaultdict[int, list[Grant]](list)
-    memberships = User.groups.through.objects.filter(group__in=[group for _user, group in grants if group])
-    for user_id, group_id in memberships.values_list("user", "group"):
-        of_groups[user_id].append(grants[None, group_id])
-
-    @cache
-    def level_of(*applying: Grant | None) -> Level:
-        return permission_verdict(list(filter(None, applying))).level
-
-    return {
-        name: level_of(grants.get((pk, None)), *of_groups[pk], grants.get((None, None)))
-        for pk, name in User.objects.filter(is_active=True).values_list("pk", "username")
-    }
+    """What the permissions alone say of the tool, for each active user whom they concern."""
+    return {user.username: verdict.level for user, verdict in verdicts_by_user(current_config(), tool).items()}

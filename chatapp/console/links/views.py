@@ -15,8 +15,10 @@ from agents.rules.links import MAX_FIELDS, InvalidLink, Link
 from agents.tools.arguments import InvalidArguments, digest, parse_arguments
 from chatapp.accounts.authentication import from_page
 from chatapp.audit import chain
+from chatapp.audit.versions import current_config
 from chatapp.calls.display.editing import as_arguments
 from chatapp.calls.previews import MAX_SECONDS
+from chatapp.catalog import cached
 from chatapp.catalog.links import fault_in, stored_tool
 from chatapp.catalog.models import Tool
 from chatapp.common.errors import TooMany
@@ -26,7 +28,7 @@ from chatapp.console.links.forms import MatchForm, PickForm, ResultForm, ShowFor
 from chatapp.console.links.overview import left_out, overview
 from chatapp.console.links.paths import expressions_in
 from chatapp.console.pages import page
-from chatapp.permissions.models import Rule
+from chatapp.permissions import coverage
 
 
 class Editor:
@@ -128,14 +130,17 @@ def respond(request: HttpRequest, pk: int, field: str) -> HttpResponse:
         if "try" in request.POST:
             editor.try_it()
     title = _("Preview of %(tool)s") if field == "preview" else _("Undo of %(tool)s")
-    reading = Rule.objects.filter(tool=tool, enabled=True) if field == "preview" and tool.preview else []
+    config = current_config()
+    reading = (
+        coverage.rules_for(config, cached.tools(config).get(pk, tool)) if field == "preview" and tool.preview else []
+    )
     return page(
         request,
         "link",
         title % {"tool": tool},
         tool=tool,
         link=overview(tool, field),
-        rules=[rule for rule in reading if rules.reads_preview(rule.when)],
+        rules=[rule for rule, fit in reading if rules.reads_preview(fit.source)],
         pick=pick,
         seen=seen,
         is_stale=is_stale,
