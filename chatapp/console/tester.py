@@ -1,7 +1,7 @@
 """The policy tester: a verdict and each step to it, from the function that the gate uses. Nothing is run."""
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from agents.previews import Unshowable, shown_part
 from agents.rules.totals import earlier_among
 from agents.tools.arguments import InvalidArguments, digest, parse_arguments, parse_json
 from agents.tools.base import Arguments
+from agents.tools.validation import validate
 from chatapp.accounts.models import User
 from chatapp.audit.chain import record
 from chatapp.audit.changes import current_actor
@@ -30,8 +31,19 @@ from chatapp.common.errors import NotFound
 from chatapp.common.phrases import say
 from chatapp.console.pages import page
 from chatapp.console.policy.cases import as_table, for_toml
+from chatapp.console.policy.reach import covering
+from chatapp.permissions.access import concerning
+from chatapp.permissions.models import LEVEL_NAMES, Permission
 
 YEARS = range(1970, 3000)
+
+
+def fault_in(arguments: Arguments, tool: Tool) -> str:
+    try:
+        validate(arguments, tool.schema)
+    except InvalidArguments as error:
+        return say(error.phrase) or ""
+    return ""
 
 
 class TesterForm(forms.Form):
@@ -98,6 +110,10 @@ class TesterForm(forms.Form):
             calls = [None]
         if not all(isinstance(each, dict) for each in calls):
             raise forms.ValidationError(_("Give one JSON object a line, or a JSON array of objects."))
+        tool: Any = self.cleaned_data.get("tool")
+        for number, each in enumerate(calls if tool else (), 1):
+            if fault := fault_in(each, tool):
+                raise forms.ValidationError(_("Call %(number)s: %(fault)s"), params={"number": number, "fault": fault})
         return list(calls)
 
     def clean_preview(self) -> Preview | None:
@@ -127,7 +143,7 @@ class TesterForm(forms.Form):
                 earlier_among(data["earlier"]),
                 untrusted_source=gettext("an example") if data["untrusted"] else "",
                 origin=data["origin"] or "chat",
-                now=data["at"] or timezone.localtime().replace(microsecond=0),
+                now=(data["at"] or timezone.now()).astimezone(UTC).replace(microsecond=0),  # CEL takes no named zone
                 preview=data["preview"],
             ),
         )
@@ -148,24 +164,43 @@ class TesterForm(forms.Form):
             "reason": say(verdict.reason),
             "steps": [{"words": say(step.words), "level": step.level} for step in verdict.steps],
             "quorums": verdict.quorums,
-            "tested": tested,
-            "test": self.as_test(policy, arguments, in_test, tested) if tested is verdict.level else "",
+            "no_test": (why := self.why_no_test(arguments, verdict.level, tested)),
+            "test": "" if why else self.as_test(policy, arguments, in_test, tested),
         }
+
+    def why_no_test(self, arguments: Arguments, level: Level, tested: Level) -> str:
+        """Why a file's test of this case would not give the same verdict. Empty if it would."""
+        data = self.cleaned_data
+        if fault := fault_in(arguments, data["tool"]):  # a denial comes before any look at them, but not in a test
+            return gettext("To get a test, mend the arguments. %(fault)s") % {"fault": fault}
+        first, last = sorted((each or timezone.now()).astimezone(UTC).date() for each in (data["at"], None))
+        given = Permission.objects.filter(concerning(data["user"]), covering(data["tool"]))
+        if ending := given.filter(expires__gt=first, expires__lte=last).first():
+            words = gettext(
+                "This verdict is under today's permissions, but “%(name)s” ends on %(day)s, and a test goes by its own "
+                "time. To get a test, give a time on today's side of that day."
+            )
+            return words % {"name": ending, "day": ending.expires}
+        words = gettext(
+            "A test would give %(level)s instead, since a file knows of no real calls, standing approvals or repeats. "
+            "To get a test, tick the last box and not the one before it, and give any earlier calls yourself."
+        )
+        return "" if tested is level else words % {"level": LEVEL_NAMES[tested]}
 
     def as_test(self, policy: ToolPolicy, arguments: Arguments, case: Circumstances, level: Level) -> str:
         """Where a rule reads the clock, the test names the time, or it would pass only at some hours."""
-        data, shown = self.cleaned_data, case.preview.value if case.preview else None
+        data, preview = self.cleaned_data, self.data["preview"].strip() if case.preview else ""
         reads_clock = any("now" in rules.parse(fit.source).names for _rule, fit in policy.rules if not fit.fault)
         user, tool = data["user"].username, data["tool"].name
         values = {
-            "name": f"{user}, {tool}: {level} ({digest([arguments, data['earlier'], shown, str(case.now)])[:6]})",
+            "name": f"{user}, {tool}: {level} ({digest([arguments, data['earlier'], preview, str(case.now)])[:6]})",
             "user": user,
             "tool": tool,
             "arguments": for_toml(arguments),
-            "at": case.now if data["at"] or reads_clock else None,
+            "at": timezone.localtime(case.now) if data["at"] or reads_clock else None,
             "origin": None if case.origin == "chat" else case.origin,
             "earlier": list(map(for_toml, data["earlier"])) or None,
-            "preview": None if shown is None else for_toml(shown),
+            "preview": for_toml(parse_json(preview)) if preview else None,
             "untrusted": data["untrusted"] or None,
             "expect": level.value,
         }

@@ -12,7 +12,6 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from agents.policy import Level
-from agents.rules import Target
 from agents.text import name_key, shorten
 from chatapp.accounts.models import Group, User
 from chatapp.audit.changesets import Changeset
@@ -20,6 +19,7 @@ from chatapp.catalog.links import FIELDS, Find, fault_in, lost_arguments
 from chatapp.catalog.models import Model, Reading, Tool
 from chatapp.common.phrases import say
 from chatapp.common.visible import in_order
+from chatapp.console.policy.misfits import misfits
 from chatapp.permissions.models import Permission, Rule
 
 
@@ -47,13 +47,13 @@ def enabled_rules(changeset: Changeset) -> list[Rule]:
 
 
 def broken_rules(changeset: Changeset) -> Iterator[Line]:
-    rules, targets = enabled_rules(changeset), dict[int, Target]()
+    rules = enabled_rules(changeset)
     groups = {name_key(group.name) for group in changeset.rows(Group)}
     names_users = any(rule.names("username") for rule in rules)
     users = {name_key(user.username) for user in (changeset.rows(User) if names_users else ())}
-    for rule in rules:
+    for rule, failing in misfits(rules, changeset):
         link = reverse("admin:permissions_rule_change", args=[rule.pk])
-        if failing := rule.reach(changeset, targets).failing:
+        if failing:
             words = _("This rule no longer fits %(tool)s, so it matches every call until you change it. %(cause)s")
             tools = shorten(", ".join(tool.name for tool, _cause in failing), 300)
             yield Line(rule.name, link, words % {"tool": tools, "cause": say(failing[0][1])})

@@ -35,7 +35,7 @@ async function ask(number) {
   const isTyped = when.value !== written.value;
   const query = new URLSearchParams(isTyped ? { when: when.value } : {});
   for (const [name, value] of new FormData(form))
-    if (COVERAGE.includes(name) || (!isTyped && name.startsWith("build-") && name !== written.name))
+    if (COVERAGE.includes(name) || (!isTyped && name.startsWith("build-")))
       query.append(name, String(value));
   try {
     const answer = await (await fetch(`${builder.dataset.url}?${query}`)).json();
@@ -92,3 +92,4 @@ form.addEventListener("input", ({ target }) => {
   else if (!(target instanceof HTMLSelectElement && COVERAGE.includes(target.name))) return;
   askAfter(target instanceof HTMLSelectElement ? 0 : PAUSE_MS);
 });
+if (!kind.selectedOptions[0].defaultSelected) askAfter(0); // it was chosen before this script had loaded

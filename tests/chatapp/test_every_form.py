@@ -18,7 +18,7 @@ from chatapp.calls.models import ToolCall
 from chatapp.catalog.models import Tool, Toolset
 from chatapp.console.accounts.invitations import new_link
 from chatapp.operations import setup
-from chatapp.permissions.models import Rule
+from chatapp.permissions.models import NamedList, Permission, Rule
 from chatapp.review.models import Hold
 from tests.support.forms import forms_in, open_form
 from tests.support.identity import code_for
@@ -48,11 +48,11 @@ NAMES_ITS_OBJECT_AND_THE_STATE_WANTED = """
     /admin/switch/?all /admin/switch/?on&toolset /admin/switch/?tool /admin/switch/?toolset
     /admin/toolsets/*/?function&only_reads&who /review/*?act /settings/connections/*?address&key
     /settings/sign-ins/end? /settings/tokens/*/revoke? /accounts/logout/? /accounts/totp/off/?
-    /settings/sign-ins/passkeys/*/remove? /settings/delegates/*/end?
+    /settings/sign-ins/passkeys/*/remove? /settings/delegates/*/end? /admin/tools/accept/?new
 """
 ONLY_READS = """
     /admin/catalog/model/*/test/? /admin/catalog/provider/*/test/? /admin/toolsets/*/?read /admin/erasure/?user
-    /admin/tester/?arguments&preview&repeat&tool&untrusted&user
+    /admin/tester/?arguments&at&earlier&offline&origin&preview&repeat&tool&untrusted&user
 """
 
 
@@ -89,6 +89,9 @@ def furnished(site, clerk, model, service):
     )
     toolset = Toolset.objects.create(name="desk", url=f"{service.url}/mcp", sign_in="key", enabled=False)
     Tool.objects.create(name="desk_gone", toolset=toolset, function="gone", description="Gone.", held="null")
+    Permission.objects.create(toolset=toolset)
+    Tool.objects.create(name="desk_new", toolset=toolset, function="new", description="New.", is_new=True)
+    NamedList.objects.create(name="repos", items=["shop/web"])
     with override_settings(PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"]):
         admin.set_password(PASSWORD)
         admin.save()

@@ -146,9 +146,10 @@ class RuleForm(forms.ModelForm[Rule]):
         super().__init__(*args, **kwargs)
         self.fields["signatures"].required = self.fields["when"].required = False  # see their `clean_` methods
         self.unfinished: BuilderForm | None = None
-        is_by_hand = self.data.get("when", "").split() != self.data.get("build-written", "").split()
+        written = self.data.get("build-written", "")
+        is_by_hand = self.data.get("when", "").splitlines() != written.splitlines()
         if self.data.get("build-kind") and not is_by_hand:
-            if (builder := BuilderForm(self.data, self.data)).is_valid():
+            if (builder := BuilderForm(self.data, written, self.data)).is_valid():
                 data: Any = self.data
                 self.data = data = data.copy()
                 data["when"] = builder.source
@@ -157,7 +158,7 @@ class RuleForm(forms.ModelForm[Rule]):
 
     def builder(self) -> BuilderForm:
         chosen = {name: self[name].value() for name in COVERAGE}
-        return self.unfinished or BuilderForm(chosen, source=(self["when"].value() or "").strip())
+        return self.unfinished or BuilderForm(chosen, self["when"].value() or "")
 
     def clean_when(self) -> str:
         if self.unfinished:

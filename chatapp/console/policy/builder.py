@@ -105,22 +105,22 @@ class BuilderForm(forms.Form):
     end = forms.TimeField(label=_("Until"), initial=time(18), widget=forms.TimeInput({"type": "time"}, "%H:%M"))
     zone = forms.ChoiceField(label=_("Time zone"), initial=timezone.get_current_timezone_name)
 
-    def __init__(self, chosen: Mapping[str, Any], data: Any = None, source: str = "") -> None:
-        """`chosen` says what the rule covers. Without `data`, the form shows what `source` was built from."""
+    def __init__(self, chosen: Mapping[str, Any], source: str, data: Any = None) -> None:
+        """`chosen` says what the rule covers. The form begins with what `source` was built from, if it was."""
         config, self.covers_many = current_config(), not chosen.get("tool")
-        self.condition = conditions.read(source, covers_many=self.covers_many) if source else None
+        self.condition = conditions.read(source.strip(), covers_many=self.covers_many) if source else None
         super().__init__(data, initial=values_of(self.condition))
-        self.tools, self.kinds = covered_tools(config, chosen), defaultdict[Path, Counter[str]](Counter)
-        for tool in self.tools:
-            for path, kind in arguments_of(config, tool).items():
-                self.kinds[path][kind] += 1
         kind = self["kind"].value()
+        self.used = [name for name in USED_BY.get(kind, ()) if name != "key" or self["whose"].value() == "record"]
+        self.tools, self.kinds = covered_tools(config, chosen), defaultdict[Path, Counter[str]](Counter)
+        for tool in self.tools if "argument" in self.used else ():
+            for path, found in arguments_of(config, tool).items():
+                self.kinds[path][found] += 1
         offered = {"total": {"number"}, "above": {"number", "text"}}.get(kind, {"number", "text", "array"})
         self.offer("argument", self.arguments(offered))
-        self.offer("key", self.arguments({"number", "text"}))
+        self.offer("key", self.arguments({"number", "text"}) if "key" in self.used else {})
         self.offer("list_name", {name: name for name in coverage.lists(config)})
         self.offer("zone", {name: name for name in sorted({"UTC", *zones()})})
-        self.used = [name for name in USED_BY.get(kind, ()) if name != "key" or self["whose"].value() == "record"]
         for name, field in self.fields.items():
             field.required = name in self.used
         if not coverage.lists(config):
@@ -146,10 +146,12 @@ class BuilderForm(forms.Form):
         field.error_messages["invalid_choice"] = _("Choose one of these.")
 
     def clean(self) -> None:
-        for name in self.errors.keys() - {"kind", *self.used}:
+        """A condition that was left alone stays as it is, also one that these fields would have refused."""
+        is_kept = self.condition and {"kind", *self.used}.isdisjoint(self.changed_data)
+        for name in self.errors.keys() - (set() if is_kept else {"kind", *self.used}):
             del self.errors[name]
-        if self.used and not self.errors:
-            self.condition = self.built(self.cleaned_data)
+        if not is_kept:
+            self.condition = self.built(self.cleaned_data) if self.used and not self.errors else None
 
     def clean_amount(self) -> str:
         if "amount" not in self.used:
@@ -170,7 +172,8 @@ class BuilderForm(forms.Form):
         if data["kind"] == "above":
             return Above(argument, data["amount"])
         if data["kind"] == "list":
-            return OutsideList(argument, data["list_name"], self.kinds[argument].most_common(1)[0][0] == "array")
+            kinds = self.kinds[argument]
+            return OutsideList(argument, data["list_name"], 2 * kinds["array"] > kinds.total())
         key, window = tuple(json.loads(data["key"])) if "key" in self.used else (), f"{data['length']}{data['unit']}"
         for name, path in (("argument", argument), ("key", key)):
             if any("." in part for part in path):
@@ -216,8 +219,13 @@ def typed(amount: str) -> str:
 
 def build(request: HttpRequest) -> JsonResponse:
     """What the form's script shows: for the builder's fields or, given `when`, for a condition that was typed."""
-    is_typed = "when" in request.GET
-    form = BuilderForm(request.GET, None if is_typed else request.GET, request.GET.get("when", "").strip())
+    query = request.GET
+    form = (
+        BuilderForm(query, query["when"])
+        if "when" in query
+        else BuilderForm(query, query.get("build-written", ""), query)
+    )
+    shown = {} if form.is_bound else form.initial
     fields: Any = form.fields
     return JsonResponse(
         {
@@ -226,6 +234,6 @@ def build(request: HttpRequest) -> JsonResponse:
             "used": form.used,
             "errors": {name: " ".join(map(str, errors)) for name, errors in form.errors.items() if form[name].data},
             "choices": {name: list(fields[name].choices) for name in ("argument", "key", "list_name")},
-            "values": {name: fields[name].widget.format_value(value) for name, value in form.initial.items()},
+            "values": {name: fields[name].widget.format_value(value) for name, value in shown.items()},
         }
     )
