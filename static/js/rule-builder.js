@@ -35,8 +35,7 @@ async function ask(number) {
   const isTyped = when.value !== written.value;
   const query = new URLSearchParams(isTyped ? { when: when.value } : {});
   for (const [name, value] of new FormData(form))
-    if (COVERAGE.includes(name) || (!isTyped && name.startsWith("build-")))
-      query.append(name, String(value));
+    if (COVERAGE.includes(name) || (!isTyped && name.startsWith("build-"))) query.append(name, String(value));
   try {
     const answer = await (await fetch(`${builder.dataset.url}?${query}`)).json();
     if (number === asked) show(answer, isTyped);

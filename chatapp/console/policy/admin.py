@@ -229,7 +229,7 @@ class RuleAdmin(GuardedAdmin[Rule]):
     @admin.display(description=_("when"), ordering="when")
     def condition(self, rule: Rule) -> str:
         built = conditions.read(rule.when, covers_many=rule.covers_many)
-        return format_html('{} <div class="quiet">{}</div>', rule.when, in_order(built.sentence()) if built else "")
+        return in_order(built.sentence()) if built else format_html("<code>{}</code>", rule.when)
 
     @admin.display(description=_("level"), ordering="level")
     def effect(self, rule: Rule) -> str:
