@@ -42,7 +42,7 @@ urlpatterns = [
     path("admin/", admin.site.admin_view(home.home)),
     path("admin/switch/", admin.site.admin_view(home.switch), name="switch"),
     path("admin/toolsets/<int:pk>/", admin.site.admin_view(toolset.toolset), name="toolset"),
-    path("admin/tools/accept/", admin.site.admin_view(accept_new), name="accept_new"),
+    path("admin/new-tools/", admin.site.admin_view(accept_new), name="accept_new"),
     path("admin/tools/<int:pk>/", admin.site.admin_view(tool.tool), name="tool"),
     path("admin/tools/<int:pk>/accept/", admin.site.admin_view(tool.accept), name="accept"),
     path("admin/tools/<int:pk>/preview/", admin.site.admin_view(edit_link), {"field": "preview"}, name="tool_preview"),

@@ -117,6 +117,8 @@ def link_trouble(tool: Tool, field: str, find: Find) -> str:
     if not (cause := fault_in(tool, field, find)) and (other := find(stored["tool"])):
         if not is_on(other):
             cause = _("“%(name)s” is turned off.") % {"name": other.name}
+        elif other.is_new:
+            cause = _("“%(name)s” is new in its toolset, and is held.") % {"name": other.name}
         elif other.held:
             cause = _("“%(name)s” has changed at its source, and is held.") % {"name": other.name}
     words = (

@@ -44,7 +44,7 @@ function keep() {
 form.addEventListener("change", keep);
 find(form, ".discard").addEventListener("click", () => {
   sessionStorage.removeItem(key);
-  location.assign(location.href);
+  location.assign(location.pathname + location.search); // with a fragment, it would only scroll
 });
 // The server has then saved them, or has them in this page.
 if (form.hasAttribute("data-answered")) for (const name of Object.keys(unsaved)) delete unsaved[name];

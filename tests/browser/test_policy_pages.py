@@ -70,13 +70,20 @@ def test_an_amount_in_portuguese_is_saved_also_before_its_condition_has_been_sho
 def test_the_grid_folds_and_keeps_its_unsaved_cells(admin, check):
     admin.goto("/admin/grid/?open=0")
     admin.get_by_label("the writes of git · support").select_option(label="countersign: finance")
-    admin.get_by_role("link", name="4 tools").click()
+    with admin.expect_navigation():
+        admin.get_by_role("link", name="4 tools").click()
     admin.get_by_label("git_read · support").select_option("allow")
     button(admin, "Save").click()
     expect(admin.get_by_text("from the writes of git")).to_have_count(3)
     expect(admin.get_by_label("the writes of git · support").locator(":checked")).to_have_text("countersign: finance")
     assert [level(name) for name in ("git_read", "git_push")] == ["allow", "countersign"]
     check(admin, "grid-folded")
+    with admin.expect_navigation():
+        admin.get_by_role("link", name="4 tools").click()
+    expect(admin.get_by_label("git_read · support")).to_have_count(0)
+    admin.get_by_label("all of git · support").select_option("deny")
+    button(admin, "Discard").click()
+    expect(admin.get_by_label("all of git · support")).to_have_value("")
 
 
 def test_new_tools_are_accepted_together_and_then_appear_in_who_can_do_what(admin, site, git, check):

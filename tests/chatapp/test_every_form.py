@@ -48,7 +48,7 @@ NAMES_ITS_OBJECT_AND_THE_STATE_WANTED = """
     /admin/switch/?all /admin/switch/?on&toolset /admin/switch/?tool /admin/switch/?toolset
     /admin/toolsets/*/?function&only_reads&who /review/*?act /settings/connections/*?address&key
     /settings/sign-ins/end? /settings/tokens/*/revoke? /accounts/logout/? /accounts/totp/off/?
-    /settings/sign-ins/passkeys/*/remove? /settings/delegates/*/end? /admin/tools/accept/?new
+    /settings/sign-ins/passkeys/*/remove? /settings/delegates/*/end? /admin/new-tools/?new
 """
 ONLY_READS = """
     /admin/catalog/model/*/test/? /admin/catalog/provider/*/test/? /admin/toolsets/*/?read /admin/erasure/?user

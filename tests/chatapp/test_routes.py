@@ -77,7 +77,7 @@ ROUTES = [
     (
         {"admin"},
         """/admin/ POST:/admin/switch/ /admin/toolsets/{toolset}/ /admin/tools/{tool}/ POST:/admin/tools/{tool}/accept/
-        /admin/tools/{tool}/preview/ /admin/tools/{tool}/undo/ POST:/admin/tools/accept/
+        /admin/tools/{tool}/preview/ /admin/tools/{tool}/undo/ POST:/admin/new-tools/
         /admin/access/ /admin/rule-builder/
         /admin/invite/ /admin/grid/ /admin/tester/ /admin/retention/ /admin/erasure/""",
     ),

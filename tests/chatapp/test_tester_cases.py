@@ -2,12 +2,15 @@
 
 import json
 import tomllib
-from datetime import datetime
+from datetime import UTC, datetime
 
 import lxml.html
 import pytest
 
 from chatapp.accounts.models import User
+from chatapp.audit.versions import new_version
+from chatapp.calls.models import StandingApproval
+from chatapp.catalog.models import Tool
 from tests.support.forms import open_form, words_of
 from tests.support.pages import visitor
 from tests.support.site import REFUND
@@ -86,3 +89,13 @@ def test_no_test_is_given_that_a_file_would_judge_under_other_permissions_or_ref
     assert judge(at="2098-12-31T20:59")[1]["expect"] == "deny"
     assert "ends on 2099-01-01" in judge(at="2098-12-31T21:00")[2]
     assert "mend the arguments" in judge(arguments='{"amonut": 1}')[2]
+
+
+def test_a_standing_approval_counts_in_the_tester_but_never_in_its_test(site, judge):
+    site.permit("git_read", "ask")
+    tool, until = Tool.objects.get(name="git_read"), datetime(2099, 1, 1, tzinfo=UTC)
+    clerk = User.objects.get(username="clerk")
+    StandingApproval.objects.create(user=clerk, tool=tool, definition_digest=tool.definition_digest, expires_at=until)
+    new_version()
+    assert judge("git_read")[:2] == ("allow", None)
+    assert judge("git_read", offline="on")[1]["expect"] == "ask"

@@ -207,3 +207,17 @@ def test_a_rule_that_comes_to_fail_through_a_list_or_a_tool_is_named_at_that_sav
     (star := Tool.objects.get(name="git_star")).parameters = Tool.objects.get(name="git_push").parameters
     star.save()
     assert "no longer fits" not in words_of(admin.get("/admin/"))
+
+
+def test_a_rule_is_refused_if_its_name_is_taken_or_it_names_both_a_tool_and_a_toolset(admin, site, git):
+    entry(site, "rules", name="ours", when="true", level="ask")
+    form = open_form(admin, "/admin/permissions/rule/add/")
+    assert "A rule of this name already covers" in words_of(form.send(name="ours", when="true"))
+    assert "not both" in words_of(form.send(name="both", when="true", tool=pk("git_push"), toolset=git.pk))
+    assert "This field is required" in words_of(form.send(name="empty"))
+    assert Rule.objects.count() == 1
+
+
+def test_a_preview_whose_tool_is_still_held_as_new_is_named(admin, site, held):
+    site.apply('[tools.git_merge]\nread_only = true\n[tools.git_push]\npreview = { tool = "git_merge" }')
+    assert "“git_merge” is new in its toolset, and is held" in words_of(admin.get("/admin/"))
