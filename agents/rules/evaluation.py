@@ -56,7 +56,7 @@ def evaluate(
     setting, tallies, names = setting or Setting(), Tallies(arguments, schema, earlier), names_in(source)
     if "preview" in names and setting.preview is None:
         return Evaluation(True, "it reads a preview, and there is none")
-    now, figures = setting.now or datetime.now(UTC), dict[object, Phrase]()
+    now, figures = (setting.now or datetime.now(UTC)).astimezone(UTC), dict[object, Phrase]()
     variables = {"args": arguments, "user": facts_of(user), "preview": setting.preview, "now": now}
     variables |= {"tool": setting.tool._asdict(), "origin": setting.origin}
 

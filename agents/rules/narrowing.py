@@ -7,14 +7,14 @@ becomes `true` or `false`. What is left is checked and evaluated like any condit
 import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from agents.rules.checking import check, declares, root_of
 from agents.rules.evaluation import ToolFacts, Unevaluable, execute
 from agents.rules.lists import Items, Lists
-from agents.rules.syntax import InvalidRule, parse
+from agents.rules.syntax import InvalidRule, parse, text_of
 from agents.rules.tree import Node, rewritten
 from agents.tools.schema import Schema
 from agents.wording import Phrase
@@ -89,6 +89,9 @@ class Narrower:
             return (parts[0] == "true") != (node.word == "!")
         if (node.kind, node.word) == ("function", "has") and node.parts and root_of(node.parts[0]) == "args":
             return None if declares(self.target.schema, node.parts[0]) else False
+        if (node.kind, node.word) == ("comparison", "in") and parts[1] == "args" and (key := text_of(node.parts[0])):
+            named = replace(node, kind="member", word=key, parts=node.parts[1:])  # `has`, for any name
+            return None if declares(self.target.schema, named) else False
         if node.kind in ("comparison", "method", "member") and is_about_tool(node):
             with suppress(Unevaluable):
                 value = execute(self.source[node.start : node.end], {"tool": self.target.facts._asdict()}, self.lists)
