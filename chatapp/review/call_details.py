@@ -52,6 +52,7 @@ def load(calls: QuerySet[ToolCall]) -> list[ToolCall]:
     prefetch_related_objects(found, Prefetch("approvals", Approval.objects.select_related("user", "on_behalf_of")))
     signatures = [each for call in found for each in call.decisions if each.assertion_id]
     prefetch_related_objects(signatures, Prefetch("assertion", Assertion.objects.defer("statement")))
+    prefetch_related_objects([call for call in found if call.undoes_id], "undoes")
     commented = [call for call in found if call.comment_count]
     prefetch_related_objects(commented, Prefetch("comments", Comment.objects.select_related("user")))
     return found

@@ -25,7 +25,7 @@ def test_from_the_ledger_to_a_payment_its_preview_and_its_undo(open_page, server
     page.get_by_text("Shown to signers").click()
     check(page, "review-transcript-signed")
     link(page, "Told to the model later").click()
-    expect(page.locator(":target")).to_contain_text("The user has undone the call")
+    expect(page.locator(":target")).to_contain_text("The user asked to undo the call")
 
     link(page, "Tool calls").click()
     page.get_by_label("Kind").select_option("previews")

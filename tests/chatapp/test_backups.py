@@ -289,9 +289,10 @@ def test_a_node_with_an_old_key_stores_no_secret(site, monkeypatch):
 
 
 SIGNALLED_HALFWAY = """
-import os
+import os, signal
 from django.core.management import call_command
 from chatapp.operations.backups import archive
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
 checksum_of = archive.checksum_of
 archive.checksum_of = lambda *args: os.kill(os.getpid(), {number}) or checksum_of(*args)
 call_command(*{words})

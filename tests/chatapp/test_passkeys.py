@@ -257,7 +257,7 @@ def test_the_reset_command_removes_passkeys_on_the_record(user):
 def test_the_export_has_a_passkey_and_erasure_leaves_nothing_of_it(user):
     browser = with_password()
     browser.post(ADD, made(browser, Passkey(), "Blue key"))
-    rows = [row for batch in personal_data.all_of(user) for row in batch]
+    rows = [row for batch in personal_data.all_of(user, User.objects.all()) for row in batch]
     assert [row["kind"] for row in rows if row["type"] == "authenticator"] == ["webauthn"]
     assert "Blue key" in str(rows)
     retention.erase_user(user)

@@ -65,7 +65,7 @@ def test_a_ledger_row_has_the_whole_story_of_its_call(desk, reviewer):
     assert (own["reason"], own["files"]) == ("The lamp was broken", [{"id": story.file, "name": "invoice.txt"}])
     assert (own["passkey"], signed["on_behalf_of"], signed["passkey_name"]) == (False, None, "Key of signer")
     assert (delegated["user"], delegated["on_behalf_of"], delegated["group"]) == ("deputy", "away", "finance")
-    ended, undone = row["told_later"]
+    [ended], [undone] = row["told_later"], rows[story.undos[1]]["told_later"]
     assert ended["message"] == undone["message"] == story.chat.last["id"]
     assert all(each["text"] in desk.site.model.last["messages"][-1]["content"] for each in (ended, undone))
     assert row["undos"] == [{"id": story.undos[0], "status": "denied"}, {"id": story.undos[1], "status": "succeeded"}]
@@ -117,7 +117,7 @@ def test_a_transcript_shows_the_story_as_text_and_each_link_lands_on_its_call(de
         *("Pay 900 on A1", "From untrusted content: invoice.txt", "Preview, which changed", "Refunded0→ 40"),
         *("2 signatures of finance", "deputy (finance) in place of away", "with a passkey (Key of deputy)"),
         *("on an earlier preview", "“The lamp was broken” · Files for signers: invoice.txt", "<b>returned</b>"),
-        *("Do not make it again.", "has ended as succeeded", "The user has undone"),
+        *("Do not make it again.", "has ended as succeeded", "The user asked to undo"),
     ):
         assert words in call
     assert "Good morning" in texts(page, "//details[contains(@class, 'signers-context')]")[0]

@@ -154,7 +154,8 @@ def test_an_export_lists_the_means_of_signing_in_and_an_erasure_removes_them():
     user, browser = User.objects.get(username="clerk"), sign_in("clerk")
     key, _codes = enrol(browser)
     Identity.objects.create(user=user, provider=IdentityProvider.objects.create(name="company"), subject="sub-1")
-    rows, session = [row for batch in personal_data.all_of(user) for row in batch], browser.session.session_key
+    rows = [row for batch in personal_data.all_of(user, User.objects.all()) for row in batch]
+    session = browser.session.session_key
     assert {"identity", "authenticator", "session"} <= {row["type"] for row in rows}
     assert not any(secret in str(rows) for secret in (key, session, "gAAAA"))
     retention.erase_user(user)
