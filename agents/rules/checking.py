@@ -9,7 +9,7 @@ from agents.rules.functions import TEXT_FUNCTIONS, TIME_PARTS, zone_named
 from agents.rules.rewriting import program_of
 from agents.rules.syntax import TALLIES, InvalidRule, Tally, list_name, mistake, parse, text_of
 from agents.rules.tree import LOOPS, Node, is_loop
-from agents.tools.schema import Schema, in_place
+from agents.tools.schema import Schema, extras_in, in_place, may_be_object
 from agents.wording import Phrase
 
 WORDS = {"true", "false", "null", "int", "uint", "double", "string", "bool", "bytes", "list", "map", "type"}
@@ -153,19 +153,22 @@ class Checker:
 
     def items(self, parts: list[Schema]) -> list[Schema]:
         described = in_place(parts, self.root)
-        return [item for part in described for item in (part.get("items", {}), *part.get("prefixItems", ()))]
+        rest = [part["items"] for part in described if "items" in part]
+        return rest + [item for part in described for item in part.get("prefixItems", ())]
 
     def member(self, parts: list[Schema], key: str, at: int) -> list[Schema]:
-        if not self.may_be(parts, "object"):
+        """It must take each key that a valid call can have, since a `has` of any other is taken to be false."""
+        if parts and not any(may_be_object(part, self.root) for part in parts):
             what = Phrase("there is no “%(name)s” here, since this is not an object.", name=key)
             raise mistake(self.source, at, what)
         described = in_place(parts, self.root)
         known = {name for part in described for name in part.get("properties", {})}
-        is_closed = (known or self.root in parts) and not any(part.get("additionalProperties") for part in described)
+        is_closed = (known or self.root in parts) and not extras_in(described)
         if key not in known and is_closed:
             what = Phrase("there is no “%(name)s” here, only: %(known)s.", name=key, known=", ".join(sorted(known)))
             raise mistake(self.source, at, what)
-        return [part["properties"][key] for part in described if key in part.get("properties", {})]
+        named = [part["properties"][key] for part in described if key in part.get("properties", {})]
+        return named and named + extras_in([part for part in described if key not in part.get("properties", {})])
 
 
 def unknown_name(name: str, scope: Scope) -> Phrase:

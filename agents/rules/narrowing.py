@@ -15,7 +15,7 @@ from agents.rules.checking import check, declares, root_of
 from agents.rules.evaluation import ToolFacts, Unevaluable, execute
 from agents.rules.lists import Items, Lists
 from agents.rules.syntax import InvalidRule, parse, text_of
-from agents.rules.tree import Node, rewritten
+from agents.rules.tree import Node, is_loop, rewritten
 from agents.tools.schema import Schema
 from agents.wording import Phrase
 
@@ -72,7 +72,16 @@ class Narrower:
     target: Target
     lists: Lists
 
+    @cached_property
+    def shadowed(self) -> set[Node]:
+        """All that is inside a loop whose variable is named `tool` or `args`, and so is not about this tool."""
+        loops = (node for node in parse(self.source).tree.walk() if is_loop(node))
+        bodies = (part for loop in loops if loop.parts[1].word in ("tool", "args") for part in loop.parts[2:])
+        return {node for body in bodies for node in body.walk()}
+
     def rewrite(self, node: Node, parts: list[str]) -> str | None:
+        if self.shadowed and node in self.shadowed:
+            return None
         if node.kind == "choice" and (test := parts[0].strip()) in ("true", "false"):
             taken = parts[1 if test == "true" else 2]
             return taken if taken.strip() in ("true", "false") else f"({taken})"

@@ -100,6 +100,31 @@ def beside(schema: Schema, root: Schema, more: tuple[str, ...]) -> list[Any]:
     return others + ([resolve(schema["$ref"], root)] if "$ref" in schema else [])
 
 
+def extras_in(parts: list[Schema]) -> list[Any]:
+    """The schemas of the keys that these take without naming them. `{}` takes any value, as `true` does."""
+    keywords = ("additionalProperties", "unevaluatedProperties")
+    return [part[keyword] for part in parts for keyword in keywords if part.get(keyword, False) is not False]
+
+
+def may_be_object(schema: Any, root: Schema) -> bool:
+    """False only where the types that it names rule that out. An alternative that names none can be anything."""
+    known: dict[int, bool] = {}  # without it, the paths to a shared definition would multiply at each level
+
+    def admits(part: Any) -> bool:
+        if not isinstance(part, dict):
+            return bool(part)
+        if id(part) not in known:
+            required = [*part.get("allOf", ()), *([resolve(part["$ref"], root)] if "$ref" in part else ())]
+            choices = [*([each] for each in required), *(part[key] for key in ("anyOf", "oneOf") if key in part)]
+            known[id(part)] = "object" in part.get("type", "object") and all(any(map(admits, each)) for each in choices)
+        return known[id(part)]
+
+    try:
+        return admits(schema)
+    except RecursionError:
+        return True
+
+
 def resolve(reference: str, root: Schema) -> Any:
     try:
         return Registry().resolver_with_root(DRAFT202012.create_resource(root)).lookup(reference).contents

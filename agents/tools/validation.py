@@ -18,7 +18,7 @@ from referencing import Registry
 from agents.text import shorten
 from agents.tools.arguments import InvalidArguments, digest
 from agents.tools.base import Arguments
-from agents.tools.schema import Schema, compile_pattern, in_place
+from agents.tools.schema import Schema, compile_pattern, extras_in, in_place
 from agents.wording import Phrase, as_it_is, joined
 
 MAX_FAULTS_NAMED = 5
@@ -199,12 +199,7 @@ def undeclared(value: Any, schemas: list[Any], root: Schema, path: str = "") -> 
         return
     if path and not any("properties" in part or "additionalProperties" in part for part in parts):
         return  # an argument that is declared as any object at all
-    extras = [
-        part[keyword]
-        for part in parts
-        for keyword in ("additionalProperties", "unevaluatedProperties")
-        if part.get(keyword, False) is not False
-    ]
+    extras = extras_in(parts)
     for key, item in value.items():
         place = f"{path}.{key}" if path else key
         if inner := [part["properties"][key] for part in parts if key in part.get("properties", {})] or extras:

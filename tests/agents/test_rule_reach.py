@@ -9,6 +9,7 @@ import pytest
 from agents import rules
 from agents.rules.totals import earlier_among
 from agents.tools import User
+from agents.tools.validation import validate
 
 SCHEMA = {"type": "object", "properties": dict.fromkeys(["repo", "amount", "lines", "order"], {})}
 LISTS = {"repos": rules.Items(("shop/web", "shop/api", 7)), "tools": rules.Items(("git_push",))}
@@ -132,3 +133,44 @@ def test_what_is_left_for_a_tool_gives_the_same_verdict_as_the_whole():
             None,
             evaluated(when, arguments, tool=name),
         ), when
+
+
+TEXT = {"type": "string"}
+
+
+def matches_narrowed(when, schema, arguments):
+    """Whether the rule matches this valid call by its own test, and not for a fault."""
+    validate(arguments, schema)
+    found = rules.fit(when, rules.Target(rules.ToolFacts("a"), json.dumps(schema), None), LISTS, covers_many=True)
+    result = evaluated(found.source, arguments)
+    return result.matched and not (found.fault or result.error)
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"additionalProperties": {}},
+        {"properties": {"a": TEXT}, "unevaluatedProperties": True},
+        {"properties": {"to": {"properties": {"a": TEXT}, "additionalProperties": {}}}},
+        {"properties": {"to": {"anyOf": [{"type": "null"}, {"properties": {"repo": TEXT}}]}}},
+        {"properties": {"to": {"anyOf": [TEXT, True]}}},
+        {"anyOf": [{"properties": {"to": TEXT}}, {"properties": {"to": {}}}]},
+        {"anyOf": [{"properties": {"to": TEXT}}, {"additionalProperties": True}]},
+    ],
+)
+def test_a_guard_lets_through_each_argument_that_a_valid_call_can_have(schema):
+    assert matches_narrowed("has(args.to.repo) && args.to.repo == 'x'", schema, {"to": {"repo": "x"}})
+
+
+@pytest.mark.parametrize("to", [TEXT, {"anyOf": [TEXT, {"type": "null"}]}, {"allOf": [{"$ref": "#/$defs/text"}]}])
+def test_a_guard_excludes_a_tool_whose_argument_is_no_object(to):
+    schema = json.dumps({"properties": {"to": to}, "$defs": {"text": TEXT}})
+    target = rules.Target(rules.ToolFacts("a"), schema, None)
+    assert rules.fit("has(args.to.repo) && args.to.repo == 'x'", target, LISTS, covers_many=True).never_matches
+
+
+@pytest.mark.parametrize(
+    "when", ["args.lines.exists(tool, tool.name == 'x')", "args.lines.exists(args, has(args.name))"]
+)
+def test_a_loops_variable_is_not_taken_for_the_tool_or_its_arguments(when):
+    assert matches_narrowed(when, SCHEMA, {"lines": [{"name": "x"}]})
