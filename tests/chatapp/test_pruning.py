@@ -208,6 +208,12 @@ def test_a_new_tool_is_held_until_a_file_names_it(site, held, naming):
     assert not held()
 
 
+def test_a_change_to_a_denial_that_leaves_out_its_level_accepts_no_tool(site, held):
+    site.apply('permissions = [{ tool = "py_wipe", user = "clerk", level = "deny" }]')
+    site.apply('permissions = [{ tool = "py_wipe", user = "clerk", expires = 2099-01-01 }]')
+    assert held()
+
+
 def test_an_export_holds_a_new_tool_elsewhere_too(site, held):
     text = export()
     Toolset.objects.get(name="py").delete()

@@ -7,7 +7,6 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 from pydantic import JsonValue
 
-from agents.policy import Level
 from agents.providers.facts import PRESETS
 from chatapp.catalog.links import FIELDS, check_links, fault_in
 from chatapp.catalog.models import Assistant, Model, Provider, Settings, Tool, Toolset
@@ -15,7 +14,6 @@ from chatapp.config.errors import at, some
 from chatapp.config.keys import Find, Json, Key, Lines, Secret, Secrets, or_false
 from chatapp.config.kinds.base import Kind, Values
 from chatapp.config.plan import Plan, Table
-from chatapp.permissions.models import Permission
 
 FROM_SOURCE = {"description", "parameters", "method", "url", "secret_headers_env"}  # for a toolset's tool
 AS_SHIPPED: dict[str, Values] = {  # how the first migration makes the built-in tools, by function
@@ -87,20 +85,20 @@ class Tools(Kind):
         """Previews and undos are checked last, since one may name a tool that comes later in the file."""
         super().apply_all()
         tools = {tool.name: tool for tool in self.changeset.rows(Tool)}
-        for name in self.chosen_elsewhere() - self.tables.keys():
-            if name in tools and tools[name].is_new:
-                self.changeset.save(tools[name], is_new=False)
+        for name in self.listed_operations() & tools.keys():
+            self.accept(tools[name])
         for label, row in self.applied.items():
             with at(*self.path(label), key_of_field={}):
                 check_links(row, tools.get, self.links_to_check(row, self.tables[label], tools))
 
-    def chosen_elsewhere(self) -> set[str]:
-        """The tools that the file permits by name, or lists as operations. That accepts a new one, as a table does."""
-        permissions, toolsets = self.plan.kinds[Permission].tables.values(), self.plan.kinds[Toolset].tables
-        permitted = {table["tool"] for table in permissions if "tool" in table and table.get("level") != Level.DENY}
-        return permitted | {
-            f"{name}_{each}" for name, table in toolsets.items() for each in table.get("operations", ())
-        }
+    def listed_operations(self) -> set[str]:
+        toolsets = self.plan.kinds[Toolset].tables
+        return {f"{name}_{each}" for name, table in toolsets.items() for each in table.get("operations", ())}
+
+    def accept(self, tool: Tool) -> None:
+        """For a tool that the file lists as an operation, or permits by name. If it has a table, that decides."""
+        if tool.is_new and tool.name not in self.tables:
+            self.changeset.save(tool, is_new=False)
 
     def prune(self) -> None:
         """A toolset's tool stays with its toolset, unless that lists its operations without it."""

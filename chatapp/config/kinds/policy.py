@@ -15,6 +15,7 @@ from chatapp.catalog.models import Tool
 from chatapp.catalog.models.checks import checking
 from chatapp.config.errors import some
 from chatapp.config.kinds.base import Kind, Values
+from chatapp.config.kinds.catalog import Tools
 from chatapp.config.kinds.people import Renameable
 from chatapp.config.plan import Label, Plan, Table
 from chatapp.console.preview import preview
@@ -65,6 +66,10 @@ class Permissions(Policy):
         super().save(row, values, table)
         if self.seen.setdefault(id(row), (row.level, row.approvers)) != (row.level, row.approvers):
             raise ValidationError(_("An earlier entry gives this tool and subject another level."))
+        if row.tool and row.level != Level.DENY:  # the table may leave the level as it is stored
+            tools = self.plan.kinds[Tool]
+            assert isinstance(tools, Tools)
+            tools.accept(row.tool)
 
     def ships(self, row: Permission) -> bool:
         """Everyone's permission for a tool that starts with one."""
