@@ -125,3 +125,10 @@ def test_saving_for_many_tools_says_how_many_and_where_it_would_fail(site):
     assert "rules[1]: tools that “wide” covers: 4." in said
     assert "rules[1]: it would fail on current_time, read_page, run_python" in said
     assert "covers" not in site.apply(text)
+
+
+def test_binding_an_argument_that_a_wide_rule_tests_is_named(site):
+    site.tool("void")
+    site.apply("""rules = [{ name = "wide", when = "has(args.order_id) && args.order_id != 'A1'", level = "deny" }]""")
+    said = site.apply('tools.void.bound = { order_id = "username" }', "--dry-run")
+    assert "! May loosen: tool void: this changes: bound." in said

@@ -115,6 +115,8 @@ class RowChecks:
         elif old.preview:
             yield from altered(old, new, "preview")
         yield from altered(old, new, "parameters", "url", "method", *set_before(old, "bound", "bound_headers"))
+        if not old.bound and any(name in rule.when for name in new.bound for rule in self.rules if rule.covers(new)):
+            yield from altered(old, new, "bound")  # `has` is false of a bound argument, so its rule passes over it
 
     def toolset(self, old: Toolset, new: Toolset) -> Found:
         yield from turned_on(old, new, "enabled")
