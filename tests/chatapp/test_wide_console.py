@@ -219,5 +219,7 @@ def test_a_rule_is_refused_if_its_name_is_taken_or_it_names_both_a_tool_and_a_to
 
 
 def test_a_preview_whose_tool_is_still_held_as_new_is_named(admin, site, held):
-    site.apply('[tools.git_merge]\nread_only = true\n[tools.git_push]\npreview = { tool = "git_merge" }')
+    site.apply(
+        '[tools.git_merge]\nread_only = true\naccepted = false\n[tools.git_push]\npreview = { tool = "git_merge" }'
+    )
     assert "“git_merge” is new in its toolset, and is held" in words_of(admin.get("/admin/"))
