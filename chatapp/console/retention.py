@@ -11,7 +11,8 @@ from chatapp.accounts.models import User
 from chatapp.catalog.models import Settings
 from chatapp.common.errors import Conflict
 from chatapp.console.pages import page
-from chatapp.review.privacy.retention import PurgePreview, belonging_to, check_erasable, erase_user, older_than, preview
+from chatapp.review.privacy.erasure import check_erasable, erase_user
+from chatapp.review.privacy.retention import PurgePreview, belonging_to, older_than, preview
 from chatapp.webforms.admin import guarded
 
 

@@ -16,7 +16,7 @@ from chatapp.conversations.actions import create_conversation
 from chatapp.conversations.models import Conversation, SearchEntry
 from chatapp.permissions.models import Rule
 from chatapp.review import integrity
-from chatapp.review.privacy import retention
+from chatapp.review.privacy import erasure, retention
 from chatapp.turns import actions
 from tests.support.pages import visitor
 from tests.support.peers import DROP, Response, Service
@@ -177,7 +177,7 @@ def test_a_tried_call_is_signed_run_reviewed_and_purged_with_no_conversation(sit
 
 
 def test_erasing_its_user_cancels_and_purges_a_tried_call(tried):
-    retention.erase_user(User.objects.get(username="clerk"))
+    erasure.erase_user(User.objects.get(username="clerk"))
     assert (ToolCall.objects.count(), Entry.objects.filter(content__contains="Zq9").count()) == (0, 0)
     assert list(integrity.verify())
 

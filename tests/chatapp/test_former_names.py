@@ -7,7 +7,7 @@ from django.core.management import CommandError, call_command
 
 from chatapp.accounts.models import Group, Identity, IdentityProvider, User
 from chatapp.permissions.models import Rule
-from chatapp.review.privacy import retention
+from chatapp.review.privacy import erasure
 from tests.chatapp.test_oidc import groups_of, issuer, pytestmark, running_issuer, sign_in  # noqa: F401
 from tests.support.forms import following, open_form
 from tests.support.pages import visitor
@@ -90,7 +90,7 @@ def test_a_former_name_can_be_given_to_someone_else(site):
 
 def test_an_erased_user_keeps_no_former_name(site):
     change(user := User.objects.get(username="clerk"), username="ana")
-    retention.anonymise(User.objects.get(pk=user.pk))
+    erasure.anonymise(User.objects.get(pk=user.pk))
     assert User.objects.get(pk=user.pk).former_names == ""
 
 

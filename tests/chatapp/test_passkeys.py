@@ -18,7 +18,7 @@ from chatapp.accounts import passkeys
 from chatapp.accounts.models import IdentityProvider, User
 from chatapp.audit.models import Entry
 from chatapp.console.accounts.passkeys import SIGNING_IN
-from chatapp.review.privacy import personal_data, retention
+from chatapp.review.privacy import erasure, personal_data
 from tests.support.forms import open_form, words_of
 from tests.support.identity import code_for
 from tests.support.pages import visitor
@@ -260,7 +260,7 @@ def test_the_export_has_a_passkey_and_erasure_leaves_nothing_of_it(user):
     rows = [row for batch in personal_data.all_of(user, User.objects.all()) for row in batch]
     assert [row["kind"] for row in rows if row["type"] == "authenticator"] == ["webauthn"]
     assert "Blue key" in str(rows)
-    retention.erase_user(user)
+    erasure.erase_user(user)
     assert not Authenticator.objects.exists()
     assert not Entry.objects.filter(content__contains="Blue key").exists()
 

@@ -13,7 +13,7 @@ from chatapp.calls.models import Assertion, Batch, Comment, Notification, ToolCa
 from chatapp.common.errors import Conflict
 from chatapp.review import integrity
 from chatapp.review.models import Hold
-from chatapp.review.privacy import retention
+from chatapp.review.privacy import erasure, retention
 from tests.support.payments import Desk, user
 from tests.support.peers import json_response
 from tests.support.reviewing import backdate
@@ -89,7 +89,7 @@ def test_a_hold_on_a_delegate_their_signer_or_a_commenter_keeps_the_call(desk, s
     assert retention.preview(retention.older_than(30)).calls == 0
     assert retention.preview(retention.freed_by(placed)).calls == 3
     with pytest.raises(Conflict, match="on hold has decided a call of this user, or commented"):
-        retention.erase_user(user("clerk"))
+        erasure.erase_user(user("clerk"))
 
 
 def test_a_lone_call_stays_as_long_as_its_undo_or_a_comment_keeps_it(desk, site):
@@ -127,7 +127,7 @@ def test_an_erased_signer_leaves_only_what_they_added_to_other_peoples_calls(des
     deputy.wants_emails = True
     deputy.save()
     assert Notification.objects.filter(user=deputy).exists()
-    retention.erase_user(deputy)
+    erasure.erase_user(deputy)
     deputy = User.objects.get(pk=deputy.pk)
     assert (deputy.wants_emails, deputy.delegate_for.count(), Delegation.objects.count()) == (False, 0, 0)
     assert not Notification.objects.filter(user=deputy).exists()
@@ -140,7 +140,7 @@ def test_an_erased_signer_leaves_only_what_they_added_to_other_peoples_calls(des
 def test_erasing_a_user_takes_their_calls_with_what_others_added_even_while_one_waits(desk):
     desk.play()
     desk.approve(desk.try_payment(600))
-    retention.erase_user(user("clerk"))
+    erasure.erase_user(user("clerk"))
     assert [kind.objects.count() for kind in (ToolCall, Batch, Comment, Assertion)] == [0] * 4
     assert not Entry.objects.filter(content__regex="returned|lamp|invoice").exists()
     list(integrity.verify())

@@ -13,7 +13,7 @@ from chatapp.audit.versions import new_version
 from chatapp.calls.models import Approval
 from chatapp.conversations.models import Conversation, File, LastUse, SearchEntry, Version
 from chatapp.review import access, integrity
-from chatapp.review.privacy import retention
+from chatapp.review.privacy import erasure, retention
 from tests.support.pages import visitor
 from tests.support.reviewing import press
 from tests.support.seeding import seed_conversation
@@ -143,5 +143,5 @@ def test_erasing_a_user_takes_only_their_own_history_from_the_admin(site):
     admin, user = User.objects.get(username="admin"), User.objects.create(username="al")
     for name in ("al", "al #3", "finance approvals", "alice"):
         LogEntry.objects.create(user=admin, object_repr=name, action_flag=1)
-    retention.erase_user(user)
+    erasure.erase_user(user)
     assert set(LogEntry.objects.values_list("object_repr", flat=True)) == {"finance approvals", "alice"}

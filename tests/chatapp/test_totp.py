@@ -16,7 +16,7 @@ from chatapp.accounts.authentication import from_handshake
 from chatapp.accounts.credentials import from_token, issue_token, still_valid
 from chatapp.accounts.models import Identity, IdentityProvider, User
 from chatapp.audit.models import Entry
-from chatapp.review.privacy import personal_data, retention
+from chatapp.review.privacy import erasure, personal_data, retention
 from tests.support.identity import code_for
 from tests.support.pages import visitor
 
@@ -158,7 +158,7 @@ def test_an_export_lists_the_means_of_signing_in_and_an_erasure_removes_them():
     session = browser.session.session_key
     assert {"identity", "authenticator", "session"} <= {row["type"] for row in rows}
     assert not any(secret in str(rows) for secret in (key, session, "gAAAA"))
-    retention.erase_user(user)
+    erasure.erase_user(user)
     assert not any(model.objects.exists() for model in (Identity, Authenticator, UserSession))
     assert not Session.objects.filter(pk=session)
     assert not Entry.objects.filter(content__contains="sub-1")

@@ -1,15 +1,11 @@
 """Purges what has been unused for longer than the installation keeps, or is one user's, and previews both."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum
-from functools import partial
 from uuid import UUID
 
-from allauth.mfa.models import Authenticator
-from django.contrib.admin.models import LogEntry
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
@@ -24,31 +20,24 @@ from chatapp.audit import chain
 from chatapp.audit.changes import acting_as, current_actor
 from chatapp.audit.models import Entry
 from chatapp.audit.versions import current_config
-from chatapp.calls import gate
-from chatapp.calls.loading import by_batch
-from chatapp.calls.locking import lock_batches, locked_calls
+from chatapp.calls.locking import lock_batches
 from chatapp.calls.models import (
     OPEN,
     Approval,
     Assertion,
     Batch,
     Comment,
-    Notification,
-    RunningTotal,
     StandingApproval,
     ToolCall,
 )
 from chatapp.catalog import cached
 from chatapp.catalog.models import Settings
 from chatapp.catalog.models.providers import Failure
-from chatapp.common.errors import Conflict
 from chatapp.conversations import search
-from chatapp.conversations.changes import change_each
 from chatapp.conversations.models import LIVE, Conversation, File, Message, SearchEntry, Turn, Version
 from chatapp.permissions.models import Rule
 from chatapp.review.findings import AWAITS_SETTLING
 from chatapp.review.models import Hold, has_held_act, held_users, is_held
-from chatapp.turns.actions import request_stop
 
 CONVERSATIONS_AT_ONCE = 20  # so that no transaction holds up the chat for long
 ENTRIES_AT_ONCE = 1000
@@ -283,74 +272,3 @@ def delete_batches(batches: QuerySet[Batch]) -> None:
     assertions = set(signed.values_list("assertion", flat=True))
     batches.delete()
     Assertion.objects.filter(~Exists(Approval.objects.filter(assertion=OuterRef("pk"))), pk__in=assertions).delete()
-
-
-def check_erasable(user: User) -> None:
-    """Raises Conflict unless all of the user's data may go, so that nobody is erased in part."""
-    exempt, calls = count_exempt(belonging_to(user)), lone_calls().filter(user=user)
-    if user.holds.exists():
-        raise Conflict(_("Some of this user's data is on hold. A reviewer must release it first."))
-    if Exemption.HELD in exempt or calls.filter(has_held_act()).exists():
-        raise Conflict(
-            _(
-                "Someone who is on hold has decided a call of this user, or commented on one. "
-                "A reviewer must release that hold first."
-            )
-        )
-    if Exemption.UNSETTLED in exempt or calls.filter(AWAITS_SETTLING).exists():
-        raise Conflict(
-            _("A call of this user has an unknown outcome. A reviewer must settle it first, under Needs attention.")
-        )
-
-
-def erase_user(user: User) -> None:
-    """The account stays, under a number, because other people's calls name it as their signer.
-
-    What it added to those calls stays with them, since their entries cover it: reasons, comments and assertions.
-    """
-    check_erasable(user)
-    user.is_active = False
-    user.save(update_fields=["is_active"])
-    stop, open_calls = partial(request_stop, why=gate.STOPPED), ToolCall.objects.filter(user=user, status__in=OPEN)
-    change_each(live_turns().filter(user=user).values_list("conversation", flat=True), stop)
-    for calls in by_batch(open_calls.only("batch")).values():
-        with locked_calls([call.id for call in calls]) as locked:
-            gate.stop(locked, locked.named, lambda call: gate.STOPPED)
-    if live_turns().filter(user=user).exists() or open_calls.exists():
-        raise Conflict(_("The user has been deactivated, and a turn of theirs is stopping. Try again in a moment."))
-    check_erasable(user)  # a write that was running may just have ended as unknown
-    while purge_some(replace(belonging_to(user), entries=Entry.objects.none())):
-        pass
-    anonymise(user)
-    while purge_some(belonging_to(user)):
-        pass
-    search.compact()
-
-
-@transaction.atomic
-def anonymise(user: User) -> None:
-    chain.lock()
-    check_erasable(user)  # a hold may have been placed meanwhile
-    if user.conversation_set.exists():
-        raise Conflict(_("The user has been deactivated, and a turn of theirs is stopping. Try again in a moment."))
-    for rows in (user.tokens, user.connection_set, user.standingapproval_set, user.permission_set, user.budget_set):
-        rows.all().delete()
-    user.identity_set.all().delete()
-    Notification.objects.filter(user=user).delete()
-    RunningTotal.objects.filter(owner=user.pk, series__everyone=False).delete()
-    Authenticator.objects.filter(user=user).delete()
-    sessions.end_sessions(user)
-    belonging_to(user).unsent_files.only("pk").delete()
-    Failure.objects.all().delete()  # a provider's error can quote a conversation
-    user.groups.clear()
-    user.review_groups.clear()
-    user.delegate_for.clear()
-    named = Q(object_repr__regex=rf"(^| ){re.escape(user.username)}( |$)")
-    LogEntry.objects.filter(named | Q(user=user)).delete()  # the admin's own history
-    user.username, user.name, user.email, user.instructions, user.language = f"erased-{user.pk}", "", "", "", ""
-    user.is_admin = user.is_reviewer = user.wants_emails = False
-    user.last_login = None
-    user.set_unusable_password()
-    user.save()
-    unheld_delegations().filter(Q(user=user) | Q(delegate=user)).delete()  # now, so that its entry has the new name
-    chain.record(current_actor.get()(), "user.erased", f"user:{user.pk}", chain.About(user.pk))
