@@ -1,12 +1,11 @@
+"""Permissions and rules, and the tools that they cover."""
+
 import json
-import math
 from contextlib import suppress
-from datetime import date, timedelta
-from decimal import Decimal
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from django.core.exceptions import ValidationError
-from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Coalesce
@@ -19,12 +18,15 @@ from agents import rules
 from agents.policy import Grant, Level
 from agents.text import name_key
 from agents.wording import Phrase
-from chatapp.accounts.models import Group, User
+from chatapp.accounts.models import Group
 from chatapp.audit.changes import recorded
 from chatapp.audit.changesets import Changeset, saving
 from chatapp.catalog.models import Tool, Toolset
 from chatapp.catalog.models.checks import checking
 from chatapp.catalog.models.settings import between
+from chatapp.permissions.models.budgets import Budget
+from chatapp.permissions.models.lists import NamedList
+from chatapp.permissions.models.subjects import ForSomeone
 
 LEVELS = {
     Level.ALLOW.value: _("allow: runs unasked"),
@@ -40,37 +42,6 @@ LEVEL_NAMES = {
 }
 TWICE = _("There is already a permission for this tool and subject. Change that one.")
 ONE_COVERAGE = _("Choose a tool or a toolset, not both.")
-MAX_ITEMS, MAX_ITEM_CHARACTERS = 100_000, 1000
-TWO_SUBJECTS = _("Choose a group or a user, not both.")
-NO_AMOUNT = _("Give an amount in dollars or in tokens.")
-
-
-class ForSomeone(models.Model):
-    group = models.ForeignKey(Group, models.CASCADE, verbose_name=_("group"), null=True, blank=True)
-    user = models.ForeignKey(
-        User,
-        models.CASCADE,
-        verbose_name=_("user"),
-        null=True,
-        blank=True,
-        help_text=_("With neither a group nor a user, it is for everyone."),
-    )
-
-    class Meta:
-        abstract = True
-        constraints = [
-            models.CheckConstraint(
-                condition=Q(user=None) | Q(group=None),
-                name="%(class)s_has_one_subject",
-                violation_error_message=TWO_SUBJECTS,
-            )
-        ]
-
-    @property
-    def subject(self) -> str:
-        if self.group:
-            return gettext("group %(name)s") % {"name": self.group}
-        return gettext("user %(name)s") % {"name": self.user} if self.user else gettext("everyone")
 
 
 class Levelled(models.Model):
@@ -200,43 +171,6 @@ def unexpired() -> models.QuerySet[Permission]:
     return Permission.objects.exclude(expires__lte=timezone.now().date())
 
 
-def valid_items(items: object) -> None:
-    if not isinstance(items, list) or len(items) > MAX_ITEMS:
-        raise ValidationError(_("Give a list of at most %(limit)s items."), params={"limit": MAX_ITEMS})
-    for number, item in enumerate(items, 1):
-        is_text = isinstance(item, str) and 0 < len(item) <= MAX_ITEM_CHARACTERS
-        if not (is_text or type(item) is int or (type(item) is float and math.isfinite(item))):
-            words = _("Item %(number)s must be a number, or a text of 1 to %(limit)s characters.")
-            raise ValidationError(words, params={"number": number, "limit": MAX_ITEM_CHARACTERS})
-
-
-@recorded
-class NamedList(models.Model):
-    name = models.CharField(
-        _("name"),
-        max_length=100,
-        unique=True,
-        validators=[
-            RegexValidator(
-                r"\A(?!(in|true|false|null)\Z)[A-Za-z_][A-Za-z0-9_]*\Z",
-                _("Use letters, digits and _, beginning with a letter."),
-            )
-        ],
-        help_text=_("A rule reads it as lists.NAME."),
-    )
-    items = models.JSONField(_("items"), default=list, blank=True, validators=[valid_items])
-
-    class Meta:
-        ordering = ["name"]
-        verbose_name, verbose_name_plural = _("list"), _("lists")
-
-    def __str__(self) -> str:
-        return self.name
-
-    def as_items(self) -> rules.Items:
-        return rules.Items(tuple(self.items))
-
-
 class Reach(NamedTuple):
     """The tools that a rule covers."""
 
@@ -362,51 +296,6 @@ class Rule(Levelled, Covering):
         return timedelta()
 
 
-class Period(models.TextChoices):
-    DAY = "day", _("a day")
-    MONTH = "month", _("a month")
-
-
-@recorded
-class Budget(ForSomeone):
-    period = models.CharField(
-        _("period"), max_length=5, choices=Period, default=Period.MONTH, help_text=_("By the calendar, in UTC.")
-    )
-    dollars = models.DecimalField(
-        _("dollars"),
-        max_digits=16,
-        decimal_places=6,
-        null=True,
-        blank=True,
-        validators=[MinValueValidator(0)],
-        help_text=_("Under a budget in money, a model that has no price cannot be used."),
-    )
-    tokens = models.PositiveBigIntegerField(
-        _("tokens"), null=True, blank=True, help_text=_("Input and output together.")
-    )
-    each = models.BooleanField(
-        _("for each person"), default=False, help_text=_("Otherwise the group, or everyone, shares the one amount.")
-    )
-
-    class Meta:
-        ordering = ["id"]
-        verbose_name, verbose_name_plural = _("budget"), _("budgets")
-        constraints = [
-            *ForSomeone.Meta.constraints,
-            models.CheckConstraint(
-                condition=~Q(dollars=None, tokens=None),
-                name="budget_has_an_amount",
-                violation_error_message=NO_AMOUNT,
-            ),
-        ]
-
-    def __str__(self) -> str:
-        return f"{self.subject} · {self.get_period_display()}"
-
-    def start(self, today: date) -> date:
-        return today if self.period == Period.DAY else today.replace(day=1)
-
-
 def groups_restrict() -> bool:
     """Whether being in some group can leave a user with less than they would have in none."""
     of_groups = unexpired().exclude(group=None)
@@ -419,25 +308,6 @@ def groups_restrict() -> bool:
         or Rule.objects.filter(enabled=True, when__contains="groups").exists()
         or Budget.objects.exclude(group=None).exists()
     )
-
-
-class Spending(models.Model):
-    """One day's sums of a user, or of a group's members at the time, so that a budget need not read the messages."""
-
-    user = models.ForeignKey(User, models.CASCADE, null=True, db_index=False)
-    group = models.ForeignKey(Group, models.CASCADE, null=True, db_index=False)
-    day = models.DateField(db_index=True)
-    tokens = models.PositiveBigIntegerField(default=0)
-    dollars = models.DecimalField(max_digits=24, decimal_places=9, default=Decimal(0))
-
-    class Meta:
-        constraints = [
-            models.UniqueConstraint(fields=["user", "day"], name="spending_of_user"),
-            models.UniqueConstraint(fields=["group", "day"], name="spending_of_group"),
-        ]
-
-    def __str__(self) -> str:
-        return f"{self.user or self.group} {self.day}"
 
 
 @receiver(saving, sender=Tool)

@@ -1,0 +1,31 @@
+from chatapp.permissions.models.budgets import NO_AMOUNT, Budget, Period, Spending
+from chatapp.permissions.models.lists import NamedList, valid_items
+from chatapp.permissions.models.policy import (
+    LEVEL_NAMES,
+    TWICE,
+    Permission,
+    Reach,
+    Rule,
+    groups_restrict,
+    target_of,
+    unexpired,
+)
+from chatapp.permissions.models.subjects import TWO_SUBJECTS
+
+__all__ = [
+    "LEVEL_NAMES",
+    "NO_AMOUNT",
+    "TWICE",
+    "TWO_SUBJECTS",
+    "Budget",
+    "NamedList",
+    "Period",
+    "Permission",
+    "Reach",
+    "Rule",
+    "Spending",
+    "groups_restrict",
+    "target_of",
+    "unexpired",
+    "valid_items",
+]
