@@ -9,7 +9,7 @@ from agents.wording import Phrase, WordedError
 
 MAX_FILE_BYTES = 25 * 2**20
 MAX_UNPACKED_BYTES = 200 * 2**20
-MAX_CHARACTERS = 1_000_000
+MAX_CHARACTERS = 10_000_000  # 2,000 dense pages
 MAX_CELLS = 5_000_000  # from A1 to a sheet's last row and column
 MAX_PIXELS = 64_000_000  # as decoded, which for a JPEG is at a fraction of its size
 

@@ -19,7 +19,7 @@ def read(data: bytes) -> str:
     if not (form or any(pages)):
         raise Refused(Cause.SCANNED)
     parts = [f"[Page {number}]\n{text or NO_TEXT}" for number, text in enumerate(pages, 1)]
-    return "\n\n".join([*parts, f"[Form fields]\n{form}"] if form else parts)
+    return "\n\f".join(parts) + (f"\n\n[Form fields]\n{form}".replace("\f", "\n") if form else "")
 
 
 def filled_fields(reader: pypdf.PdfReader) -> Iterator[str]:

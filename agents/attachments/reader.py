@@ -21,11 +21,6 @@ PDF = re.compile(rb"%PDF-\d|.{1,1024}%PDF-\d\.\d\s.*%%EOF[\s\0]*\Z", re.S)  # re
 ZIP = b"PK\x03\x04"
 OLE = b"\xd0\xcf\x11\xe0"
 ODS = b"application/vnd.oasis.opendocument.spreadsheet"
-UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-# What Windows saves in. Each further one would make short files likelier to be misread.
-ENCODINGS = (*UNICODE, *(f"cp{page}" for page in range(1250, 1258)), "cp874", "gb18030", "cp932", "cp949", "big5")
-PRIORS: dict[str | None, float] = {"Windows-1252": 1.5}  # or a near tie makes "Conceição" into "Conceiçăo"
-TERMINAL_CODES = b"\x07\x08\x1a\x1b"  # in logs, which would pass for binary
 
 
 def content_of(data: bytes) -> Content:
@@ -54,16 +49,11 @@ def text_of(data: bytes) -> str:
 
 
 def from_plain(data: bytes) -> str:
-    import chardet
+    from agents.decoding import decode, is_binary
 
-    sample = data.translate(bytes.maketrans(TERMINAL_CODES, b" " * len(TERMINAL_CODES)))
-    guesses = chardet.detect_all(
-        sample, ignore_threshold=True, max_bytes=4 * MAX_CHARACTERS, include_encodings=ENCODINGS
-    )
-    encoding = max(guesses, key=lambda guess: guess["confidence"] * PRIORS.get(guess["encoding"], 1))["encoding"]
-    if not encoding:
+    if is_binary(text := decode(data)):
         raise Refused(Cause.UNKNOWN)
-    return data.decode(encoding, "replace")
+    return text.replace("\f", "\n")
 
 
 def from_zip(data: bytes) -> str:

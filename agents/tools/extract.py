@@ -10,6 +10,7 @@ from email.message import Message
 from typing import TypedDict
 
 from agents.confinement import confine
+from agents.decoding import decode
 
 HTML = ("text/html", "application/xhtml+xml")
 PDF = "application/pdf"
@@ -24,7 +25,7 @@ class Document(TypedDict):
     whole: bool
 
 
-def from_html(page: str | bytes, url: str) -> Document:
+def from_html(page: str, url: str) -> Document:
     import trafilatura
 
     tree = trafilatura.load_html(page)
@@ -52,8 +53,8 @@ def extract(body: bytes, content_type: str, url: str) -> Document:
     if kind == PDF:
         return from_pdf(body)
     if kind in HTML:
-        return from_html(body.decode(charset, "replace") if charset else body, url)
-    return Document(title="", text=body.decode(charset or "utf-8-sig", "replace"), whole=True)
+        return from_html(decode(body, charset), url)
+    return Document(title="", text=decode(body, charset), whole=True)
 
 
 def main() -> None:

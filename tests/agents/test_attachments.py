@@ -27,7 +27,8 @@ from tests.support.documents import docx, encrypted_pdf, paragraph, pdf, png, wr
         ("春天", "gbk"),
         ("BMW,1\r%PDF-1.4", "ascii"),
         ("\x1b[31mfalhou às 3\x1b[0m", "utf-8"),
-        pytest.param("a,b\n" * 60_000 + "Conceição", "cp1252", id="late accent"),
+        ("\x1b[31mfailed\x1b[0m\x07", "ascii"),
+        pytest.param("a,b\n" * 60_000 + "João;São Paulo", "cp1252", id="late accent"),
     ],
 )
 def test_text_is_read_in_its_encoding(text, encoding):
@@ -42,7 +43,7 @@ def test_a_pdf_gives_its_pages_and_its_form_and_admits_a_scanned_page():
     )
     writer.root_object[NameObject("/AcroForm")] = DictionaryObject({NameObject("/Fields"): fields})
     assert read("form", written(writer.write)).text == (
-        "[Page 1]\nOlá\n\n[Page 2]\n(This page has no text. It may be a scan.)\n\n[Form fields]\nNome: João"
+        "[Page 1]\nOlá\n\f[Page 2]\n(This page has no text. It may be a scan.)\n\n[Form fields]\nNome: João"
     )
 
 
@@ -123,7 +124,7 @@ def test_a_picture_that_does_not_compress_still_fits():
     ("make", "cause"),
     [
         (lambda: b"a" * (MAX_FILE_BYTES + 1), "larger than 25 MiB"),
-        (lambda: b"a" * 1_000_001, "more than 1000000 characters"),
+        (lambda: b"a" * 10_000_001, "more than 10000000 characters"),
         (lambda: b"", "no text"),
         (lambda: random.Random(0).randbytes(2000), "not a kind of file"),
         (encrypted_pdf, "encrypted"),
