@@ -28,7 +28,7 @@ from tests.support.documents import docx, encrypted_pdf, paragraph, pdf, png, wr
         ("BMW,1\r%PDF-1.4", "ascii"),
         ("\x1b[31mfalhou às 3\x1b[0m", "utf-8"),
         ("\x1b[31mfailed\x1b[0m\x07", "ascii"),
-        pytest.param("a,b\n" * 60_000 + "João;São Paulo", "cp1252", id="late accent"),
+        pytest.param("a,b\n" * 60_000 + "Müller;Köln", "cp1252", id="late accent"),
     ],
 )
 def test_text_is_read_in_its_encoding(text, encoding):
