@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 from functools import cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
+from io import BytesIO
 from typing import Any
 
 import httpx
@@ -52,17 +53,18 @@ async def read_start(response: httpx.Response, limit: int) -> bytes:
     """The body's first `limit` bytes. httpx would inflate each compressed piece whole, whatever its size."""
     compressed = response.headers.get("Content-Encoding", "").lower() in ("gzip", "x-gzip", "deflate")
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # takes a gzip or a zlib header
-    body = bytearray()
+    body = BytesIO()  # whose `getvalue` makes no copy
     pieces: AsyncIterator[bytes]
     async with aclosing(response.aiter_raw()) as pieces:  # type: ignore[type-var]  # it is a generator
         async for piece in pieces:
+            room = limit - body.tell()
             try:
-                body += inflater.decompress(piece, limit - len(body)) if compressed else piece
+                body.write(inflater.decompress(piece, room) if compressed else piece[:room])
             except zlib.error as error:
                 raise httpx.DecodingError(str(error)) from error
-            if len(body) >= limit or inflater.eof:
+            if body.tell() >= limit or inflater.eof:
                 break
-    return bytes(body[:limit])
+    return body.getvalue()
 
 
 async def read_whole(response: httpx.Response, limit: int) -> bytes:

@@ -1,12 +1,14 @@
 """What all outside text passes on its way in: cleaning, and the masking of secrets."""
 
+import codecs
 import json
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from urllib.parse import quote
 
 MASK = "[secret]"
+PIECE_BYTES = 2**18
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -19,13 +21,38 @@ def clean(text: str) -> str:
 
 def mask(text: str, secrets: Iterable[str]) -> str:
     """Hides each secret, also in the forms in which JSON or a URL would echo it."""
+    for form in forms_of(secrets):
+        text = text.replace(form, MASK)
+    return text
+
+
+def mask_bytes(utf8: bytes, secrets: Iterable[str]) -> bytes:
+    for form in forms_of(secrets):
+        utf8 = utf8.replace(form.encode(), MASK.encode())
+    return utf8
+
+
+def forms_of(secrets: Iterable[str]) -> list[str]:
+    """The longest first, since one may hold another."""
     forms = set()
     for secret in filter(None, secrets):
         escaped = json.dumps(secret)[1:-1]
         forms |= {secret, escaped, escaped.replace("/", "\\/"), quote(secret, safe="")}
-    for form in sorted(forms, key=lambda form: (-len(form), form)):
-        text = text.replace(form, MASK)
-    return text
+    return sorted(forms, key=lambda form: (-len(form), form))
+
+
+def decoded_pieces(data: bytes, encoding: str, errors: str = "strict") -> Iterator[str]:
+    """For long text. As one string, a single emoji would make it take four bytes for each character."""
+    pieces = (data[start : start + PIECE_BYTES] for start in range(0, len(data), PIECE_BYTES))
+    return codecs.iterdecode(pieces, encoding, errors)
+
+
+def is_utf8(data: bytes) -> bool:
+    """Whether it is plain text in UTF-8."""
+    try:
+        return not any("\0" in piece for piece in decoded_pieces(data, "utf-8"))
+    except UnicodeError:
+        return False
 
 
 def name_key(name: str) -> str:

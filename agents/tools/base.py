@@ -1,7 +1,7 @@
 """What every kind of tool has in common."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Protocol
@@ -9,6 +9,9 @@ from typing import Any, Protocol
 from agents.wording import Phrase, WordedError
 
 Arguments = dict[str, Any]
+
+MAX_KEPT_BYTES = 25 * 2**20  # of one result, or one file
+MAX_FILES = 20  # that one call returns or saves
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,17 @@ class Progress:
 class Context:
     user: User
     call_id: str
-    read_limit: int  # bytes of a reply that are worth reading
+    read_limit: int  # bytes of a reply that must be read for the model's part of it
     report: Callable[[Progress], None] = field(repr=False)
     margin: int = 0  # of those bytes, how many lie past what the model is given
     deadline: float = math.inf  # by the event loop's clock
+    is_kept: bool = False  # whether the rest of a long reply is wanted too
+    secrets: Sequence[str] = field(default=(), repr=False)  # to be masked in a file that the tool writes itself
+
+    @property
+    def whole_limit(self) -> int:
+        """The bytes of a reply that are worth reading at all."""
+        return MAX_KEPT_BYTES + max(1, self.margin) if self.is_kept else self.read_limit
 
     def progress(self, text: str, fraction: float | None = None) -> None:
         """Tells the user how far the tool has come, as words and a share from 0 to 1. Safe from any thread."""
@@ -62,12 +72,48 @@ class Image:
 
 
 @dataclass(frozen=True)
+class File:
+    """A file that a tool returns. The user can download it, and the model is given its text."""
+
+    name: str
+    data: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A call that code asks for."""
+
+    tool: str
+    arguments: str  # JSON
+    traces: Sequence[tuple[str, str, str]] = ()  # each is an agents.provenance.Trace
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file or a result that code has read."""
+
+    name: str
+    file_id: str | None
+
+
+@dataclass(frozen=True)
 class Result:
     text: str
     sources: Sequence[Source] = ()  # for the user to follow up
     partial: bool = False  # it was read only as far as the context's limit
     spent: Spent | None = None
     images: Sequence[Image] = ()  # for the user to see
+    utf8: bytes = field(default=b"", repr=False)  # clean text that is long, in place of `text`
+    file: File | None = None  # in place of `text`
+    files: Sequence[File] = ()  # beside it
+    headers: Mapping[str, str] = field(default_factory=dict)  # of the reply, those that the model needs
+    secrets: Sequence[str] = field(default=(), repr=False)  # more of them, which only the run has come to know
+
+    # What code has made and used:
+    saved: Sequence[File] = ()
+    charts: Sequence[File] = ()
+    proposals: Sequence[Proposal] = ()
+    inputs: Sequence[Input] = ()
 
 
 class ToolError(Exception):

@@ -18,13 +18,16 @@ from agents.tools.base import (
     CutOff,
     Failed,
     Image,
+    Input,
     Progress,
+    Proposal,
     Result,
     Source,
     Spent,
     Tool,
     User,
 )
+from agents.tools.results import Keep, KeptFile, Limits, masked, prepare
 from agents.wording import Phrase
 
 logger = logging.getLogger(__name__)
@@ -46,6 +49,8 @@ class Job:
     timeout_seconds: float
     max_result_bytes: int
     secrets: list[str] = field(repr=False)
+    name: str = "result"  # the tool's
+    keep: Keep | None = None  # with none, only the model's part of a result is wanted
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,10 @@ class Outcome:
     spent: Spent | None = None
     images: Sequence[Image] = ()
     partial: bool = False  # it failed, but may have changed something first
+    remarks: str = ""  # for the model, after the result
+    files: Sequence[KeptFile] = ()  # which are stored already
+    proposals: Sequence[Proposal] = ()
+    inputs: Sequence[Input] = ()
 
 
 def error_result(status: str, message: Phrase, **more: str) -> str:
@@ -81,14 +90,21 @@ async def execute(job: Job, show: Callable[[Progress], None], stop: asyncio.Even
         fraction = min(1.0, max(0.0, float(share))) if share is not None and math.isfinite(share) else None
         loop.call_soon_threadsafe(show, Progress(text, fraction))
 
-    # Read past the cap, so that a secret which lies across it is still whole when it is masked.
-    margin = 1 + 6 * max(map(len, job.secrets), default=0)
+    limits = Limits(job.max_result_bytes, 1 + 6 * max(map(len, job.secrets), default=0), job.secrets, job.keep)
     context = Context(
-        job.user, job.call_id, job.max_result_bytes + margin, report, margin, loop.time() + job.timeout_seconds
+        job.user,
+        job.call_id,
+        read_limit=limits.model_bytes + limits.margin,
+        report=report,
+        margin=limits.margin,
+        deadline=loop.time() + job.timeout_seconds,
+        is_kept=bool(job.keep),
+        secrets=job.secrets,
     )
     try:
         async with asyncio.timeout(job.timeout_seconds):
-            return await unless_set(stop if job.read_only else asyncio.Event(), attempt(job, context))
+            returned = await unless_set(stop if job.read_only else asyncio.Event(), attempt(job, context, limits))
+        return returned if isinstance(returned, Outcome) else await success(returned, job, limits)
     except TimeoutError:
         cause = Phrase("The tool passed its time limit of %(seconds)s s.", seconds=f"{job.timeout_seconds:g}")
     except Stopped:
@@ -96,11 +112,13 @@ async def execute(job: Job, show: Callable[[Progress], None], stop: asyncio.Even
     return cut_off(cause, read_only=job.read_only)
 
 
-async def attempt(job: Job, context: Context) -> Outcome:
+async def attempt(job: Job, context: Context, limits: Limits) -> Result | Outcome:
+    """What the tool returned, or the outcome if it did not."""
     try:
-        return success(await job.tool.run(job.arguments, context), job, context.read_limit)
+        return await job.tool.run(job.arguments, context)
     except Failed as error:
-        detail = shorten(within_cap(Result(error.detail), job, context.read_limit)[0], MAX_DETAIL_CHARACTERS)
+        said, _is_whole = masked(Result(error.detail), limits._replace(keep=None))
+        detail = shorten(said.decode(errors="ignore"), MAX_DETAIL_CHARACTERS)
         partial = isinstance(error, BrokeOff) and not job.read_only
         result = error_result("failed", error.phrase, detail=detail, advice=PARTIAL_ADVICE if partial else "")
         return Outcome("failed", result, error.phrase, partial=partial)
@@ -113,30 +131,28 @@ async def attempt(job: Job, context: Context) -> Outcome:
         return cut_off(Phrase("The tool crashed. The server's log has the details."), read_only=job.read_only)
 
 
-def success(returned: Result, job: Job, read_limit: int) -> Outcome:
-    sources = tuple(safe_source(source, job.secrets) for source in returned.sources[:MAX_SOURCES])
-    result, was_cut = within_cap(returned, job, read_limit)
-    notice = None
-    if was_cut:
-        notice = Phrase("The result was longer than %(limit)s bytes, and was cut off.", limit=job.max_result_bytes)
-        result = f"{result}\n[{notice}]"
-    elif not result.strip():
-        result = "(The tool returned nothing.)"
-    return Outcome("succeeded", result, notice, sources, returned.spent, returned.images)
+async def success(returned: Result, job: Job, limits: Limits) -> Outcome:
+    """It is outside the tool's time limit, and the call has succeeded even if its result is lost here."""
+    try:
+        prepared = await prepare(returned, job.name, job.call_id, limits)
+    except Exception:
+        logger.exception("The result of tool call %s could not be prepared", job.call_id)
+        lost = Phrase("The call succeeded, but its result was lost. The server's log has the details.")
+        return Outcome("succeeded", f"[{lost}]", lost, spent=returned.spent)
+    return Outcome(
+        "succeeded",
+        prepared.text,
+        prepared.notice,
+        tuple(safe_source(source, job.secrets) for source in returned.sources[:MAX_SOURCES]),
+        returned.spent,
+        returned.images,
+        remarks="\n".join(prepared.remarks),
+        files=prepared.files,
+        proposals=returned.proposals,
+        inputs=returned.inputs,
+    )
 
 
 def safe_source(source: Source, secrets: list[str]) -> Source:
     title, url = (clean(mask(text, secrets)) for text in (source.title, source.url))
     return Source(shorten(title, 200), url if re.fullmatch(r"https?://\S{1,2000}", url) else "")
-
-
-def within_cap(result: Result, job: Job, read_limit: int) -> tuple[str, bool]:
-    """The text cleaned, masked and cut to the cap, and whether anything was cut."""
-    raw = clean(result.text[:read_limit])
-    masked = mask(raw, job.secrets).encode()
-    size = max(len(raw.encode()), read_limit if result.partial else 0)  # UTF-16, say, shrinks when it is decoded
-    if size <= job.max_result_bytes:
-        return masked.decode(), False
-    # Masks shorten the text. As much goes from its end as lay past the cap, where half a secret may be.
-    end = max(0, min(job.max_result_bytes, len(masked) - (size - job.max_result_bytes)))
-    return masked[:end].decode(errors="ignore"), True

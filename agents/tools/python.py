@@ -21,7 +21,7 @@ import pydantic_core
 from pydantic.json_schema import GenerateJsonSchema
 
 from agents.tools.arguments import canonical
-from agents.tools.base import Arguments, Context, Failed, Result, ToolError
+from agents.tools.base import Arguments, Context, Failed, File, Result, ToolError
 from agents.wording import Phrase
 
 logger = logging.getLogger(__name__)
@@ -158,4 +158,8 @@ class PythonTool:
             raise Failed(Phrase("The tool reported an error."), str(error)) from None
         if isinstance(result, str):
             return Result(result)
+        if isinstance(result, File):
+            return Result("", file=result)
+        if isinstance(result, list | tuple) and result and all(isinstance(each, File) for each in result):
+            return Result("", files=result)
         return Result(json.dumps(result, ensure_ascii=False, default=pydantic_core.to_jsonable_python))

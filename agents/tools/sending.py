@@ -8,13 +8,13 @@ import httpx
 from agents import http
 from agents.tools.arguments import InvalidArguments
 from agents.tools.base import Context, CutOff, Failed, Result
+from agents.tools.replies import read_result
 from agents.wording import Phrase
 
 PLACE = re.compile(r"\{([^{}]*)\}")
 MAX_URL_CHARACTERS = 8000  # RFC 9110, section 4.1: what every server should take
 SHORTEST_SECRET = 4  # masking anything shorter would garble results
 NO_SECRET = re.compile("accept|content-|user-agent")
-NOT_TEXT = re.compile(r"(image/(?!svg)|audio/|video/|font/|application/(pdf|zip|gzip)\b)")
 
 
 def header_secrets(headers: dict[str, str]) -> list[str]:
@@ -50,24 +50,8 @@ async def send(method: str, url: str, headers: httpx.Headers, body: str | None, 
     client = http.client(keep_alive=False)
     try:
         async with client.stream(method, url, headers=headers, content=body) as response:
-            return await read_result(response, context.read_limit)
+            return await read_result(response, context)
     except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError):
         raise Failed(Phrase("The system behind the tool could not be reached. Nothing was sent.")) from None
     except httpx.RequestError:
         raise CutOff(Phrase("The connection broke before the reply was complete.")) from None
-
-
-async def read_result(response: httpx.Response, limit: int) -> Result:
-    status = response.status_code
-    if status >= 500:  # the body is not passed on: it is where stack traces turn up
-        raise CutOff(Phrase("The system behind the tool had a fault (HTTP %(status)s).", status=status))
-    if 300 <= status < 400:
-        raise CutOff(Phrase("The reply was a redirect (HTTP %(status)s), which is never followed.", status=status))
-    if kind := NOT_TEXT.match(response.headers.get("Content-Type", "").lower()):
-        body, text = b"", json.dumps({"status": status, "note": f"The reply is not text ({kind[0].strip('/')})."})
-    else:
-        body = await http.read_start(response, limit)
-        text = body.decode(response.encoding or "utf-8", "replace")
-    if status >= 400:
-        raise Failed(Phrase("The system behind the tool refused the request (HTTP %(status)s).", status=status), text)
-    return Result(text.removeprefix("\ufeff") or json.dumps({"status": status}), partial=len(body) >= limit)

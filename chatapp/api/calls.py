@@ -27,6 +27,7 @@ from chatapp.common.errors import Invalid, NotFound
 from chatapp.common.visible import visible
 from chatapp.conversations.access import access_call
 from chatapp.conversations.models import Conversation, File
+from chatapp.conversations.outputs import result_file
 
 MAX_CALLS = 1000  # in one request's body
 MAX_CALLS_IN_ADDRESS = 200
@@ -76,6 +77,7 @@ def shape_for(user: User, call: ToolCall) -> shapes.ToolCall:
 def for_signer(call: shapes.ToolCall) -> shapes.ToolCall:
     """A signer is not given the result, nor the undo, whose arguments come from that."""
     hidden: shapes.ToolCall = call | {"result": None, "detail": None, "progress": None, "sources": [], "images": []}
+    hidden |= {"remarks": None, "whole": None, "files": [], "charts": []}
     return hidden | {"conversation": None, "undo": None, "may_undo": False}
 
 
@@ -108,6 +110,15 @@ def read_calls(request: ApiRequest, id: Annotated[list[UUID], Query(max_length=M
     return {"items": [shape_for(user, call) for call in readable]}
 
 
+@router.get("/tool-calls/{uuid:id}/result")
+def download_result(request: ApiRequest, id: UUID) -> HttpResponseBase:
+    """The whole result, as a download. Signers are not given it."""
+    call = readable_call(request, id)
+    if shape_for(request.auth.user, call)["result"] is None:
+        raise NotFound
+    return served(result_file(call), picture=False)
+
+
 @router.get("/tool-calls/{uuid:id}/context", response=Context)
 def read_context(request: ApiRequest, id: UUID) -> Context:
     """The user's message that led to the call, the one before it, and files. Signers see no more of a conversation."""
@@ -133,6 +144,7 @@ def files_of(call: ToolCall, reader: User) -> QuerySet[File]:
     if not call.conversation_id:
         return File.objects.none()
     files = File.objects.filter(conversation=call.conversation_id, conversation__deleted_at=None)
+    files = files.exclude(kind=File.Kind.CHART)
     if call.user_id == reader.pk:
         return files
     latest = [each for each in call.decisions if each.stage == "user" and each.approved][-1]

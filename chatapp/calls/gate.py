@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from enum import Enum, auto
+from functools import partial
 from uuid import UUID
 
 from django.utils import timezone
@@ -13,7 +14,7 @@ from agents.tools.execution import Job, Outcome, error_result
 from agents.wording import Phrase, joined
 from chatapp.audit.chain import SYSTEM
 from chatapp.audit.versions import Config
-from chatapp.calls import previews, running
+from chatapp.calls import files, previews, running
 from chatapp.calls.cards import card_state
 from chatapp.calls.intake import Wanted, add_batch, no_such_tool
 from chatapp.calls.judging.assessment import Assessment, assess
@@ -155,6 +156,8 @@ def job_for(config: Config, call: ToolCall, secrets: list[str]) -> Job:
         timeout_seconds=min(seconds, previews.MAX_SECONDS) if call.preview_of_id else seconds,
         max_result_bytes=policy.tool.max_result_bytes,
         secrets=[*policy.runnable.secrets(), *secrets],
+        name=call.name,
+        keep=None if call.preview_of_id else partial(files.keep, call),
     )
 
 

@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from agents.tools.base import Progress
 from agents.tools.execution import Job, Outcome, execute
+from chatapp.calls import files
 from chatapp.calls.display import progress
 from chatapp.calls.models import Batch, CallStatus, ToolCall
 from chatapp.calls.transitions import LockedCalls
@@ -111,6 +112,8 @@ async def store(outcomes: Mapping[UUID, Outcome], finish: Finish) -> None:
 
 def end(locked: LockedCalls, call: ToolCall, outcome: Outcome) -> None:
     call.result, call.notice, call.partial = outcome.result, outcome.notice, outcome.partial
+    call.remarks, call.files = outcome.remarks, list(map(files.listed, outcome.files)) or None
+    call.inputs = [vars(each) for each in outcome.inputs] or None
     call.sources = [vars(source) for source in outcome.sources]
     call.images = [
         call.image_set.create(media_type=image.media_type, data=b64decode(image.data)).pk for image in outcome.images

@@ -5,4 +5,7 @@ class ConversationsConfig(AppConfig):
     name = "chatapp.conversations"
 
     def ready(self) -> None:
-        import chatapp.conversations.search  # noqa: F401  (connects its receiver)
+        from chatapp.calls import files
+        from chatapp.conversations import outputs, search  # noqa: F401  (connects the search's receiver)
+
+        files.storage.store = outputs.store

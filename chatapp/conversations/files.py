@@ -28,7 +28,7 @@ PART_BYTES = 2**20  # SQLite's write lock is held for about 15 ms to store one
 
 def upload(user: User, name: str, data: bytes) -> File:
     name = shorten(visible(" ".join(clean(name).split())), 255)
-    today = File.objects.filter(user=user, created_at__gt=timezone.now() - timedelta(days=1))
+    today = File.objects.filter(user=user, call=None, created_at__gt=timezone.now() - timedelta(days=1))
     used = today.aggregate(files=Count("pk"), size=Sum("size", default=0))
     if used["files"] >= MAX_FILES_A_DAY or used["size"] + len(data) > MAX_BYTES_A_DAY:
         words = _("“%(name)s” was not taken: the limit for a day is %(files)s files or %(size)s MiB.")
@@ -70,7 +70,9 @@ def parts_of(file: File) -> Iterator[bytes]:
 def attach(conversation: Conversation, ids: list[UUID]) -> list[File]:
     if not ids:
         return []
-    free = File.objects.filter(Q(conversation=None) | Q(conversation=conversation), user=conversation.user, pk__in=ids)
+    free = File.objects.filter(
+        Q(conversation=None) | Q(conversation=conversation), user=conversation.user, call=None, pk__in=ids
+    )
     if free.update(conversation=conversation) != len(set(ids)):
         raise Invalid(_("An attachment has expired, or belongs elsewhere. Remove it, and attach the file again."))
     return list(free.only("name"))
@@ -84,7 +86,7 @@ def access_file(user: User, file_id: UUID) -> File:
 
 def drop_unsent() -> None:
     """A file in each transaction, since SQLite overwrites what it deletes."""
-    expired = File.objects.filter(conversation=None, created_at__lt=timezone.now() - UNSENT)
+    expired = File.objects.filter(conversation=None, call=None, created_at__lt=timezone.now() - UNSENT)
     for file_id in list(expired.values_list("pk", flat=True)):
         with writing():
             expired.filter(pk=file_id).only("pk").delete()

@@ -44,7 +44,7 @@ def outcome_of(call: ToolCall) -> str:
     return (
         f"[The earlier call of {call.name} with {call.original_arguments or call.arguments}, which waited for a "
         f"countersignature, has ended as {call.status} ({call.finished_at:%Y-%m-%d %H:%M:%S.%f} UTC). "
-        f"Its result, which is not from the user: {json.dumps(call.outcome, ensure_ascii=False)}]"
+        f"Its result, which is not from the user: {json.dumps(call.outcome_with_remarks, ensure_ascii=False)}]"
     )
 
 

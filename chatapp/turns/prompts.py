@@ -166,6 +166,7 @@ def sent_calls(batch_ids: list[UUID]) -> QuerySet[ToolCall]:
         "original_arguments",
         "status",
         "result",
+        "remarks",
         "outlived",
     )
     return ToolCall.objects.filter(batch__in=batch_ids).only(*sent)

@@ -305,7 +305,8 @@ def test_resources_and_images_are_kept_within_limits():
     assert result.sources == [Source("Guide", "https://example.com/guide")]
     assert result.images == [Image("image/png", PIXEL)] * 4
     assert result.text.startswith("A note\n")
-    assert result.text.count("left out. A result may have 4") == 4
+    assert [file.name for file in result.files] == ["image-1.svg", "image-2.png", "image-3.png"]
+    assert result.text.count("not valid base64") == 1
 
 
 def test_a_key_in_the_query_is_not_shown_on_a_card():

@@ -52,7 +52,7 @@ ROUTES = [
         POST:/api/tool-calls/{call}/decision POST:/api/tool-calls/{call}/withdraw /api/tool-calls/{call}/form
         POST:/api/tool-calls/{call}/form /api/tool-calls/{call} POST:/api/decisions POST:/api/withdrawals
         POST:/api/tool-calls/{call}/comments POST:/api/tool-calls/{call}/undo /api/tool-calls/{call}/context
-        /api/tool-calls/{call}/files/{file}""",
+        /api/tool-calls/{call}/files/{file} /api/tool-calls/{call}/result""",
     ),
     ({"clerk", "reviewer"}, "/images/{image}"),
     (

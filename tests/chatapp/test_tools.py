@@ -59,8 +59,9 @@ def test_a_long_result_is_cut_and_the_user_is_told(run, site, service, compresse
         Response([gzip.compress(body)], headers={"Content-Encoding": "gzip"}) if compressed else Response([body])
     )
     call = run("act")
-    assert call["notice"] == "The result was longer than 1001 bytes, and was cut off."
+    assert call["notice"] == "The result was longer than 1001 bytes, and was cut off for the model."
     assert (call["status"], call["result"]) == ("succeeded", f"{'é' * 500}\n[{call['notice']}]")
+    assert call["whole"]["size"] == len(body)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +71,7 @@ def test_a_long_result_is_cut_and_the_user_is_told(run, site, service, compresse
         (Response(["blå".encode("latin-1")], headers={"Content-Type": "text/plain; charset=ISO-8859-1"}), "blå"),
         (Response([b"\xef\xbb\xbf{}"]), "{}"),
         (Response([], 201), '{"status": 201}'),
-        (Response([b"\x89PNG"], headers={"Content-Type": "image/png"}), "The reply is not text (image)."),
+        (Response([b"\x89PNG"], headers={"Content-Type": "image/png"}), "The tool returned a file, which has no text."),
     ],
 )
 def test_a_result_reaches_the_model_as_text(run, site, service, model, response, result):

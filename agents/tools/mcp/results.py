@@ -1,27 +1,35 @@
-"""An MCP result, as text for the model and as sources and images for the user."""
+"""An MCP result, as text for the model and as sources, images and files for the user."""
 
 import base64
 import json
 from collections.abc import Collection
+from urllib.parse import unquote
 
-from mcp_types import CallToolResult, EmbeddedResource, ImageContent, ResourceLink, TextContent, TextResourceContents
+from mcp_types import (
+    AudioContent,
+    BlobResourceContents,
+    CallToolResult,
+    EmbeddedResource,
+    ImageContent,
+    ResourceLink,
+    TextContent,
+    TextResourceContents,
+)
 
 from agents.text import mask
-from agents.tools.base import Image, Result, Source
+from agents.tools.base import File, Image, Result, Source
+from agents.tools.replies import with_extension
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 MAX_IMAGES = 4
 MAX_IMAGE_BYTES = 2 * 2**20
-IMAGE_LEFT_OUT = (
-    f"[An image was left out. A result may have {MAX_IMAGES}, "
-    f"each a PNG, JPEG, GIF or WebP of at most {MAX_IMAGE_BYTES // 2**20} MiB.]"
-)
 
 
 def read_result(reply: CallToolResult, tokens: Collection[str]) -> Result:
     texts: list[str] = []
     sources: list[Source] = []
     images: list[Image] = []
+    files: list[File] = []
     for block in reply.content:
         match block:
             case TextContent(text=text) | EmbeddedResource(resource=TextResourceContents(text=text)):
@@ -32,13 +40,22 @@ def read_result(reply: CallToolResult, tokens: Collection[str]) -> Result:
             case ImageContent() if len(images) < MAX_IMAGES and can_show(block):
                 images.append(Image(block.mime_type, block.data))
                 texts.append("[An image, which is shown to the user.]")
-            case ImageContent():
-                texts.append(IMAGE_LEFT_OUT)
+            case EmbeddedResource(resource=BlobResourceContents() as resource):
+                add_file(files, texts, unquote(resource.uri.partition("?")[0]), resource.mime_type, resource.blob)
+            case ImageContent() | AudioContent():
+                add_file(files, texts, f"{block.type}-{len(files) + 1}", block.mime_type, block.data)
             case _:
                 texts.append(f"[Content of the type {block.type} was left out.]")
     if reply.structured_content is not None and not mirrors(texts, reply.structured_content):
         texts.append(json.dumps(reply.structured_content, ensure_ascii=False))
-    return Result(mask("\n".join(texts), tokens), sources, images=images)
+    return Result(mask("\n".join(texts), tokens), sources, images=images, files=files, secrets=list(tokens))
+
+
+def add_file(files: list[File], texts: list[str], name: str, media_type: str | None, encoded: str) -> None:
+    try:
+        files.append(File(with_extension(name, media_type or ""), base64.b64decode(encoded, validate=True)))
+    except ValueError:
+        texts.append("[A file was left out, because it is not valid base64.]")
 
 
 def can_show(image: ImageContent) -> bool:

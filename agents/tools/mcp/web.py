@@ -11,7 +11,7 @@ from agents.tools.mcp.server import Server
 from agents.wording import Phrase
 
 IDEMPOTENCY_KEY = "Idempotency-Key"
-MAX_REPLY_BYTES = 16 * 2**20  # room for the most images that a result may have, in base64
+MAX_REPLY_BYTES = 40 * 2**20  # room for the largest file that is kept, in base64
 REPLY_TYPES = ("application/json", "text/event-stream")
 HAS_GRANT = "countersign.has_grant"  # marks a request whose refusal is left for oauth.Bearer to read
 

@@ -77,6 +77,14 @@ class Source(TypedDict):
     url: str
 
 
+class KeptFile(TypedDict):
+    """It is downloaded from /api/files/ID."""
+
+    id: str
+    name: str
+    size: int
+
+
 class ToolCall(TypedDict):
     id: str
     batch: str
@@ -117,6 +125,11 @@ class ToolCall(TypedDict):
     detail: str | None
     sources: list[Source]
     images: list[str]  # paths
+    remarks: str | None  # what the model was told after the result, of headers and files
+    whole: KeptFile | None  # the result, if it was too long for the model
+    files: list[KeptFile]  # that it returned or saved
+    charts: list[KeptFile]
+    parent: str | None  # the call whose code proposed it
     connect: str | None  # the path of the page at which its user must first sign in
     outlived: bool  # its turn ended while it waited, so the model learns its outcome at a later one
     may_undo: bool

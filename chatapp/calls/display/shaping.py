@@ -64,6 +64,11 @@ def call_shape(call: ToolCall) -> shapes.ToolCall:
         "detail": json.loads(call.result).get("detail") if call.status == CallStatus.FAILED else None,
         "sources": call.sources,
         "images": [reverse("image", args=[pk]) for pk in call.images],
+        "remarks": call.remarks or None,
+        "whole": next(iter(file_shapes(call, "result")), None),
+        "files": file_shapes(call, "output"),
+        "charts": file_shapes(call, "chart"),
+        "parent": str(call.parent_id) if call.parent_id else None,
         "connect": reverse("connect", args=[call.unconnected_id]) if call.unconnected_id else None,
         "outlived": call.outlived,
         "may_undo": may_undo(call),
@@ -71,6 +76,10 @@ def call_shape(call: ToolCall) -> shapes.ToolCall:
         "undoes": str(call.undoes_id) if call.undoes_id else None,
         "undone": call.undone,
     }
+
+
+def file_shapes(call: ToolCall, kind: str) -> list[shapes.KeptFile]:
+    return [{"id": each["id"], "name": each["name"], "size": each["size"]} for each in call.files_of_kind(kind)]
 
 
 def may_undo(call: ToolCall) -> bool:

@@ -64,8 +64,9 @@ CALL_FACTS = (
     *("notice", "settlement", "settled_by_id", "settled_at", "settlement_note", "sources", "images"),
 )
 APPROVAL_FACTS = ("user_id", "stage", "signed_for", "credential", "approved", "reason", "created_at", "waited_ms")
-# These count only where a row has any of them, so that the fingerprints in the record stay true.
+# Each of these groups counts only where a row has any of it, so that the fingerprints in the record stay true.
 RARER_CALL_FACTS = ("summary", "traces", "repeated_at", "shown_preview", "preview_of_id", "undoes_id", "undone")
+DATA_FACTS = ("remarks", "files", "inputs", "parent_id")
 RARER_APPROVAL_FACTS = ("preview_digest", "on_behalf_of_id", "assertion_id", "files")
 STILL_WAITING = (
     "This call has not run yet. The user has approved it, and it waits for a countersignature. "
@@ -80,6 +81,17 @@ class Need(TypedDict):
     signatures: int
     passkey: bool
     signed: list[list[int]]  # for each signature that counts: its signer, and the member whose it is
+
+
+class CallFile(TypedDict):
+    """A file that a call has left."""
+
+    id: str
+    name: str
+    size: int
+    kind: str  # an agents.tools.results.Kind
+    sha256: str
+    is_result: bool  # it is the whole of what the tool returned
 
 
 class Batch(Tracked):
@@ -160,11 +172,12 @@ class ToolCall(Tracked):
 
     preview = PreviewField(null=True)
     preview_key = models.CharField(max_length=64, blank=True)  # the same for all calls whose previews ask the same
-    # These four lead to calls that share its lock, and are purged with it.
+    # These five lead to calls that share its lock, and are purged with it.
     preview_call = related_call()  # that is taking its preview now
     preview_of = related_call()
     undo = related_call()  # the latest
     undoes = related_call()
+    parent = related_call()  # whose code proposed it
     undone = models.BooleanField(default=False)
     outlived = models.BooleanField(default=False)  # its turn ended while it waited, and the model was told so
     comment_count = models.PositiveSmallIntegerField(default=0)  # spares most calls a query
@@ -175,6 +188,9 @@ class ToolCall(Tracked):
     sources = models.JSONField(default=list)
     images = models.JSONField(default=list)  # the ids of its Images
     result = models.TextField(blank=True)  # for the model
+    remarks = models.TextField(blank=True)  # what the model is told after it, of headers and files
+    files = models.JSONField(null=True)  # a CallFile for each
+    inputs = models.JSONField(null=True)  # an agents.tools.base.Input for each file or result that its code read
 
     partial = models.BooleanField(default=False)  # it failed, but may have changed something first
 
@@ -264,7 +280,7 @@ class ToolCall(Tracked):
     def fingerprint(self) -> str:
         """Of what a reviewer is shown of it, and of the request behind it. Its latest audit entry holds the same."""
         rows = [
-            [self.batch.request_digest, *facts_of(self, CALL_FACTS, RARER_CALL_FACTS)],
+            [self.batch.request_digest, *facts_of(self, CALL_FACTS, RARER_CALL_FACTS, DATA_FACTS)],
             *(facts_of(each, APPROVAL_FACTS, RARER_APPROVAL_FACTS) for each in self.decisions),
             *([each.user_id, each.text, each.created_at] for each in self.thread),
         ]
@@ -278,9 +294,21 @@ class ToolCall(Tracked):
         return f"[The user edited this call, on purpose. Its arguments were instead: {self.arguments}]\n{self.result}"
 
     @property
+    def outcome_with_remarks(self) -> str:
+        return f"{self.outcome}\n{self.remarks}" if self.remarks else self.outcome
+
+    @property
     def result_for_model(self) -> str:
         """It never changes once it has been sent. A later outcome comes as news."""
-        return STILL_WAITING if self.outlived else self.outcome
+        return STILL_WAITING if self.outlived else self.outcome_with_remarks
+
+    def files_of_kind(self, kind: str) -> list[CallFile]:
+        return [file for file in self.files or () if file["kind"] == kind]
+
+    @property
+    def whole_result(self) -> CallFile | None:
+        """The file that holds its result, if that was a file, or too long for the model."""
+        return next((file for file in self.files or () if file["is_result"]), None)
 
 
 def has_status(statuses: Sequence[str]) -> In:
@@ -293,9 +321,9 @@ def digest_of(arguments_digest: str, definition_digest: str, preview_digest: str
     return digest([arguments_digest, definition_digest, *filter(None, [preview_digest])])
 
 
-def facts_of(row: models.Model, names: Sequence[str], rarer: Sequence[str]) -> list[object]:
-    more = [getattr(row, name) for name in rarer]
-    return [*(getattr(row, name) for name in names), *(more if any(more) else ())]
+def facts_of(row: models.Model, names: Sequence[str], *rarer: Sequence[str]) -> list[object]:
+    groups = ([getattr(row, name) for name in group] for group in rarer)
+    return [*(getattr(row, name) for name in names), *(fact for group in groups if any(group) for fact in group)]
 
 
 class Image(models.Model):

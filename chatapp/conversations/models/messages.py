@@ -232,11 +232,22 @@ class Message(Tracked):
 
 
 class File(models.Model):
-    """An attachment. It is its uploader's alone until it is sent, and then belongs to that one conversation."""
+    """An attachment, or what a call has left. An attachment is its uploader's alone until it is sent.
+
+    From then on it belongs to that one conversation, as a call's file does from the start.
+    """
+
+    class Kind(models.TextChoices):
+        ATTACHMENT = "attachment"
+        RESULT = "result"  # that was too long for the model
+        OUTPUT = "output"  # a file that a tool returned, or code saved
+        CHART = "chart"
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     user = models.ForeignKey(User, models.PROTECT)
     conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="files")
+    call = models.ForeignKey(ToolCall, models.CASCADE, null=True, related_name="+")
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.ATTACHMENT)
     name = models.CharField(max_length=255)
     size = models.PositiveIntegerField()
     media_type = models.CharField(max_length=20, blank=True)  # of `picture`; with none, the model gets `text`

@@ -108,7 +108,8 @@ def files_of(user: User) -> Iterator[list[Row]]:
     for ids in in_batches(user.file_set.all(), 1):
         for file in File.objects.filter(pk__in=ids):
             data = b"".join([file.data, *file.parts.values_list("data", flat=True)])
-            yield [{"type": "file", **file_shape(file), "conversation": file.conversation_id, "base64": encoded(data)}]
+            origin = {"conversation": file.conversation_id, "call": file.call_id, "kind": file.kind}
+            yield [{"type": "file", **file_shape(file), **origin, "base64": encoded(data)}]
     for ids in in_batches(Image.objects.filter(call__user=user), 1):
         for image in Image.objects.filter(pk__in=ids):
             yield [

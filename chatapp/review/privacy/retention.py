@@ -165,7 +165,7 @@ def belonging_to(user: User) -> Selection:
     """All of one user's. A turn under way exempts nothing, since erasing stops it first."""
     exemptions = {Exemption.HELD: is_held(), Exemption.UNSETTLED: has_unsettled_call()}
     batches = lone_batches(ToolCall.objects.none()).filter(user=user)
-    entries, unsent = erasable_entries().filter(owner=user.pk), user.file_set.filter(conversation=None)
+    entries, unsent = erasable_entries().filter(owner=user.pk), user.file_set.filter(conversation=None, call=None)
     return Selection(f"erasure of user:{user.pk}", user.conversation_set.all(), exemptions, batches, entries, unsent)
 
 
@@ -181,6 +181,9 @@ def preview(selection: Selection) -> PurgePreview:
         )
     )
     ids = sorted(pk.hex for pk in to_purge.values_list("pk", flat=True))
+    files += File.objects.filter(
+        Q(call__batch__in=selection.batches) | Q(call__batch__root__in=selection.batches)
+    ).count()
     counts = (len(ids), messages, calls, files + selection.unsent_files.count(), selection.entries.count())
     return PurgePreview(*counts, count_exempt(selection), digest([selection.why, ids, counts]))
 
@@ -270,5 +273,6 @@ def delete_batches(batches: QuerySet[Batch]) -> None:
     """A passkey's assertion goes with the last call that it signs."""
     signed = Approval.objects.filter(call__batch__in=batches, assertion__isnull=False)
     assertions = set(signed.values_list("assertion", flat=True))
+    File.objects.filter(call__batch__in=batches).only("pk").delete()  # or Django would load each whole
     batches.delete()
     Assertion.objects.filter(~Exists(Approval.objects.filter(assertion=OuterRef("pk"))), pk__in=assertions).delete()
