@@ -25,7 +25,8 @@ from chatapp.calls.loading import for_showing
 from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.common.errors import Invalid, NotFound
 from chatapp.common.visible import visible
-from chatapp.conversations.access import access_call
+from chatapp.conversations import reader_view
+from chatapp.conversations.access import access_call, access_result, is_signer, may_read_result, shared_with
 from chatapp.conversations.models import Conversation, File
 from chatapp.conversations.outputs import result_file
 
@@ -83,17 +84,27 @@ def for_signer(call: shapes.ToolCall) -> shapes.ToolCall:
 
 def readable_call(request: ApiRequest, call_id: UUID) -> ToolCall:
     call = access_call(request.auth.user, call_id)
-    own = call.user_id == request.auth.user.pk
-    request.auth.require(Scope.CHAT if own else Scope.APPROVE)
-    if not (own or call.is_sent_on):
-        raise NotFound
+    if not signs(request, call):
+        request.auth.require(Scope.CHAT if may_read_result(request.auth.user, call) else Scope.APPROVE)
     return call
+
+
+def signs(request: ApiRequest, call: ToolCall) -> bool:
+    return request.auth.allows(Scope.APPROVE) and is_signer(request.auth.user, call)
+
+
+def for_reader(call: ToolCall) -> shapes.ToolCall:
+    return reader_view.call(call_shape(call), call.user.username)
 
 
 @router.get("/tool-calls/{uuid:id}", response=shapes.ToolCall)
 def read_call(request: ApiRequest, id: UUID) -> shapes.ToolCall:
-    """For the call's user, and for those who are or were asked to sign it. They are not given its result."""
-    return shape_for(request.auth.user, readable_call(request, id))
+    """For the call's user, its conversation's readers, and those who are or were asked to sign it.
+
+    Signers are not given its result.
+    """
+    user, call = request.auth.user, readable_call(request, id)
+    return shape_for(user, call) if call.user_id == user.pk or signs(request, call) else for_reader(call)
 
 
 @router.get("/tool-calls", response=Calls)
@@ -107,14 +118,20 @@ def read_calls(request: ApiRequest, id: Annotated[list[UUID], Query(max_length=M
         for call in calls
         if (allows(Scope.CHAT) if call.user_id == user.pk else allows(Scope.APPROVE) and call.is_sent_on)
     )
-    return {"items": [shape_for(user, call) for call in readable]}
+    items = {call.id: shape_for(user, call) for call in readable}
+    if (others := set(id) - items.keys()) and allows(Scope.CHAT):
+        shared = ToolCall.objects.filter(pk__in=others, conversation_id__in=shared_with(user).values("pk"))
+        found = for_showing(current_config(), list(shared.select_related("user")))
+        items |= {call.id: for_reader(call) for call in found}
+    return {"items": list(items.values())}
 
 
 @router.get("/tool-calls/{uuid:id}/result")
 def download_result(request: ApiRequest, id: UUID) -> HttpResponseBase:
     """The whole result, as a download. Signers are not given it."""
-    call = readable_call(request, id)
-    if shape_for(request.auth.user, call)["result"] is None:
+    call = access_result(request.auth.user, id)
+    request.auth.require(Scope.CHAT)
+    if not call.outcome:
         raise NotFound
     return served(result_file(call), picture=False)
 
@@ -147,8 +164,8 @@ def files_of(call: ToolCall, reader: User) -> QuerySet[File]:
     files = files.exclude(kind=File.Kind.CHART)
     if call.user_id == reader.pk:
         return files
-    latest = [each for each in call.decisions if each.stage == "user" and each.approved][-1]
-    return files.filter(pk__in=[file["id"] for file in latest.files or ()])
+    latest = [each for each in call.decisions if each.stage == "user" and each.approved][-1:]
+    return files.filter(pk__in=[file["id"] for each in latest for file in each.files or ()])
 
 
 @router.post("/tool-calls/{uuid:id}/comments", response=shapes.ToolCall)

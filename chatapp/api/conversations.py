@@ -1,4 +1,4 @@
-"""The API for one's own conversations."""
+"""The API for conversations: one's own, and reading those that are shared with one."""
 
 from typing import Annotated, Literal
 from uuid import UUID
@@ -12,8 +12,8 @@ from typing_extensions import TypedDict
 from chatapp.accounts.authentication import ApiRequest
 from chatapp.accounts.models import Scope, User
 from chatapp.api.schemas import ConversationEdit, Feedback, NewConversation, NewMessage, Regeneration
-from chatapp.conversations import actions, export, listing, shapes
-from chatapp.conversations.access import access_conversation
+from chatapp.conversations import actions, export, listing, reader_view, shapes
+from chatapp.conversations.access import readable_conversation
 from chatapp.conversations.snapshots import PAGE, heading, snapshot, with_html
 from chatapp.turns import actions as turns
 
@@ -36,17 +36,21 @@ def list_conversations(
     within: UUID | None = None,
     archived: bool = False,
     deleted: bool = False,
+    shared: bool = False,
     cursor: str = "",
 ) -> listing.Page:
     """One's conversations, pinned and then by last use. `next` is a `cursor`.
 
     With `q`, those that have its words. With `within` too, that conversation once for each message that has them.
+    With `shared`, other people's that one may read.
     """
     user = chatter(request)
     if within:
         return listing.found_within(user, within, q, cursor)
     if q.strip():
         return listing.found(user, q, cursor)
+    if shared:
+        return listing.shared(user, cursor)
     return listing.deleted(user, cursor) if deleted else listing.recent(user, cursor, archived=archived)
 
 
@@ -69,7 +73,10 @@ def read_conversation(
 
     With `branch`, the latest page of the branch that has that message. The conversation is not switched to it.
     """
-    found = snapshot(access_conversation(chatter(request), id), before, min(max(limit, 1), PAGE), branch)
+    conversation = readable_conversation(user := chatter(request), id)
+    found = snapshot(conversation, before, min(max(limit, 1), PAGE), branch)
+    if shared_by := reader_view.sharer(conversation, user):
+        found = reader_view.snapshot(found, shared_by)
     return {**found, "messages": list(map(with_html, found["messages"]))} if html else found
 
 
@@ -81,7 +88,7 @@ def edit_conversation(request: ApiRequest, id: UUID, body: Body[ConversationEdit
 
 @router.delete("/conversations/{uuid:id}", response=Accepted)
 def delete_conversation(request: ApiRequest, id: UUID) -> Accepted:
-    """Stops the conversation and hides it from its user. Reviewers can still read it."""
+    """Stops the conversation, ends its shares and hides it from its user. Reviewers can still read it."""
     turns.delete(chatter(request), id)
     return {}
 
@@ -112,7 +119,7 @@ def stop(request: ApiRequest, id: UUID, only_this_turn: bool = False) -> Status[
 
 @router.post("/conversations/{uuid:id}/restore", response=Accepted)
 def restore_conversation(request: ApiRequest, id: UUID) -> Accepted:
-    """Undoes a delete."""
+    """Undoes a delete, but for the end of its shares."""
     actions.restore(chatter(request), id)
     return {}
 
@@ -120,11 +127,14 @@ def restore_conversation(request: ApiRequest, id: UUID) -> Accepted:
 @router.get("/conversations/{uuid:id}/export.{form}")
 def export_conversation(request: ApiRequest, id: UUID, form: Literal["md", "json"]) -> HttpResponse:
     """The current branch as Markdown, or every branch as JSON."""
-    conversation = access_conversation(chatter(request), id)
-    write, kind = (export.as_markdown, "text/markdown") if form == "md" else (export.as_json, "application/json")
+    conversation = readable_conversation(user := chatter(request), id)
+    if form == "md":
+        text, kind = export.as_markdown(conversation), "text/markdown"
+    else:
+        text, kind = export.as_json(conversation, reader_view.sharer(conversation, user)), "application/json"
     name = f"{slugify(conversation.title, allow_unicode=True)[:60] or 'conversation'}.{form}"
     headers = {"Content-Disposition": content_disposition_header(True, name) or ""}
-    return HttpResponse(write(conversation), f"{kind}; charset=utf-8", headers=headers)
+    return HttpResponse(text, f"{kind}; charset=utf-8", headers=headers)
 
 
 @router.post("/messages/{uuid:id}/feedback", response=Accepted)

@@ -15,11 +15,12 @@ from chatapp.accounts.authentication import from_handshake
 from chatapp.accounts.credentials import Credential, still_valid
 from chatapp.accounts.locale import language_of
 from chatapp.accounts.models import Scope
-from chatapp.api.watch import Event, Place, Watch, with_draft
+from chatapp.api.watch import Event, LatestVersion, Place, Watch, with_draft
 from chatapp.audit.versions import current_config
 from chatapp.calls.deciding import inboxes
 from chatapp.common.errors import NotFound, Refusal, TooMany
-from chatapp.conversations.access import access_conversation
+from chatapp.conversations import reader_view
+from chatapp.conversations.access import readable_conversation, shared_with
 from chatapp.conversations.models import Conversation
 from chatapp.conversations.snapshots import PAGE, snapshot
 from chatapp.db.threads import DB_UNAVAILABLE, in_thread
@@ -36,6 +37,7 @@ SIGNED_OUT, FLOODING, TRY_LATER = 4401, 4429, 4503
 HANDLERS = dict.fromkeys(["update", "delta", "draft", "progress"], "event")
 
 consumers: set["EventConsumer"] = set()
+latest_version = LatestVersion()
 
 
 class WatchFrame(pydantic.BaseModel):
@@ -136,8 +138,11 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         self.credential.require(Scope.CHAT)
         if conversation not in self.watches and len(self.watches) >= MAX_WATCHES:
             raise TooMany(_("One socket may watch at most %(limit)s conversations.") % {"limit": MAX_WATCHES})
-        found = snapshot(access_conversation(self.credential.user, UUID(conversation)), limit=limit)
-        watch = Watch(with_draft(found, draft) if draft else found, html=html, limit=limit)
+        row = readable_conversation(self.credential.user, UUID(conversation))
+        found = with_draft(snapshot(row, limit=limit), draft) if draft else snapshot(row, limit=limit)
+        if shared_by := reader_view.sharer(row, self.credential.user):
+            found = reader_view.snapshot(found, shared_by)
+        watch = Watch(found, html=html, limit=limit)
         if html:
             found["messages"] = watch.rendered(found["messages"])
         return watch, serialise({"type": "snapshot", "conversation": found, "time": timezone.now().isoformat()})
@@ -170,6 +175,7 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             await self.send(serialise(message))
 
     call = listed  # the progress of a call that belongs to no conversation
+    shared = listed  # it carries nothing
 
     async def calls(self, message: Event) -> None:
         """It carries only ids."""
@@ -184,6 +190,10 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         conversation = event["conversation"]
         if not (watch := self.watches.get(conversation)) or (place := watch.place(event)) is Place.OLD:
             return
+        if watch.shared_by:
+            if not await self.still_reads(conversation, await latest_version.get()):
+                return
+            event = reader_view.event(event, watch.shared_by)
         if event.get("deleted"):
             self.unwatch(conversation)
             await self.error(conversation, NotFound.status, _("The conversation was deleted."))
@@ -199,6 +209,24 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             await self.send(serialise({**event, "messages": await in_thread(watch.rendered, event["messages"])}))
         else:
             await self.send(serialise(event))
+
+    async def still_reads(self, conversation: str, version: int) -> bool:
+        """Ends the watch of a conversation that is no longer shared with this user.
+
+        A reader is asked this before every frame, so no message that was lost, and no other process, lets one through.
+        """
+        watch = self.watches[conversation]
+        if watch.checked_at != version:
+            owners = shared_with(self.credential.user).filter(pk=conversation).values_list("user__username", flat=True)
+            watch.shared_by, watch.checked_at = await in_thread(owners.first), version
+        if not watch.shared_by:
+            self.unwatch(conversation)
+            await self.error(conversation, NotFound.status, _("The conversation is no longer shared with you."))
+        return watch.shared_by is not None
+
+    async def recheck(self, message: Event) -> None:
+        for conversation in [key for key, watch in self.watches.items() if watch.shared_by]:
+            await self.still_reads(conversation, message["version"])
 
     async def heartbeat(self, message: Event) -> None:
         """Catches what no event told of: a lost last event, or a change that another process made."""
@@ -245,6 +273,14 @@ async def send_heartbeats() -> None:
         consumer.mailbox.post({"type": "heartbeat", "valid": consumer.credential in valid, "seqs": seqs})
         if number % HEARTBEATS_AT_ONCE == 0:
             await asyncio.sleep(0.02)
+
+
+async def recheck_readers() -> None:
+    """Tells those who have lost a conversation in which nothing is happening."""
+    if readers := [(each, watch) for each in consumers for watch in each.watches.values() if watch.shared_by]:
+        version = await latest_version.get()
+        for consumer in {consumer for consumer, watch in readers if watch.checked_at != version}:
+            consumer.mailbox.post({"type": "recheck", "version": version})
 
 
 def recount_inboxes() -> None:

@@ -1,12 +1,16 @@
 """One socket's view of one conversation: it passes each event on exactly once, and notices when one is missing."""
 
+import asyncio
 import math
+import time
 from enum import Enum, auto
 from typing import Any
 from uuid import UUID
 
+from chatapp.audit.versions import stored_version
 from chatapp.conversations import live, shapes
 from chatapp.conversations.snapshots import with_html
+from chatapp.db.threads import in_thread
 from chatapp.rendering.blocks import Blocks
 
 Event = dict[str, Any]
@@ -23,6 +27,8 @@ class Watch:
         self.html, self.limit, self.seq = html, limit, snapshot["seq"]
         self.streaming, self.frame, self.blocks = "", 0, Blocks()
         self.running, self.asked_at = snapshot["state"] == "running", -math.inf
+        self.shared_by = snapshot.get("shared_by")
+        self.checked_at: int | None = None  # the configuration's version at which a reader was last found to be one
         self.follow(snapshot["messages"])
 
     @property
@@ -62,6 +68,21 @@ class Watch:
         parts = self.blocks.render()
         self.blocks.stale = True  # a snapshot has no place for the trailing space, so the next delta brings it
         return {**message, "html": parts["html"], "open_html": parts["open_html"]}
+
+
+class LatestVersion:
+    """The configuration's version, read after it was asked for. All who wait for it together share one query."""
+
+    def __init__(self) -> None:
+        self.lock, self.version, self.read_at = asyncio.Lock(), 0, -math.inf
+
+    async def get(self) -> int:
+        asked_at = time.monotonic()
+        async with self.lock:
+            if self.read_at <= asked_at:
+                begun = time.monotonic()
+                [self.version], self.read_at = await in_thread(stored_version), begun
+            return self.version
 
 
 def with_draft(snapshot: shapes.Snapshot, draft: Event) -> shapes.Snapshot:

@@ -1,14 +1,17 @@
-"""Every read that depends on who is asking."""
+"""Every read that depends on who is asking.
+
+A conversation's user may read and change it. Its readers may only read it, and `shared_with` alone says who they are.
+"""
 
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from chatapp.accounts.models import User
-from chatapp.calls.deciding.access import check_concerned
+from chatapp.calls.deciding.access import concerning
 from chatapp.calls.models import ToolCall
 from chatapp.common.errors import NotFound
-from chatapp.conversations.models import Conversation, Message
+from chatapp.conversations.models import Conversation, Message, Share
 from chatapp.db.queries import prepared
 
 
@@ -16,7 +19,26 @@ def conversations_of(user: User | int) -> QuerySet[Conversation]:
     return Conversation.objects.filter(user=user, deleted_at=None)
 
 
+def shared_with(user: User) -> QuerySet[Conversation]:
+    """Other people's conversations that the user may read. An owner who cannot sign in, to revoke, shares nothing.
+
+    Whatever ends this must make a new version of the configuration, since only then do open sockets ask again.
+    """
+    groups = User.groups.through.objects.filter(user=user, user__is_active=True).values("group")
+    shares = Share.objects.filter(Q(reader=user, reader__is_active=True) | Q(group__in=groups))
+    shared = Conversation.objects.filter(pk__in=shares.values("conversation"))
+    return shared.filter(deleted_at=None, user__is_active=True).exclude(user=user)
+
+
+def readable_conversation(user: User, conversation_id: UUID) -> Conversation:
+    """One's own, or one that is shared with one. Send the latter through `reader_view`."""
+    if found := own_conversations(user.pk, conversation_id) or shared_with(user).filter(pk=conversation_id):
+        return found[0]
+    raise NotFound
+
+
 def access_conversation(user: User, conversation_id: UUID) -> Conversation:
+    """One's own."""
     if found := own_conversations(user.pk, conversation_id):
         return found[0]
     raise NotFound
@@ -28,13 +50,31 @@ def own_conversations(user_id: int, conversation_id: UUID) -> QuerySet[Conversat
 
 
 def access_call(user: User, call_id: UUID) -> ToolCall:
-    """One's own, unless its conversation has been deleted, or one that one is or was asked to sign."""
-    check_concerned(user, [call_id])
+    """One that the user may read whole, or is or was asked to sign. For its result and files, use `access_result`."""
     if not (call := ToolCall.objects.filter(pk=call_id).first()):
         raise NotFound
-    if call.user_id == user.pk and call.conversation_id:
-        access_conversation(user, call.conversation_id)
-    return call
+    if may_read_result(user, call) or is_signer(user, call):
+        return call
+    raise NotFound
+
+
+def access_result(user: User, call_id: UUID) -> ToolCall:
+    """A call whose result, images and files the user may read."""
+    if (call := ToolCall.objects.filter(pk=call_id).first()) and may_read_result(user, call):
+        return call
+    raise NotFound
+
+
+def may_read_result(user: User, call: ToolCall) -> bool:
+    """Whoever may read its conversation or, if it is in none, its user. Being asked to sign it is not enough."""
+    if not call.conversation_id:
+        return call.user_id == user.pk
+    readable = conversations_of(user) if call.user_id == user.pk else shared_with(user)
+    return readable.filter(pk=call.conversation_id).exists()
+
+
+def is_signer(user: User, call: ToolCall) -> bool:
+    return call.user_id != user.pk and concerning(user, [call.id]).exists() and call.is_sent_on
 
 
 def access_message(user: User, message_id: UUID) -> Message:

@@ -9,7 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import connection, transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone, translation
 
 from agents.text import shorten
@@ -23,7 +23,7 @@ from chatapp.catalog import cached
 from chatapp.common import metrics
 from chatapp.conversations import search, snapshots
 from chatapp.conversations.branches import messages_with_ids
-from chatapp.conversations.models import Conversation, File, Message, SearchEntry, Turn, TurnState
+from chatapp.conversations.models import Conversation, File, Message, SearchEntry, Share, Turn, TurnState
 from chatapp.db.queries import prepared, stored_form
 from chatapp.db.rows import insert, save_all
 from chatapp.db.threads import DB_UNAVAILABLE
@@ -70,6 +70,8 @@ class Change:
             self.conversation.search_entries.filter(kind=search.Kind.TITLE).delete()
         self.edit(title=title)
         self.index(search.Kind.TITLE, title)
+        if self.conversation.was_shared:
+            tell_readers(self.conversation.shares.all())
 
     def index(self, kind: search.Kind, text: str, message_id: UUID | None = None) -> None:
         place = {"conversation_id": self.conversation.id, "message_id": message_id}
@@ -206,6 +208,14 @@ def summary(conversation: Conversation, turn: Turn | None) -> dict[str, Any]:
 def tell_listed(conversation: Conversation, shown: dict[str, Any]) -> None:
     event = {"type": "listed", "item": shown | {"seq": conversation.seq}}
     transaction.on_commit(partial(bus.tell_user, conversation.user_id, event))
+
+
+def tell_readers(shares: QuerySet[Share]) -> None:
+    """That their list of shared conversations has changed."""
+    members = User.groups.through.objects.filter(group__in=shares.values("group")).values("user")
+    readers = User.objects.filter(Q(pk__in=shares.values("reader")) | Q(pk__in=members))
+    for user_id in readers.values_list("pk", flat=True):
+        transaction.on_commit(partial(bus.tell_user, user_id, {"type": "shared"}))
 
 
 def create(user: User, **fields: Any) -> Conversation:

@@ -1,4 +1,4 @@
-"""A conversation as a file, for its user."""
+"""A conversation as a file, for its user or a reader."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from chatapp.calls.display.shaping import call_shape
 from chatapp.calls.loading import for_showing
 from chatapp.calls.models import CallStatus
 from chatapp.common.visible import in_order
-from chatapp.conversations import shapes
+from chatapp.conversations import reader_view, shapes
 from chatapp.conversations.branches import branch_ids
 from chatapp.conversations.models import Conversation, Message
 from chatapp.conversations.snapshots import heading, message_shapes
@@ -22,11 +22,14 @@ from chatapp.rendering.inert import inert_markdown
 Undos = Mapping[str | None, list[ToolCall]]  # by the id of the call that they undo
 
 
-def as_json(conversation: Conversation) -> str:
+def as_json(conversation: Conversation, shared_by: str | None = None) -> str:
     """Every branch, in the snapshot's shape. A call has only its latest undo, so `undos` has every attempt."""
     messages = message_shapes(list(conversation.messages.order_by("created_at", "depth").defer("sealed")))
-    whole = {**heading(conversation, conversation.live_turn()), "messages": messages, "undos": undos_in(conversation)}
-    return json.dumps(whole, ensure_ascii=False, indent=2)
+    whole: shapes.Snapshot = {**heading(conversation, conversation.live_turn()), "messages": messages}
+    undos = undos_in(conversation)
+    if shared_by:
+        whole, undos = reader_view.snapshot(whole, shared_by), [reader_view.call(each, shared_by) for each in undos]
+    return json.dumps({**whole, "undos": undos}, ensure_ascii=False, indent=2)
 
 
 def undos_in(conversation: Conversation) -> list[ToolCall]:

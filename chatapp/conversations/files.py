@@ -17,6 +17,7 @@ from chatapp.accounts.models import User
 from chatapp.common.errors import Invalid, NotFound, TooMany
 from chatapp.common.phrases import say
 from chatapp.common.visible import visible
+from chatapp.conversations.access import shared_with
 from chatapp.conversations.models import Conversation, File, FilePart
 from chatapp.db.transactions import writing
 
@@ -79,7 +80,9 @@ def attach(conversation: Conversation, ids: list[UUID]) -> list[File]:
 
 
 def access_file(user: User, file_id: UUID) -> File:
-    if file := File.objects.filter(user=user, conversation__deleted_at=None, pk=file_id).defer("data", "text").first():
+    """One's own, or one in a conversation that is shared with one."""
+    readable = Q(user=user, conversation__deleted_at=None) | Q(conversation__in=shared_with(user))
+    if file := File.objects.filter(readable, pk=file_id).defer("data", "text").first():
         return file
     raise NotFound
 

@@ -1,4 +1,4 @@
-"""A user's conversations as a list: by recency, by a search, or those that were deleted."""
+"""A user's conversations as a list: by recency, by a search, the deleted ones, or those shared with them."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -11,8 +11,8 @@ from typing_extensions import TypedDict
 
 from chatapp.accounts.models import User
 from chatapp.common.errors import Invalid
-from chatapp.conversations import search, shapes
-from chatapp.conversations.access import access_conversation, conversations_of
+from chatapp.conversations import reader_view, search, shapes
+from chatapp.conversations.access import access_conversation, conversations_of, shared_with
 from chatapp.conversations.models import LIVE, Conversation, SearchEntry, Turn
 from chatapp.conversations.snapshots import summary
 
@@ -24,9 +24,12 @@ class Page(TypedDict):
     next: str | None
 
 
+def live_state() -> Subquery:
+    return Subquery(Turn.objects.filter(conversation=OuterRef("pk"), state__in=LIVE).values("state"))
+
+
 def with_states(conversations: QuerySet[Conversation]) -> list[shapes.Summary]:
-    state = Subquery(Turn.objects.filter(conversation=OuterRef("pk"), state__in=LIVE).values("state"))
-    return [summary(each, each.state) for each in conversations.annotate(state=state)]
+    return [summary(each, each.state) for each in conversations.annotate(state=live_state())]
 
 
 def recent(user: User, cursor: str, *, archived: bool) -> Page:
@@ -58,7 +61,7 @@ def deleted(user: User, cursor: str) -> Page:
     conversations = Conversation.objects.filter(user=user).exclude(deleted_at=None).order_by("-deleted_at", "id")
     items: list[shapes.Deleted] = [
         {**summary(each, None), "deleted_at": each.deleted_at.isoformat()}
-        for each in conversations.filter(deleted_before(cursor))[: PAGE + 1]
+        for each in conversations.filter(older("deleted_at", cursor))[: PAGE + 1]
         if each.deleted_at
     ]
     if len(items) <= PAGE:
@@ -67,13 +70,26 @@ def deleted(user: User, cursor: str) -> Page:
     return {"items": items[:PAGE], "next": f"{last['deleted_at'].removesuffix('+00:00')}_{last['id']}"}
 
 
-def deleted_before(cursor: str) -> Q:
+def shared(user: User, cursor: str) -> Page:
+    """Other people's that the user may read, by last use."""
+    conversations = shared_with(user).select_related("user").annotate(state=live_state()).order_by("-updated_at", "id")
+    items = [
+        reader_view.summary(summary(each, each.state), each.user.username)
+        for each in conversations.filter(older("updated_at", cursor))[: PAGE + 1]
+    ]
+    if len(items) <= PAGE:
+        return {"items": items, "next": None}
+    last = items[PAGE - 1]
+    return {"items": items[:PAGE], "next": f"{last['updated_at'].removesuffix('+00:00')}_{last['id']}"}
+
+
+def older(column: str, cursor: str) -> Q:
     if not cursor:
         return Q()
     try:
         time, last = cursor.split("_")
         at = datetime.fromisoformat(f"{time}Z")
-        return Q(deleted_at__lt=at) | Q(deleted_at=at, id__gt=UUID(last))
+        return Q((f"{column}__lt", at)) | Q((column, at), id__gt=UUID(last))
     except ValueError:
         raise bad_cursor() from None
 

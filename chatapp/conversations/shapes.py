@@ -73,6 +73,7 @@ class Summary(TypedDict):
     pinned: bool
     archived: bool
     updated_at: str
+    shared_by: NotRequired[str]  # its user, if that is someone else. One can then only read it
 
 
 class Found(Summary):
@@ -94,6 +95,7 @@ class Heading(Summary):
     cost: float | None
     known_cost: float
     leaf: str | None
+    shared: bool
 
 
 class Snapshot(Heading):

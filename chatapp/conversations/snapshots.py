@@ -95,6 +95,7 @@ def heading(conversation: Conversation, turn: Turn | None) -> shapes.Heading:
         "cost": None if conversation.unknown_costs else dollars(conversation.known_cost),
         "known_cost": dollars(conversation.known_cost),
         "leaf": str(conversation.leaf_id) if conversation.leaf_id else None,
+        "shared": conversation.is_shared,
     }
 
 

@@ -12,13 +12,12 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from chatapp.accounts.credentials import Credential
-from chatapp.accounts.models import Group, Scope, User
+from chatapp.accounts.models import Group, Scope, User, user_named
 from chatapp.audit.chain import NOBODY, About, record
 from chatapp.audit.models import Entry
 from chatapp.calls.models import Assertion, ToolCall
 from chatapp.common.errors import Forbidden, NotFound, TooMany
 from chatapp.conversations.models import Conversation, Message
-from chatapp.review.lists.spellings import user_named
 
 READS = ["review.read", "review.read_request", "review.read_file"]
 JOBS = ["review.exported", "review.verifying", "user.exported"]

@@ -23,7 +23,7 @@ from chatapp.accounts.authentication import from_page
 from chatapp.calls.models import Image, ToolCall
 from chatapp.catalog.models import Settings
 from chatapp.common.errors import Invalid, NotFound, Refusal
-from chatapp.conversations.access import conversations_of
+from chatapp.conversations.access import may_read_result
 from chatapp.review import actions, attention, call_trees, submissions, transcripts
 from chatapp.review.access import Viewer, check_job_rate, counter, reviewer, reviewer_or_404
 from chatapp.review.lists.filters import FIRST_DAY, ModelUseFilters, ToolUseFilters, day
@@ -166,6 +166,7 @@ def transcript(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
         conversation=conversation,
         at=at,
         summary=LISTS["conversations"].rows([conversation.id])[0],
+        shares=conversation.shares.select_related("reader", "group"),
         holds=holds,
         has_own_hold=any(hold.conversation_id for hold in holds),
         **transcripts.transcript(conversation, request.GET.get("page"), at),
@@ -209,9 +210,8 @@ def sent_request(request: HttpRequest, message_id: UUID) -> HttpResponse:
 
 @private
 def image(request: HttpRequest, pk: int) -> HttpResponse:
-    """From a call's result, for its user and for reviewers."""
+    """From a call's result, for whoever may read that, and for reviewers."""
     credential, found = from_page(request), get_object_or_404(Image.objects.select_related("call"), pk=pk)
-    call, own = found.call, conversations_of(credential.user)
-    if call.user != credential.user or (call.conversation_id and not own.filter(pk=call.conversation_id).exists()):
-        reviewer_or_404(credential).read_call(call.id, "review.read_file", image=pk)
+    if not may_read_result(credential.user, found.call):
+        reviewer_or_404(credential).read_call(found.call_id, "review.read_file", image=pk)
     return HttpResponse(bytes(found.data), found.media_type)

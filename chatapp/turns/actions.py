@@ -30,6 +30,7 @@ from chatapp.conversations.actions import MINUTE, changing_own, check_rate, mess
 from chatapp.conversations.branches import branch_ids
 from chatapp.conversations.changes import Change
 from chatapp.conversations.models import LIVE, Message, Turn, TurnState
+from chatapp.conversations.sharing import end_shares
 from chatapp.db.queries import prepared_count
 from chatapp.events import tasks
 from chatapp.events.bus import bus
@@ -205,6 +206,7 @@ def delete(user: User, conversation_id: UUID) -> None:
     with changing_own(user, conversation_id) as change:
         request_stop(change, Phrase("The user deleted the conversation before this call ran."))
         change.edit(deleted_at=timezone.now())
+        end_shares(change, change.conversation.shares.all())
         record(user.username, "conversation.deleted", str(change.conversation), change.conversation.about)
 
 

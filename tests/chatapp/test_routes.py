@@ -1,4 +1,7 @@
-"""Every address, as each kind of visitor. What they name is the clerk's, and the limited reviewer is not theirs."""
+"""Every address, as each kind of visitor.
+
+What they name is the clerk's, who has shared it with the reader. The limited reviewer is not theirs.
+"""
 
 import io
 import json
@@ -9,13 +12,13 @@ from django.urls import URLResolver, get_resolver
 
 from chatapp.accounts.models import User
 from chatapp.api.root import api
-from chatapp.calls.models import Approval, Assertion, Image
+from chatapp.calls.models import Approval, Assertion, Image, ToolCall
 from chatapp.catalog.models import Tool, Toolset
 from tests.support.pages import visitor
 from tests.support.site import REFUND
 from tests.support.streams import calls
 
-VISITORS = (None, "clerk", "colleague", "limited", "reviewer", "admin")
+VISITORS = (None, "clerk", "reader", "colleague", "limited", "reviewer", "admin")
 USERS = set(VISITORS) - {None}
 REVIEWERS = {"limited", "reviewer"}
 
@@ -38,23 +41,30 @@ ROUTES = [
         /api/conversations POST:/api/conversations /api/approvals POST:/api/files /api/me/data.jsonl
         /settings/delegates POST:/settings/delegates/{pk}/end
         /api/tool-calls?id={call} POST:/api/approvals/seen POST:/api/decisions/challenge
-        /api/choices /settings/sign-ins POST:/settings/sign-ins/end POST:/settings/sign-ins/{pk}/end
+        /api/colleagues /api/choices /settings/sign-ins POST:/settings/sign-ins/end POST:/settings/sign-ins/{pk}/end
         /settings/sign-ins/passkeys/add POST:/settings/sign-ins/passkeys/options /settings/sign-ins/passkeys/{pk}/remove
         /accounts/code/ /accounts/totp/on/ /accounts/totp/off/ /accounts/totp/codes/ /accounts/totp/codes/new/""",
     ),
     (
         {"clerk"},
-        """/api/conversations/{conversation} PATCH:/api/conversations/{conversation}
+        """PATCH:/api/conversations/{conversation}
         DELETE:/api/conversations/{conversation} POST:/api/conversations/{conversation}/messages
         POST:/api/conversations/{conversation}/regenerate POST:/api/conversations/{conversation}/stop
-        POST:/api/conversations/{conversation}/restore /api/conversations/{conversation}/export.{md}
-        /api/conversations/{conversation}/readers POST:/api/messages/{message}/feedback /api/files/{file}
+        POST:/api/conversations/{conversation}/restore
+        /api/conversations/{conversation}/readers POST:/api/messages/{message}/feedback
         POST:/api/tool-calls/{call}/decision POST:/api/tool-calls/{call}/withdraw /api/tool-calls/{call}/form
-        POST:/api/tool-calls/{call}/form /api/tool-calls/{call} POST:/api/decisions POST:/api/withdrawals
-        POST:/api/tool-calls/{call}/comments POST:/api/tool-calls/{call}/undo /api/tool-calls/{call}/context
-        /api/tool-calls/{call}/files/{file} /api/tool-calls/{call}/result""",
+        POST:/api/tool-calls/{call}/form POST:/api/decisions POST:/api/withdrawals
+        POST:/api/tool-calls/{call}/comments POST:/api/tool-calls/{call}/undo
+        /api/conversations/{conversation}/shares POST:/api/conversations/{conversation}/shares
+        DELETE:/api/conversations/{conversation}/shares/{share}
+        /api/tool-calls/{call}/files/{file}""",
     ),
-    ({"clerk", "reviewer"}, "/images/{image}"),
+    (
+        {"clerk", "reader"},
+        """/api/conversations/{conversation} /api/conversations/{conversation}/export.{md} /api/files/{file}
+        /api/tool-calls/{call} /api/tool-calls/{call}/context /api/tool-calls/{call}/result""",
+    ),
+    ({"clerk", "reader", "reviewer"}, "/images/{image}"),
     (
         REVIEWERS,
         """/review/ /review/attention /review/tool-calls /review/audit /review/holds /api/review/attention
@@ -91,6 +101,7 @@ BODIES = {
     "decision": {"decision": "deny"},
     "form": {"typed": {}},
     "comments": {"text": "Why?"},
+    "shares": {"group": "finance"},
     "notes": {"text": "Hm"},
     "settlement": {"settlement": "done", "note": "Seen"},
 }
@@ -134,12 +145,14 @@ def gets_in(browser, method, path):
 
 
 def test_each_visitor_gets_in_only_where_they_should(clerk, site, model):
-    site.apply('[users.limited]\nreviewer = true\nreview_groups = ["finance"]')
+    site.apply('[users.limited]\nreviewer = true\nreview_groups = ["finance"]\n[users.reader]')
     model.script(calls(("refund", REFUND)))
     file = clerk.request("POST", "/files", files={"file": ("a.txt", b"text")}).json()["id"]
     chat = clerk.chat().send("Confidential", files=[file]).rest()
     [call] = chat.calls
+    ToolCall.objects.update(result="Confidential")  # so that it has one to download, and can still be decided
     values = {"conversation": chat.id, "message": call["message"], "call": call["id"], "file": file}
+    values |= {"share": clerk.ok("POST", f"{chat.path}/shares", {"user": "reader"})["id"]}
     values |= {"tool": Tool.objects.get(name="refund").pk, "toolset": Toolset.objects.get().pk, "pk": 1}
     values |= {"image": Image.objects.create(call_id=call["id"], media_type="image/png", data=b"").pk}
     signer = User.objects.get(username="signer")
@@ -156,7 +169,7 @@ def test_each_visitor_gets_in_only_where_they_should(clerk, site, model):
                 continue  # it sends them on
             admitted, reply = gets_in(browser, method, route.format(**values))
             leaks = (
-                name not in ("clerk", "reviewer")
+                name not in ("clerk", "reader", "reviewer")
                 and not reply.streaming
                 and re.search(b"Confidential|A1\\b<", reply.content)
             )

@@ -56,6 +56,20 @@ def test_send_on_one_node_join_late_on_a_second_and_approve_and_stop_on_a_third(
     assert nodes.shop.refunds()["A1"] == 1
 
 
+def test_a_share_that_is_revoked_on_one_node_ends_the_watch_on_another(nodes):
+    nodes.model.script(stream(text("Before"), hold := threading.Event(), text(" after"), finish()))
+    chat = nodes.client(0).chat()
+    share = chat.client.ok("POST", f"{chat.path}/shares", {"group": "finance"})
+    with Chat(nodes.client(1, "signer"), chat.id).watch() as watcher:
+        chat.send()
+        watcher.hear("Before")
+        nodes.client(2).ok("DELETE", f"{chat.path}/shares/{share['id']}")
+        hold.set()
+        watcher.read_until(lambda: watcher.error)
+    assert (watcher.error["status"], " after" in json.dumps(watcher.events)) == (404, False)
+    chat.rest()
+
+
 def test_a_socket_behind_the_proxy_outlasts_a_silent_model_and_redis_forgetting_it(nodes):
     """The silence is longer than the proxy's time limit, and than redis-py's for a quiet connection."""
     nodes.model.script(stream(text("Before"), hold := threading.Event(), text(" after"), threading.Event(), finish()))

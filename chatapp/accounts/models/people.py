@@ -164,6 +164,14 @@ class User(AbstractBaseUser):
         return self.is_active and self.is_admin
 
 
+def user_named(users: models.QuerySet[User], name: str) -> User | None:
+    if user := users.filter(username__iexact=name).first():
+        return user
+    # SQLite ignores the case of ASCII letters only.
+    same = [each for each in users.values_list("username", flat=True) if each.casefold() == name.casefold()]
+    return users.filter(username__in=same).first()
+
+
 @receiver(saving, sender=Group)
 def keep_old_name(row: Group, before: Group | None, **_: Any) -> None:
     """An identity provider goes on sending it. It must not make a new group, which no `deny` covers."""

@@ -1,6 +1,6 @@
 """A call as API clients and sockets are sent it. The OpenAPI document is made from these."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
 
@@ -136,3 +136,4 @@ class ToolCall(TypedDict):
     undo: "ToolCall | None"  # the latest
     undoes: str | None
     undone: bool
+    shared_by: NotRequired[str]  # its user, for someone who reads it in a shared conversation

@@ -2,6 +2,7 @@ from chatapp.conversations.models.file_parts import FilePart
 from chatapp.conversations.models.last_use import LastUse
 from chatapp.conversations.models.messages import LIVE, Conversation, File, Lookup, Message, Turn, TurnState, Version
 from chatapp.conversations.models.search import SearchEntry
+from chatapp.conversations.models.shares import Share
 
 __all__ = [
     "LIVE",
@@ -12,6 +13,7 @@ __all__ = [
     "Lookup",
     "Message",
     "SearchEntry",
+    "Share",
     "Turn",
     "TurnState",
     "Version",

@@ -28,6 +28,7 @@ class Conversation(Tracked):
     language = models.CharField(max_length=10, default="en")  # of its user's last turn, and so of its events
     pinned = models.BooleanField(default=False)
     archived = models.BooleanField(default=False)
+    was_shared = models.BooleanField(default=False)  # at any time. It spares most conversations a query
     leaf = models.ForeignKey("Message", models.SET_NULL, null=True, related_name="+")
     seq = models.PositiveBigIntegerField(default=0)  # the number of its last stored change
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
@@ -59,6 +60,10 @@ class Conversation(Tracked):
     def tools(self) -> list[str] | None:
         """The present names of the tools that its user has picked, or None for all that are permitted."""
         return None if self.all_tools else sorted(picked_names(self.id))
+
+    @property
+    def is_shared(self) -> bool:
+        return self.was_shared and self.shares.exists()
 
     @property
     def calls(self) -> QuerySet[ToolCall]:

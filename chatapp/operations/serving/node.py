@@ -11,7 +11,7 @@ from uuid import UUID
 from django.db import connection
 
 from agents.tools import mcp
-from chatapp.api.socket import HEARTBEAT_SECONDS, catch_up, recount_inboxes, send_heartbeats
+from chatapp.api.socket import HEARTBEAT_SECONDS, catch_up, recheck_readers, recount_inboxes, send_heartbeats
 from chatapp.audit.chain import SYSTEM
 from chatapp.audit.changes import acting_as
 from chatapp.calls import recovery as call_recovery
@@ -52,6 +52,7 @@ async def serve(hourly: Callable[[], None]) -> None:
         every(TICK_SECONDS, renew_responses),
         every(TICK_SECONDS, renew_calls),
         every(TICK_SECONDS, sweep, grace=GRACE_SECONDS),
+        every(TICK_SECONDS, recheck_readers),
         every(HEARTBEAT_SECONDS, send_heartbeats),
         every(2 * TICK_SECONDS, sending.send_due),
         every(2 * TICK_SECONDS, read_toolsets),

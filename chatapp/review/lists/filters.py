@@ -16,7 +16,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.accounts.locale import zones
-from chatapp.accounts.models import User
+from chatapp.accounts.models import User, user_named
 from chatapp.audit.models import Entry
 from chatapp.calls.models import OPEN, Approval, CallStatus, ToolCall
 from chatapp.conversations import search
@@ -26,7 +26,7 @@ from chatapp.review.call_details import NOT_A_PREVIEW
 from chatapp.review.findings import AWAITS_SETTLING
 from chatapp.review.lists import suggestions
 from chatapp.review.lists.query_plans import Rows, are_few, having, having_words
-from chatapp.review.lists.spellings import names_meant, user_named
+from chatapp.review.lists.spellings import names_meant
 from chatapp.review.models import Mark, is_held, is_unreviewed
 from chatapp.usage.models import NONE, ModelUse, ToolUse
 from chatapp.usage.reports import Scope

@@ -4,10 +4,6 @@ import re
 from collections.abc import Mapping
 from functools import partial
 
-from django.db.models import QuerySet
-
-from chatapp.accounts.models import User
-
 NUMBER = re.compile(r"(?<![\w.,-])-?(\d+(?:[.,]\d+)+)(?![\w-])", re.ASCII)  # not the 5.3 of glm-5.3
 NOTATIONS = {  # by decimal mark
     ".": re.compile(r"(\d+|\d{1,3}(,\d{3})+)(\.\d+)?"),
@@ -24,14 +20,6 @@ def names_meant(typed: str, titles: Mapping[str, str]) -> list[str]:
     if typed in titles:
         return [typed]
     return [name for name, title in titles.items() if folded(typed) in (folded(name), folded(title))] or [typed]
-
-
-def user_named(users: QuerySet[User], name: str) -> User | None:
-    if user := users.filter(username__iexact=name).first():
-        return user
-    # SQLite ignores the case of ASCII letters only.
-    same = [each for each in users.values_list("username", flat=True) if each.casefold() == name.casefold()]
-    return users.filter(username__in=same).first()
 
 
 def of_numbers(query: str) -> list[str]:

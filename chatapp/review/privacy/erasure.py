@@ -23,6 +23,7 @@ from chatapp.catalog.models.providers import Failure
 from chatapp.common.errors import Conflict
 from chatapp.conversations import search
 from chatapp.conversations.changes import change_each
+from chatapp.conversations.models import Share
 from chatapp.review.findings import AWAITS_SETTLING
 from chatapp.review.models import has_held_act
 from chatapp.review.privacy.retention import (
@@ -105,4 +106,5 @@ def anonymise(user: User) -> None:
     user.set_unusable_password()
     user.save()
     unheld_delegations().filter(Q(user=user) | Q(delegate=user)).delete()  # now, so that its entry has the new name
+    Share.objects.filter(reader=user).delete()
     chain.record(current_actor.get()(), "user.erased", f"user:{user.pk}", chain.About(user.pk))

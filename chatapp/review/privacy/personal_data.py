@@ -15,7 +15,7 @@ from chatapp.audit.versions import current_config
 from chatapp.calls.display.shaping import call_shape
 from chatapp.calls.loading import for_showing
 from chatapp.calls.models import Approval, Assertion, Batch, Comment, Image, Notification, ToolCall
-from chatapp.conversations.models import Conversation, File
+from chatapp.conversations.models import Conversation, File, Share
 from chatapp.conversations.snapshots import file_shape, heading, message_shapes
 from chatapp.review.access import READS
 from chatapp.review.lists import rows
@@ -52,6 +52,10 @@ def all_of(user: User, visible: QuerySet[User]) -> Iterator[list[Row]]:
     )
     delegations = Delegation.objects.filter(Q(user=user) | Q(delegate=user))
     yield typed("delegation", delegations.values("user__username", "delegate__username", "first_day", "last_day"))
+    shares = Share.objects.filter(Q(conversation__user=user) | Q(reader=user))
+    for ids in in_batches(shares):
+        columns = ("conversation", "reader__username", "group__name", "created_at")
+        yield typed("share", shares.filter(pk__in=ids).values(*columns, shared_by=F("conversation__user__username")))
     for ids in in_batches(user.conversation_set.all()):
         for conversation in Conversation.objects.filter(pk__in=ids):
             yield from of_conversation(conversation)

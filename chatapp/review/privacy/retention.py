@@ -34,7 +34,7 @@ from chatapp.catalog import cached
 from chatapp.catalog.models import Settings
 from chatapp.catalog.models.providers import Failure
 from chatapp.conversations import search
-from chatapp.conversations.models import LIVE, Conversation, File, Message, SearchEntry, Turn, Version
+from chatapp.conversations.models import LIVE, Conversation, File, Message, SearchEntry, Share, Turn, Version
 from chatapp.permissions.models import Rule
 from chatapp.review.findings import AWAITS_SETTLING
 from chatapp.review.models import Hold, has_held_act, held_users, is_held
@@ -248,6 +248,7 @@ def purge_some(selection: Selection) -> bool:
 
 def purge(ids: list[UUID], why: str) -> None:
     StandingApproval.objects.filter(conversation_id__in=ids).delete()  # first, since that adds entries
+    Share.objects.filter(conversation__in=ids).delete()  # as does this
     act = chain.record(current_actor.get()(), "retention.purged", why, conversations=ids)
     chain.erase(Entry.objects.filter(conversation__in=list(map(str, ids))), act)
     messages = Message.objects.filter(conversation__in=ids)

@@ -6,6 +6,11 @@ import { DeletedDialog } from "./deleted-dialog.js";
 import { SearchDialog } from "./search-dialog.js";
 import { listenForShortcuts } from "./shortcuts.js";
 
+/** @import { View } from "./conversation-list.js" */
+
+/** @type {View[]} those that have a button */
+const VIEWS = ["shared", "archived"];
+
 /** The column on the left, which is a drawer on a phone. */
 export class AppSidebar extends HTMLElement {
   list = find(this, "conversation-list", ConversationList);
@@ -13,10 +18,10 @@ export class AppSidebar extends HTMLElement {
   connectedCallback() {
     const search = () => find(document, "search-dialog", SearchDialog).open();
     const keys = () => find(document, "dialog.shortcuts", HTMLDialogElement).showModal();
-    const archived = find(this, ".archived");
     find(this, ".search").addEventListener("click", search);
     find(this, ".keys").addEventListener("click", keys);
-    archived.addEventListener("click", () => this.showArchived(archived.ariaPressed !== "true"));
+    for (const view of VIEWS)
+      find(this, `.${view}`).addEventListener("click", () => this.showView(this.list.view === view ? "own" : view));
     find(this, ".deleted").addEventListener("click", () => find(document, "deleted-dialog", DeletedDialog).open());
     on(this, "menu", (opener) => find(document, "conversation-menu", ConversationMenu).open(opener));
     this.addEventListener("keydown", (event) => event.key === "Escape" && this.#close());
@@ -32,12 +37,11 @@ export class AppSidebar extends HTMLElement {
     });
   }
 
-  /** @param {boolean} archived whether to list the archive, or the other conversations */
-  showArchived(archived) {
-    const button = find(this, ".archived");
-    if (button.ariaPressed === String(archived)) return;
-    button.ariaPressed = String(archived);
-    this.list.showArchived(archived);
+  /** @param {View} view which conversations to list */
+  showView(view) {
+    if (view === this.list.view) return;
+    for (const each of VIEWS) find(this, `.${each}`).ariaPressed = String(each === view);
+    this.list.showView(view);
   }
 
   /** @param {boolean} open */

@@ -37,14 +37,18 @@ export class BatchRow extends HTMLElement {
     });
   }
 
+  get #isDecidable() {
+    return !this.call.unread && !this.call.shared_by;
+  }
+
   /** Whether it waits for its reader's decision. */
   get asks() {
-    return !this.call.unread && (this.signing ? Boolean(this.call.signable) : this.call.status === "pending");
+    return this.#isDecidable && (this.signing ? Boolean(this.call.signable) : this.call.status === "pending");
   }
 
   /** Whether its reader can withdraw it. */
   get isSent() {
-    return !this.call.unread && !this.signing && this.call.status === "awaiting_countersign";
+    return this.#isDecidable && !this.signing && this.call.status === "awaiting_countersign";
   }
 
   /** Not while it is being edited: the batch's button would pay the old amount. */
@@ -88,7 +92,7 @@ export class BatchRow extends HTMLElement {
     const { call } = this;
     if (columns !== this.#drawn.columns || valuesOf(call) !== this.#drawn.values) this.#drawValues(columns);
     showText(find(this, ".remark"), remarkOf(call));
-    find(this, ".ask").toggleAttribute("hidden", !hasThread(call));
+    find(this, ".ask").toggleAttribute("hidden", !hasThread(call) || Boolean(call.shared_by));
     if (!isWaiting(call)) this.#editing = false;
     this.#drawState();
     this.#details?.show(call);
@@ -137,6 +141,7 @@ export class BatchRow extends HTMLElement {
     if (!isWaiting(this.call)) return inOrder(progress?.text ?? "") || STATUSES[status];
     if (level === "deny") return gettext("forbidden");
     const groups = listOf(awaited);
+    if (status === "pending" && this.call.shared_by) return STATUSES.pending;
     if (status === "pending" && this.signing) return gettext("back with its user");
     if (status === "pending") return groups ? gettext("needs %(groups)s", { groups }) : gettext("to approve");
     const signed = needs.reduce((sum, need) => sum + need.signed, 0);

@@ -4,7 +4,7 @@ import { howMuch } from "./amounts.js";
 import { BatchChoices } from "./batch-choices.js";
 import { BatchTable } from "./batch-table.js";
 import { showSendings } from "./call-facts.js";
-import { askingOf, isOpen, isWaiting, listOf, STATUSES, signaturesOf, timeOf } from "./call-words.js";
+import { askingOf, isOpen, isWaiting, listOf, STATUSES, signaturesOf, timeOf, waitingOf } from "./call-words.js";
 import { CommentThread } from "./comment-thread.js";
 import { keyOf } from "./kept.js";
 
@@ -158,6 +158,7 @@ function isUnderWay(call) {
  * @param {Call[]} calls
  */
 function headingOf(calls) {
+  if (calls[0].shared_by && calls.some(isWaiting)) return waitingOf(calls);
   const groups = new Set(calls.flatMap(({ status, awaited }) => (status === "awaiting_countersign" ? awaited : [])));
   if (groups.size) return gettext("Waiting for %(groups)s", { groups: listOf(groups) });
   if (calls.some(isUnderWay)) return gettext("Running");

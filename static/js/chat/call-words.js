@@ -74,6 +74,16 @@ export function askingOf({ read_only }, signing) {
 }
 
 /**
+ * For someone who reads calls in a shared conversation: whom they wait for.
+ * @param {Call[]} calls
+ */
+export function waitingOf(calls) {
+  const user = calls.find(({ status }) => status === "pending")?.shared_by;
+  if (user) return gettext("Waiting for %(user)s to decide", { user });
+  return gettext("Waiting for %(groups)s", { groups: listOf(new Set(calls.flatMap(({ awaited }) => awaited))) });
+}
+
+/**
  * The latest approval by its user, which holds their note and files for the signers.
  * @param {Call} call
  */

@@ -13,6 +13,7 @@ import { LoneCall } from "./lone-call.js";
 import { MessageComposer } from "./message-composer.js";
 import { MessageList } from "./message-list.js";
 import { forgetErrors } from "./problem-note.js";
+import { ShareDialog } from "./share-dialog.js";
 import { listenForShortcuts } from "./shortcuts.js";
 import { TurnOptions } from "./turn-options.js";
 import { UserMessage } from "./user-message.js";
@@ -64,6 +65,10 @@ class ChatApp extends HTMLElement {
     on(this, "branch", (version) => this.#showVersion(version).catch(failed));
     find(this, ".preview-bar .adopt").addEventListener("click", () => this.#adoptPreview().catch(failed));
     find(this, ".preview-bar .back").addEventListener("click", () => this.#endPreview());
+    find(this, ".heading .sharing").addEventListener(
+      "click",
+      () => this.#heading && find(this, "share-dialog", ShareDialog).open(this.#heading),
+    );
     on(this, "outdated", () => (this.#id ? this.#feed.watch(this.#id) : this.#call.refresh()));
     on(this, "starter", (question) => this.#composer.suggest(question));
     on(this, "choose", (fields) => this.#choose(fields));
@@ -75,8 +80,10 @@ class ChatApp extends HTMLElement {
     on(this, "restored", (id) => this.#go(`/c/${id}`));
     listenForShortcuts({
       "shift escape": () => this.#composer.focus(),
-      "ctrl u": () => find(document.activeElement?.closest("message-editor") ?? this.#composer, ".attach").click(),
-      "ctrl .": () => this.#id && this.#command("stop"),
+      "ctrl u": () =>
+        this.#isReadOnly ||
+        find(document.activeElement?.closest("message-editor") ?? this.#composer, ".attach").click(),
+      "ctrl .": () => this.#id && !this.#isReadOnly && this.#command("stop"),
       "ctrl j": focusWaitingCard,
     });
     addEventListener("popstate", () => this.#open());
@@ -88,6 +95,11 @@ class ChatApp extends HTMLElement {
 
   get #id() {
     return this.#conversation.id;
+  }
+
+  /** Whether the conversation is someone else's. */
+  get #isReadOnly() {
+    return Boolean(this.#heading?.shared_by);
   }
 
   /** Those that the turn waits for. Others can wait in any state: an undo, and a call that has outlived its turn. */
@@ -106,6 +118,7 @@ class ChatApp extends HTMLElement {
     this.#options.refresh();
     this.#inbox.refresh();
     this.#call.refresh();
+    this.#sidebar.list.refreshShared();
   }
 
   /** @param {MouseEvent} event */
@@ -166,7 +179,7 @@ class ChatApp extends HTMLElement {
   /** A turn takes its conversation out of the archive, so the list must be the one that has it. */
   #beganTurn() {
     this.#messages.follow();
-    this.#sidebar.showArchived(false);
+    this.#sidebar.showView("own");
   }
 
   /** After a refusal, puts the controls back to what holds. No event tells of a change to a model or a tool. */
@@ -206,11 +219,12 @@ class ChatApp extends HTMLElement {
   }
 
   /**
-   * During a preview, the arrows also only preview.
+   * During a preview, and in someone else's conversation, the arrows only preview.
    * @param {{id: string, side: number}} version
    */
   async #showVersion({ id, side }) {
-    const message = await (this.#messages.preview ? this.#messages.visit(id) : this.#switchBranch(id));
+    const previews = this.#messages.preview || this.#isReadOnly;
+    const message = await (previews ? this.#messages.visit(id) : this.#switchBranch(id));
     if (message) find(message, "branch-switch", BranchSwitch).focusArrow(side);
   }
 
@@ -248,7 +262,8 @@ class ChatApp extends HTMLElement {
       const isFirst = !this.#heading;
       this.#messages.showSnapshot(event.conversation);
       this.#showHeading(event.conversation);
-      if (!this.#options.knows(event.conversation)) this.#options.refresh();
+      if (isFirst && this.#isReadOnly) this.#sidebar.showView("shared");
+      if (!this.#isReadOnly && !this.#options.knows(event.conversation)) this.#options.refresh();
       if (isFirst) this.#openAtMessage().catch((error) => report(this, error));
     } else if (event.type === "update") {
       const onlyCalls = event.tool_calls.length > 0 && event.heading.state === this.#heading?.state;
@@ -261,6 +276,8 @@ class ChatApp extends HTMLElement {
       this.#messages.showProgress(event.call, event);
     } else if (event.type === "listed") {
       this.#sidebar.list.update(event.item);
+    } else if (event.type === "shared") {
+      this.#sidebar.list.refreshShared();
     } else if (event.type === "call") {
       this.#call.showProgress(event.id, event.progress);
     } else if (event.type === "calls") {
@@ -272,6 +289,7 @@ class ChatApp extends HTMLElement {
       history.replaceState(null, "", "/");
       this.#open();
       this.#composer.showError(event.detail);
+      this.#sidebar.list.refreshShared();
     } else if (event.type === "signed_out") {
       this.#refresh(); // its refusal leads to the page that says why
     }
@@ -289,6 +307,7 @@ class ChatApp extends HTMLElement {
     const [tokens, cost] = heading ? totalsOf(heading) : ["", ""];
     find(this, ".total").replaceChildren(textElement("span", "", tokens), cost);
     if (heading) this.#options.show(heading);
+    this.#showSharing(heading);
     showTitle(heading?.title ?? "");
     const state = heading?.state ?? "idle";
     const cancels = this.#awaitedCalls.some(({ status }) => status === "pending");
@@ -296,6 +315,16 @@ class ChatApp extends HTMLElement {
     showText(find(this, ".preview-bar .hindrance"), HINDRANCES[state]);
     find(this, ".preview-bar .adopt", HTMLButtonElement).disabled = state !== "idle";
     this.#noteImages();
+  }
+
+  /** @param {Heading | null} heading */
+  #showSharing(heading) {
+    const [button, user] = [find(this, ".heading .sharing"), heading?.shared_by];
+    this.classList.toggle("read-only", Boolean(user));
+    button.classList.toggle("is-shared", Boolean(heading?.shared));
+    showText(button, heading && !user ? (heading.shared ? gettext("Shared") : gettext("Share…")) : null);
+    const words = user && gettext("%(user)s has shared this with you. You can read it, and change nothing.", { user });
+    showText(find(this, ".shared-bar"), words);
   }
 
   #noteImages() {

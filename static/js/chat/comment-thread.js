@@ -39,9 +39,12 @@ export class CommentThread extends HTMLElement {
    */
   show(calls, key) {
     this.#calls = calls;
-    this.toggleAttribute("hidden", !this.#key && !calls.some(hasThread));
+    const isReadOnly = calls.some(({ shared_by }) => shared_by);
+    const isWanted = isReadOnly ? calls.some(({ comments }) => comments.length) : calls.some(hasThread);
+    this.toggleAttribute("hidden", !this.#key && !isWanted);
     if (this.hidden) return;
     if (!this.#key) this.#build(key);
+    find(this, ".buttons").hidden = isReadOnly;
     const comments = commentsOn(calls).map(({ call, ...comment }) => ({
       ...comment,
       row: calls.length > 1 && !comment.text.startsWith(ALL) ? nameOf(call) : "",
@@ -50,7 +53,7 @@ export class CommentThread extends HTMLElement {
     if (last && last.user !== me && comments.length > find(this, "ol").childElementCount)
       fire(this, "announce", gettext("%(user)s has written", { user: last.user }));
     redraw(find(this, "ol"), comments, () => comments.map(commentItem));
-    this.classList.toggle("unanswered", askerOf(calls) !== null);
+    this.classList.toggle("unanswered", !isReadOnly && askerOf(calls) !== null);
     this.#showAbout();
   }
 

@@ -1,11 +1,18 @@
 import { api, report } from "../api.js";
-import { find, fire, fromTemplate, setChildren, textElement } from "../dom.js";
+import { find, fire, fromTemplate, setChildren, showText, textElement } from "../dom.js";
 import { gettext, locale } from "../i18n.js";
 
 /** @import { Listed } from "./shapes.js" */
+/** @typedef {"own" | "archived" | "shared"} View */
 
 const DAY_MS = 86_400_000;
 const MONTH = new Intl.DateTimeFormat(locale, { month: "long", year: "numeric" });
+/** @type {Record<View, string>} */
+const EMPTY = {
+  own: gettext("Your conversations will be listed here."),
+  archived: gettext("Nothing is archived."),
+  shared: gettext("Nothing is shared with you."),
+};
 
 /** The sidebar's conversations, by day. It loads more as it is scrolled. Fires "menu" for a row's menu. */
 export class ConversationList extends HTMLElement {
@@ -17,7 +24,8 @@ export class ConversationList extends HTMLElement {
   #selected = null;
   /** @type {string | null} */
   #next = null;
-  #archived = false;
+  /** @type {View} */
+  #view = "own";
   #loads = 0;
   #older = find(this, ".older");
   #nearEnd = new IntersectionObserver((seen) => seen.at(-1)?.isIntersecting && this.#loadOlder(), {
@@ -34,9 +42,18 @@ export class ConversationList extends HTMLElement {
     this.#load("").catch(() => {});
   }
 
-  /** @param {boolean} archived */
-  showArchived(archived) {
-    this.#archived = archived;
+  /** For a change to other people's conversations, of which the socket tells no details. */
+  refreshShared() {
+    if (this.#view === "shared") this.refresh();
+  }
+
+  get view() {
+    return this.#view;
+  }
+
+  /** @param {View} view */
+  showView(view) {
+    this.#view = view;
     this.#next = null;
     this.refresh();
   }
@@ -68,8 +85,9 @@ export class ConversationList extends HTMLElement {
   /** @param {string} cursor empty for the first page, which an older one must not displace */
   async #load(cursor) {
     const load = cursor ? this.#loads : ++this.#loads;
+    const query = this.#view === "shared" ? "shared=true" : `archived=${this.#view === "archived"}`;
     /** @type {{items: Listed[], next: string | null}} */
-    const page = await api("GET", `/conversations?archived=${this.#archived}&cursor=${cursor}`);
+    const page = await api("GET", `/conversations?${query}&cursor=${cursor}`);
     if (load !== this.#loads || (cursor && cursor !== this.#next)) return;
     for (const item of page.items) this.#keep(item);
     // What the socket has told of since this request began may be later than its reply.
@@ -88,7 +106,8 @@ export class ConversationList extends HTMLElement {
     this.#entries.set(item.id, { item: latest, row, heard: this.#loads });
     find(row, ".title").textContent = latest.title || gettext("New conversation");
     const dot = find(row, ".dot");
-    dot.hidden = latest.state === "idle";
+    showText(find(row, ".owner"), item.shared_by);
+    dot.hidden = latest.state === "idle" || Boolean(item.shared_by); // no event would keep it true
     dot.className = `dot ${latest.state}`;
     dot.title = dot.ariaLabel = latest.state === "waiting" ? gettext("Waiting for a decision") : gettext("Running");
   }
@@ -114,7 +133,7 @@ export class ConversationList extends HTMLElement {
   }
 
   #arrange() {
-    const entries = [...this.#entries.values()].filter(({ item }) => !item.deleted && item.archived === this.#archived);
+    const entries = [...this.#entries.values()].filter(({ item }) => !item.deleted && viewOf(item) === this.#view);
     entries.sort(
       ({ item: a }, { item: b }) => Number(b.pinned) - Number(a.pinned) || (a.updated_at < b.updated_at ? 1 : -1),
     );
@@ -130,16 +149,19 @@ export class ConversationList extends HTMLElement {
     });
     setChildren(find(this, ".days"), sections);
     this.#older.hidden = this.#next === null;
-    const nothing = this.#archived
-      ? gettext("Nothing is archived.")
-      : gettext("Your conversations will be listed here.");
-    find(this, ".none").textContent = entries.length ? "" : nothing;
+    find(this, ".none").textContent = entries.length ? "" : EMPTY[this.#view];
   }
 }
 
 /** @param {Listed} item */
-function sectionOf({ pinned, archived, updated_at }) {
+function viewOf({ shared_by, archived }) {
+  return shared_by ? "shared" : archived ? "archived" : "own";
+}
+
+/** @param {Listed} item */
+function sectionOf({ pinned, archived, shared_by, updated_at }) {
   const days = Math.round((new Date().setHours(0, 0, 0, 0) - new Date(updated_at).setHours(0, 0, 0, 0)) / DAY_MS);
+  if (shared_by) return gettext("Shared with you");
   if (archived) return gettext("Archived");
   if (pinned) return gettext("Pinned");
   if (days <= 0) return gettext("Today");

@@ -2,6 +2,7 @@ import { api, report } from "../api.js";
 import { confirmed, find, fire, textElement } from "../dom.js";
 import { gettext, locale } from "../i18n.js";
 import { forget, keepTyped, keyOf } from "./kept.js";
+import { ShareDialog } from "./share-dialog.js";
 
 /** @import { Listed } from "./shapes.js" */
 
@@ -16,7 +17,7 @@ export class ConversationMenu extends HTMLElement {
   connectedCallback() {
     this.#menu.addEventListener("click", () => this.#menu.close());
     this.#menu.addEventListener("keydown", ({ key }) => {
-      const items = [...this.#menu.querySelectorAll(".row")];
+      const items = [...this.#menu.querySelectorAll(".row:not([hidden])")];
       const step = { ArrowDown: 1, ArrowUp: -1 }[key];
       const next = step && items.at((items.findIndex((item) => item.matches(":focus")) + step) % items.length);
       if (next instanceof HTMLElement) next.focus();
@@ -33,6 +34,7 @@ export class ConversationMenu extends HTMLElement {
       };
     };
     offer("rename", () => this.#rename(item));
+    offer("share", async () => find(document, "share-dialog", ShareDialog).open(item));
     offer("pin", () => api("PATCH", path, { pinned: !item.pinned }));
     offer("archive", () => api("PATCH", path, { archived: !item.archived }));
     offer("readers", () => this.#showReaders(path));
@@ -40,6 +42,7 @@ export class ConversationMenu extends HTMLElement {
     find(this, ".pin").textContent = item.pinned ? gettext("Unpin") : gettext("Pin");
     find(this, ".archive").textContent = item.archived ? gettext("Unarchive") : gettext("Archive");
     for (const form of ["md", "json"]) find(this, `.${form}`, HTMLAnchorElement).href = `/api${path}/export.${form}`;
+    for (const action of this.#menu.querySelectorAll("button")) action.hidden = Boolean(item.shared_by);
     this.#menu.showModal();
     const { left, bottom } = button.getBoundingClientRect();
     this.#menu.style.left = `${Math.min(left, innerWidth - this.#menu.offsetWidth - 8)}px`;

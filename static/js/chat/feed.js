@@ -119,7 +119,7 @@ export class Feed {
   #receive(event) {
     if (event.type === "heartbeat") {
       if (this.#seq !== null && event.seqs[this.#conversation ?? ""] !== this.#seq) this.watch(this.#conversation);
-    } else if (["approvals", "listed", "call", "calls"].includes(event.type)) {
+    } else if (["approvals", "listed", "shared", "call", "calls"].includes(event.type)) {
       if (!this.#greeted) this.onConnection(true); // only now can no change to the list be missed
       this.#greeted = true;
       this.onEvent(event);

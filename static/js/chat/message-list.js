@@ -171,8 +171,8 @@ export class MessageList extends HTMLElement {
    */
   #announce(calls) {
     const titles = new Set();
-    for (const { id, batch, name, digest, status, title } of calls.map((call) => call.undo ?? call)) {
-      if (status !== "pending") continue;
+    for (const { id, batch, name, digest, status, title, shared_by } of calls.map((call) => call.undo ?? call)) {
+      if (status !== "pending" || shared_by) continue;
       if (!this.#toldCards.has(batch + name) || (this.#told.get(id) ?? digest) !== digest) titles.add(title);
       this.#toldCards.add(batch + name);
       this.#told.set(id, digest);

@@ -18,6 +18,8 @@
  * @typedef {Api.Message} Message
  * @typedef {Api.ModelChoice} Model
  * @typedef {Api.Progress} Progress
+ * @typedef {Api.Recipient} Recipient
+ * @typedef {Api.Share} Share
  * @typedef {Api.SharedFile} SharedFile
  * @typedef {Api.ShownArgument} ShownArgument
  * @typedef {Api.Snapshot} Snapshot
