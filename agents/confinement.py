@@ -1,6 +1,7 @@
 """Runs a parser of documents in a process of its own, under limits, because a hostile document can exhaust it."""
 
 import asyncio
+import io
 import json
 import resource
 import sys
@@ -20,7 +21,12 @@ class ParserFailed(Exception):
 
 
 async def run_confined(arguments: list[str], document: bytes, *, seconds: float | None = None) -> Any:
-    """Runs Python with these arguments and the document as its input, and gives the JSON that it writes.
+    """As `output_of`, for a program that writes JSON."""
+    return json.loads(await output_of(arguments, document, seconds=seconds))
+
+
+async def output_of(arguments: list[str], document: bytes, *, seconds: float | None = None) -> bytes:
+    """Runs Python with these arguments and the document as its input, and gives what it writes.
 
     The program must call `confine` first. It is killed after `seconds`, or when the caller is cancelled.
     """
@@ -29,10 +35,14 @@ async def run_confined(arguments: list[str], document: bytes, *, seconds: float 
         sys.executable, "-P", *arguments, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=ENVIRONMENT
     )
     assert child.stdin
+    assert child.stdout
+    output = io.BytesIO()  # which gives up its bytes without a copy
     try:
         async with asyncio.timeout(seconds):
             await feed(child.stdin, document)
-            output, _ = await child.communicate()
+            while chunk := await child.stdout.read(CHUNK_BYTES):
+                output.write(chunk)
+            await child.wait()
     except TimeoutError:
         raise ParserFailed from None
     finally:
@@ -41,7 +51,7 @@ async def run_confined(arguments: list[str], document: bytes, *, seconds: float 
             await child.communicate()
     if child.returncode:
         raise ParserFailed
-    return json.loads(output)
+    return output.getvalue()
 
 
 async def feed(pipe: asyncio.StreamWriter, document: bytes) -> None:
@@ -52,8 +62,8 @@ async def feed(pipe: asyncio.StreamWriter, document: bytes) -> None:
             await pipe.drain()
 
 
-def confine() -> None:
+def confine(cpu_seconds: int = MAX_CPU_SECONDS) -> None:
     """Puts the calling process under the limits."""
-    limits = {resource.RLIMIT_AS: MAX_MEMORY_BYTES, resource.RLIMIT_CPU: MAX_CPU_SECONDS, resource.RLIMIT_CORE: 0}
+    limits = {resource.RLIMIT_AS: MAX_MEMORY_BYTES, resource.RLIMIT_CPU: cpu_seconds, resource.RLIMIT_CORE: 0}
     for name, limit in limits.items():
         resource.setrlimit(name, (limit, limit))

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
@@ -14,6 +13,7 @@ from django.http import StreamingHttpResponse
 from django.utils import timezone, translation
 from django.utils.http import content_disposition_header
 
+from agents.tables.formulas import defuse
 from agents.text import shorten
 from chatapp.accounts.models import User
 from chatapp.common.errors import Refusal
@@ -25,8 +25,6 @@ Form = Literal["csv", "jsonl"]
 
 KINDS = {"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl; charset=utf-8"}
 CELL_CHARACTERS = 16_000  # Excel spills a cell of over 32,767 UTF-16 units into the next row
-# Also within a cell: where the locale's separator is a semicolon, a spreadsheet starts new cells and rows there.
-FORMULA = re.compile(r"""(?:\A|(?<=[;\t\r\n]))(?=[^\S\t\r\n]*+"*+[=+\-@\uff1d\uff0b\uff0d\uff20])""")
 PROGRESS_SECONDS = 3600
 
 threads = Pool(2)
@@ -47,7 +45,7 @@ def cell(value: object) -> object:
         value = as_json(value)
     if not isinstance(value, str):
         return value
-    return shorten(FORMULA.sub("'", in_order(value[: CELL_CHARACTERS + 1])), CELL_CHARACTERS)
+    return shorten(defuse(in_order(value[: CELL_CHARACTERS + 1])), CELL_CHARACTERS)
 
 
 def as_csv(batches: Iterator[list[Row]], columns: list[str]) -> Iterator[str]:
