@@ -71,6 +71,16 @@ class Content:
         return any(not re.match(r"[\w.+-]", self.folded[start - 1 : start]) for start in starts)
 
 
+class AnyText(Content):
+    """Content that may hold anything, because code has worked on it."""
+
+    def __init__(self, source: str) -> None:
+        super().__init__(source, "")
+
+    def search(self, text: str, *, exact: bool) -> bool:
+        return True
+
+
 def fold(text: str) -> str:
     return re.sub(r"\bwww\.", "", unicodedata.normalize("NFKC", text).casefold())
 

@@ -47,12 +47,12 @@ def decoded_pieces(data: bytes, encoding: str, errors: str = "strict") -> Iterat
     return codecs.iterdecode(pieces, encoding, errors)
 
 
-def is_utf8(data: bytes) -> bool:
-    """Whether it is plain text in UTF-8."""
+def is_utf8(data: bytes, *, is_whole: bool = True) -> bool:
+    """Whether it is plain text in UTF-8. One that is not whole may end within a character."""
     try:
         return not any("\0" in piece for piece in decoded_pieces(data, "utf-8"))
-    except UnicodeError:
-        return False
+    except UnicodeDecodeError as error:
+        return not is_whole and error.reason == "unexpected end of data"
 
 
 def name_key(name: str) -> str:

@@ -49,7 +49,7 @@ def from_body(response: httpx.Response, body: bytes, context: Context) -> Result
     is_partial = len(body) >= context.whole_limit
     if not body:
         return Result(json.dumps({"status": response.status_code}))
-    if is_file(response, body[:-4] if is_partial else body):  # it may have been cut inside a character
+    if is_file(response, body, context):
         return Result("", file=File(file_name(response), body))
     utf8 = as_utf8(response, body)
     if len(utf8) > context.read_limit:
@@ -67,12 +67,14 @@ def disposition(response: httpx.Response) -> Message:
     return headers
 
 
-def is_file(response: httpx.Response, body: bytes) -> bool:
-    """JSON is never one, since rules and undos read it, and some frameworks send all of it as a download."""
+def is_file(response: httpx.Response, body: bytes, context: Context) -> bool:
+    """A download that is JSON stays text, since rules and undos read it, and some frameworks send all of it so."""
     kind = content_type(response)
-    if "json" not in kind and disposition(response).get_content_disposition() == "attachment":
+    if context.is_kept and "json" not in kind and disposition(response).get_content_disposition() == "attachment":
         return True
-    return not DECLARED_TEXT.match(kind) and bool(NOT_TEXT.match(kind) or not is_utf8(body))
+    if DECLARED_TEXT.match(kind):
+        return False
+    return bool(NOT_TEXT.match(kind)) or not is_utf8(body, is_whole=len(body) < context.whole_limit)
 
 
 def as_utf8(response: httpx.Response, body: bytes) -> bytes:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 from uuid import UUID, uuid4
 
-from agents import attachments
+from agents import attachments, tables
 from agents.text import clean, is_utf8, mask, mask_bytes, shorten
 from agents.tools.base import MAX_FILES, MAX_KEPT_BYTES, File, Result
 from agents.wording import Phrase, WordedError, joined
@@ -201,7 +201,7 @@ async def store(prepared: Prepared, keep: Keep | None) -> None:
 
 
 async def directions(whole: KeptFile) -> str:
-    shape = ""
+    shape = clean(await tables.describe(whole.data))
     return (
         f"The whole result, {len(whole.data)} bytes, is kept, and the user can see and download it. {shape}\n"
         f'Do not answer for the whole from its start. In run_python, rows("{whole.name}") gives it as a table, and '

@@ -7,6 +7,7 @@ from uuid import UUID
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.http import HttpResponseBase
+from django.utils.translation import gettext as _
 from ninja import Body, Query, Router
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -23,7 +24,7 @@ from chatapp.calls.display.editing import FormField, as_arguments, form_fields, 
 from chatapp.calls.display.shaping import call_shape
 from chatapp.calls.loading import for_showing
 from chatapp.calls.models import CallStatus, ToolCall
-from chatapp.common.errors import Invalid, NotFound
+from chatapp.common.errors import Conflict, Invalid, NotFound
 from chatapp.common.visible import visible
 from chatapp.conversations import reader_view
 from chatapp.conversations.access import access_call, access_result, is_signer, may_read_result, shared_with
@@ -55,6 +56,8 @@ class Context(TypedDict):
 
     message: str
     earlier_message: str
+    code: str | None  # that proposed the call
+    inputs: list[str]  # the names of the files and results which that code read
     files: list[shapes.SharedFile]  # for its user, those that they can choose to show; for a signer, the chosen ones
 
 
@@ -131,8 +134,8 @@ def download_result(request: ApiRequest, id: UUID) -> HttpResponseBase:
     """The whole result, as a download. Signers are not given it."""
     call = access_result(request.auth.user, id)
     request.auth.require(Scope.CHAT)
-    if not call.outcome:
-        raise NotFound
+    if not call.result:
+        raise Conflict(_("This call has no result yet."))
     return served(result_file(call), picture=False)
 
 
@@ -141,10 +144,12 @@ def read_context(request: ApiRequest, id: UUID) -> Context:
     """The user's message that led to the call, the one before it, and files. Signers see no more of a conversation."""
     call = readable_call(request, id)
     message, earlier = (visible(text, line_ends=False) for text in (call.batch.context, call.batch.earlier_context))
-    files = files_of(call, request.auth.user).values_list("pk", "name")
+    files, parent = files_of(call, request.auth.user).values_list("pk", "name"), call.parent
     return {
         "message": message,
         "earlier_message": earlier,
+        "code": visible(json.loads(parent.arguments)["code"], line_ends=False) if parent else None,
+        "inputs": [visible(each["name"]) for each in (parent and parent.inputs) or ()],
         "files": [{"id": str(pk), "name": name} for pk, name in files],
     }
 

@@ -166,9 +166,14 @@ def read_request(request: ApiRequest, id: UUID) -> dict[str, Any]:
 @router.get("/files/{uuid:id}")
 def read_file(request: ApiRequest, id: UUID, picture: bool = False) -> HttpResponseBase:
     viewer = reviewer_or_404(request.auth)
-    if not ((file := File.objects.filter(pk=id).defer("data", "text").first()) and file.conversation_id):
+    if not (file := File.objects.filter(pk=id).defer("data", "text").first()):
         raise NotFound
-    viewer.read(file.conversation_id, "review.read_file", file=id)
+    if file.conversation_id:
+        viewer.read(file.conversation_id, "review.read_file", file=id)
+    elif file.call_id:
+        viewer.read_call(file.call_id, "review.read_file", file=id)
+    else:
+        raise NotFound
     return served(file, picture=picture)
 
 

@@ -14,7 +14,7 @@ from agents.tools.execution import Job, Outcome, error_result
 from agents.wording import Phrase, joined
 from chatapp.audit.chain import SYSTEM
 from chatapp.audit.versions import Config
-from chatapp.calls import files, previews, running
+from chatapp.calls import files, previews, proposals, running
 from chatapp.calls.cards import card_state
 from chatapp.calls.intake import Wanted, add_batch, no_such_tool
 from chatapp.calls.judging.assessment import Assessment, assess
@@ -52,7 +52,7 @@ def submit(config: Config, batch: Batch, wanted: Sequence[Wanted], caller: Calle
         for call in calls:
             if batch.stop_requested and call.status in UNSTARTED:
                 locked.end_unrun(call, CallStatus.CANCELLED, STOPPED)
-        if not any(call.status in UNSTARTED for call in calls):
+        if not any(call.status in UNSTARTED or proposals.may_follow(locked.config, call) for call in calls):
             batch.context = batch.earlier_context = ""  # no signer will ever be shown it
     return calls
 
@@ -162,14 +162,17 @@ def job_for(config: Config, call: ToolCall, secrets: list[str]) -> Job:
 
 
 def finish(outcomes: Mapping[UUID, Outcome]) -> None:
-    """Stores what came of running calls, and starts those that waited for them."""
+    """Stores what came of running calls, takes in what their code has proposed, and starts those that waited."""
     with locked_calls(outcomes) as locked:
+        proposed = []
         for call in locked.named:
             if call.status == CallStatus.RUNNING:
-                running.end(locked, call, outcomes[call.id])
+                outcome = proposals.allowed(call, outcomes[call.id])
+                running.end(locked, call, outcome)
+                proposed += proposals.add(locked, call, outcome.proposals) if outcome.proposals else []
             else:
                 logger.warning("%s was given up while it ran here", call)
-        advance(locked)
+        advance(locked, [call for call in proposed if call.status == NEW])
 
 
 def stop(

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from uuid import UUID
+
+from django.db.models import QuerySet
 
 from agents.provenance import Trace
 from agents.text import shorten
@@ -11,6 +14,8 @@ from chatapp.calls.models import Batch, CallStatus, ToolCall
 from chatapp.calls.models.calls import NEW
 from chatapp.calls.transitions import LockedCalls
 from chatapp.catalog import cached
+from chatapp.catalog.models import Settings
+from chatapp.db.queries import prepared_count
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class Wanted:
     traces: Sequence[Trace] = ()
     preview_of: ToolCall | None = None
     undoes: ToolCall | None = None
+    parent: ToolCall | None = None
 
 
 def add_batch(locked: LockedCalls, batch: Batch, wanted: Sequence[Wanted]) -> list[ToolCall]:
@@ -50,6 +56,7 @@ def add_call(locked: LockedCalls, batch: Batch, position: int, wanted: Wanted) -
         traces=[list(trace) for trace in wanted.traces] or None,
         preview_of=wanted.preview_of,
         undoes=wanted.undoes,
+        parent=wanted.parent,
     )
     call.decisions, locked.calls[call.id] = [], call
     try:
@@ -64,6 +71,18 @@ def add_call(locked: LockedCalls, batch: Batch, position: int, wanted: Wanted) -
     elif fault or not tool:
         locked.end_unrun(call, CallStatus.INVALID, fault or no_such_tool(call))
     return call
+
+
+@prepared_count
+def count_calls(conversation_id: UUID) -> QuerySet[ToolCall, UUID]:
+    calls = ToolCall.objects.filter(conversation_id=conversation_id, preview_of=None)
+    return calls.order_by().values_list("pk", flat=True)
+
+
+def over_conversation_cap(settings: Settings, earlier_calls: int) -> Phrase | None:
+    if earlier_calls >= (limit := settings.max_calls_per_conversation):
+        return Phrase("This conversation has reached its limit of %(limit)s tool calls. Start a new one.", limit=limit)
+    return None
 
 
 def no_such_tool(call: ToolCall) -> Phrase:

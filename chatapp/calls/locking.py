@@ -65,7 +65,9 @@ def saving(locked: LockedCalls) -> Iterator[LockedCalls]:
             locked.save()
             statuses[batch_id] = set(statuses_in(batch_id))
     for batch_id, calls in by_batch(each for each in locked.changed.values() if not each.batch.root_id).items():
-        news = BatchNews(locked.batches[batch_id], calls, statuses[batch_id], locked.interruption)
+        news = BatchNews(
+            locked.batches[batch_id], calls, statuses[batch_id], locked.interruption, batch_id in locked.grown
+        )
         locked.callers[batch_id].calls_changed(news)
 
 

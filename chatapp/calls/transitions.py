@@ -70,6 +70,7 @@ class BatchNews(NamedTuple):
     changed: list[ToolCall]
     statuses: set[str]  # of all its calls
     interruption: Phrase | None  # why calls were cut off with their server, if they were
+    has_grown: bool  # by calls that code has proposed
 
 
 class Caller(Protocol):
@@ -96,6 +97,7 @@ class LockedCalls:
         self.changed: dict[UUID, ToolCall] = {}  # those of which their callers are told
         self.recounted: list[ToolCall] = []  # those that have changed a total
         self.interruption: Phrase | None = None
+        self.grown = set[UUID]()  # the batches to which proposed calls have been added
         self.unsaved: dict[UUID, ToolCall] = {}
         self.moves: list[Move] = []
         self.approvals: list[Approval] = []
@@ -153,7 +155,7 @@ class LockedCalls:
             noted |= {"notice": call.notice, "result_digest": digest(call.result)}
         if previous == NEW:
             noted |= {"arguments": call.arguments or call.raw_arguments, "user": cached.user(self.config, call.user_id)}
-            related = {"preview_of": call.preview_of_id, "undoes": call.undoes_id}
+            related = {"preview_of": call.preview_of_id, "undoes": call.undoes_id, "parent": call.parent_id}
             noted |= {name: f"call:{pk}" for name, pk in related.items() if pk}
         self.moves.append(Move(call, previous, status))
         verdict = {"verdict": call.level, "reason": call.reason, "destination": call.destination}

@@ -5,7 +5,9 @@ from django.utils.translation import gettext, gettext_noop
 PURPOSES = {  # by the title that a tool's name gives it
     gettext_noop("Current time"): gettext_noop("Tells the date and time in a time zone."),
     gettext_noop("Read page"): gettext_noop("Reads a public web page, PDF or text file."),
-    gettext_noop("Run python"): gettext_noop("Runs Python code, with no network."),
+    gettext_noop("Run python"): gettext_noop(
+        "Runs Python code on the conversation's files and results, with no network."
+    ),
 }
 
 

@@ -77,6 +77,8 @@ def call_blocks(call: ToolCall) -> Iterator[str]:
     if call["result"] and (call["preview"] or call["comments"]):
         yield literal(_("Result:"))  # or it would read as a part of those
     yield fenced(call["result"] or "")
+    if kept := [file["name"] for file in (call["whole"], *call["files"], *call["charts"]) if file]:
+        yield literal(_("Not in this export: %(names)s") % {"names": ", ".join(kept)})
 
 
 def preview_blocks(preview: Preview) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """From what is stored to a request. It reads outside any transaction: what is above the leaf no longer changes."""
 
 import json
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 from uuid import UUID
@@ -15,6 +16,7 @@ from agents.request import plan
 from agents.tools.schema import Schema
 from agents.wording import Phrase, WordedError
 from chatapp.audit.versions import Config
+from chatapp.calls import proposals
 from chatapp.calls.loading import by_batch
 from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.catalog import cached
@@ -168,6 +170,7 @@ def sent_calls(batch_ids: list[UUID]) -> QuerySet[ToolCall]:
         "result",
         "remarks",
         "outlived",
+        "parent",
     )
     return ToolCall.objects.filter(batch__in=batch_ids).only(*sent)
 
@@ -200,16 +203,19 @@ def plain_question(message: Sent) -> messages.Message:
 
 
 def plain_response(message: Sent, calls: list[ToolCall]) -> messages.Message:
+    proposed = defaultdict[UUID | None, list[ToolCall]](list)
+    for call in calls:
+        proposed[call.parent_id].append(call)
     made = [
         messages.ToolCall(
             call.provider_id,
             call.name,
             call.raw_arguments,
-            call.result_for_model,
+            "\n".join([call.result_for_model, *([proposals.report(proposed[call.id])] if call.id in proposed else [])]),
             call.status != CallStatus.SUCCEEDED and not call.outlived,
             call.id.hex,
         )
-        for call in calls
+        for call in proposed[None]
     ]
     for each in message.lookups or ():
         key = f"{message.id.hex}:{each['position']}"

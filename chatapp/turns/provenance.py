@@ -1,10 +1,9 @@
 """Gathers what a branch holds of its user's own words and of outsiders', to trace a call's arguments to one of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from uuid import UUID
 
-from agents.messages import Reply
 from agents.provenance import Content, Detail, Trace, details_in, trace
 from agents.tools.arguments import InvalidArguments, parse_arguments
 from chatapp.calls.display.arguments import source_name
@@ -16,14 +15,19 @@ from chatapp.conversations.search import values_in
 MAX_CHARACTERS = 5_000_000  # of files, and again of results: more than any model's context holds
 
 
-def traces_for(response: Message, reply: Reply, system_prompt: str) -> list[list[Trace]]:
-    """For each of the reply's calls. It reads outside any transaction, and only if there is something to trace."""
-    details = [details_of(call.arguments) if response.untrusted_source else [] for call in reply.calls]
+def traces_for(
+    response: Message, raw_arguments: Sequence[str], system_prompt: str, only: Content | None = None
+) -> list[list[Trace]]:
+    """For the arguments of each call. It reads outside any transaction, and only if there is something to trace.
+
+    With `only`, that is the one untrusted content.
+    """
+    details = [details_of(each) if response.untrusted_source or only else [] for each in raw_arguments]
     if not any(details):
         return [[] for _call in details]
     branch = path_to(response)
     own = Message.objects.filter(pk__in=branch, role=Message.Role.USER).values_list("text", flat=True)
-    untrusted = [*within_limit(attachments(branch)), *within_limit(results(branch))]
+    untrusted = [only] if only else [*within_limit(attachments(branch)), *within_limit(results(branch))]
     written = Content("", "\n|\n".join([system_prompt, *own]))
     return [trace(each, untrusted, written) for each in details]
 

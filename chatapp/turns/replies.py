@@ -3,23 +3,19 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from uuid import UUID
-
-from django.db.models import QuerySet
 
 from agents import demands
 from agents.messages import Reply
 from agents.provenance import Trace
 from agents.wording import Phrase
 from chatapp.calls import gate
-from chatapp.calls.intake import Wanted
-from chatapp.calls.models import Batch, Origin, ToolCall
+from chatapp.calls.intake import Wanted, count_calls, over_conversation_cap
+from chatapp.calls.models import Batch, Origin
 from chatapp.calls.recovery import INTERRUPTED
 from chatapp.catalog import cached
 from chatapp.catalog.models import Settings
 from chatapp.conversations.changes import Change, changing
 from chatapp.conversations.models import Message, Turn, TurnState
-from chatapp.db.queries import prepared_count
 from chatapp.turns import requests
 from chatapp.turns.accounting import charge
 from chatapp.turns.lookups import NO_CALLS, answer_lookups
@@ -47,7 +43,7 @@ def store_reply(started: StartedResponse, asking: Asking | None, reply: Reply, *
     """Of a response that did not finish, the text is kept, and the calls are not."""
     message = started.message
     message.text, message.reasoning = reply.text, reply.reasoning
-    traces = traces_for(message, reply, started.system_prompt)
+    traces = traces_for(message, [call.arguments for call in reply.calls], started.system_prompt)
     with holding(message) as (change, turn):
         state = conclude(message, reply, stopped=turn.stop_requested)
         if asking and message.status == Message.Status.DONE:
@@ -156,18 +152,9 @@ def submit_calls(change: Change, message: Message, reply: Reply, asking: Asking,
     message.calls = gate.submit(change.config, message.batch, wanted, ChatCaller(change))
 
 
-@prepared_count
-def count_calls(conversation_id: UUID) -> QuerySet[ToolCall, UUID]:
-    return (
-        ToolCall.objects.filter(conversation_id=conversation_id, preview_of=None)
-        .order_by()
-        .values_list("pk", flat=True)
-    )
-
-
 def over_cap(settings: Settings, in_response: int, in_conversation: int) -> Phrase | None:
-    if in_conversation >= (limit := settings.max_calls_per_conversation):
-        return Phrase("This conversation has reached its limit of %(limit)s tool calls. Start a new one.", limit=limit)
+    if refusal := over_conversation_cap(settings, in_conversation):
+        return refusal
     if in_response >= (limit := settings.max_calls_per_response):
         return Phrase("One response may make at most %(limit)s tool calls. This one did not run.", limit=limit)
     return None

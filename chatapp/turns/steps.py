@@ -62,6 +62,8 @@ class ChatCaller:
     def calls_changed(self, news: BatchNews) -> None:
         change = self.change
         change.show_calls(news.changed)
+        if news.has_grown and change.leaf:
+            change.show(change.leaf)  # watchers learn of new calls with their message
         is_awaited = news.batch.id == change.conversation.leaf_id and not all(call.outlived for call in news.changed)
         if change.turn and change.turn.state in LIVE and is_awaited:
             take_next_step(change, news.statuses, news.interruption)

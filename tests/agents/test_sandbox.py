@@ -14,7 +14,7 @@ CONTEXT = Context(User("ada", "Ada", "", ()), "call", 1000, lambda progress: Non
 
 
 def run(code):
-    return asyncio.run(sandbox.Sandbox().run({"code": code}, CONTEXT)).text
+    return asyncio.run(sandbox.Sandbox(str).run({"code": code}, CONTEXT)).text
 
 
 def workers():
@@ -60,7 +60,7 @@ def test_nothing_is_kept_between_calls():
         ("def (", "SyntaxError"),
         ("import socket", "ModuleNotFoundError"),
         (f"open({__file__!r}).read()", "PermissionError"),
-        ("len('x' * 10**8)", "MemoryError"),
+        ("len('x' * 10**9)", "MemoryError"),
         ("import time\ntime.sleep(3)", "TimeoutError"),
     ],
     ids=range(6),
@@ -91,7 +91,7 @@ def test_the_worker_gets_no_environment_and_is_killed_on_cancellation(monkeypatc
     monkeypatch.setattr(sandbox, "WATCHDOG_SECONDS", 60)
 
     async def cancel():
-        task = asyncio.create_task(sandbox.Sandbox().run({"code": "while True: pass"}, CONTEXT))
+        task = asyncio.create_task(sandbox.Sandbox(str).run({"code": "while True: pass"}, CONTEXT))
         async with asyncio.timeout(30):
             while not workers():  # noqa: ASYNC110
                 await asyncio.sleep(0.02)

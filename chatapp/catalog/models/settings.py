@@ -57,7 +57,7 @@ class Settings(models.Model):
         _("tool calls in a response"), default=256, validators=between(1, 1000)
     )
     max_calls_per_conversation = models.PositiveIntegerField(
-        _("tool calls in a conversation"), default=1000, validators=between(1, 100_000)
+        _("tool calls in a conversation"), default=5000, validators=between(1, 100_000)
     )
     max_tool_tokens = models.PositiveIntegerField(
         _("tokens of tools in a request"),

@@ -6,12 +6,13 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from agents.messages import ToolSpec
-from agents.tools import base, pages, sandbox
+from agents.tools import base, pages
 from agents.tools.python import PythonTool, functions_of, load_module
 from chatapp.catalog.models import Connection, Tool
 from chatapp.catalog.sources.base import Offer, Source
 
-BUILT_INS: dict[str, base.Tool] = {pages.SPEC.name: pages.PageReader(), sandbox.SPEC.name: sandbox.Sandbox()}
+# Those that read a conversation are added by the apps that know of one.
+BUILT_INS: dict[str, base.Tool] = {pages.SPEC.name: pages.PageReader()}
 
 
 class PythonModule(Source):

@@ -44,7 +44,7 @@ FIRST_CALL_COLUMNS = [
 ]
 LAST_CALL_COLUMNS = [
     *("kind", "batch", "summary", "preview", "previews", "preview_of", "traces", "repeated_at", "shown_to_signers"),
-    *("comments", "outlived", "told_later", "undos", "undoes", "undone"),
+    *("comments", "outlived", "told_later", "undos", "undoes", "undone", "parent", "files"),
 ]
 CALL_COLUMNS = FIRST_CALL_COLUMNS + LAST_CALL_COLUMNS
 ENTRY_COLUMNS = [
@@ -174,6 +174,8 @@ def call(row: ToolCall, model: str) -> Row:
         "outlived": row.outlived,
         "undoes": row.undoes_id,
         "undone": row.undone,
+        "parent": row.parent_id,
+        "files": row.files or [],
     }
 
 

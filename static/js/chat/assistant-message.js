@@ -13,7 +13,7 @@ const WRITTEN_CALLS = 5; // shown as the model writes them. The rest are only co
 
 /** One response of the model: its reasoning, its text and its calls. */
 export class AssistantMessage extends HTMLElement {
-  /** @type {Map<string, CallGroup>} by the name of their tool */
+  /** @type {Map<string, CallGroup>} by their tool, and the code that proposed them */
   #groups = new Map();
   #thinking = false;
   /** Once the reader has opened or closed the reasoning, it stays as they left it. */
@@ -92,7 +92,7 @@ export class AssistantMessage extends HTMLElement {
 
   /** @param {Call[]} calls those that are new or have changed */
   showCalls(calls) {
-    for (const [name, own] of Map.groupBy(calls, (call) => call.name)) {
+    for (const [name, own] of Map.groupBy(calls, ({ name, parent }) => `${parent} ${name}`)) {
       const group = this.#groups.get(name) ?? new CallGroup();
       this.#groups.set(name, group);
       group.show(own);

@@ -7,6 +7,7 @@ import { showSendings } from "./call-facts.js";
 import { askingOf, isOpen, isWaiting, listOf, STATUSES, signaturesOf, timeOf, waitingOf } from "./call-words.js";
 import { CommentThread } from "./comment-thread.js";
 import { keyOf } from "./kept.js";
+import { showProposingCode } from "./proposing-code.js";
 
 /** @import { Call, Progress } from "./shapes.js" */
 
@@ -107,6 +108,7 @@ export class CallBatch extends HTMLElement {
     const sent = calls.filter(({ status, needs }) => needs.length && status !== "pending");
     showLines(find(this.#body, ".signatures"), commonLines(sent, cachedSignaturesOf, calls.length));
     showSendings(find(this.#body, ".sendings"), calls);
+    showProposingCode(find(this.#body, ".proposing-code"), calls);
     this.#choices.show(rows);
     this.#thread.show(calls, keyOf("thread", batch, name));
   }

@@ -42,7 +42,8 @@ export class SignerContext extends HTMLElement {
     const alone = hasPreview
       ? gettext("Signers see the arguments and the preview.")
       : gettext("Signers see the arguments.");
-    setText(find(this, ".seen"), hasMessages ? withMessages : alone);
+    const code = calls.some(({ parent }) => parent) ? gettext("They also see the code.") : "";
+    setText(find(this, ".seen"), `${hasMessages ? withMessages : alone} ${code}`.trim());
   }
 
   /** The fields that an approval takes. */
