@@ -5,6 +5,8 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from io import BytesIO
+from typing import AnyStr
 from urllib.parse import quote
 
 MASK = "[secret]"
@@ -43,8 +45,19 @@ def forms_of(secrets: Iterable[str]) -> list[str]:
 
 def decoded_pieces(data: bytes, encoding: str, errors: str = "strict") -> Iterator[str]:
     """For long text. As one string, a single emoji would make it take four bytes for each character."""
-    pieces = (data[start : start + PIECE_BYTES] for start in range(0, len(data), PIECE_BYTES))
-    return codecs.iterdecode(pieces, encoding, errors)
+    return codecs.iterdecode(sliced(data), encoding, errors)
+
+
+def sliced(whole: AnyStr) -> Iterator[AnyStr]:
+    """Other threads can run between the pieces."""
+    return (whole[start : start + PIECE_BYTES] for start in range(0, len(whole), PIECE_BYTES))
+
+
+def as_utf8(pieces: Iterable[str]) -> bytes:
+    """Cleaned, too."""
+    encoded = BytesIO()
+    encoded.writelines(clean(piece).encode() for piece in pieces)
+    return encoded.getvalue()
 
 
 def is_utf8(data: bytes, *, is_whole: bool = True) -> bool:

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from uuid import UUID, uuid4
 
 from agents import attachments, tables
-from agents.text import clean, is_utf8, mask, mask_bytes, shorten
+from agents.text import as_utf8, clean, is_utf8, mask, mask_bytes, shorten, sliced
 from agents.tools.base import MAX_FILES, MAX_KEPT_BYTES, File, Result
 from agents.wording import Phrase, WordedError, joined
 
@@ -109,7 +109,7 @@ async def add_text(prepared: Prepared, result: Result, of_call: tuple[str, str],
 def masked(result: Result, limits: Limits) -> tuple[bytes, bool]:
     """The text as UTF-8 with its secrets masked, and whether that is all of it."""
     most = MAX_KEPT_BYTES if limits.keep else limits.model_bytes
-    raw = result.utf8 or clean(result.text[: most + limits.margin]).encode()
+    raw = result.utf8 or as_utf8(sliced(result.text[: most + limits.margin]))
     if not result.partial and len(raw) <= most:
         return mask_bytes(raw, limits.secrets), True
     start = mask_bytes(raw[: limits.model_bytes + limits.margin], limits.secrets)
