@@ -27,16 +27,17 @@ async def read_rows(data: bytes, sheet: str | int | None = None, **options: Any)
 
 
 async def view(data: bytes, sheet: int | None = None) -> bytes:
-    """As `read_rows`, for a person to look at: no row is left out, and an ambiguous column stays as it is written.
+    """As `read_rows`, for a person to look at: totals are kept, and an ambiguous column stays as it is written.
 
-    It adds the names of a workbook's `sheets`, and which `sheet` this is. Text that is not clearly a table is refused.
+    It adds the names of a workbook's `sheets`, which `sheet` this is, and how many rows are `hidden` in it.
+    Text that is not clearly a table is refused.
     """
     return await run("view", data, sheet)
 
 
-async def as_spreadsheet(data: bytes) -> bytes:
+async def as_spreadsheet(data: bytes, sheet: int | None = None) -> bytes:
     """The table that `view` gives, as an .xlsx file."""
-    return await run("spreadsheet", data, None)
+    return await run("spreadsheet", data, sheet)
 
 
 async def describe(data: bytes) -> str:

@@ -44,6 +44,7 @@ class Grid:
     columns: list[str] = field(default_factory=list)
     sheets: list[str] = field(default_factory=list)  # of a workbook
     sheet: int = 0  # which of those this is
+    hidden: int = 0  # rows that were left out, because the sheet hides them
     fields: list[int] = field(default_factory=list)  # of CSV: how many each line has, by the row's index
 
     def drop(self, indexes: set[int]) -> None:

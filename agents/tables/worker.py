@@ -20,15 +20,21 @@ def as_json(table: Grid, **more: object) -> bytes:
     return output
 
 
+def for_browser(cell: Any) -> Any:
+    """JavaScript would round a long number."""
+    return str(cell) if type(cell) is int and abs(cell) > 2**53 else writing.flat(cell)
+
+
 def answer(job: str, data: bytes, argument: Any) -> bytes:
     match job:
         case "read":
             return as_json(reading.read(data, Options(**argument)))
         case "view":
             table = reading.for_people(data, argument)
-            return as_json(table, sheets=table.sheets, sheet=table.sheet)
+            table.rows = [list(map(for_browser, row)) for row in table.rows]
+            return as_json(table, sheets=table.sheets, sheet=table.sheet, hidden=table.hidden)
         case "spreadsheet":
-            table = reading.for_people(data)
+            table = reading.for_people(data, argument)
             return writing.workbook(table.columns, table.rows)
         case "describe":
             return writing.encoded(outline.describe(data))

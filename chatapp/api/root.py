@@ -22,6 +22,7 @@ from chatapp.api.files import router as files
 from chatapp.api.own_data import router as own_data
 from chatapp.api.review import router as review
 from chatapp.api.shares import router as shares
+from chatapp.api.tables import router as tables
 from chatapp.common.errors import Refusal
 from chatapp.common.validation import describe_faults
 from chatapp.db.threads import DB_UNAVAILABLE
@@ -46,6 +47,7 @@ api.add_router("", approvals)
 api.add_router("", files)
 api.add_router("", own_data)
 api.add_router("", shares)
+api.add_router("", tables)
 api.add_router("review", review)
 
 

@@ -1,4 +1,4 @@
-"""Figures laid out for the templates, which draw them as SVG. A chart of bars is also its own table."""
+"""The dashboards' charts: tables with bars in them, and sums over time."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from django.utils.translation import gettext as _
 
 from chatapp.usage.figures import at_least
+from chatapp.usage.plots import Cell, Plot, Row
 
 Span = tuple[date, date]
 
@@ -75,70 +76,37 @@ def table(
     return Table(title, key, columns, lines, len(values) - len(names))
 
 
-class Part(NamedTuple):
-    text: str
-    link: str
-    y: str
-    height: str
+def timeline(
+    title: str,
+    spans: list[Span],
+    groups: Mapping[tuple[Span, str], Counter[str]],
+    column: Column,
+    link: Callable[[Span, str], str],
+) -> Plot:
+    """A stack for each span. The greatest names have a series each, and the rest share one."""
+    totals = defaultdict[str, Counter[str]](Counter)
+    for (_span, name), sums in groups.items():
+        totals[name].update(sums)
+    sizes = {name: column.value(sums) or 0 for name, sums in totals.items()}
+    shown = [name for name in totals if sizes[name] or totals[name][column.missing]]
+    names = sorted(filter(None, shown), key=lambda name: (-sizes[name], name))[:MAX_SERIES]
+    others = len(shown) > len(names)
+    series = {span: [Counter[str]() for _each in range(len(names) + others)] for span in spans}
+    for (span, name), sums in groups.items():
+        if name in shown:
+            series[span][names.index(name) if name in names else -1].update(sums)
 
+    def cell(sums: Counter[str], address: str) -> Cell:
+        return Cell(column.value(sums), column.text(sums), address)
 
-class Stack(NamedTuple):
-    label: str
-    link: str
-    text: str
-    x: str
-    parts: list[Part]
+    def row(span: Span, parts: list[Counter[str]]) -> Row:
+        links = [*(link(span, name) for name in names), ""]  # no filter gives Others
+        return Row(label(span), list(map(cell, parts, links)), total=cell(sum(parts, Counter[str]()), link(span, "")))
 
-
-class Timeline(NamedTuple):
-    title: str
-    series: list[str]
-    stacks: list[Stack]
-    width: str
-    top: str
-
-    @classmethod
-    def of(
-        cls,
-        title: str,
-        spans: list[Span],
-        groups: Mapping[tuple[Span, str], Counter[str]],
-        column: Column,
-        link: Callable[[Span, str], str],
-    ) -> "Timeline":
-        totals = defaultdict[str, Counter[str]](Counter)
-        for (_span, name), sums in groups.items():
-            totals[name].update(sums)
-        sizes = {name: column.value(sums) or 0 for name, sums in totals.items()}
-        shown = [name for name in totals if sizes[name] or totals[name][column.missing]]
-        names = sorted(filter(None, shown), key=lambda name: (-sizes[name], name))[:MAX_SERIES]
-        others = len(shown) > len(names)
-        series = {span: [Counter[str]() for _each in range(len(names) + others)] for span in spans}
-        for (span, name), sums in groups.items():
-            if name in shown:
-                series[span][names.index(name) if name in names else -1].update(sums)
-        wholes = {span: sum(each, Counter[str]()) for span, each in series.items()}
-        top, step = max(column.value(sums) or 0 for sums in wholes.values()), 100 / len(spans)
-        stacks = [
-            Stack(
-                label(span),
-                link(span, ""),
-                column.text(wholes[span]),
-                f"{(at + 0.1) * step:.2f}%",
-                stacked(each, [*(link(span, name) for name in names), ""], top or 1, column),  # no filter gives Others
-            )
-            for at, (span, each) in enumerate(series.items())
-        ]
-        return cls(title, names + [_("Others")] * others, stacks, f"{0.8 * step:.2f}%", column.show(top))
+    rows = [row(span, parts) for span, parts in series.items()]
+    names += [_("Others")] * others
+    return Plot(title, "stacked", _("Period"), names, rows, column.show, is_ordered=True, newest_first=True)
 
 
 def label(span: Span) -> str:
     return span[0].isoformat() if span[0] == span[1] else span[0].isoformat()[:7]
-
-
-def stacked(series: list[Counter[str]], links: list[str], top: float, column: Column) -> list[Part]:
-    shares = [100 * (column.value(sums) or 0) / top for sums in series]
-    return [
-        Part(column.text(sums), links[at], f"{100 - sum(shares[: at + 1]):.2f}%", f"{shares[at]:.2f}%")
-        for at, sums in enumerate(series)
-    ]

@@ -13,9 +13,10 @@ from django.utils.translation import gettext as _
 
 from chatapp.accounts.models import User
 from chatapp.audit.models import Entry
-from chatapp.usage.charts import Column, Span, Table, Timeline, table
+from chatapp.usage.charts import Column, Span, Table, table, timeline
 from chatapp.usage.figures import dollars, duration, number, percent
 from chatapp.usage.models import NONE, sums_of
+from chatapp.usage.plots import Plot
 
 Sums = Counter[str]
 Groups = dict[Any, Sums]
@@ -37,7 +38,7 @@ class Scope:
 @dataclass(frozen=True)
 class Report:
     headline: Table
-    timeline: Timeline
+    timeline: Plot
     tables: list[Table] = field(default_factory=list)
     note: str = ""
 
@@ -90,7 +91,7 @@ def spans(scope: Scope) -> list[Span]:
     return list(zip(starts, [*(start - timedelta(1) for start in starts[1:]), last], strict=True))
 
 
-def over_time(scope: Scope, found: Any, title: str, column: Column, kind: str) -> Timeline:
+def over_time(scope: Scope, found: Any, title: str, column: Column, kind: str) -> Plot:
     periods = spans(scope)
     span_of = {first + timedelta(n): (first, last) for first, last in periods for n in range((last - first).days + 1)}
     groups = regrouped(found, lambda day, name: (span_of[day], name))
@@ -98,7 +99,7 @@ def over_time(scope: Scope, found: Any, title: str, column: Column, kind: str) -
     def link(span: Span, name: str) -> str:
         return address(f"{kind}-use", scope, since=span[0], until=span[1], **({kind: name} if name else {}))
 
-    return Timeline.of(title, periods, groups, column, link)
+    return timeline(title, periods, groups, column, link)
 
 
 def models(scope: Scope) -> Report:

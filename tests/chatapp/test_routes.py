@@ -62,7 +62,9 @@ ROUTES = [
     (
         {"clerk", "reader"},
         """/api/conversations/{conversation} /api/conversations/{conversation}/export.{md} /api/files/{file}
-        /api/tool-calls/{call} /api/tool-calls/{call}/context /api/tool-calls/{call}/result""",
+        /api/tool-calls/{call} /api/tool-calls/{call}/context /api/tool-calls/{call}/result
+        /api/tool-calls/{call}/table /api/tool-calls/{call}/table.xlsx /api/files/{file}/table
+        /api/files/{file}/table.xlsx /api/files/{file}/chart""",
     ),
     ({"clerk", "reader", "reviewer"}, "/images/{image}"),
     (

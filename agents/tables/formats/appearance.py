@@ -34,6 +34,7 @@ def apply(grid: Grid, archive: ZipFile | None, sheet: str, *, keep_hidden: bool)
         numbers = listed(sorted(index + 1 for index in hidden))
         grid.notes.append(f"Hidden or filtered rows were left out: {numbers}. hidden=True keeps them.")
         grid.drop(hidden)
+        grid.hidden = len(hidden)
 
 
 def elements(archive: ZipFile, part: str, tag: str) -> Iterator[Any]:

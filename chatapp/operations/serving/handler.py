@@ -5,6 +5,7 @@ middleware, which took longer than most of our views.
 """
 
 import asyncio
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -25,8 +26,18 @@ from chatapp.operations.serving.request_bodies import UPLOAD_PATH, Body, BodyRef
 
 # These can wait on a hash, a file's reader, a long query or another server, and must not hold up the chat.
 SLOW_PATHS = ("/admin/", "/accounts/", "/setup/", "/settings/", "/review/", "/usage/", "/api/review/")
+TABLE_PATH = re.compile(r"/api/[^/]+/[^/]+/(table|table\.xlsx|chart)")
 
-slow, uploads = ThreadPoolExecutor(12, "slow"), ThreadPoolExecutor(4, "upload")
+slow, uploads, tables = ThreadPoolExecutor(12, "slow"), ThreadPoolExecutor(4, "upload"), ThreadPoolExecutor(6, "table")
+
+
+def pool_for(path: str) -> ThreadPoolExecutor | None:
+    """None for the chat's own."""
+    if path == UPLOAD_PATH:
+        return uploads
+    if TABLE_PATH.fullmatch(path):
+        return tables
+    return slow if path.startswith(SLOW_PATHS) else None
 
 
 class Handler(ASGIHandler):
@@ -68,7 +79,7 @@ class Handler(ASGIHandler):
 
     async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
         begun = time.monotonic()
-        if pool := uploads if request.path == UPLOAD_PATH else slow if request.path.startswith(SLOW_PATHS) else None:
+        if pool := pool_for(request.path):
             # Through asgiref, so that a view can have this loop run a coroutine.
             response = await sync_to_async(self.respond, thread_sensitive=False, executor=pool)(request)
         else:

@@ -13,13 +13,13 @@ from chatapp.calls.display.shapes import ShownArgument
 from chatapp.calls.models import CallStatus, Settlement
 from chatapp.common.visible import in_order, visible
 from chatapp.review import findings
-from chatapp.usage import figures
+from chatapp.usage import call_charts, figures
 
 register = template.Library()
 
 for function in (
     *(figures.dollars, figures.duration, figures.number, shorten, in_order),
-    *(findings.can_be_settled, findings.settlement_digest),
+    *(findings.can_be_settled, findings.settlement_digest, call_charts.charts_of),
 ):
     register.filter(function.__name__, function)
 

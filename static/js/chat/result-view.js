@@ -4,6 +4,8 @@ import { gettext } from "../i18n.js";
 const BATCH = 100;
 const MAX_COLUMNS = 12;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const QUOTED = /"[^"]*"/g;
+const NAMES = /^(columns|fields|headers)$/; // of the columns, beside the rows
 
 /** A tool's result: JSON as a table or a tree, with the text that the model got one click away. */
 export class ResultView extends HTMLElement {
@@ -26,6 +28,39 @@ export class ResultView extends HTMLElement {
     find(this, ".readable").replaceChildren(isBranch(value) ? contents(value, 0) : "");
     showRaw(!isBranch(value));
   }
+}
+
+/**
+ * Whether it is worth asking the server for the result as a table.
+ * @param {string} text
+ * @param {boolean} isWhole and not only the start of the result
+ */
+export function mayBeTable(text, isWhole) {
+  if (/^\s*[[{]/.test(text)) return !isWhole || countTables(parsed(text), 0) === 1 || /^(\{.*\}\r?\n){2}/.test(text);
+  const lines = text
+    .slice(0, 20_000)
+    .replace(QUOTED, "")
+    .trim()
+    .split(/\r?\n/, 6)
+    .slice(0, isWhole ? 6 : -1);
+  return [..."\t;,"].some((separator) => {
+    const widths = new Set(lines.map((line) => line.split(separator).length));
+    return lines.length > 2 && widths.size === 1 && !widths.has(1);
+  });
+}
+
+/**
+ * @param {unknown} value
+ * @param {number} depth
+ * @returns {number} how many arrays of several rows it is or wraps
+ */
+function countTables(value, depth) {
+  if (Array.isArray(value)) return Number(value.length > 1 && value.every(isBranch));
+  if (!isBranch(value) || depth > 3) return 0;
+  return Object.entries(value).reduce(
+    (sum, [key, each]) => sum + (NAMES.test(key) ? 0 : countTables(each, depth + 1)),
+    0,
+  );
 }
 
 /**

@@ -14,6 +14,7 @@
  * @typedef {Api.Heading} Heading
  * @typedef {Api.Inbox} Inbox
  * @typedef {Api.Item} Item
+ * @typedef {Api.KeptFile} KeptFile
  * @typedef {Api.Summary & Partial<Api.Found> & {deleted?: boolean}} Listed
  * @typedef {Api.Message} Message
  * @typedef {Api.ModelChoice} Model
@@ -25,6 +26,7 @@
  * @typedef {Api.Snapshot} Snapshot
  * @typedef {Api.Summary["state"]} State
  * @typedef {Api.Summary} Summary
+ * @typedef {Api.Table} Table
  * @typedef {Api.ToolChoice} Tool
  * @typedef {Pick<Api.Heading, "usage" | "cost" | "known_cost">} Totals
  * @typedef {Pick<Api.Update, "heading" | "messages" | "tool_calls">} Update

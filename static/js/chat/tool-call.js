@@ -8,7 +8,7 @@ import { CommentThread } from "./comment-thread.js";
 import { serverNow } from "./feed.js";
 import { duration } from "./figures.js";
 import { kept, keyOf } from "./kept.js";
-import { ResultView } from "./result-view.js";
+import { mayBeTable, ResultView } from "./result-view.js";
 
 /** @import { Call, Progress } from "./shapes.js" */
 
@@ -108,7 +108,26 @@ export class ToolCall extends HTMLElement {
     images.hidden = call.images.length === 0;
     redraw(sources, call.sources, () => call.sources.map(sourceItem));
     sources.hidden = call.sources.length === 0;
+    this.#showOutputs(call);
     this.#showStatus(call);
+  }
+
+  /**
+   * Most calls have none, so their code is loaded with the first that has.
+   * @param {Call} call
+   */
+  async #showOutputs(call) {
+    const [outputs, hasFiles] = [find(this, "call-outputs"), call.whole || call.files.length || call.charts.length];
+    const hasTable = call.status === "succeeded" && !call.sources.length && mayBeTable(call.result ?? "", !call.whole);
+    outputs.hidden = !(hasFiles || hasTable);
+    if (outputs.hidden) return;
+    try {
+      const { CallOutputs } = await import("./call-outputs.js");
+      customElements.upgrade(outputs);
+      if (outputs instanceof CallOutputs) outputs.show(call, hasTable);
+    } catch {
+      outputs.textContent = gettext("Its files could not be shown. Reload the page.");
+    }
   }
 
   /** @param {Call} call */
