@@ -31,6 +31,7 @@ INSTALLED_APPS = [
     "chatapp.review",
     "chatapp.usage",
     "chatapp.turns",
+    "chatapp.documents",
     "chatapp.conversations",
     "chatapp.calls",
     "chatapp.permissions",

@@ -6,7 +6,7 @@ from django.views.i18n import JavaScriptCatalog
 
 from chatapp.api.pages import chat
 from chatapp.api.root import api
-from chatapp.console import home, personal, tool, toolset
+from chatapp.console import citations, documents, home, personal, tool, toolset
 from chatapp.console.accounts import connections, delegates, invitations, login, passkeys, sessions
 from chatapp.console.grid import grid
 from chatapp.console.links.views import edit_link
@@ -38,10 +38,18 @@ urlpatterns = [
     path("settings/sign-ins/passkeys/options", passkeys.begin_adding, name="begin_adding_passkey"),
     path("settings/sign-ins/passkeys/<int:pk>/remove", passkeys.remove, name="remove_passkey"),
     path("images/<int:pk>", review.image, name="image"),
+    path("documents/files/<uuid:file_id>/<int:page>/<int:passage>", citations.attachment_page, name="attachment_page"),
+    path("documents/<int:toolset_id>/<slug:key>/original", citations.document_original, name="document_original"),
+    path(
+        "documents/<int:toolset_id>/<slug:key>.<slug:version>/<int:page>/<int:passage>",
+        citations.document_page,
+        name="document_page",
+    ),
     path("api/", api.urls),
     path("admin/", admin.site.admin_view(home.home)),
     path("admin/switch/", admin.site.admin_view(home.switch), name="switch"),
     path("admin/toolsets/<int:pk>/", admin.site.admin_view(toolset.toolset), name="toolset"),
+    path("admin/toolsets/<int:pk>/documents/", admin.site.admin_view(documents.documents), name="documents"),
     path("admin/new-tools/", admin.site.admin_view(accept_new), name="accept_new"),
     path("admin/tools/<int:pk>/", admin.site.admin_view(tool.tool), name="tool"),
     path("admin/tools/<int:pk>/accept/", admin.site.admin_view(tool.accept), name="accept"),

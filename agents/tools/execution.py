@@ -155,4 +155,6 @@ async def success(returned: Result, job: Job, limits: Limits) -> Outcome:
 
 def safe_source(source: Source, secrets: list[str]) -> Source:
     title, url = (clean(mask(text, secrets)) for text in (source.title, source.url))
-    return Source(shorten(title, 200), url if re.fullmatch(r"https?://\S{1,2000}", url) else "")
+    return Source(
+        shorten(title, 200), url if re.fullmatch(r"https?://\S{1,2000}|/documents/[\w/.-]{1,200}", url) else ""
+    )

@@ -81,6 +81,7 @@ def list_choices(request: ApiRequest) -> Choices:
             "tokens": tokens_of(config, tool),
         }
         for tool in permitted
+        if not tool.is_for_attachments
     ]
     budgets: list[Balance] = [
         {

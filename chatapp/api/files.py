@@ -1,6 +1,6 @@
 """The API for attachments."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from io import BytesIO
 from uuid import UUID
 
@@ -40,15 +40,19 @@ def served(file: models.File, *, picture: bool) -> HttpResponseBase:
     if picture:
         response = HttpResponse(bytes(file.picture), file.media_type)
     else:
-        response = StreamingHttpResponse(stream(file), "application/octet-stream")
-        response["Content-Length"] = file.size
-        response["Content-Disposition"] = content_disposition_header(True, file.name) or ""
+        response = as_download(files.parts_of(file), file.name, file.size)
     patch_cache_control(response, private=True, no_store=True)
     return response
 
 
-async def stream(file: models.File) -> AsyncIterator[bytes]:
+def as_download(parts: Iterator[bytes], name: str, size: int) -> StreamingHttpResponse:
+    response = StreamingHttpResponse(stream(parts), "application/octet-stream")
+    response["Content-Length"] = size
+    response["Content-Disposition"] = content_disposition_header(True, name) or ""
+    return response
+
+
+async def stream(parts: Iterator[bytes]) -> AsyncIterator[bytes]:
     """A part is read when the client has taken the one before, so a slow download costs little memory."""
-    parts = files.parts_of(file)
     while part := await in_thread(next, parts, b""):
         yield part

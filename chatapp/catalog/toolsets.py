@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from chatapp.audit.changes import commit
 from chatapp.audit.changesets import Changeset, saving, validate
-from chatapp.catalog.models import Document, Reading, Tool, Toolset
+from chatapp.catalog.models import OpenApiDocument, Reading, Tool, Toolset
 from chatapp.catalog.models.toolsets import READ_EVERY
 from chatapp.catalog.sources import Definition, Offer
 
@@ -74,7 +74,7 @@ def reading_of(changeset: Changeset, toolset: Toolset) -> Reading:
 def note_offer(changeset: Changeset, toolset: Toolset, offer: Offer, *, server_chosen: bool = False) -> None:
     """Keeps what else the source has said. `server_chosen` says that the base URL has just been given."""
     if offer.document:
-        changeset.save(Document(toolset=toolset, data=offer.document))
+        changeset.save(OpenApiDocument(toolset=toolset, data=offer.document))
     accepted = server_chosen or offer.server == toolset.base_url or not reading_of(changeset, toolset).operations
     note(
         changeset,
@@ -151,7 +151,7 @@ def refresh(toolset: Toolset, upload: bytes = b"") -> None:
         if current := unedited(changeset):
             note(changeset, current, fault=" ".join(error.messages))
             if upload and "base_url" in getattr(error, "error_dict", {}):  # it is read again once that has been given
-                changeset.save(Document(toolset=current, data=upload))
+                changeset.save(OpenApiDocument(toolset=current, data=upload))
 
     try:
         commit(partial(store_offer, toolset.source.read(upload)))

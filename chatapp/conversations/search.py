@@ -22,6 +22,7 @@ Kind = SearchEntry.Kind
 
 WORDS_AN_ENTRY = 3000  # PostgreSQL holds at most 1 MB in one vector
 MERGED_PAGES = 500
+FTS5_TABLES = ("search_index", "passage_index")  # the second has the words of large attachments
 MARKUP = re.compile(r"\*\*|`+|^#+ ", re.MULTILINE)
 MATCHES = {
     "sqlite": "SELECT rowid FROM search_index WHERE search_index MATCH %s",
@@ -112,11 +113,12 @@ def compact() -> None:
     if connection.vendor != "sqlite":
         return
     with connection.cursor() as cursor:
-        pages, changes = -MERGED_PAGES, -2  # a negative number begins the merging of everything
-        while connection.connection.total_changes - changes > 1:
-            changes = connection.connection.total_changes
-            cursor.execute("INSERT INTO search_index(search_index, rank) VALUES ('merge', %s)", [pages])
-            pages = MERGED_PAGES
+        for index in FTS5_TABLES:
+            pages, changes = -MERGED_PAGES, -2  # a negative number begins the merging of everything
+            while connection.connection.total_changes - changes > 1:
+                changes = connection.connection.total_changes
+                cursor.execute(f"INSERT INTO {index}({index}, rank) VALUES ('merge', %s)", [pages])  # noqa: S608
+                pages = MERGED_PAGES
         cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 

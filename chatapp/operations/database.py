@@ -55,6 +55,7 @@ def prepare_scratch() -> None:
     first = import_module("chatapp.operations.migrations.0001_initial")
     first.start_chain(apps, None)
     first.furnish(apps, None)
+    import_module("chatapp.documents.migrations.0003_attachment_tools").add_tools(apps, None)
     add_installed()
 
 

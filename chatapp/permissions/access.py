@@ -98,7 +98,14 @@ def permitted_tools(config: Config, user_id: int) -> list[Tool]:
 
 @once_a_version
 def usable_models(config: Config, user_id: int) -> list[Model]:
-    return [model for model in cached.models(config).values() if is_open_to(config, user_id, model)]
+    return [model for model in chat_models(config) if is_open_to(config, user_id, model)]
+
+
+@once_a_version
+def chat_models(config: Config) -> list[Model]:
+    """Not those that make a toolset's embeddings, unless one is marked as the default."""
+    embedding = {tool.toolset.embedding_model_id for tool in cached.tools(config).values() if tool.toolset}
+    return [model for pk, model in cached.models(config).items() if model.default or pk not in embedding]
 
 
 def default_model(config: Config, user_id: int) -> Model | None:

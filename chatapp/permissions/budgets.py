@@ -6,10 +6,11 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from django.db.models import QuerySet, Sum
+from django.db.models import F, QuerySet, Sum
 from django.dispatch import Signal
 from django.utils import timezone
 
+from agents.providers import models as providers
 from agents.wording import Phrase
 from chatapp.audit.versions import Config, once_a_version
 from chatapp.catalog import cached
@@ -59,6 +60,14 @@ def spend(config: Config, charge: Charge) -> None:
     charged.send(Charge, charge=charge)
 
 
+def spend_for_installation(tokens: int, dollars: Decimal | int) -> None:
+    """For work that is no user's, such as embedding documents. Only a budget that everyone shares counts it."""
+    today = {"user": None, "group": None, "day": timezone.now().date()}
+    first = Spending.objects.filter(pk__in=Spending.objects.filter(**today).values("pk")[:1])
+    if not first.update(tokens=F("tokens") + tokens, dollars=F("dollars") + dollars):
+        Spending.objects.create(**today, tokens=tokens, dollars=dollars)
+
+
 @once_a_version
 def budgets_of(config: Config, user_id: int) -> list[Budget]:
     groups = cached.groups_of(config, user_id)
@@ -83,8 +92,12 @@ spent_by_everyone = prepared(lambda since: by_day(Spending.objects.filter(group=
 
 def balances(config: Config, user_id: int) -> list[Balance]:
     """The one that is nearest its end comes first."""
+    return balances_in(budgets_of(config, user_id), user_id)
+
+
+def balances_in(budgets: list[Budget], user_id: int | None) -> list[Balance]:
     found = []
-    for budget in budgets_of(config, user_id):
+    for budget in budgets:
         since = budget.start(timezone.now().date())
         if budget.user or budget.each:
             days = spent_by_user(user_id, since)
@@ -102,11 +115,21 @@ def balances(config: Config, user_id: int) -> list[Balance]:
 
 def refusal(config: Config, user_id: int, model: Model) -> Phrase | None:
     """Why the user may not ask this model now, if a budget says so."""
-    for balance in balances(config, user_id):
+    return refusal_by(balances(config, user_id), cached.ready_model(config, model, ""))
+
+
+def refusal_for_installation(config: Config, model: providers.Model) -> Phrase | None:
+    """The same for work that is no user's."""
+    shared = [each for each in all_budgets(config) if not (each.user or each.group or each.each)]
+    return refusal_by(balances_in(shared, None), model)
+
+
+def refusal_by(all_balances: list[Balance], model: providers.Model) -> Phrase | None:
+    for balance in all_balances:
         if not balance.left and balance.budget.period == Period.DAY:
             return Phrase("Today's budget is used up. It starts afresh at midnight, UTC.")
         if not balance.left:
             return Phrase("This month's budget is used up. It starts afresh on the first, UTC.")
-        if balance.unit == "dollars" and not cached.ready_model(config, model, "").facts.price:
+        if balance.unit == "dollars" and not model.facts.price:
             return Phrase("%(model)s has no price, so it cannot be used under your budget in money.", model=model.name)
     return None

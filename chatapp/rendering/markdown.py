@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from html import escape, unescape
 from sys import getsizeof
 from threading import Lock
@@ -22,7 +23,9 @@ OPTIONS.escape = True  # raw HTML is shown as text
 OPTIONS.hardbreaks = True  # in a chat, a line break is meant
 
 TAGS = "p br hr h1 h2 h3 h4 h5 h6 blockquote ul ol li pre code em strong del a table thead tbody tr th td span"
-CLEANER = nh3.Cleaner(
+CITATION = re.compile(r"/documents/(?:files/[0-9a-f-]+|[0-9]+/[0-9a-f]+\.[0-9a-f]+)/[0-9]+/[0-9]+")  # a page of ours
+cleaner = partial(
+    nh3.Cleaner,
     tags={*TAGS.split(), *maths.TAGS.split()},
     attributes={
         "a": {"href"},
@@ -35,10 +38,11 @@ CLEANER = nh3.Cleaner(
     tag_attribute_values={**maths.ATTRIBUTES, "span": {"tabindex": {"0"}}},
     allowed_classes={"span": {*CLASSES.values(), "formula"}, "li": {"task"}},
     url_schemes={"http", "https", "mailto"},
-    url_relative="deny",
     link_rel="noopener noreferrer nofollow",
     set_tag_attribute_values={"a": {"target": "_blank"}, "pre": {"tabindex": "0"}, "table": {"tabindex": "0"}},
 )
+CLEANER = cleaner(url_relative="deny")
+CITING_CLEANER = cleaner(url_relative=lambda url: url if CITATION.fullmatch(url) else None)
 IMAGE = re.compile(r'<img src="([^"]*)" alt="([^"]*)"[^>]*>')
 TASK = re.compile(r'<li><input type="checkbox"( checked="")? disabled="" /> (\n<p>)?')
 SOURCE = re.compile(
@@ -119,7 +123,7 @@ def convert(text: str) -> str:
 
 def sanitise(html: str) -> str:
     if not HARMLESS.fullmatch(html):
-        return CLEANER.clean(html)
+        return (CITING_CLEANER if 'href="/documents/' in html else CLEANER).clean(html)
     for written, respelt in RESPELLINGS.items():
         html = html.replace(written, respelt)
     return html

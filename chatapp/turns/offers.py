@@ -21,12 +21,17 @@ MAX_LOADED = 25
 
 
 def available_tools(config: Config, conversation: Conversation) -> list[Tool]:
-    """Those that are both permitted and picked, in order of name."""
-    permitted = permitted_tools(config, conversation.user_id)
+    """Those that are both permitted and picked, in order of name. `excerpts.py` adds those for attachments."""
+    permitted = pickable_tools(config, conversation.user_id)
     if (picked := conversation.tools) is None:
         return permitted
     names = set(picked)
     return [tool for tool in permitted if tool.name in names]
+
+
+@once_a_version
+def pickable_tools(config: Config, user_id: int) -> list[Tool]:
+    return [tool for tool in permitted_tools(config, user_id) if not tool.is_for_attachments]
 
 
 @once_a_version

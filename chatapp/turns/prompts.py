@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Left, Length
 
 from agents import demands, messages, trimming
 from agents.ask import Ask
@@ -23,6 +24,7 @@ from chatapp.catalog import cached
 from chatapp.conversations.branches import path_to
 from chatapp.conversations.models import File, Lookup, Message
 from chatapp.db.queries import prepared
+from chatapp.turns.excerpts import Excerpt, Excerpting, attachment_tools, excerpting_for
 from chatapp.turns.offers import Offer, available_tools
 
 LEFT_OUT = "[A message that was too long for you was left out here.]"
@@ -65,6 +67,7 @@ class Asking:
     questions: tuple[str, str] = ("", "")  # the user's message that led to it, and the one before, for signers
     offer: Offer | None = None  # only where tools are loaded on demand
     earlier_lookups: int = 0  # since the user's message
+    excerpting: Excerpting | None = None  # only if it has shortened a file
 
     def ask(self) -> Ask:
         sent = trimming.from_start(self.prompt.messages, self.start - self.first, trimmed=self.start > 0)
@@ -95,7 +98,7 @@ def asking_for(config: Config, response: Message, model: Model, system: str) -> 
     turn, tools = response.turn, available_tools(config, response.conversation)
     assert response.parent
     stored, start, counted = load_context(path_to(response.parent), model)
-    history, first = plain(stored), stored[0].depth
+    first = stored[0].depth
     asked = max(at for at, message in enumerate(stored) if message.role == Message.Role.USER)
     choice = choice_of(turn.tool_choice, turn.named_tool)
     if choice.forced and any(message.batch_id for message in stored[asked:]):
@@ -105,6 +108,13 @@ def asking_for(config: Config, response: Message, model: Model, system: str) -> 
         specs = offer.specs(is_call_due=choice.mode == "named" or bool(stored[-1].lookups))
     else:
         specs = [cached.spec(config, tool) for tool in tools] if model.facts.tools else []
+    wants_tools = bool(tools) or response.conversation.all_tools
+    excerpting = excerpting_for(config, response.conversation.user_id, model.facts, len(specs)) if wants_tools else None
+    history = plain(stored, excerpting)
+    if any(isinstance(file, Excerpt) for message in history for file in message.files):
+        specs = [*specs, *(cached.spec(config, tool) for tool in attachment_tools(config))]
+    else:
+        excerpting = None
     prompt = Prompt(system, history, specs, choice, schema_of(turn.schema), response.news)
     questions = (
         " ".join([stored[asked].text, *(file.name for file in history[asked].files)]),
@@ -112,7 +122,7 @@ def asking_for(config: Config, response: Message, model: Model, system: str) -> 
     )
     start = first + trimming.fitting_start(prompt, model, start - first, counted)
     lookups = sum(len(each.lookups or ()) for each in stored[asked:])
-    return Asking(model, prompt, first, start, questions, offer, lookups)
+    return Asking(model, prompt, first, start, questions, offer, lookups, excerpting)
 
 
 def offer_on_demand(offer: Offer, response: Message, choice: ToolChoice) -> Offer | None:
@@ -183,23 +193,35 @@ def schema_of(text: str) -> Schema | None:
     return json.loads(text) if text else None
 
 
-def plain(stored: list[Sent]) -> list[messages.Message]:
+def plain(stored: list[Sent], excerpting: Excerpting | None = None) -> list[messages.Message]:
     batch_ids = [message.batch_id for message in stored if message.batch_id]
     calls = by_batch(sent_calls(batch_ids) if batch_ids else [])
     return [
-        plain_question(each)
+        plain_question(each, excerpting)
         if each.role == Message.Role.USER
         else plain_response(each, calls[each.batch_id] if each.batch_id else [])
         for each in stored
     ]
 
 
-def plain_question(message: Sent) -> messages.Message:
+def plain_question(message: Sent, excerpting: Excerpting | None) -> messages.Message:
     choice = choice_of(message.turn__tool_choice, message.turn__named_tool)
     text = demands.instructed(message.text, choice, schema_of(message.turn__schema))
-    files = File.objects.filter(messages=message.id).defer("data") if message.has_files else []
-    attached = (messages.Attachment(each.name, each.text, bytes(each.picture), each.media_type) for each in files)
-    return messages.Message("user", text, files=tuple(attached))
+    attached, notes = list[messages.Attachment](), list[str]()
+    for file in sent_files(message.id, excerpting) if message.has_files else ():
+        attachment = messages.Attachment(file.name, file.sent_text, bytes(file.picture), file.media_type)
+        if excerpting and file.characters > excerpting.over:
+            attachment = Excerpt(**vars(attachment) | {"text": file.sent_text[: excerpting.start]})
+            notes.append(excerpting.note(attachment, file.characters))
+        attached.append(attachment)
+    return messages.Message("user", "\n\n".join([*notes, text]), files=tuple(attached))
+
+
+def sent_files(message_id: UUID, excerpting: Excerpting | None) -> QuerySet[Any]:
+    """The rest of a large file's text stays in the database."""
+    sent_text = Left("text", excerpting.over) if excerpting else F("text")
+    files = File.objects.filter(messages=message_id).defer("data", "text")
+    return files.annotate(sent_text=sent_text, characters=Length("text"))
 
 
 def plain_response(message: Sent, calls: list[ToolCall]) -> messages.Message:

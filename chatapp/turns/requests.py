@@ -12,6 +12,7 @@ from agents.providers.models import Model
 from chatapp.conversations.branches import path_to
 from chatapp.conversations.models import Message, Version
 from chatapp.db.queries import prepared_count
+from chatapp.turns.excerpts import Excerpting
 from chatapp.turns.prompts import Asking, load_from, plain
 
 MODEL_FIELDS = ("name", "provider", "base_url", "max_output_tokens", "effort", "name_at_provider")
@@ -27,6 +28,8 @@ def keep(response: Message, asking: Asking) -> None:
         "choice": vars(prompt.choice),
         "schema": prompt.answer_schema,
     }
+    if asking.excerpting:
+        setup["excerpting"] = vars(asking.excerpting)
     response.setup_id, response.offer_id = stored(setup, [vars(tool) for tool in prompt.tools])
     response.sent_from = asking.start
 
@@ -52,7 +55,6 @@ def rebuild(response: Message) -> Ask | None:
     setup, tools = json.loads(response.setup.text), [ToolSpec(**each) for each in json.loads(response.offer.text)]
     model = Model(**setup["model"], api_key="", facts=ModelFacts(**setup["facts"]))
     branch = load_from(path_to(response.parent), response.sent_from)
-    prompt = Prompt(
-        setup["system"], plain(branch), tools, ToolChoice(**setup["choice"]), setup["schema"], response.news
-    )
+    history = plain(branch, Excerpting(**setup["excerpting"]) if "excerpting" in setup else None)
+    prompt = Prompt(setup["system"], history, tools, ToolChoice(**setup["choice"]), setup["schema"], response.news)
     return Asking(model, prompt, branch[0].depth, response.sent_from).ask()

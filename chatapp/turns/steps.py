@@ -29,6 +29,7 @@ from chatapp.db.threads import DB_UNAVAILABLE
 from chatapp.events import tasks
 from chatapp.permissions import budgets
 from chatapp.permissions.access import default_model, usable_assistants, usable_models
+from chatapp.turns.excerpts import attachment_tools
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +55,9 @@ class ChatCaller:
     change: Change
 
     def picked_tools(self) -> list[str] | None:
-        return self.change.conversation.tools
+        """Attaching a file picks the tools that read it, unless the conversation is to have no tools at all."""
+        picked = self.change.conversation.tools
+        return picked and [*picked, *(tool.name for tool in attachment_tools(self.change.config))]
 
     def is_deleted(self) -> bool:
         return self.change.conversation.deleted_at is not None

@@ -29,6 +29,7 @@ from chatapp.common.secrets import cipher
 from chatapp.conversations.models import Message
 from chatapp.operations.backups import archive, restoring
 from tests.support.client import Chat, Client
+from tests.support.indexing import handbook, places, use
 from tests.support.payments import Desk
 from tests.support.peers import API_KEY, Response
 from tests.support.server import Server, until
@@ -136,12 +137,16 @@ def test_an_installation_moves_to_postgresql_with_its_waiting_call_and_comes_bac
     token = issue_token(User.objects.get(username="clerk"), [])
     gone = User.objects.create(username="gone").pk
     User.objects.filter(pk=gone).delete()
+    shutil.rmtree(handbook(site, {"leave.md": "Everyone has 25 days of holiday."}))
     back_up(tmp_path / "first.backup")
     done(small := with_key(tmp_path / "small"), "restore", tmp_path / "first.backup")
     model.script(calls(("refund", REFUND)), answer("A zebra\t\\N 斑马."), calls(("refund", REFUND)), answer())
     with small:
         finished, waiting = (client := Client(small, token)).ask().approve().rest(), client.ask()
         before = [finished.snapshot(), waiting.snapshot()]
+        model.queue.clear()
+        assert places(use(client.chat(), model, "handbook_search", query="holidays")) == [("leave.md", 1)]
+        model.script(answer())
     with Postgres() as postgres:
         large = Server(small.folder, DATABASE_URL=postgres.url)
         assert "intact" in done(large, "move")
@@ -152,6 +157,7 @@ def test_an_installation_moves_to_postgresql_with_its_waiting_call_and_comes_bac
             assert [finished.snapshot(), waiting.snapshot()] == before
             assert finished.id in client.request("GET", "/conversations?q=zebra").text
             assert (waiting.approve().rest().statuses, len(service.requests)) == (["succeeded"], 2)
+            assert places(use(client.chat(), model, "handbook_search", query="holidays")) == [("leave.md", 1)]
             done(large, "backup", file := tmp_path / "large.backup")
             assert "Stop each server" in refusal(large, "rotatekey")
         assert "secret key is missing" in refusal(Server(tmp_path / "node", DATABASE_URL=postgres.url), "serve")

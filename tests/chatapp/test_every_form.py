@@ -17,6 +17,8 @@ from chatapp.accounts.models import IdentityProvider, User
 from chatapp.calls.models import ToolCall
 from chatapp.catalog.models import Tool, Toolset
 from chatapp.console.accounts.invitations import new_link
+from chatapp.documents import originals
+from chatapp.documents.models import Collection
 from chatapp.operations import setup
 from chatapp.permissions.models import NamedList, Permission, Rule
 from chatapp.review.models import Hold
@@ -49,9 +51,11 @@ NAMES_ITS_OBJECT_AND_THE_STATE_WANTED = """
     /admin/toolsets/*/?function&only_reads&who /review/*?act /settings/connections/*?address&key
     /settings/sign-ins/end? /settings/tokens/*/revoke? /accounts/logout/? /accounts/totp/off/?
     /settings/sign-ins/passkeys/*/remove? /settings/delegates/*/end? /admin/new-tools/?new
+    /admin/toolsets/*/documents/?files /admin/toolsets/*/documents/?remove
 """
 ONLY_READS = """
     /admin/catalog/model/*/test/? /admin/catalog/provider/*/test/? /admin/toolsets/*/?read /admin/erasure/?user
+    /admin/toolsets/*/documents/?again
     /admin/tester/?arguments&at&earlier&offline&origin&preview&repeat&tool&untrusted&user
 """
 
@@ -91,6 +95,8 @@ def furnished(site, clerk, model, service):
     Tool.objects.create(name="desk_gone", toolset=toolset, function="gone", description="Gone.", held="null")
     Permission.objects.create(toolset=toolset)
     Tool.objects.create(name="desk_new", toolset=toolset, function="new", description="New.", is_new=True)
+    site.apply("[toolsets.handbook]\ndocuments = true\nenabled = false")
+    originals.store(Collection.objects.get(), "leave.md", b"25 days")
     NamedList.objects.create(name="repos", items=["shop/web"])
     with override_settings(PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"]):
         admin.set_password(PASSWORD)

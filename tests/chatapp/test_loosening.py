@@ -40,7 +40,7 @@ LOOSER = {
     permission('tool = "refund"'): ["Loosens: everyone: deny becomes ask for refund."],
     permission('toolset = "builtin", only = "reads", user = "clerk", level = "allow"'): [
         "Loosens: user clerk: ask becomes allow for current_time.",
-        "Loosens: user clerk: deny becomes allow for read_page, run_python.",
+        "Loosens: user clerk: deny becomes allow for read_attachment, read_page, run_python, search_attachments.",
     ],
     permission('tool = "refund", user = "signer", approvers = "interns"'): [
         "Loosens: user signer: countersign (support) becomes countersign (interns) for refund."
@@ -121,9 +121,9 @@ def test_saving_for_many_tools_says_how_many_and_where_it_would_fail(site):
         rules = [{ name = "wide", when = "args.amount > 5" }]
     """
     said = site.apply(text)
-    assert "permissions[1]: tools that it covers: 3." in said
-    assert "rules[1]: tools that “wide” covers: 4." in said
-    assert "rules[1]: it would fail on current_time, read_page, run_python" in said
+    assert "permissions[1]: tools that it covers: 5." in said
+    assert "rules[1]: tools that “wide” covers: 6." in said
+    assert "rules[1]: it would fail on current_time, read_attachment, read_page" in said
     assert "covers" not in site.apply(text)
 
 

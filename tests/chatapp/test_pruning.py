@@ -54,7 +54,7 @@ def test_prune_removes_what_is_not_named_and_keeps_people_and_what_ships(site, f
     assert {"- toolset shop", "- tool shop_refund", "- permission void · group support", "- rule closed"} <= set(said)
     assert Entry.objects.count() == entries
     site.apply(LEAN, "--prune")
-    assert names(Tool) == ["current_time", "read_page", "refund", "run_python"]
+    assert names(Tool) == ["current_time", "read_attachment", "read_page", "refund", "run_python", "search_attachments"]
     assert names(Permission) == ["current_time · everyone", "refund · group support"]
     assert [names(model) for model in (Rule, Budget, NamedList, Assistant)] == [[], [], [], []]
     assert names(User) == users

@@ -32,6 +32,10 @@ ROUTES = [
     ),
     ({None}, "/accounts/login/"),
     (set(), "/setup/{token} /api/ /settings/connections/{toolset} /settings/connections/{toolset}/return"),
+    # These need documents, which test_documents.py and test_large_attachments.py have.
+    (set(), "/documents/files/{file}/{pk}/{pk} /documents/{toolset}/{token}/original"),
+    (set(), "/admin/toolsets/{toolset}/documents/"),
+    (REVIEWERS, "/documents/{toolset}/{token}.{token}/{pk}/{pk}"),  # who are told that it has gone
     # These need an identity provider, which test_oidc.py has.
     (set(), "POST:/accounts/oidc/{token}/ /accounts/oidc/{token}/return"),
     (

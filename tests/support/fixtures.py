@@ -20,7 +20,12 @@ def database():
     prepare()
     # Tests count what the model is offered, so they start with the clock as the one built-in tool.
     others = Permission.objects.exclude(tool__name="current_time")
-    assert sorted(others.values_list("tool__name", "level")) == [("read_page", "ask"), ("run_python", "ask")]
+    assert dict(others.values_list("tool__name", "level")) == {
+        "read_page": "ask",
+        "run_python": "ask",
+        "search_attachments": "allow",
+        "read_attachment": "allow",
+    }
     others.delete()
     yield
     connection.close()

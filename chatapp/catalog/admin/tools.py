@@ -117,14 +117,14 @@ class ToolsetAdmin(WarnsOfLinks, HoldsSecret):
             transaction.on_commit(partial(toolsets.refresh, obj, form.uploaded))
 
     def response_add(self, request: HttpRequest, obj: Toolset, post_url_continue: str | None = None) -> HttpResponse:
-        return redirect("toolset", obj.pk)
+        return redirect("documents" if obj.documents else "toolset", obj.pk)
 
     def response_change(self, request: HttpRequest, obj: Toolset) -> HttpResponse:
         return redirect("toolset", obj.pk)
 
     @admin.display(description=_("source"))
     def source(self, toolset: Toolset) -> str:
-        return toolset.address
+        return str(toolset.source) if toolset.documents else toolset.address
 
     @admin.display(description=_("tools"))
     def page(self, toolset: Toolset) -> str:

@@ -17,7 +17,7 @@ from agents.tools.schema import Schema, parse_schema
 from agents.wording import Phrase
 from chatapp.audit.changes import recorded, saved
 from chatapp.audit.differences import RowChange
-from chatapp.catalog.built_ins import translated_title
+from chatapp.catalog.built_ins import ATTACHMENT_TOOLS, translated_title
 from chatapp.catalog.models.checks import (
     HEADER,
     checking,
@@ -188,6 +188,11 @@ class Tool(models.Model):
     @property
     def only_reads(self) -> bool:
         return self.method == "GET" if self.read_only is None else self.read_only
+
+    @property
+    def is_for_attachments(self) -> bool:
+        """Nobody picks such a tool. It comes with a large attachment."""
+        return self.function in ATTACHMENT_TOOLS and bool(self.toolset and self.toolset.is_built_in)
 
     @property
     def is_held(self) -> bool:

@@ -10,13 +10,14 @@ from django.utils.translation import gettext_lazy as _
 from chatapp.accounts.models import User
 from chatapp.audit.changes import recorded
 from chatapp.catalog.models.checks import valid_bound_headers, valid_name
-from chatapp.catalog.models.providers import Provider
+from chatapp.catalog.models.providers import Model, Provider
 from chatapp.common.secrets import SecretField
 
 if TYPE_CHECKING:
     from chatapp.catalog.sources import Source
 
 BUILT_IN = "agents.tools.builtin"
+UPLOADS = "(uploads)"  # in place of a folder of documents
 READ_EVERY = timedelta(minutes=5)
 
 valid_secret = RegexValidator(r"\A[!-~]([ -~]{0,8000}[!-~])?\Z", _("A secret is one line of ASCII characters."))
@@ -30,7 +31,7 @@ class SignIn(models.TextChoices):
 
 @recorded
 class Toolset(models.Model):
-    """Many tools from one source. A module and a command are code, which only the operator's file can name."""
+    """Many tools from one source. Only the operator's file can name a module, a command or a folder."""
 
     name = models.CharField(
         _("name"), max_length=100, unique=True, validators=[valid_name], help_text=_("It begins its tools' names.")
@@ -52,6 +53,20 @@ class Toolset(models.Model):
     )
     searxng = models.CharField(
         _("SearXNG address"), max_length=2000, blank=True, help_text=_("Its settings must allow the json format.")
+    )
+
+    documents = models.TextField(_("documents"), blank=True)  # a folder, or UPLOADS
+    embedding_model = models.ForeignKey(
+        Model,
+        models.SET_NULL,
+        verbose_name=_("embedding model"),
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text=_(
+            "With one, search also goes by meaning. Its provider is sent the documents and each query, "
+            "and it is no longer offered for chat."
+        ),
     )
 
     provider = models.ForeignKey(
@@ -140,7 +155,7 @@ class Reading(models.Model):
         return self.server not in ("", self.accepted_server, self.toolset.base_url)
 
 
-class Document(models.Model):
+class OpenApiDocument(models.Model):
     toolset = models.OneToOneField(Toolset, models.CASCADE, primary_key=True)
     data = models.BinaryField()
 

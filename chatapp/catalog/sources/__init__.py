@@ -5,6 +5,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.catalog.models import Toolset
 from chatapp.catalog.sources.base import Definition, Offer, Source
+from chatapp.catalog.sources.documents import Documents
 from chatapp.catalog.sources.mcp import McpCommand, McpServer
 from chatapp.catalog.sources.openapi import OpenApi
 from chatapp.catalog.sources.provider import ProviderTools
@@ -14,7 +15,7 @@ from chatapp.catalog.sources.searxng import Searxng
 __all__ = ["SOURCES", "Definition", "Offer", "Source", "source_of"]
 
 SOURCES: dict[str, type[Source]] = {
-    kind.field: kind for kind in (PythonModule, McpCommand, McpServer, OpenApi, Searxng, ProviderTools)
+    kind.field: kind for kind in (PythonModule, McpCommand, McpServer, OpenApi, Searxng, ProviderTools, Documents)
 }
 
 

@@ -74,6 +74,7 @@ class Source:
     starts_permitted = False  # its tools start at `ask` for everyone
     takes_credentials = False  # a secret, each user's key, and bound headers
     takes_oauth = False
+    takes_embedding_model = False
 
     def __init__(self, toolset: Toolset) -> None:
         self.toolset = toolset
@@ -103,6 +104,11 @@ class Source:
             raise ValidationError({"sign_in": _("OAuth is only for an MCP server on HTTP.")})
         if (toolset.sign_in != SignIn.SHARED or toolset.bound_headers or toolset.secret) and not self.takes_credentials:
             raise ValidationError(_("Only an MCP server on HTTP, or an OpenAPI service, is sent keys and headers."))
+        if toolset.embedding_model and not self.takes_embedding_model:
+            raise ValidationError({"embedding_model": _("Only a toolset of documents has an embedding model.")})
+
+    def check_present(self) -> None:
+        """Checks what a file names on this computer, and `read` does not look at. Raises ValidationError."""
 
     def check_addresses(self, *fields: str) -> None:
         for name in fields:

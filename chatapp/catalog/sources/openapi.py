@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from agents.tools import base, openapi
 from chatapp.catalog.connections import secret_for
 from chatapp.catalog.forms import ToolsetForm
-from chatapp.catalog.models import Connection, Document, Tool
+from chatapp.catalog.models import Connection, OpenApiDocument, Tool
 from chatapp.catalog.models.checks import checking
 from chatapp.catalog.sources.base import SIGN_IN_FIELDS, Definition, Offer, Source, as_json
 from chatapp.common.phrases import say
@@ -100,7 +100,9 @@ class OpenApi(Source):
             raise ValidationError({"openapi": f"{self.toolset.openapi}: {error.strerror}"}) from None
 
     def stored_document(self) -> bytes:
-        return bytes(Document.objects.filter(toolset=self.toolset.pk).values_list("data", flat=True).first() or b"")
+        return bytes(
+            OpenApiDocument.objects.filter(toolset=self.toolset.pk).values_list("data", flat=True).first() or b""
+        )
 
     def parse(self, data: bytes) -> Offer:
         with checking("openapi"):

@@ -16,10 +16,12 @@ from chatapp.config.kinds.base import Kind, Values
 from chatapp.config.plan import Plan, Table
 
 FROM_SOURCE = {"description", "parameters", "method", "url", "secret_headers_env"}  # for a toolset's tool
-AS_SHIPPED: dict[str, Values] = {  # how the first migration makes the built-in tools, by function
+AS_SHIPPED: dict[str, Values] = {  # how the migrations make the built-in tools, by function
     "current_time": {"read_only": True, "trusted": True},
     "read_page": {"read_only": True, "open_destination": True},
     "run_python": {"read_only": True},
+    "search_attachments": {"read_only": True},
+    "read_attachment": {"read_only": True},
 }
 
 

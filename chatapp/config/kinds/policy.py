@@ -76,6 +76,10 @@ class Permissions(Policy):
         toolset = row.tool.toolset if row.tool and not (row.user or row.group) else None
         return bool(toolset and (toolset.is_built_in or toolset.source.starts_permitted))
 
+    def defaults(self, row: Permission, table: Table) -> Values:
+        is_shipped_allowed = not table and row.tool and row.tool.is_for_attachments
+        return super().defaults(row, table) | ({"level": Level.ALLOW.value} if is_shipped_allowed else {})
+
     def warnings(self) -> Iterator[str]:
         for label, row in self.changed_wide().items():
             count = sum(map(row.covers, self.changeset.rows(Tool)))

@@ -3,20 +3,22 @@
 import json
 from copy import copy
 from functools import cached_property
+from typing import Annotated, Any
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
+from pydantic import BeforeValidator
 
 from chatapp.audit.changesets import validate
 from chatapp.catalog import toolsets
 from chatapp.catalog.links import check_summary
 from chatapp.catalog.models import Assistant, Tool, Toolset
-from chatapp.catalog.models.toolsets import SignIn
+from chatapp.catalog.models.toolsets import UPLOADS, SignIn
 from chatapp.catalog.sources import SOURCES, Definition, Offer
 from chatapp.common.secrets import clear_moved_secrets
 from chatapp.config import schemas
 from chatapp.config.errors import ConfigurationError, at, some
-from chatapp.config.keys import Secrets
+from chatapp.config.keys import Key, Secrets
 from chatapp.config.kinds.base import Kind, Values
 from chatapp.config.kinds.catalog import Tools
 from chatapp.config.plan import Table
@@ -34,12 +36,22 @@ class Variables(Secrets):
         return json.dumps(parts) if parts else ""
 
 
+class DocumentsKey(Key):
+    """A folder, or `true` for documents that are uploaded in the admin."""
+
+    def default_type(self) -> Any:
+        return Annotated[str, BeforeValidator(lambda value: UPLOADS if value is True else value)]
+
+    def write(self, value: str) -> Any:
+        return value == UPLOADS or super().write(value)
+
+
 class Toolsets(Kind):
     section, model = "toolsets", Toolset
     prunable = True
     internal = {"version"}
     types = {"command": list[str], "secret_variables": dict[str, str], "bound_headers": dict[str, str]}
-    key_classes = {"secret_variables": Variables}
+    key_classes = {"secret_variables": Variables, "documents": DocumentsKey}
     other_keys = {"operations": list[str], "schemas": dict[str, schemas.Described]}
 
     def apply_all(self) -> None:
@@ -94,6 +106,8 @@ class Toolsets(Kind):
         vars(draft).update(paths)
         clear_moved_secrets(row, draft)
         validate(draft)
+        if draft.enabled and draft.source.field in table and not self.plan.offline:
+            draft.source.check_present()
         if "operations" in table and not draft.source.has_operations:
             raise ValidationError({"operations": _("Only an OpenAPI document has operations to choose from.")})
         return draft

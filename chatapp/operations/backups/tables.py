@@ -22,6 +22,7 @@ NOT_COPIED = {
     "usersessions_usersession",
     "cache",
     "search_index",
+    "passage_index",
     "webforms_memo",
 }
 

@@ -22,6 +22,7 @@ from chatapp.calls.notices import sending
 from chatapp.catalog import toolsets
 from chatapp.conversations import files, live
 from chatapp.db.threads import DB_UNAVAILABLE, Pool, in_thread, on_thread, retry_on_disconnect
+from chatapp.documents.indexing import schedule as indexing
 from chatapp.events import tasks
 from chatapp.events.bus import bus
 from chatapp.turns import recovery as turn_recovery
@@ -56,6 +57,7 @@ async def serve(hourly: Callable[[], None]) -> None:
         every(HEARTBEAT_SECONDS, send_heartbeats),
         every(2 * TICK_SECONDS, sending.send_due),
         every(2 * TICK_SECONDS, read_toolsets),
+        every(TICK_SECONDS, index_documents),
         every(HOUR_SECONDS, tidy),
     )
 
@@ -78,6 +80,13 @@ async def every(seconds: float, work: Callable[[], Awaitable[None]], grace: floa
 async def read_toolsets() -> None:
     for toolset in await in_thread(toolsets.take_due):
         run_in_background(partial(toolsets.refresh, toolset))
+
+
+async def index_documents() -> None:
+    if indexing.working:
+        await on_thread(lease_thread, indexing.renew_leases)
+    if tasks.taking_work() and (collection_id := await in_thread(indexing.claim)):
+        run_in_background(partial(indexing.work_on, collection_id))
 
 
 def run_in_background(work: Callable[[], None]) -> None:

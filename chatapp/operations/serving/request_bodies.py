@@ -3,6 +3,7 @@
 import asyncio
 import io
 import logging
+import re
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -30,6 +31,7 @@ from chatapp.operations.views import problem
 logger = logging.getLogger(__name__)
 
 UPLOAD_PATH = "/api/files"
+DOCUMENTS_PATH = re.compile(r"/admin/toolsets/\d+/documents/")
 SMALL_BYTES = 2**16  # anyone may send this much, and it waits in memory; the forms for signing in need far less
 MAX_SPOOLED_A_USER = 20  # at once, which is 500 MiB of disk; a message takes as many files
 LARGE_BYTES = 4 * 2**20
@@ -92,6 +94,10 @@ def check_size(path: str, size: int) -> None:
     if path == UPLOAD_PATH:
         if size > MAX_FILE_BYTES + SMALL_BYTES:  # with room for the form around the file
             words = _("The file is larger than %(limit)s MiB. Attach a part of it.")
+            raise BodyRefused(413, words, limit=MAX_FILE_BYTES // 2**20)
+    elif DOCUMENTS_PATH.fullmatch(path):
+        if size > MAX_FILE_BYTES + SMALL_BYTES:
+            words = _("The files are larger than %(limit)s MiB together, so none was taken. Go back, and choose fewer.")
             raise BodyRefused(413, words, limit=MAX_FILE_BYTES // 2**20)
     elif size > (limit := settings.DATA_UPLOAD_MAX_MEMORY_SIZE or 0):
         words = (

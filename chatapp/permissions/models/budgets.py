@@ -61,7 +61,10 @@ class Budget(ForSomeone):
 
 
 class Spending(models.Model):
-    """One day's sums of a user, or of a group's members at the time, so that a budget need not read the messages."""
+    """One day's sums of a user, or of a group's members at the time, so that a budget need not read the messages.
+
+    A row with neither is for work that is no user's.
+    """
 
     user = models.ForeignKey(User, models.CASCADE, null=True, db_index=False)
     group = models.ForeignKey(Group, models.CASCADE, null=True, db_index=False)

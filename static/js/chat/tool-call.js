@@ -213,14 +213,15 @@ function durationOf({ started_at, finished_at }) {
  */
 function sourceItem({ title, url }) {
   const item = textElement("li", "", "");
-  if (!URL.canParse(url)) return textElement("li", "", title);
+  const isOurs = url.startsWith("/documents/");
+  if (!(isOurs || URL.canParse(url))) return textElement("li", "", title);
   const link = Object.assign(textElement("a", "", inOrder(title)), {
     href: url,
     target: "_blank",
     rel: "noreferrer",
     dir: "auto",
   });
-  item.append(link, ` · ${new URL(url).hostname}`);
+  item.append(link, isOurs ? "" : ` · ${new URL(url).hostname}`);
   return item;
 }
 

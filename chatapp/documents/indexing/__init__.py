@@ -1,0 +1,1 @@
+"""From files to the index, in steps that each take one short transaction and can be resumed."""

@@ -1,0 +1,89 @@
+"""Embeds the passages of a toolset's documents, once they can be found by their words."""
+
+from collections.abc import Iterator
+
+from asgiref.sync import async_to_sync
+from django.db.models import F, Q, QuerySet
+
+from agents.messages import Usage
+from agents.providers.embeddings import embed
+from agents.providers.errors import ProviderError
+from agents.providers.models import Model
+from agents.wording import Phrase, as_it_is, joined
+from chatapp.audit.versions import Config, current_config
+from chatapp.catalog import cached
+from chatapp.catalog.models import Toolset
+from chatapp.db.transactions import writing
+from chatapp.documents.models import Collection, Document, State, VectorBlock
+from chatapp.documents.search.hits import Place, texts_at
+from chatapp.permissions import budgets
+
+PASSAGES_AT_ONCE = 32
+MAX_SECONDS = 120  # for one request, which a model on a small computer may need
+
+
+def embedding_model(config: Config, toolset: Toolset) -> Model | None:
+    model = cached.models(config).get(toolset.embedding_model_id or 0)
+    return cached.ready_model(config, model, "") if model else None
+
+
+def unembedded(documents: QuerySet[Document], model: Model) -> QuerySet[Document]:
+    is_behind = ~Q(embedded_by=model.issuer) | Q(embedded_count__lt=F("passage_count"))
+    return documents.filter(is_behind, state=State.READY)
+
+
+def embed_waiting(collection: Collection, model: Model) -> Iterator[None]:
+    """Yields after each request. A fault ends this pass, and is kept for the admin."""
+    fault, waiting = None, unembedded(collection.documents.all(), model)
+    for pk in list(waiting.order_by("pk").values_list("pk", flat=True)):
+        while not fault and (document := waiting.filter(pk=pk).first()):
+            if document.embedded_by != model.issuer:
+                start_afresh(document, model)
+            elif not (fault := budgets.refusal_for_installation(current_config(), model)):
+                fault = embed_next(document, model)
+            yield
+    if fault or collection.embedding_fault:
+        with writing():
+            Collection.objects.filter(pk=collection.pk).update(embedding_fault=fault)
+
+
+@writing()
+def start_afresh(document: Document, model: Model) -> None:
+    """One model's vectors mean nothing to another."""
+    unchanged = Document.objects.filter(pk=document.pk, embedded_by=document.embedded_by)
+    if unchanged.update(embedded_by=model.issuer, embedded_count=0, embedded_until=0):
+        document.vector_blocks.all().delete()
+
+
+def embed_next(document: Document, model: Model) -> Phrase | None:
+    """Embeds its next few passages, or says why not."""
+    from chatapp.documents.search import vectors
+
+    rows = document.passages.filter(pk__gt=document.embedded_until).order_by("pk").values_list("pk", "page", "number")
+    places = {pk: Place(document.pk, page, number) for pk, page, number in rows[:PASSAGES_AT_ONCE]}
+    texts = texts_at(list(places.values()))
+    if not places or not texts.keys() >= set(places.values()):
+        return None  # it is being deleted
+    try:
+        reply = async_to_sync(embed)(model, [texts[place] for place in places.values()], seconds=MAX_SECONDS)
+    except ProviderError as error:
+        return joined([error.sentence(model.provider), as_it_is(error.detail)])
+    block = VectorBlock(document=document, passage_ids=list(places), data=vectors.packed(reply.vectors))
+    unchanged = Document.objects.filter(
+        pk=document.pk, embedded_by=model.issuer, embedded_until=document.embedded_until
+    )
+    with writing():
+        charge(document.collection_id, model, reply.usage)
+        if unchanged.update(embedded_until=max(places), embedded_count=F("embedded_count") + len(places)):
+            block.save()
+    return None
+
+
+def charge(collection_id: int, model: Model, usage: Usage) -> None:
+    cost = model.cost(usage) or 0
+    budgets.spend_for_installation(usage.input, cost)
+    Collection.objects.filter(pk=collection_id).update(
+        embedding_tokens=F("embedding_tokens") + usage.input,
+        embedding_cost=F("embedding_cost") + cost,
+        embedding_fault=None,
+    )

@@ -1,0 +1,1 @@
+"""Finds the passages that answer a query: by their words, and by their embeddings."""
