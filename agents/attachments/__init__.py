@@ -1,18 +1,20 @@
-"""Reads an attached file as text or as a picture, in a process of its own."""
+"""Reads an attached file as text and pictures, in a process of its own."""
 
 import asyncio
 import base64
 import threading
 
-from agents.attachments.content import MAX_FILE_BYTES, Cause, Content, Unreadable, explain
+from agents.attachments.content import MAX_FILE_BYTES, Cause, Content, Omission, Picture, Unreadable, describe, explain
 from agents.confinement import ParserFailed, run_confined
 from agents.text import clean
+from agents.wording import joined
 
-__all__ = ["MAX_FILE_BYTES", "Content", "Unreadable", "read"]
+__all__ = ["MAX_FILE_BYTES", "Content", "Picture", "Unreadable", "read"]
 
 MAX_READINGS = 4  # at once
 MAX_WAIT_SECONDS = 30  # for one of those to end
-MAX_SECONDS = 60
+MAX_SECONDS = 120
+MAX_NAMED = 20  # of a mail's attachments that could not be read. Its text marks them all.
 
 readings = threading.BoundedSemaphore(MAX_READINGS)
 
@@ -31,4 +33,9 @@ def read(name: str, data: bytes) -> Content:
         readings.release()
     if "refused" in found:
         raise Unreadable(explain(Cause[found["refused"]], name))
-    return Content(clean(found["text"]), base64.b64decode(found["picture"]), found["media_type"])
+    pictures = [Picture(clean(label), base64.b64decode(data), kind) for label, data, kind in found["pictures"]]
+    whole = pictures.pop(0) if found["is_image"] else Picture("", b"", "")
+    notes = [describe(Omission[what], count) for what, count in found["omitted"].items()]
+    notes += [explain(Cause[cause], inner) for inner, cause in found["unread"][:MAX_NAMED]]
+    left_out = joined(notes, "\n") if notes else None
+    return Content(clean(found["text"]), whole.data, whole.media_type, tuple(pictures), left_out)

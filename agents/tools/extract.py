@@ -3,7 +3,6 @@
 The argument is a Content-Type. It reads a line with the address and then the download, and writes a Document as JSON.
 """
 
-import io
 import json
 import sys
 from email.message import Message
@@ -38,12 +37,11 @@ def from_html(page: str, url: str) -> Document:
 
 
 def from_pdf(body: bytes) -> Document:
-    import pypdf
+    from agents.attachments import pdf
 
-    reader = pypdf.PdfReader(io.BytesIO(body))
-    title = reader.metadata.title if reader.metadata else None
-    text = "\n\n".join(page.extract_text() for page in reader.pages[:MAX_PAGES])
-    return Document(title=str(title or ""), text=text, whole=len(reader.pages) <= MAX_PAGES)
+    document = pdf.opened(body)
+    text = "\n\n".join(pdf.page_text(document[index]) for index in range(min(len(document), MAX_PAGES)))
+    return Document(title=document.get_metadata_value("Title"), text=text, whole=len(document) <= MAX_PAGES)
 
 
 def extract(body: bytes, content_type: str, url: str) -> Document:
