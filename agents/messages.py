@@ -31,12 +31,14 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Attachment:
-    """A file as it was read: text or a picture."""
+    """A file as it was read: text or a picture, and perhaps more pictures."""
 
     name: str
     text: str = ""
     picture: bytes = field(default=b"", repr=False)
     media_type: str = ""
+    pictures: "tuple[Attachment, ...]" = ()  # that come with it, such as its scanned pages
+    left_out: str = ""  # what its reading lost, in sentences
 
     @property
     def encoded(self) -> str:

@@ -24,7 +24,10 @@ def tool_tokens(tool: ToolSpec) -> int:
 
 def message_tokens(message: Message) -> int:
     calls = [text for call in message.calls for text in (call.name, call.arguments, call.result)]
-    files = sum(tokens_of(file.name, file.text) + PICTURE_TOKENS * bool(file.picture) for file in message.files)
+    files = sum(
+        tokens_of(file.name, file.text, file.left_out) + PICTURE_TOKENS * (bool(file.picture) + len(file.pictures))
+        for file in message.files
+    )
     return files + tokens_of(message.text, message.news, message.correction, message.reasoning if calls else "", *calls)
 
 

@@ -85,7 +85,7 @@ def attachment(name: str, data: bytes | Mail, reading: Reading, read: ReadAttach
     before = len(reading.pictures)
     try:
         text = text_of(data, reading, read) if isinstance(data, Mail) else read(data, reading).strip()
-    except Exception as error:  # whatever a parser makes of one attachment, the mail and the others are still read
+    except Exception as error:  # noqa: BLE001 (whatever a parser makes of one attachment, the rest is still read)
         del reading.pictures[before:]
         reading.unread.append((name, error.cause if isinstance(error, Refused) else Cause.DAMAGED))
         return f"[Attachment: {name}. It could not be read, and is left out.]"

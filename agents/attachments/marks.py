@@ -3,6 +3,7 @@
 A reader puts each run of such text between two Unicode noncharacters, which pass through a parser as text.
 `spelt_out` then joins neighbouring runs and turns the pairs into signs that models know: 10^{6}, H_{2}O, ~~30~~.
 """
+# ruff: noqa: RUF001
 
 import re
 from collections.abc import Iterable
@@ -47,10 +48,14 @@ FONTS |= dict.fromkeys(("wingdings 2", "wingdings 3", "webdings"), Mark.DINGBATS
 UNKNOWN = "\ufffd"
 GLYPHS = {
     Mark.SYMBOL: dict(
-        enumerate(" !∀#∃%&∋()*+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾αβχδεφγηιϕκλμνοπθρστυϖωξψζ{|}∼", 0x20)
+        enumerate(
+            " !∀#∃%&∋()*+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾αβχδεφγηιϕκλμνοπθρστυϖωξψζ{|}∼", 0x20
+        )
     )
     | dict(enumerate("€ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…⏐⎯↵ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓◊〈®©™∑", 0xA0)),
-    Mark.WINGDINGS: dict(zip(b" (*JKLlnoq\xa7\xa8\xd8\xdf\xe0\xe8\xfb\xfc\xfd\xfe", " ☎✉☺😐☹●■☐❑▪☐➢←→➔✗✓☒☑", strict=True)),
+    Mark.WINGDINGS: dict(
+        zip(b" (*JKLlnoq\xa7\xa8\xd8\xdf\xe0\xe8\xfb\xfc\xfd\xfe", " ☎✉☺😐☹●■☐❑▪☐➢←→➔✗✓☒☑", strict=True)
+    ),
     Mark.DINGBATS: {0x20: " "},
 }
 SYMBOL_PAGE = range(0xF000, 0xF100)  # where Office keeps the characters of such fonts

@@ -1,5 +1,6 @@
-"""Outlook's .msg: a folder of numbered properties for the mail, and one for each recipient and attachment ([MS-OXMSG])."""
+"""Outlook's .msg: folders of numbered properties, for the mail and each recipient and attachment ([MS-OXMSG])."""
 
+import re
 import struct
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
@@ -21,6 +22,7 @@ UNICODE, EIGHT_BIT, BINARY, FOLDER = 0x001F, 0x001E, 0x0102, 0x000D
 TOP_HEADER, INNER_HEADER, PART_HEADER = 32, 24, 8  # bytes before the properties of a fixed size
 RECIPIENTS = {1: "To", 2: "Cc", 3: "Bcc"}
 CHARSETS = {65001: "utf-8", 932: "shift_jis", 936: "gbk", 949: "euc-kr", 950: "big5", 20866: "koi8-r", 28591: "latin1"}
+MEANINGFUL = re.compile(r"\\(strike|super|sub|trowd)\b")
 EPOCH = datetime(1601, 1, 1, tzinfo=UTC)
 
 
@@ -68,17 +70,23 @@ def parsed(container: olefile.OleFileIO, path: str = "") -> mail.Mail:
     if kind.endswith(".multipartsigned") and parts:  # the one attachment is the signed mail, as MIME
         signed = mail.parsed(parts[0].value(ATTACHED))
         return mail.Mail(found.header, signed.bodies, signed.attachments)
-    if body := message.text(HTML) or decode(message.value(HTML).rstrip(b"\0"), message.charset(BODY_CODE_PAGE)):
-        found.bodies.append(("html", body))
-    elif packed := message.value(RTF):
-        found.bodies.append(("rtf", compressed_rtf.decompress(packed).decode("latin-1")))
-    else:
-        found.bodies.append(("plain", message.text(PLAIN)))
+    found.bodies.append(body_of(message))
     for part in parts:
         inner = f"{part.path}__substg1.0_{ATTACHED:04X}{FOLDER:04X}/"
         is_mail = container.exists(f"{inner}__properties_version1.0")
-        found.attachments.append((part.text(*FILE_NAMES), parsed(container, inner) if is_mail else part.value(ATTACHED)))
+        found.attachments.append(
+            (part.text(*FILE_NAMES), parsed(container, inner) if is_mail else part.value(ATTACHED))
+        )
     return found
+
+
+def body_of(message: Folder) -> tuple[str, str]:
+    """Outlook makes the RTF from HTML, in mixed encodings. So the plain text is better, unless it loses meaning."""
+    if html := message.text(HTML) or decode(message.value(HTML).rstrip(b"\0"), message.charset(BODY_CODE_PAGE)):
+        return "html", html
+    plain, packed = message.text(PLAIN), message.value(RTF)
+    rich = compressed_rtf.decompress(packed).decode("latin-1") if packed else ""
+    return ("rtf", rich) if rich and (not plain or MEANINGFUL.search(rich)) else ("plain", plain)
 
 
 def header_of(message: Folder) -> dict[str, str]:

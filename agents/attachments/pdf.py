@@ -8,7 +8,7 @@ import pypdfium2
 from pypdfium2 import raw
 
 from agents.attachments import pdf_layout
-from agents.attachments.content import MAX_PAGES, Cause, Omission, Reading, Refused, paged
+from agents.attachments.content import MAX_PAGES, MAX_PICTURES, Cause, Omission, Reading, Refused, paged
 from agents.attachments.marks import linked, spelt_out
 
 AS_PICTURE = "(This page is also given as a picture.)"
@@ -52,7 +52,9 @@ def page_content(document: pypdfium2.PdfDocument, index: int, reading: Reading) 
         shares = list(picture_shares(page))
         garbled = text.count("\ufffd") * 10 > len(text)
         drawn = raw.FPDFPage_CountObjects(page) and not text
-        if not (garbled or drawn or (sum(shares) > SCAN_SHARE and len(text) < LITTLE_TEXT)):
+        short = len(document) <= MAX_PICTURES  # so that its pages fit, even where text was recognised on them
+        scanned = sum(shares) > SCAN_SHARE and (len(text) < LITTLE_TEXT or (short and has_recognised_text(page)))
+        if not (garbled or drawn or scanned):
             reading.omit(Omission.PICTURES, len(shares))
             reading.omit(Omission.SYMBOLS, text.count("\ufffd"))
             return text
@@ -89,6 +91,12 @@ def picture_shares(page: pypdfium2.PdfPage) -> Iterator[float]:
         left, bottom, right, top = box
         if min(right - left, top - bottom) > ICON_POINTS or right - left > width / 2:
             yield (right - left) * (top - bottom) / (width * height)
+
+
+def has_recognised_text(page: pypdfium2.PdfPage) -> bool:
+    """A scanner lays what it has recognised, rightly or not, invisibly over the picture."""
+    texts = page.get_objects([raw.FPDF_PAGEOBJ_TEXT])
+    return any(raw.FPDFTextObj_GetTextRenderMode(text) == raw.FPDF_TEXTRENDERMODE_INVISIBLE for text in texts)
 
 
 def thin_lines(page: pypdfium2.PdfPage) -> Iterator[pdf_layout.Box]:

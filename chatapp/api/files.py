@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Iterator
 from io import BytesIO
 from uuid import UUID
 
+from django.db.models.functions import Left, Length
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.utils.cache import patch_cache_control
 from django.utils.http import content_disposition_header
@@ -15,6 +16,8 @@ from chatapp.common.errors import NotFound
 from chatapp.conversations import files, models, shapes
 from chatapp.conversations.snapshots import file_shape
 from chatapp.db.threads import in_thread
+
+SHOWN_CHARACTERS = 50_000
 
 router = Router(tags=["files"])
 
@@ -30,6 +33,25 @@ def upload(request: ApiRequest, file: File[UploadedFile]) -> Status[shapes.File]
 def download(request: ApiRequest, id: UUID, picture: bool = False) -> HttpResponseBase:
     """The file as it was uploaded or, with `picture`, an image as models get it."""
     return served(files.access_file(chatter(request), id), picture=picture)
+
+
+@router.get("/files/{uuid:id}/content", response=shapes.FileContent)
+def content(request: ApiRequest, id: UUID) -> shapes.FileContent:
+    """What the file was read as: the start of its text, and a label for each picture that comes with it."""
+    file = files.access_file(chatter(request), id)
+    found = models.File.objects.filter(pk=file.pk).values_list(Left("text", SHOWN_CHARACTERS), Length("text")).first()
+    if not found:
+        raise NotFound
+    labels = list(file.picture_rows.values_list("label", flat=True))
+    return {"text": found[0], "characters": found[1], "pictures": labels}
+
+
+@router.get("/files/{uuid:id}/pictures/{int:number}")
+def picture(request: ApiRequest, id: UUID, number: int) -> HttpResponseBase:
+    """One of the pictures that come with the file, from 1."""
+    if not (found := files.access_file(chatter(request), id).picture_rows.filter(number=number).first()):
+        raise NotFound
+    return served(models.File(picture=found.data, media_type=found.media_type), picture=True)
 
 
 def served(file: models.File, *, picture: bool) -> HttpResponseBase:

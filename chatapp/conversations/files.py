@@ -12,13 +12,14 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agents import attachments
+from agents.messages import Attachment
 from agents.text import clean, shorten
 from chatapp.accounts.models import User
 from chatapp.common.errors import Invalid, NotFound, TooMany
 from chatapp.common.phrases import say
 from chatapp.common.visible import visible
 from chatapp.conversations.access import shared_with
-from chatapp.conversations.models import Conversation, File, FilePart
+from chatapp.conversations.models import Conversation, File, FilePart, FilePicture
 from chatapp.db.transactions import writing
 
 MAX_FILES_A_MESSAGE = 20
@@ -50,6 +51,9 @@ def store(file: File, data: bytes) -> File:
         for number, start in enumerate(range(PART_BYTES, len(data), PART_BYTES)):
             with writing():
                 FilePart.objects.create(file=file, number=number, data=data[start : start + PART_BYTES])
+        for number, picture in enumerate(file.unsaved_pictures, 1):
+            with writing():
+                FilePicture.objects.create(file=file, number=number, **vars(picture))
     except DatabaseError:
         with suppress(DatabaseError):  # then `drop_unsent` gets it
             file.delete()
@@ -66,6 +70,12 @@ def parts_of(file: File) -> Iterator[bytes]:
             return
         size += len(data := FilePart.objects.get(file=file, number=number).data)
         yield bytes(data)
+
+
+def as_attachment(file: File, text: str) -> Attachment:
+    """The file as a model gets it, with this text: its own, or the start of that."""
+    pictures = (Attachment(f"{file.name}, {each.label}", "", each.data, each.media_type) for each in file.pictures)
+    return Attachment(file.name, text, bytes(file.picture), file.media_type, tuple(pictures), str(file.left_out or ""))
 
 
 def attach(conversation: Conversation, ids: list[UUID]) -> list[File]:

@@ -29,6 +29,14 @@ class File(TypedDict):
     name: str
     size: int
     is_image: bool
+    pictures: int  # that a model gets besides: scanned pages, a long image's parts, a mail's images
+    left_out: list[str]  # a sentence for each thing that its reading lost
+
+
+class FileContent(TypedDict):
+    text: str  # its start
+    characters: int  # in the whole text
+    pictures: list[str]  # where in the file each is
 
 
 class Message(TypedDict):

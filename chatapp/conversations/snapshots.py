@@ -115,7 +115,14 @@ def message_shapes(messages: list[Message]) -> list[shapes.Message]:
 
 
 def file_shape(file: File) -> shapes.File:
-    return {"id": str(file.id), "name": file.name, "size": file.size, "is_image": bool(file.media_type)}
+    return {
+        "id": str(file.id),
+        "name": file.name,
+        "size": file.size,
+        "is_image": bool(file.media_type),
+        "pictures": file.picture_count,
+        "left_out": (say(file.left_out) or "").splitlines(),
+    }
 
 
 def message_shape(message: Message, siblings: list[str]) -> shapes.Message:

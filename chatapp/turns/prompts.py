@@ -22,6 +22,7 @@ from chatapp.calls.loading import by_batch
 from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.catalog import cached
 from chatapp.conversations.branches import path_to
+from chatapp.conversations.files import as_attachment
 from chatapp.conversations.models import File, Lookup, Message
 from chatapp.db.queries import prepared
 from chatapp.turns.excerpts import Excerpt, Excerpting, attachment_tools, excerpting_for
@@ -209,7 +210,7 @@ def plain_question(message: Sent, excerpting: Excerpting | None) -> messages.Mes
     text = demands.instructed(message.text, choice, schema_of(message.turn__schema))
     attached, notes = list[messages.Attachment](), list[str]()
     for file in sent_files(message.id, excerpting) if message.has_files else ():
-        attachment = messages.Attachment(file.name, file.sent_text, bytes(file.picture), file.media_type)
+        attachment = as_attachment(file, file.sent_text)
         if excerpting and file.characters > excerpting.over:
             attachment = Excerpt(**vars(attachment) | {"text": file.sent_text[: excerpting.start]})
             notes.append(excerpting.note(attachment, file.characters))

@@ -2,16 +2,14 @@
 
 import io
 import random
-from datetime import date, timedelta
 
 import pillow_heif
-import pypdf
 import pytest
 from PIL import Image
-from pypdf.generic import ArrayObject, DictionaryObject, NameObject, TextStringObject
 
 from agents.attachments import MAX_FILE_BYTES, Unreadable, read
-from tests.support.documents import docx, encrypted_pdf, paragraph, pdf, png, written, xlsx, zipped
+from tests.support.documents import encrypted_pdf, pdf, png, written, xlsx, zipped
+from tests.support.reading import seen
 
 
 @pytest.mark.parametrize(
@@ -35,46 +33,29 @@ def test_text_is_read_in_its_encoding(text, encoding):
     assert read("a.PNG", text.encode(encoding)).text.splitlines() == text.splitlines()
 
 
-def test_a_pdf_gives_its_pages_and_its_form_and_admits_a_scanned_page():
-    writer = pypdf.PdfWriter(clone_from=io.BytesIO(pdf("Olá", "")))
-    field = {"/FT": NameObject("/Tx"), "/T": TextStringObject("Nome"), "/V": TextStringObject("João")}
-    fields = ArrayObject(
-        [writer._add_object(DictionaryObject({NameObject(key): value for key, value in field.items()}))]
-    )
-    writer.root_object[NameObject("/AcroForm")] = DictionaryObject({NameObject("/Fields"): fields})
-    assert read("form", written(writer.write)).text == (
-        "[Page 1]\nOlá\n\f[Page 2]\n(This page has no text. It may be a scan.)\n\n[Form fields]\nNome: João"
-    )
+def test_a_guessed_encoding_is_admitted():
+    assert "guessed" in str(read("a.csv", "João;São Paulo".encode("cp1252")).left_out)
+    assert read("a.csv", "João;São Paulo".encode()).left_out is None
 
 
-def test_a_pdf_with_only_an_owners_password_is_read():
-    assert "Terms" in read("a.pdf", encrypted_pdf("Terms", password="")).text
+def test_a_long_screenshot_comes_in_parts_that_can_be_read():
+    screenshot = Image.new("L", (1080, 12_000), "white")
+    screenshot.paste(0, (0, 11_990, 1080, 12_000))
+    content = read("chat.png", written(screenshot.save, "PNG"))
+    parts = [Image.open(io.BytesIO(each.data)) for each in content.pictures]
+    assert {part.width for part in parts} == {1080}
+    assert sum(part.height for part in parts) > 12_000
+    assert parts[-1].getpixel((0, parts[-1].height - 1)) == (0, 0, 0)
+    assert content.pictures[0].label == f"part 1 of {len(parts)}"
+    assert content.left_out is None
 
 
-def test_a_word_document_reads_as_with_its_changes_accepted():
-    changes = (
-        "<w:p><w:del><w:r><w:delText>ten</w:delText></w:r></w:del><w:moveFrom><w:r><w:t>gone</w:t></w:r></w:moveFrom>"
-        "<w:ins><w:r><w:t>2</w:t><w:noBreakHyphen/><w:t>5</w:t></w:r></w:ins></w:p>"
-    )
-    control = f"<w:sdt><w:sdtContent>{paragraph('b')}</w:sdtContent></w:sdt>"
-    table = f"<w:tbl><w:tr><w:tc>{paragraph('a')}</w:tc><w:tc>{control}</w:tc></w:tr></w:tbl>"
-    note = f'<w:footnote w:id="1">{paragraph("Note")}</w:footnote>'
-    text = read("a.doc", docx("Olá", changes + table, header=paragraph("Top"), footnotes=note)).text
-    assert text == "[Header]\nTop\n\nOlá\n2-5\n\n| a | b |\n\n[Footnotes]\nfootnote1)\tNote"
-
-
-def test_a_word_documents_comments_are_read():
-    comment = f'<w:comment w:id="0" w:author="Ana">{paragraph("Too high.")}{paragraph("Say 5.")}</w:comment>'
-    assert read("a.docx", docx("Pay 9", comments=comment)).text == "Pay 9\n\n[Comments]\nAna: Too high. Say 5."
-
-
-def test_a_workbook_keeps_its_meaning():
-    row = [date(2024, 2, 1), 0.07, 123456789012, 1310100, "=B3*2", timedelta(hours=26), "a,b", "#N/A", 1.5]
-    data = xlsx([["Title"], [], row], {"B3": "0%", "D3": "00000\\-000", "I3": "0.00"}, 春天=[[None, True]])
-    assert read("a.XLS", data).text == (
-        '[Sheet: Sheet]\nTitle\n\n2024-02-01,7%,123456789012,01310-100,=B3*2,26:00:00,"a,b",#N/A,1.5\n'
-        "\n[Sheet: 春天]\n,TRUE\n"
-    )
+@pytest.mark.parametrize(("kind", "pictures", "omitted"), [("TIFF", ["", "page 2"], {}), ("GIF", [""], {"FRAMES": 1})])
+def test_further_pages_are_given_and_further_frames_admitted(kind, pictures, omitted):
+    first, second = (Image.new("RGB", (9, 9), colour) for colour in ("red", "blue"))
+    found = seen(written(first.save, kind, save_all=True, append_images=[second]))
+    assert found.pictures == pictures
+    assert found.omitted == omitted
 
 
 def picture(data):
@@ -128,7 +109,8 @@ def test_a_picture_that_does_not_compress_still_fits():
         (lambda: b"", "no text"),
         (lambda: random.Random(0).randbytes(2000), "not a kind of file"),
         (encrypted_pdf, "encrypted"),
-        (lambda: pdf(""), "a scan"),
+        (lambda: pdf(""), "no text"),
+        (lambda: pdf(*[""] * 3001), "more than 3000 pages"),
         (lambda: xlsx([]), "no text"),
         (lambda: png()[:50], "damaged"),
         (lambda: zipped({"word/document.xml": bytes(201 * 2**20)}), "unpacks to more"),

@@ -2,6 +2,7 @@ import json
 from datetime import timedelta
 
 from django.utils import timezone
+from PIL import Image
 
 from agents.attachments import MAX_FILE_BYTES
 from chatapp.conversations import files
@@ -81,3 +82,30 @@ def test_only_files_that_were_never_sent_expire(clerk, model):
     upload(clerk, "new.txt", b"words")
     files.drop_unsent()
     assert [file.name for file in File.objects.all()] == ["sent.txt", "new.txt"]
+
+
+def test_a_scan_goes_to_a_model_that_sees_as_pictures_and_any_other_is_told(clerk, site, model):
+    site.add_model("kimi-k3", "moonshot")
+    scan = documents.written(Image.new("L", (60, 80)).save, "PDF")
+    for name, sees in (("kimi-k3", True), ("glm-5.3", False)):
+        file = upload(clerk, "scan.pdf", scan).json()
+        assert file["pictures"] == 1
+        model.script(answer())
+        clerk.chat().send("Read it", files=[file["id"]], model=name).rest()
+        sent = json.dumps(model.last)
+        assert "scan.pdf, page 1" in sent
+        assert ("image_url" in sent) == sees
+        assert ("cannot see images" in sent) != sees
+    assert clerk.ok("GET", f"/files/{file['id']}/content")["pictures"] == ["page 1"]
+    assert clerk.request("GET", f"/files/{file['id']}/pictures/1").headers["Content-Type"] == "image/jpeg"
+    assert clerk.request("GET", f"/files/{file['id']}/pictures/2").status_code == 404
+
+
+def test_the_model_and_the_user_are_both_told_what_was_left_out(clerk, model):
+    hidden = "<w:p><w:r><w:rPr><w:vanish/></w:rPr><w:t>Floor is 60</w:t></w:r></w:p>"
+    file = upload(clerk, "offer.docx", documents.docx("Price: 90", hidden)).json()
+    model.script(answer())
+    chat = clerk.chat().send("Read it", files=[file["id"]]).rest()
+    assert chat.snapshot()["messages"][0]["files"][0]["left_out"] == ["Hidden text is left out."]
+    assert "Hidden text is left out.]\nPrice: 90\n[End" in model.last["messages"][-1]["content"]
+    assert clerk.ok("GET", f"/files/{file['id']}/content") == {"text": "Price: 90", "characters": 9, "pictures": []}

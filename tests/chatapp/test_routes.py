@@ -14,6 +14,7 @@ from chatapp.accounts.models import User
 from chatapp.api.root import api
 from chatapp.calls.models import Approval, Assertion, Image, ToolCall
 from chatapp.catalog.models import Tool, Toolset
+from chatapp.conversations.models import FilePicture
 from tests.support.pages import visitor
 from tests.support.site import REFUND
 from tests.support.streams import calls
@@ -66,6 +67,7 @@ ROUTES = [
     (
         {"clerk", "reader"},
         """/api/conversations/{conversation} /api/conversations/{conversation}/export.{md} /api/files/{file}
+        /api/files/{file}/content /api/files/{file}/pictures/{pk}
         /api/tool-calls/{call} /api/tool-calls/{call}/context /api/tool-calls/{call}/result
         /api/tool-calls/{call}/table /api/tool-calls/{call}/table.xlsx /api/files/{file}/table
         /api/files/{file}/table.xlsx /api/files/{file}/chart""",
@@ -154,6 +156,7 @@ def test_each_visitor_gets_in_only_where_they_should(clerk, site, model):
     site.apply('[users.limited]\nreviewer = true\nreview_groups = ["finance"]\n[users.reader]')
     model.script(calls(("refund", REFUND)))
     file = clerk.request("POST", "/files", files={"file": ("a.txt", b"text")}).json()["id"]
+    FilePicture.objects.create(file_id=file, number=1, media_type="image/png", data=b"")
     chat = clerk.chat().send("Confidential", files=[file]).rest()
     [call] = chat.calls
     ToolCall.objects.update(result="Confidential")  # so that it has one to download, and can still be decided

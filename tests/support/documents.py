@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from string import digits
 from xml.sax.saxutils import escape
 
 import openpyxl
@@ -24,15 +25,22 @@ def png(size=(40, 30), colour="red"):
 
 def pdf(*texts):
     """A page for each text, which must be in Windows-1252."""
+    return drawn_pdf(
+        *(f"BT /F1 12 Tf 50 700 Td <{text.encode('cp1252').hex()}> Tj ET" if text else "" for text in texts)
+    )
+
+
+def drawn_pdf(*drawings):
+    """A page for each string of PDF operators, in which /F1 is Helvetica."""
     writer = pypdf.PdfWriter()
     names = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica", "/Encoding": "/WinAnsiEncoding"}
     font = DictionaryObject({NameObject(key): NameObject(value) for key, value in names.items()})
-    for text in texts:
+    for drawing in drawings:
         page, stream = writer.add_blank_page(600, 800), DecodedStreamObject()
         page[NameObject("/Resources")] = DictionaryObject(
             {NameObject("/Font"): DictionaryObject({NameObject("/F1"): font})}
         )
-        stream.set_data(f"BT /F1 12 Tf 50 700 Td <{text.encode('cp1252').hex()}> Tj ET".encode())
+        stream.set_data(drawing.encode())
         page.replace_contents(stream)
     writer.add_metadata({"/Title": "Report"})
     return written(writer.write)
@@ -52,33 +60,37 @@ def zipped(parts):
     return output.getvalue()
 
 
+def relationships(**targets):
+    """Each name is an id and, without its digits, a type."""
+    kinds = f"{OFFICE}/officeDocument/2006/relationships"
+    each = (
+        f'<Relationship Id="{key}" Type="{kinds}/{key.rstrip(digits)}" Target="{to}"/>' for key, to in targets.items()
+    )
+    return f'<Relationships xmlns="{OFFICE}/package/2006/relationships">{"".join(each)}</Relationships>'
+
+
 def paragraph(text):
     return f"<w:p><w:r><w:t>{escape(text)}</w:t></w:r></w:p>"
 
 
 def docx(text, more="", **parts):
-    """`more` is XML for the body, and each of `parts` is that of a header, a footer, the footnotes or the comments."""
-
-    def links(targets):
-        each = f'<Relationship Id="{{0}}" Type="{OFFICE}/officeDocument/2006/relationships/{{0}}" Target="{{1}}.xml"/>'
-        listed = "".join(each.format(*target) for target in targets)
-        return f'<Relationships xmlns="{OFFICE}/package/2006/relationships">{listed}</Relationships>'
+    """`more` is XML for the body, and each of `parts` is that of a part such as the header or the styles."""
 
     def part(tag, xml):
         return f'<w:{tag} xmlns:w="{OFFICE}/wordprocessingml/2006/main">{xml}</w:{tag}>'
 
     main = "application/vnd.openxmlformats-officedocument.wordprocessingml.document.main+xml"
-    tags = {"header": "hdr", "footer": "ftr", "footnotes": "footnotes", "comments": "comments"}
+    tags = {"header": "hdr", "footer": "ftr"}
     return zipped(
         {
             "[Content_Types].xml": f'<Types xmlns="{OFFICE}/package/2006/content-types">'
             '<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>'
             f'<Override PartName="/word/document.xml" ContentType="{main}"/></Types>',
-            "_rels/.rels": links([("officeDocument", "word/document")]),
-            "word/_rels/document.xml.rels": links((name, name) for name in parts),
+            "_rels/.rels": relationships(officeDocument="word/document.xml"),
+            "word/_rels/document.xml.rels": relationships(**{name: f"{name}.xml" for name in parts}),
             "word/document.xml": part("document", f"<w:body>{paragraph(text)}{more}</w:body>"),
         }
-        | {f"word/{name}.xml": part(tags[name], xml) for name, xml in parts.items()}
+        | {f"word/{name}.xml": part(tags.get(name, name), xml) for name, xml in parts.items()}
     )
 
 

@@ -12,6 +12,7 @@ from agents.attachments.marks import linked, spelt_out, table_row
 from agents.attachments.office.numbering import numeral
 
 NEW_PAGE = "\ufdef"  # a noncharacter, which a reader of slides puts at the start of each
+NEW_LINE = "\ufded"  # another, for where anydoc would turn a line break into a space
 NUMERALS = {
     "lower_alpha": "lowerLetter",
     "upper_alpha": "upperLetter",
@@ -99,4 +100,4 @@ class Writer:
                 return f"${piece.text}$"
             case "checkbox":
                 return "☒" if piece.checked else "☐"
-        return piece.text or ""
+        return (piece.text or "").replace(NEW_LINE, "\n")

@@ -33,8 +33,8 @@ def read(package: Package, reading: Reading) -> str:
         write_marks(paragraph, {}, styles, reading)
     for frame in body.iter(f"{{{DRAW}}}frame"):
         if (held := child(frame, "object")) is not None:
-            part = package.read(attributes(held).get("href", "").removeprefix("./").rstrip("/") + "/content.xml")
-            reading.omit(Omission.OBJECTS, b"MathML" not in part[:1000] and child(held, "math") is None)
+            part = package.xml(attributes(held).get("href", "").removeprefix("./").rstrip("/") + "/content.xml")
+            reading.omit(Omission.OBJECTS, tag_of(part) != "math" and child(held, "math") is None)
     kind: Literal["odt", "odp"] = "odp" if package.kind == "odp" else "odt"
     if kind == "odp":
         for page in body.iter(f"{{{DRAW}}}page"):
@@ -60,7 +60,11 @@ class Styles:
         while name and name in self.by_name and name not in seen:
             seen.add(name)
             style = self.by_name[name]
-            found = attributes(child(style, "text-properties")) | attributes(child(style, "drawing-page-properties")) | found
+            found = (
+                attributes(child(style, "text-properties"))
+                | attributes(child(style, "drawing-page-properties"))
+                | found
+            )
             name = attributes(style).get("parent-style-name")
         return found
 
@@ -123,7 +127,9 @@ def free_frames(text: Element) -> None:
 
 
 def add_margins(styles: Element, text: Element) -> None:
-    found = (each for page in styles.iter("{*}master-page") for each in page if attributes(each).get("display") != "false")
+    found = (
+        each for page in styles.iter("{*}master-page") for each in page if attributes(each).get("display") != "false"
+    )
     for mark, words in dict.fromkeys((MARGINS.get(tag_of(each).partition("-")[0]), words_in(each)) for each in found):
         if mark and words:
             paragraph = etree.Element(PARAGRAPHS[0])

@@ -92,9 +92,9 @@ def child(parent: Element | None, path: str) -> Element | None:
 
 
 def added(parent: Element, *tags: str, text: str | None = None) -> Element:
-    """Appends elements in the parent's namespace, each inside the one before, and gives the innermost."""
+    """Appends elements, each inside the last, and gives the innermost. A bare tag takes its parent's namespace."""
     for tag in tags:
-        parent = etree.SubElement(parent, etree.QName(parent, tag))
+        parent = etree.SubElement(parent, tag if "}" in tag else etree.QName(parent, tag))
     parent.text = text
     return parent
 

@@ -15,7 +15,17 @@ UNSEEN = {b"v": Omission.HIDDEN_TEXT, b"deleted": Omission.DELETIONS}
 ASIDES = {b"annotation": Mark.COMMENT}  # groups that anydoc would drop
 ASIDES |= {b"header" + side: Mark.HEADER for side in (b"", b"l", b"r", b"f")}
 ASIDES |= {b"footer" + side: Mark.FOOTER for side in (b"", b"l", b"r", b"f")}
-NOT_TEXT = {b"fonttbl", b"stylesheet", b"listtable", b"pict", b"objdata", b"fldinst", b"bkmkstart", b"listtext", b"pntext"}
+NOT_TEXT = {
+    b"fonttbl",
+    b"stylesheet",
+    b"listtable",
+    b"pict",
+    b"objdata",
+    b"fldinst",
+    b"bkmkstart",
+    b"listtext",
+    b"pntext",
+}
 CHARACTERS = {b"u", b"emdash", b"endash", b"lquote", b"rquote", b"ldblquote", b"rdblquote", b"bullet"}
 BREAKS = {b"par", b"cell", b"nestcell", b"row", b"line", b"sect", b"page"}
 

@@ -5,9 +5,9 @@ from lxml import etree
 from agents.attachments.content import Omission, Reading
 from agents.attachments.marks import SYMBOL_PAGE, Mark, font_marks, marked
 from agents.attachments.office import blocks
+from agents.attachments.office.charts import DRAWING, write_charts
 from agents.attachments.office.package import Element, Package, added, attributes, child, words_in
 
-DRAWING = "http://schemas.openxmlformats.org/drawingml/2006/main"
 ON = ("1", "true")
 
 
@@ -17,6 +17,7 @@ def read(package: Package, reading: Reading) -> str:
     for name in slides:
         slide = package.xml(name)
         drop_hidden_shapes(slide, reading)
+        write_charts(package, name, reading)
         for part in (name, *package.related(name, "notesSlide", "diagramData")):
             for run in package.xml(part).iter("{*}r"):
                 write_marks(run)
@@ -55,5 +56,5 @@ def write_marks(run: Element) -> None:
 
 def text_box(shapes: Element, text: str) -> Element:
     body = added(shapes, "sp", "txBody")
-    added(etree.SubElement(body, etree.QName(DRAWING, "p")), "r", "t", text=text)
+    added(body, f"{{{DRAWING}}}p", "r", "t", text=text)
     return body.getparent()

@@ -8,6 +8,7 @@ from lxml import etree
 from agents.attachments.content import Omission, Reading
 from agents.attachments.marks import SYMBOL_PAGE, Mark, font_marks, marked
 from agents.attachments.office import blocks
+from agents.attachments.office.charts import write_charts
 from agents.attachments.office.numbering import Numbering
 from agents.attachments.office.package import Element, Package, added, attributes, child, tag_of, value_of, words_in
 
@@ -26,6 +27,7 @@ def read(package: Package, reading: Reading) -> str:
     comments = package.related_xml(package.main, "comments").iter("{*}comment")
     said = {attributes(each).get("id"): signed(each) for each in comments}
     add_margins(package, document.find("{*}body"))
+    write_charts(package, package.main, reading)
     for root in (document, *map(package.xml, package.related(package.main, "footnotes", "endnotes"))):
         accept_changes(root, reading)
         numbering = Numbering(package.related_xml(package.main, "numbering"))
@@ -86,7 +88,8 @@ def add_margins(package: Package, body: Element) -> None:
 def accept_changes(root: Element, reading: Reading) -> None:
     etree.strip_elements(root, *OLD_PROPERTIES)
     for change in list(root.iter(*REMOVED)):
-        holder = change.getparent()
+        if (holder := change.getparent()) is None:  # it went with its paragraph
+            continue
         owner = holder.getparent()
         if tag_of(change) == "del":
             reading.omit(Omission.DELETIONS)

@@ -18,7 +18,7 @@ from agents.attachments.sheets.sheet import Sheet
 def read(data: bytes, reading: Reading, package: Package | None) -> str:
     """An .xls file has no package."""
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
     except PasswordError:
         raise Refused(Cause.ENCRYPTED) from None
     listed = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]

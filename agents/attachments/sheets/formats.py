@@ -3,14 +3,20 @@
 import re
 from datetime import timedelta
 from functools import cache
+from itertools import dropwhile
 from typing import NamedTuple
 
+from openpyxl.styles.numbers import is_date_format
+from openpyxl.utils.datetime import from_excel
 from python_calamine import CellError
 
 PIECE = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]|General|[Ee][+-]|.', re.I | re.S)
 PADDED = re.compile(r"0[0\\.\-/ ]*0")  # postcodes and the like
 DIGITS = ("0", "#", "?", "general", "@")
 SILENT = ("(", ")", "-", "+")  # the number's own sign says it
+LAST_DAY = 2_958_466  # the year 10000
+
+is_date = cache(is_date_format)
 
 
 class Section(NamedTuple):
@@ -21,6 +27,8 @@ class Section(NamedTuple):
 
 
 def formatted(number: float, form: str) -> str:
+    if is_date(form):
+        return str(from_excel(number)).removesuffix(" 00:00:00") if 0 <= number < LAST_DAY else spelt(number)
     if PADDED.fullmatch(form) and not re.search(r"(?<!\\)\.", form) and number >= 0 and number == int(number):
         digits = f"{int(number):0{form.count('0')}}"
         if len(digits) == form.count("0"):
@@ -52,6 +60,8 @@ def section(pieces: list[str]) -> Section:
     if not (places := [place for place, piece in enumerate(pieces) if piece.lower() in DIGITS]):
         return Section(literal(pieces), has_digits=False)
     after = pieces[places[-1] + 1 :]
+    if after[:1] == ["/"]:  # a fraction's fixed denominator
+        after = list(dropwhile(str.isdecimal, after[1:]))
     if after[:1] == [","]:  # shown in thousands, so that its "K" would be wrong beside the whole number
         after = [piece for piece in after if piece.startswith("[$") or piece.strip('"\\ ') in ("$", "€", "£", "¥")]
     return Section(literal(pieces[: places[0]]), literal(after), is_percentage="%" in pieces)

@@ -14,7 +14,7 @@ SCRIPTS = {1: [Mark.RAISED], 2: [Mark.LOWERED]}
 def complete(data: bytes, sheets: dict[str, Sheet], reading: Reading) -> None:
     try:
         book = xlrd.open_workbook(file_contents=data, formatting_info=True, ragged_rows=True, logfile=sys.stderr)
-    except Exception:  # xlrd fails in many ways on files that calamine reads
+    except Exception:  # noqa: BLE001 (xlrd fails in many ways on files that calamine reads)
         reading.omit(Omission.FORMATS)
         return
     for source in book.sheets():

@@ -39,7 +39,9 @@ def streamed(part: bytes, *tags: str) -> Iterator[Element]:
 
 def styles_of(root: Element) -> dict[str, tuple[str, bool]]:
     """By its index, each style's number format and whether it strikes text out."""
-    forms = {str(key): form.replace("$", "") if key in LOCAL_CURRENCY else form for key, form in BUILTIN_FORMATS.items()}
+    forms = {
+        str(key): form.replace("$", "") if key in LOCAL_CURRENCY else form for key, form in BUILTIN_FORMATS.items()
+    }
     forms |= {each.get("numFmtId"): each.get("formatCode", "") for each in root.iterfind("{*}numFmts/{*}numFmt")}
     forms["0"] = ""
     struck = {str(index) for index, font in enumerate(root.iterfind("{*}fonts/{*}font")) if is_struck(font)}
@@ -87,7 +89,9 @@ def add_cells(
             sheet.hide_columns(int(element.get("min")) - 1, int(element.get("max")) - 1)
 
 
-def add_row(cells: Element, row: int, sheet: Sheet, styles: dict[str, tuple[str, bool]], strings: dict[str, str]) -> None:
+def add_row(
+    cells: Element, row: int, sheet: Sheet, styles: dict[str, tuple[str, bool]], strings: dict[str, str]
+) -> None:
     column = -1
     for cell in cells.iterfind("{*}c"):
         row, column = place_of(address) if (address := cell.get("r")) else (row, column + 1)
@@ -110,7 +114,9 @@ def add_notes(package: Package, part: str, sheet: Sheet) -> None:
     """A thread of comments is also saved as a note, behind a notice for older versions of Excel."""
     threads = list(package.related_xml(part, "threadedComment").iter("{*}threadedComment"))
     threaded = {each.get("ref") for each in threads}
-    notes = [each for each in package.related_xml(part, "comments").iter("{*}comment") if each.get("ref") not in threaded]
+    notes = [
+        each for each in package.related_xml(part, "comments").iter("{*}comment") if each.get("ref") not in threaded
+    ]
     for note in (*threads, *notes):
         sheet.note(*place_of(note.get("ref", "A1")), words_in(note))
 

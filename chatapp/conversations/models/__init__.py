@@ -1,4 +1,5 @@
 from chatapp.conversations.models.file_parts import FilePart
+from chatapp.conversations.models.file_pictures import FilePicture
 from chatapp.conversations.models.last_use import LastUse
 from chatapp.conversations.models.messages import LIVE, Conversation, File, Lookup, Message, Turn, TurnState, Version
 from chatapp.conversations.models.search import SearchEntry
@@ -9,6 +10,7 @@ __all__ = [
     "Conversation",
     "File",
     "FilePart",
+    "FilePicture",
     "LastUse",
     "Lookup",
     "Message",

@@ -7,6 +7,7 @@ from django.db import models
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from agents.attachments import Picture
 from chatapp.accounts.models import User
 from chatapp.audit.chain import About
 from chatapp.calls.models import Batch, ToolCall
@@ -257,12 +258,26 @@ class File(models.Model):
     size = models.PositiveIntegerField()
     media_type = models.CharField(max_length=20, blank=True)  # of `picture`; with none, the model gets `text`
     created_at = models.DateTimeField(default=timezone.now)
+    picture_count = models.PositiveSmallIntegerField(default=0)  # of its FilePictures
+    left_out = PhraseField(null=True)  # what its reading lost, a sentence on each line
     text = models.TextField(blank=True)
     picture = models.BinaryField(default=b"")
     data = models.BinaryField()  # as it was uploaded; of a large file only the start, and its `parts` have the rest
+
+    unsaved_pictures: tuple[Picture, ...] = ()
 
     class Meta:
         ordering = ["created_at", "id"]
 
     def __str__(self) -> str:
         return f"file:{self.id}"
+
+    @property
+    def pictures(self) -> tuple[Picture, ...]:
+        """Those that a model gets besides. A new file takes them with the rest of its Content, for `store` to save."""
+        rows = self.picture_rows.all() if self.picture_count else []
+        return tuple(Picture(row.label, bytes(row.data), row.media_type) for row in rows)
+
+    @pictures.setter
+    def pictures(self, pictures: tuple[Picture, ...]) -> None:
+        self.unsaved_pictures, self.picture_count = pictures, len(pictures)

@@ -1,13 +1,15 @@
 import { find, fromTemplate, inOrder } from "../dom.js";
-import { locale } from "../i18n.js";
+import { gettext, locale, ngettext } from "../i18n.js";
+import { FileDialog } from "./file-dialog.js";
 
 /** @import { Attached } from "./shapes.js" */
 
 /**
- * A file's name and size, as a link to it once it has been uploaded.
+ * A file's name and size, as a link to it once it has been uploaded, and a button that says what a model gets.
  * @param {Attached} file
  */
-export function fileChip({ id, name, size, is_image }) {
+export function fileChip(file) {
+  const { id, name, size, is_image, left_out = [] } = file;
   const chip = find(fromTemplate("file-chip"), "li");
   const [amount, unit] = size < 1e6 ? [Math.ceil(size / 1e3), "kilobyte"] : [size / 1e6, "megabyte"];
   find(chip, "bdi").textContent = inOrder(name);
@@ -20,5 +22,18 @@ export function fileChip({ id, name, size, is_image }) {
     const src = `/api/files/${id}?picture=true`;
     find(chip, "svg").replaceWith(Object.assign(new Image(), { loading: "lazy", alt: "", src }));
   }
+  const gets = find(chip, ".gets");
+  gets.hidden = !id;
+  gets.textContent = [whatIsRead(file), left_out.length && gettext("see what is left out")].filter(Boolean).join(" · ");
+  gets.title = gettext("What the model gets of %(name)s", { name });
+  gets.classList.toggle("partial", left_out.length > 0);
+  gets.addEventListener("click", () => find(document, "file-dialog", FileDialog).open(file));
   return chip;
+}
+
+/** @param {Attached} file */
+function whatIsRead({ is_image, pictures }) {
+  if (is_image) return ngettext("Read as %(count)s picture", "Read as %(count)s pictures", 1 + (pictures || 0));
+  if (!pictures) return gettext("Read as text");
+  return ngettext("Read as text and %(count)s picture", "Read as text and %(count)s pictures", pictures);
 }
