@@ -59,7 +59,7 @@ class Characters:
     def __init__(self, page: pypdfium2.PdfTextPage, strikes: list[Box]) -> None:
         self.page = page.raw
         self.x, self.y, self.box, self.matrix = ctypes.c_double(), ctypes.c_double(), raw.FS_RECTF(), raw.FS_MATRIX()
-        self.text = page.get_text_range()
+        self.text: str = page.get_text_range()
         if len(self.text) != page.count_chars():  # then its indexes are not those of the characters
             codes = (raw.FPDFText_GetUnicode(self.page, index) for index in range(page.count_chars()))
             self.text = "".join(chr(code) if code < 0x110000 else "\ufffd" for code in codes)

@@ -139,7 +139,7 @@ def test_slides_are_pages_with_their_notes_and_the_figures_of_their_charts():
     series += f"<c:val><c:formatCode>0%</c:formatCode>{points({1: 0.07})}</c:val>"
     chart = f'<c:chart {CHART} r:id="chart"/>'
     plot = f"<c:plotArea><c:ser>{series}</c:ser></c:plotArea>"
-    frame = f'<p:graphicFrame><a:graphic><a:graphicData>{chart}</a:graphicData></a:graphic></p:graphicFrame>'
+    frame = f"<p:graphicFrame><a:graphic><a:graphicData>{chart}</a:graphicData></a:graphic></p:graphicFrame>"
     listed = "".join(f'<p:sldId r:id="slide{n}"/>' for n in (2, 3, 1))
     parts = {
         "_rels/.rels": relationships(officeDocument="ppt/presentation.xml"),

@@ -45,7 +45,7 @@ def test_slides_are_pages():
 
 def test_a_spreadsheet_keeps_currencies_notes_and_what_is_hidden():
     euros = '<table:table-cell office:value-type="currency" office:currency="EUR" office:value="500"{}>'
-    euros += '{}<text:p/></table:table-cell>'
+    euros += "{}<text:p/></table:table-cell>"
     twice = euros.format(' table:number-columns-repeated="2"', "")
     rows = f"<table:table-row>{twice}</table:table-row>"
     rows += f'<table:table-row table:visibility="filter">{euros.format("", COMMENT)}</table:table-row>'

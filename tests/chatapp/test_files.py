@@ -91,7 +91,7 @@ def test_a_scan_goes_to_a_model_that_sees_as_pictures_and_any_other_is_told(cler
         file = upload(clerk, "scan.pdf", scan).json()
         assert file["pictures"] == 1
         model.script(answer())
-        clerk.chat().send("Read it", files=[file["id"]], model=name).rest()
+        clerk.chat(model=name).send("Read it", files=[file["id"]]).rest()
         sent = json.dumps(model.last)
         assert "scan.pdf, page 1" in sent
         assert ("image_url" in sent) == sees

@@ -18,12 +18,12 @@ from agents.attachments.sheets.sheet import Sheet
 def read(data: bytes, reading: Reading, package: Package | None) -> str:
     """An .xls file has no package."""
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     except PasswordError:
         raise Refused(Cause.ENCRYPTED) from None
     listed = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     reading.omit(Omission.PICTURES, sum(sheet.typ == SheetTypeEnum.ChartSheet for sheet in book.sheets_metadata))
-    sheets = {sheet.name: values(book.get_sheet_by_name(sheet.name)) for sheet in listed}
+    sheets = {sheet.name: values(book.get_sheet_by_name(sheet.name, load_merged_cells=False)) for sheet in listed}
     if package is None:
         xls.complete(data, sheets, reading)
     elif package.kind == "xlsx":
