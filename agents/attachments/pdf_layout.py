@@ -24,6 +24,7 @@ THIN = 2.5  # points
 WIDE_GAP = 1.0
 SAME_LINE = 0.45
 SHIFTED = 0.12, 0.7  # how far a raised or lowered character is from its baseline
+NUDGED = 0.05  # is enough for a smaller character
 STRIKE_HEIGHT = 0.15, 0.5
 PROSE = 25  # characters in a run
 ROWS_OF_COLUMNS = 5  # with this many lines of prose side by side, a page is set in columns
@@ -101,10 +102,10 @@ class Characters:
             asked = range(start, end) if DIGIT.search(word[0]) else (start, end - 1)
             heights = [self.origin(index, turns)[1] for index in asked]
             cuts = [start, end]
-            if max(heights) - min(heights) > SHIFTED[0] * size:
+            if max(heights) - min(heights) > NUDGED * size:
                 heights = [self.origin(index, turns)[1] for index in range(start, end)]
                 shifts = enumerate(pairwise(heights), start + 1)
-                cuts[1:1] = [index for index, (one, other) in shifts if abs(one - other) > SHIFTED[0] * size]
+                cuts[1:1] = [index for index, (one, other) in shifts if abs(one - other) > NUDGED * size]
             for first, after in pairwise(cuts):
                 edges = *self.span(first, turns), *self.span(after - 1, turns)
                 size = size if first == start else self.size_and_turns(first)[0]
@@ -135,8 +136,9 @@ def extend(run: Run, piece: Run, *, spaced: bool) -> bool:
     gap, rise = max(piece.left - run.right, run.left - piece.right) / size, (piece.baseline - run.baseline) / size
     if piece.turns != run.turns or gap > WIDE_GAP or abs(rise) > SHIFTED[1]:
         return False
-    text, space = piece.text, " " if spaced and (abs(gap) > 0.1 or abs(rise) <= SHIFTED[0]) else ""
-    if abs(rise) > SHIFTED[0]:
+    shifted = abs(rise) > (NUDGED if piece.size < run.size * 0.85 else SHIFTED[0])
+    text, space = piece.text, " " if spaced and (abs(gap) > 0.1 or not shifted) else ""
+    if shifted:
         if gap < -0.5:
             return False
         if piece.size > run.size * 1.1 and len(run.text) < 4:  # the mark came first, as in a footnote

@@ -27,6 +27,7 @@ def word(body, **parts):
         (run("3", "<w:dstrike/>") + run("0 ", "<w:strike/>") + run("14", '<w:strike w:val="0"/>'), "~~30~~ 14"),
         (run("10") + run("6", '<w:vertAlign w:val="superscript"/>'), "10^{6}"),
         (run("10") + run("6", '<w:position w:val="8"/>'), "10^{6}"),
+        (run("H") + run("2", '<w:position w:val="-2"/><w:sz w:val="19"/>'), "H_{2}"),
         (run("H") + run("2", '<w:rStyle w:val="Low"/>') + run("O"), "H_{2}O"),
         (run("5 ") + '<w:r><w:sym w:font="Symbol" w:char="F06D"/></w:r>' + run("g"), "5 μg"),
         (run("³", '<w:rFonts w:ascii="Symbol"/>') + run("5"), "≥5"),
@@ -162,6 +163,10 @@ def test_slides_are_pages_with_their_notes_and_the_figures_of_their_charts():
         ["[Page 3]", "[Hidden slide]", "Old ~~2~~", "[Chart]", "Series: June = 7%"],
     ]
     assert found.omitted == {"HIDDEN_TEXT": 1}
+
+
+def test_rtf_may_raise_text_by_points():
+    assert seen(rb"{\rtf1 10{\up8 6} H\dn2 2\dn0 O m\super\up0 2}").text == "10^{6} H_{2}O m^{2}"
 
 
 def test_rtf_keeps_its_marks_and_leaves_out_what_is_unseen():

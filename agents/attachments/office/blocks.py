@@ -72,8 +72,10 @@ class Writer:
     def rows(self, table: anydoc.Table) -> Iterator[str]:
         """Every row has every column. A merged cell's text stands in its first place."""
         yield ""
+        width = max(map(len, table.grid), default=0)
         for row in table.grid:
             cells = [list(self.lines(slot.cell.blocks)) if slot.cell else [] for slot in row]
+            cells += [[]] * (width - len(cells))
             if len(cells) == 1:
                 yield from cells[0]
             elif any(cells):

@@ -11,6 +11,7 @@ from agents.attachments.office import blocks
 TOKEN = re.compile(rb"\\([a-zA-Z]+)(-?\d{1,10})? ?|\\'..|\\.|[{}]|[\r\n]+|[^\\{}\r\n]+|\\", re.S)
 FONT = re.compile(rb"\\f(\d+)(?:\\[a-z]+\d* ?|\s|\{[^{}]{0,99}\}){1,12}+(Symbol|W[a-z]+dings(?: \d)?)\s*[;{]")
 SWITCHES = {b"super": Mark.RAISED, b"sub": Mark.LOWERED, b"strike": Mark.STRUCK, b"striked": Mark.STRUCK}
+SHIFTS = {b"up": Mark.RAISED, b"dn": Mark.LOWERED}  # by so many half-points
 UNSEEN = {b"v": Omission.HIDDEN_TEXT, b"deleted": Omission.DELETIONS}
 ASIDES = {b"annotation": Mark.COMMENT}  # groups that anydoc would drop
 ASIDES |= {b"header" + side: Mark.HEADER for side in (b"", b"l", b"r", b"f")}
@@ -37,6 +38,7 @@ class Group:
     marks: frozenset[Mark] = frozenset()
     unseen: frozenset[Omission] = frozenset()
     is_text: bool = True
+    is_shifted: bool = False  # by one of SHIFTS, whose 0 does not undo \super
 
 
 def read(data: bytes, reading: Reading) -> str:
@@ -89,8 +91,12 @@ def changed(group: Group, word: bytes, number: int | None, fonts: dict[int, set[
         return Group(frozenset({ASIDES[word]}))
     if word == b"f":
         return replace(group, marks=group.marks - set(GLYPHS) | fonts.get(number or 0, set()))
-    if word == b"nosupersub":
-        return replace(group, marks=group.marks - {Mark.RAISED, Mark.LOWERED})
+    if word == b"nosupersub" or word in SHIFTS:
+        shifted = {SHIFTS[word]} if word in SHIFTS and (number is None or number > 1) else set()
+        kept = (
+            group.marks if word in SHIFTS and number == 0 and not group.is_shifted else group.marks - {*SHIFTS.values()}
+        )
+        return replace(group, marks=kept | shifted, is_shifted=bool(shifted))
     if word in SWITCHES:
         return replace(group, marks=group.marks - {SWITCHES[word]} if number == 0 else group.marks | {SWITCHES[word]})
     return group

@@ -14,7 +14,7 @@ from agents.attachments.office.package import Element, Package, added, attribute
 
 OFF = ("0", "false", "off")
 SCRIPTS = {"superscript": Mark.RAISED, "subscript": Mark.LOWERED}
-RAISED_BY = 5  # half-points. Less only lines a sign up with its neighbours.
+RAISED_BY = 5  # half-points. Less only lines text up with its neighbours, unless it is a sign in a size of its own.
 OLD_PROPERTIES = ("{*}rPrChange", "{*}pPrChange")
 REMOVED = ("{*}del", "{*}moveFrom")
 
@@ -120,7 +120,7 @@ def write_number(paragraph: Element, styles: Styles, numbering: Numbering) -> No
     stated = next(filter(None, (value_of(source, "ilvl") for source in sources)), None)
     depth = int(stated) if stated else numbering.depth_for(list_id, lineage)
     if label := numbering.next_label(list_id, depth):
-        indent = "  " * depth if label == "-" else ""
+        indent = "" if "." in label[:-1] else "  " * depth  # "2.1" shows its own depth
         run = added(paragraph, "r", "t", text=f"{indent}{label} ").getparent()
         paragraph.insert(int(child(paragraph, "pPr") is not None), run)
 
@@ -172,10 +172,11 @@ def write_marks(run: Element, styles: Styles, reading: Reading) -> None:
     marks = font_marks(properties.get("rFonts", {}).get("ascii"))
     if is_on(properties, "strike") or is_on(properties, "dstrike"):
         marks.add(Mark.STRUCK)
-    shift = properties.get("position", {}).get("val", "")
+    position = properties.get("position", {}).get("val", "")
+    shift = int(position) if position.removeprefix("-").isdecimal() else 0
     if script := SCRIPTS.get(properties.get("vertAlign", {}).get("val", "")):
         marks.add(script)
-    elif shift.removeprefix("-").isdecimal() and abs(int(shift)) >= RAISED_BY:
-        marks.add(Mark.RAISED if int(shift) > 0 else Mark.LOWERED)
+    elif abs(shift) >= RAISED_BY or (shift and "sz" in own and len(words_in(run)) <= 2):
+        marks.add(Mark.RAISED if shift > 0 else Mark.LOWERED)
     for text in run.iterfind("{*}t") if marks else ():
         text.text = marked(text.text or "", marks)
