@@ -8,10 +8,10 @@ from agents.wording import Phrase, WordedError
 
 MAX_BYTES = 25 * 2**20  # of what is read, and of a saved file
 MAX_JSON_BYTES = 2 * MAX_BYTES  # of rows as JSON, which the server holds
-MAX_UNPACKED_BYTES = 200 * 2**20
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 2_000
 MAX_CELLS = 5_000_000
+ZIP, OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # how workbooks start
 REFUSED = b"\0refused"  # before an error, in the process's output. No table or file starts with NUL
 
 
@@ -44,6 +44,7 @@ class Grid:
     columns: list[str] = field(default_factory=list)
     sheets: list[str] = field(default_factory=list)  # of a workbook
     sheet: int = 0  # which of those this is
+    units: dict[str, str] = field(default_factory=dict)  # by column: the sign that its numbers were written with
     hidden: int = 0  # rows that were left out, because the sheet hides them
     fields: list[int] = field(default_factory=list)  # of CSV: how many each line has, by the row's index
 
@@ -57,6 +58,10 @@ class Verbatim(str):
     """A cell that its author has marked as text."""
 
     __slots__ = ()
+
+
+def is_workbook(data: bytes) -> bool:
+    return data.startswith((ZIP, OLE))
 
 
 def checked_options(given: dict[str, Any]) -> Options:

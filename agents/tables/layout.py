@@ -105,6 +105,8 @@ def first_table_row(rows: list[Row]) -> int:
 
 def is_header(row: Row, below: list[Row]) -> bool:
     values = value_columns(below)
+    if not values:
+        return any(kind_of(cell) == "text" for cell in row)
     is_year = any(
         YEAR.fullmatch(str(row[place]).strip()) and not YEAR.fullmatch(str(below[0][place])) for place in values
     )
@@ -182,6 +184,8 @@ def drop_units(grid: Grid, values: dict[int, str]) -> None:
             f"Row {grid.numbers[0]} was taken for units: {listed([row[place] for place in filled(row)])}."
         )
         grid.drop({0})
+    elif values and {kind_of(row[place]) for place in filled(grid.columns)} == {"text"}:
+        grid.notes.append(f"Row {grid.numbers[0]} has only text. If it is the header, pass header={grid.numbers[0]}.")
 
 
 def drop_later_parts(grid: Grid, values: dict[int, str]) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 
 from agents.decoding import decode, is_binary
 from agents.tables import reading
-from agents.tables.base import Grid, Options, TableError, quoted
-from agents.tables.formats import records, workbooks
+from agents.tables.base import Grid, Options, TableError, is_workbook, quoted
+from agents.tables.formats import records
 from agents.tables.values import dates, numbers
 from agents.text import shorten
 
@@ -25,7 +25,7 @@ def describe(data: bytes) -> str:
 
 
 def shape_of(data: bytes) -> str:
-    text = None if workbooks.is_workbook(data) else decode(data)
+    text = None if is_workbook(data) else decode(data)
     if text and records.is_json(text):
         with suppress(TableError):
             value = records.parse(text)

@@ -4,8 +4,8 @@ import re
 
 from agents.decoding import decode, is_binary
 from agents.tables import layout, totals
-from agents.tables.base import Grid, Options, TableError
-from agents.tables.formats import delimited, records, workbooks
+from agents.tables.base import Grid, Options, TableError, is_workbook
+from agents.tables.formats import delimited, records
 from agents.tables.values.columns import convert
 from agents.wording import Phrase
 
@@ -16,7 +16,9 @@ FENCE = "```"
 
 def read(data: bytes, options: Options, *, strict: bool = True) -> Grid:
     """Unless `strict`, an ambiguous column stays text, and text that may not be a table is refused."""
-    if workbooks.is_workbook(data):
+    if is_workbook(data):
+        from agents.tables.formats import workbooks  # its libraries take longer to load than most CSV takes to read
+
         table = workbooks.read(data, options)
     else:
         text = text_of(data)
@@ -37,9 +39,15 @@ def read(data: bytes, options: Options, *, strict: bool = True) -> Grid:
 
 
 def for_people(data: bytes, sheet: int | None = None) -> Grid:
+    """A currency or a percent sign, which the numbers have lost, is in the column's name."""
     table = read(data, Options(sheet=sheet, totals=True), strict=False)
     if not table.sheets and not table.rows:
         raise not_a_table()
+    for place, name in enumerate(table.columns):
+        if unit := table.units.get(name):
+            table.columns[place] = name if unit in name else f"{name} ({unit})"
+            for row in table.rows if unit == "%" else ():
+                row[place] = row[place] and float(f"{100 * row[place]:.15g}")
     return table
 
 

@@ -12,9 +12,9 @@ from typing import Any
 
 from agents.tables import reading
 from agents.tables.base import MAX_BYTES, Options, TableError, check_size, quoted, too_large
-from agents.tables.formats import records
+from agents.tables.formats import delimited, records
 from agents.tables.formulas import defuse
-from agents.tables.values.numbers import AMBIGUOUS
+from agents.tables.values import numbers
 from agents.text import clean
 from agents.wording import Phrase
 
@@ -36,6 +36,8 @@ def write(name: str, content: Any) -> bytes:
         output = as_json(content)
     elif isinstance(content, str) and ending in ("md", "txt"):
         output = encoded(content)
+    elif isinstance(content, str) and ending == "csv":
+        output = csv_file([list(map(written_cell, row)) for row in delimited.read(content, Options()).rows])
     else:
         writers: dict[str, Callable[[list[str], Rows], bytes]] = {"xlsx": workbook, "md": markdown, "csv": as_csv}
         output = writers.get(ending, tab_separated)(*table_of(content))
@@ -59,7 +61,7 @@ def as_json(content: Any) -> bytes:
 def table_of(content: Any) -> tuple[list[str], Rows]:
     """Of a list of lists, the first is the header if it is all text. A string is taken for CSV."""
     if isinstance(content, str):
-        table = reading.read(encoded(content), Options(totals=True), strict=False)
+        table = reading.for_people(encoded(content))
         return table.columns, table.rows
     if isinstance(content, list) and all(isinstance(row, dict) for row in content):
         columns = list(dict.fromkeys(chain.from_iterable(content)))
@@ -87,15 +89,22 @@ def spelt(value: Any) -> str:
 
 def csv_cell(value: Any) -> str:
     text = spelt(value)
-    if isinstance(value, float) and AMBIGUOUS.fullmatch(text):
+    if isinstance(value, float) and numbers.AMBIGUOUS.fullmatch(text):
         return text + "0"  # 1.2340 cannot be taken for 1234
     return text if isinstance(value, int | float) else defuse(text)
 
 
+def written_cell(text: str) -> str:
+    return text if numbers.parse(text) else defuse(text)
+
+
 def as_csv(columns: list[str], rows: Rows, separator: str = ",") -> bytes:
+    return csv_file([list(map(csv_cell, row)) for row in chain([columns] if columns else [], rows)], separator)
+
+
+def csv_file(lines: list[list[str]], separator: str = ",") -> bytes:
     text = io.StringIO()
     text.write("\ufeff")  # without the mark, Excel reads UTF-8 as the system's code page
-    lines = [list(map(csv_cell, row)) for row in chain([columns] if columns else [], rows)]
     # Quotes everywhere keep a reader from taking a semicolon or a tab in a text for the separator.
     has_others = any(mark in cell for line in lines[:200] for cell in line for mark in ";\t|")
     csv.writer(text, delimiter=separator, quoting=csv.QUOTE_ALL if has_others else csv.QUOTE_MINIMAL).writerows(lines)

@@ -74,3 +74,15 @@ def test_5000_rows_total_by_month_chart_download(site, page, model, service, che
     assert {month: round(100 * float(total)) for month, total in lines} == cents
     page.locator(".chart-title").scroll_into_view_if_needed()
     check(page, "data-chart")
+
+
+def test_the_charts_of_a_batch_follow_it_and_a_small_table_opens_with_a_click(site, page, model):
+    site.permit("run_python", "allow")
+    drawn = [("run_python", {"code": f"chart('line', [dict(a=1, b={n})], x='a', y='b')"}) for n in range(6)]
+    model.script(calls(*drawn), code("print('name;sum\\nb;-10,5\\nc;\\na;-9')"), answer())
+    say(page)
+    expect(page.locator("call-batch ~ call-outputs .chart")).to_have_count(6)
+    page.get_by_text("The result as a table").click()
+    button(page, "sum").click()
+    button(page, "sum").click()
+    expect(page.locator("data-table td")).to_have_text(["a", "-9.0", "b", "-10.5", "c", ""])

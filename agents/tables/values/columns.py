@@ -16,6 +16,7 @@ TRUTH = {"true": True, "false": False}
 IDENTIFIER_NAME = re.compile(
     r"(?:^|[\W_])(?:id|ip|code|código|sku|zip|postcode|cep|cpf|cnpj|phone|tel|telefone|version|versão|section)$", re.I
 )
+DATE_NAME = re.compile(r"(?:^|[\W_])date(?:$|[\W_])|(?-i:[a-z]Date$)|^day$|[ _](?:at|on)$|日期", re.I)
 IP_ADDRESS = re.compile(r"(?:[12]?\d?\d\.){3}[12]?\d?\d")
 SPACES = str.maketrans("\xa0\u202f", "  ", "\0\ufeff")
 
@@ -51,6 +52,8 @@ def convert(table: Grid, options: Options, *, strict: bool = True, from_json: bo
             if strict:
                 raise
         if strict and column.name not in options.as_text:
+            if not from_json and column.name not in options.as_number:
+                read_serial_dates(column, table)
             table.notes += remarks.on(column.name, column.cells, table.numbers)
     if columns:
         table.rows = list(map(list, zip(*(column.cells for column in columns), strict=True)))
@@ -67,8 +70,7 @@ def examine(name: str, cells: list[Any], options: Options, *, from_json: bool) -
     if name in options.as_number:
         return as_numbers(column)
     if from_json:
-        if not all(text[4:5] == "-" for text in column.texts):  # ISO dates stay as the other system wrote them
-            fits(column, "date", dates.parse)
+        fits(column, "date", dates.parse)
     elif not any(type(cell) is Verbatim for cell in cells):
         find_kind(column)
     return column
@@ -132,13 +134,21 @@ def settle(column: Column, columns: list[Column], table: Grid, options: Options)
         table.notes.append(f"In {name}, these were read as empty: {listed(missing)}.")
     if column.kind == "number":
         for unit in sorted({each.unit for each in column.readings.values()} - {""}):
+            table.units[column.name] = unit
             table.notes.append(f"In {name}, 15% is read as 0.15." if unit == "%" else f"{name} is in {unit}.")
-    if column.kind == "date":
-        if any(each.has_short_year for each in column.readings.values()):
-            table.notes.append(f"In {name}, two-digit years were read as 1969 to 2068.")
-        if any("T" in value for value in values.values()):  # a workbook gives midnight as a date alone
-            values = {text: value if "T" in value else value + "T00:00:00" for text, value in values.items()}
+    if column.kind == "date" and any(each.has_short_year for each in column.readings.values()):
+        table.notes.append(f"In {name}, two-digit years were read as 1969 to 2068.")
     column.cells = [values.get(cell) if type(cell) is str else cell for cell in column.cells]
+
+
+def read_serial_dates(column: Column, table: Grid) -> None:
+    """A spreadsheet's dates that have lost their format are counts of days."""
+    if column.kind == "number" and DATE_NAME.search(column.name):
+        days = {cell: dates.from_serial(cell) for cell in set(column.cells) - {None}}
+        if all(days.values()):
+            name, (count, day) = quoted(column.name), min(days.items())
+            table.notes.append(f"In {name}, {count} was read as {day}. as_number=[{name}] keeps the numbers.")
+            column.cells = list(map(days.get, column.cells))
 
 
 def choose_way(column: Column, columns: list[Column], table: Grid, options: Options) -> int:

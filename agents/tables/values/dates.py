@@ -1,7 +1,7 @@
 """Dates as people write them: 2024-01-31, 31/01/2024, 1/31/24 2:30 PM, 31 jan. 2024, 2024年1月31日."""
 
 import re
-from datetime import date, time
+from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
 MONTH_NAMES = (  # English, Portuguese, Spanish, French and German
@@ -43,6 +43,7 @@ FORMS = [
     )
 ]
 ISO = re.compile(r"\d{4}-\d\d-\d\d(?:T\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:\d\d)?)?", re.A)
+SERIAL_ZERO, SERIAL_DAYS = date(1899, 12, 30), (20_000, 60_000)  # 1954 to 2064
 LAST_SHORT_YEAR = 68  # 68 is 2068 and 69 is 1969, as in POSIX
 
 
@@ -72,6 +73,13 @@ def parse(text: str) -> Date | None:
         month = MONTHS.get(parts["name"].lower(), 0) if "name" in parts else int(parts["month"])
         day_first = month_first = iso(year, month, int(parts["day"]), clock)
     return Date(day_first, month_first, is_short) if day_first or month_first else None
+
+
+def from_serial(days: float) -> str | None:
+    if not SERIAL_DAYS[0] < days < SERIAL_DAYS[1]:
+        return None
+    moment = datetime.combine(SERIAL_ZERO, time()) + timedelta(seconds=round(days * 86_400))
+    return moment.isoformat().removesuffix("T00:00:00")
 
 
 def iso(year: int, month: int, day: int, clock: str) -> str | None:

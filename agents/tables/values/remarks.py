@@ -11,21 +11,14 @@ from agents.tables.values import dates, numbers
 SAMPLE = 200
 MAX_LABELS = 1000  # a column with more distinct texts is not one to group by
 MEASURE = re.compile(r"(.*\d) [^\d\s]{1,8}")  # 12 kg
-DATE_NAME = re.compile(r"date|\bdata\b|\bday\b|time|_at$|_on$|日期", re.I)
-SERIAL_DAYS = (20_000, 60_000)  # 1954 to 2064
 
 
 def on(name: str, cells: list[Any], rows: list[int]) -> Iterator[str]:
-    sample = [cell for cell in cells if cell is not None and cell != ""][:SAMPLE]
-    if not sample:
-        return
     texts = list(dict.fromkeys(cell for cell in cells if isinstance(cell, str) and cell))
-    if not texts:
-        if DATE_NAME.search(name) and all(is_serial_day(cell) for cell in sample):
-            yield f"{quoted(name)} has numbers that may be a spreadsheet's dates, which count days from 1899-12-30."
-    elif any(numbers.IDENTIFIER.fullmatch(text) and text.isdigit() for text in texts):
+    if not texts or any(text.isdigit() and numbers.IDENTIFIER.fullmatch(text) for text in texts):
         return
-    elif sum(map(is_like_number, sample)) * 2 >= len(sample):
+    sample = [cell for cell in cells if cell is not None and cell != ""][:SAMPLE]
+    if sum(map(is_like_number, sample)) * 2 >= len(sample):
         odd = next((text for text in texts if not numbers.parse(text)), texts[0])
         yield (
             f"{quoted(name)} has text, such as {quoted(odd)} in row {rows[cells.index(odd)]}. "
@@ -36,10 +29,6 @@ def on(name: str, cells: list[Any], rows: list[int]) -> Iterator[str]:
             yield f"{quoted(name)} was left as text: {quoted(odd)} in row {rows[cells.index(odd)]} is no date."
     elif len(texts) <= MAX_LABELS:
         yield from near_twins(name, texts)
-
-
-def is_serial_day(cell: object) -> bool:
-    return isinstance(cell, int | float) and SERIAL_DAYS[0] < cell < SERIAL_DAYS[1]
 
 
 def is_like_number(cell: object) -> bool:

@@ -1,11 +1,12 @@
 import { find, fromTemplate, setText } from "../dom.js";
 import { gettext, locale } from "../i18n.js";
 import { CallBatch } from "./call-batch.js";
-import { ToolCall } from "./tool-call.js";
+import { showOutputs, ToolCall } from "./tool-call.js";
 
 /** @import { Call } from "./shapes.js" */
 
 const MOST_LINES = 5; // of calls that never ask
+const MOST_OUTPUTS = 20; // under a table. The others are in their rows
 
 /**
  * A reply's calls of one tool. They are a table if there are several and one asks, or if there are many. Otherwise each
@@ -20,6 +21,8 @@ export class CallGroup {
   #batch;
   /** @type {HTMLElement | undefined} stands for them until then */
   #previewing;
+  /** @type {Map<string, HTMLElement>} the charts and files of a table's calls, which follow it */
+  #outputs = new Map();
 
   get calls() {
     return [...this.#calls.values()];
@@ -28,7 +31,7 @@ export class CallGroup {
   /** Its elements, each with its place among the reply's calls. */
   get placed() {
     const [whole, [first]] = [this.#batch ?? this.#previewing, this.#calls.values()];
-    if (whole) return [{ position: first.position, element: whole }];
+    if (whole) return [whole, ...this.#outputs.values()].map((element) => ({ position: first.position, element }));
     return [...this.#lines].map(([id, element]) => ({ position: this.#calls.get(id)?.position ?? 0, element }));
   }
 
@@ -38,6 +41,19 @@ export class CallGroup {
     if (this.#batch) this.#batch.show(changed);
     else if (this.#lines.size) this.#showLines(changed);
     else this.#choose(this.calls);
+    if (this.#batch) this.#showOutputs(changed);
+  }
+
+  /** @param {Call[]} calls */
+  #showOutputs(calls) {
+    for (const call of calls.filter(
+      ({ id, charts, files }) => charts.length + files.length && !this.#outputs.has(id),
+    )) {
+      if (this.#outputs.size >= MOST_OUTPUTS) return;
+      const outputs = Object.assign(document.createElement("call-outputs"), { className: "call" });
+      this.#outputs.set(call.id, outputs);
+      showOutputs(outputs, call);
+    }
   }
 
   /** @param {Call[]} calls */

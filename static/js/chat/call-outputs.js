@@ -1,5 +1,5 @@
 import { api, sentence } from "../api.js";
-import { redraw, textElement } from "../dom.js";
+import { find, redraw, textElement } from "../dom.js";
 import { gettext } from "../i18n.js";
 import { DataTable } from "./data-table.js";
 import { fileChip } from "./file-chip.js";
@@ -28,10 +28,17 @@ export class CallOutputs extends HTMLElement {
         tables.unshift(DataTable.create(gettext("The result as a table"), path, `${path}/result`, opens(whole)));
       }
       const chips = textElement("ul", "files", "");
-      chips.append(...[...(whole ? [whole] : []), ...files].map((file) => fileChip({ ...file, is_image: false })));
+      chips.append(...[...(whole ? [whole] : []), ...files].map(downloadChip));
       return [...charts.map(chart), ...tables, ...(chips.children.length ? [chips] : [])];
     });
   }
+}
+
+/** @param {KeptFile} file */
+function downloadChip(file) {
+  const chip = fileChip({ ...file, is_image: false });
+  find(chip, ".gets").remove(); // what the model got is in the call's result
+  return chip;
 }
 
 /**

@@ -108,26 +108,8 @@ export class ToolCall extends HTMLElement {
     images.hidden = call.images.length === 0;
     redraw(sources, call.sources, () => call.sources.map(sourceItem));
     sources.hidden = call.sources.length === 0;
-    this.#showOutputs(call);
+    showOutputs(find(this, "call-outputs"), call);
     this.#showStatus(call);
-  }
-
-  /**
-   * Most calls have none, so their code is loaded with the first that has.
-   * @param {Call} call
-   */
-  async #showOutputs(call) {
-    const [outputs, hasFiles] = [find(this, "call-outputs"), call.whole || call.files.length || call.charts.length];
-    const hasTable = call.status === "succeeded" && !call.sources.length && mayBeTable(call.result ?? "", !call.whole);
-    outputs.hidden = !(hasFiles || hasTable);
-    if (outputs.hidden) return;
-    try {
-      const { CallOutputs } = await import("./call-outputs.js");
-      customElements.upgrade(outputs);
-      if (outputs instanceof CallOutputs) outputs.show(call, hasTable);
-    } catch {
-      outputs.textContent = gettext("Its files could not be shown. Reload the page.");
-    }
   }
 
   /** @param {Call} call */
@@ -178,6 +160,24 @@ export class ToolCall extends HTMLElement {
     const bar = find(this, "progress", HTMLProgressElement);
     bar.hidden = typeof call.progress?.fraction !== "number";
     bar.value = call.progress?.fraction ?? 0;
+  }
+}
+
+/**
+ * Most calls have no chart, table or file, so the code for those is loaded with the first that has.
+ * @param {HTMLElement} outputs a call-outputs element
+ * @param {Call} call
+ */
+export async function showOutputs(outputs, call) {
+  const hasTable = call.status === "succeeded" && !call.sources.length && mayBeTable(call.result ?? "", !call.whole);
+  outputs.hidden = !(call.whole || call.files.length || call.charts.length || hasTable);
+  if (outputs.hidden) return;
+  try {
+    const { CallOutputs } = await import("./call-outputs.js");
+    customElements.upgrade(outputs);
+    if (outputs instanceof CallOutputs) outputs.show(call, hasTable);
+  } catch {
+    outputs.textContent = gettext("Its files could not be shown. Reload the page.");
   }
 }
 

@@ -48,6 +48,11 @@ def test_people_see_an_ambiguous_column_and_the_totals_as_written():
     assert json.loads(asyncio.run(view(asyncio.run(as_spreadsheet(data)))))["rows"] == shown
 
 
+def test_people_see_a_columns_currency_or_percent_sign_in_its_name():
+    table = json.loads(asyncio.run(view(b"item,price,tax\nnail,$1.50,7%\nscrew,$2,\n")))
+    assert (table["columns"], table["rows"][0]) == (["item", "price ($)", "tax (%)"], ["nail", 1.5, 7])
+
+
 def test_a_result_is_described():
     assert asyncio.run(describe(json.dumps(ORDERS).encode())) == (
         'A table of 2 rows and 4 columns: "zip" (text), "day" (date), "note" (text, 1 empty), "amount" (number).'
