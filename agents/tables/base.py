@@ -1,5 +1,6 @@
 """What the server and the confined process both know: the limits, the options and the error."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -65,7 +66,7 @@ def is_workbook(data: bytes) -> bool:
 
 
 def checked_options(given: dict[str, Any]) -> Options:
-    is_valid = {
+    is_valid: dict[str, Callable[[Any], bool]] = {
         "sheet": lambda value: type(value) in (str, int),
         "header": lambda value: type(value) is int and value >= 0,
         "separator": lambda value: isinstance(value, str) and len(value) == 1 and value not in '"\r\n',

@@ -157,7 +157,7 @@ def choose_way(column: Column, columns: list[Column], table: Grid, options: Opti
         return 0
     is_number = column.kind == "number"
     choices = ['decimal="."', 'decimal=","'] if is_number else ["day_first=True", "day_first=False"]
-    given = {".": 0, ",": 1, True: 0, False: 1}.get(options.decimal if is_number else options.day_first)  # type: ignore[arg-type]
+    given = {".": 0, ",": 1, True: 0, False: 1}.get(options.decimal if is_number else options.day_first)
     ways = column.ways()
     if not ways:
         one, other = (next(text for text in doubtful if column.readings[text][way] is None) for way in (0, 1))

@@ -151,7 +151,7 @@ def test_what_surrounds_a_table_is_left_out_and_said(text, note):
 
 
 @pytest.mark.parametrize(
-    "last", ["Total,Paris,7", "Total Energies,Paris,7", "Ivo,,33.5", "\nIvo,Faro,n/a", "\nIvo Reis,Faro,"]
+    "last", ["Total,Paris,7", "Total Energies,Paris,33.5", "Ivo,,33.5", "\nIvo,Faro,n/a", "\nIvo Reis,Faro,"]
 )
 def test_a_row_of_data_is_not_taken_for_something_else(last):
     assert len(read(f"{TABLE}{last}\n").rows) == 4
