@@ -11,6 +11,7 @@ from tests.support.latency import SlowNetwork
 from tests.support.pages import session_of
 
 ZONE = "America/Los_Angeles"
+NO_OPTIMISER = "--js-flags=--max-optimized-bytecode-size=0"  # a page is closed before optimising its scripts has paid
 RULES = {"type": "tag", "values": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"]}
 # To preload an imported style sheet, axe copies it into a style element, which breaches the CSP. No rule here reads it.
 OPTIONS = {"runOnly": RULES, "resultTypes": ["violations"], "preload": {"assets": ["media"]}}
@@ -20,12 +21,17 @@ FAULTS = """async (options) => (await axe.run(options)).violations.flatMap(
 expect.set_options(timeout=20_000)
 
 
-@pytest.fixture(scope="module")
+def browser_scope(fixture_name, config):
+    """The whole run only if it has no other tests: while Playwright's event loop runs, Django's test client cannot."""
+    return "session" if all("tests/browser" in path for path in config.args) else "module"
+
+
+@pytest.fixture(scope=browser_scope)
 def chromium():
-    """Not for the whole run: while Playwright's event loop runs, Django's test client cannot."""
     with sync_playwright() as playwright, SlowNetwork() as network:
         proxy = {"server": network.url, "bypass": "<-loopback>"}
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium-headless-shell"), proxy=proxy)
+        program = shutil.which("chromium-headless-shell")
+        browser = playwright.chromium.launch(executable_path=program, proxy=proxy, args=[NO_OPTIMISER])
         yield browser
         browser.close()
 
@@ -73,7 +79,8 @@ def check():
 
     def check(page, name):
         page.wait_for_load_state()  # a click does not wait for styles and scripts
-        page.evaluate(AXE_SCRIPT)
+        if not page.evaluate("'axe' in window"):
+            page.evaluate(AXE_SCRIPT)
         for scheme, width in (("dark", 375), ("light", 1280)):
             page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
             page.set_viewport_size({"width": width, "height": 800})

@@ -21,10 +21,13 @@ class Contents:
 
     @transaction.atomic
     def put_back(self):
+        first, *others = (f"DELETE FROM {table}" for table in self.rows)
         with connection.cursor() as cursor:
+            cursor.execute(first)
+            chain.lock()  # once the conversations have been
+            for statement in ["; ".join(others)] if connection.vendor == "postgresql" else others:
+                cursor.execute(statement)
             for table, rows in self.rows.items():
-                cursor.execute(f"DELETE FROM {table}")
-                chain.lock()  # once the conversations have been
                 if rows:
                     cursor.executemany(f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(rows[0]))})", rows)
         Head.objects.update(**self.head)

@@ -88,8 +88,9 @@ class Daemon:
 class Postgres(Daemon):
     ending = signal.SIGQUIT  # at once, so that the next start recovers as from a crash
 
-    def __init__(self, parent=None):
+    def __init__(self, parent=None, *, durable=True):
         super().__init__(parent)
+        self.options = [] if durable else ["-c", "fsync=off", "-c", "full_page_writes=off"]
         command = [
             program("initdb"),
             "--no-sync",
@@ -106,7 +107,7 @@ class Postgres(Daemon):
         self.url = f"postgresql://countersign@127.0.0.1:{self.port}/postgres"
 
     def command(self):
-        return [program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        return [program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", *self.options]
 
     def is_up(self):
         with suppress(psycopg.OperationalError), psycopg.connect(self.url):
