@@ -1,9 +1,13 @@
 """Sharing a conversation. test_routes.py tries each address as its reader."""
 
+import io
 import json
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
+from django.core.management import call_command
 from django.utils import translation
 
 from chatapp.accounts.models import Group, User
@@ -252,3 +256,11 @@ def test_a_share_and_its_entries_go_with_its_conversation(clerk, colleague, site
         site.apply("[settings]\nretention_days = 30")
         retention.enforce()
     assert (Share.objects.count(), entries(chat), shared_with(colleague)) == (0, [], [])
+
+
+def test_a_backup_has_the_shares(clerk, tmp_path):
+    made = share(clerk.chat(), user="colleague")
+    call_command("backup", tmp_path / "shares.backup", stdout=io.StringIO())
+    with closing(sqlite3.connect(tmp_path / "shares.backup")) as backup:
+        rows = backup.execute("SELECT id, reader_id FROM conversations_share").fetchall()
+    assert rows == [(made["id"], named("colleague").pk)]
