@@ -110,6 +110,7 @@ def speed(site: Site, data: Path) -> None:
     tool, queries = ToolsetTool(Tool.objects.get(name="handbook_search")), texts(data / "cran.qry.xml", "title")
     print(f"Passages: {collection.documents.aggregate(count=Sum('passage_count'))['count']}")
     report("A search by words", [timed(tool.search, query, None) for query in queries])
+    report("The same in one document", [timed(tool.search, query, "7.pdf") for query in queries])
     model, vector = add_random_vectors(chance), [chance.gauss() for _ in range(DIMENSIONS)]
     print(
         f"The first search with vectors, which loads them: {timed(tool.search, queries[0], None, model, vector):.0f} ms"

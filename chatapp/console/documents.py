@@ -40,7 +40,11 @@ def documents(request: HttpRequest, pk: int) -> HttpResponse:
     query, listed = request.GET.get("q", "").replace("\0", ""), originals.listed(collection)
     found = listed.filter(name__icontains=query).order_by("state", "name", "pk")  # the failed ones first
     shown = Paginator(found, LISTED_A_PAGE).get_page(request.GET.get("page"))
-    context: dict[str, Any] = {"shown": shown, "rows": [(each, say(each.fault)) for each in shown], "query": query}
+    context: dict[str, Any] = {
+        "shown": shown,
+        "rows": [(each, say(each.fault), say(each.left_out)) for each in shown],
+        "query": query,
+    }
     context["is_permitted"] = unexpired().filter(Q(toolset=toolset) | Q(tool__toolset=toolset)).exists()
     title = _("Documents of %(name)s") % {"name": toolset.name}
     return page(request, "documents", title, **progress(toolset, collection), **context, most=MAX_FILE_BYTES // 2**20)

@@ -10,7 +10,7 @@ from django.db.models.functions import Coalesce
 from chatapp.conversations.models import Conversation, File, Message
 from chatapp.db.queries import prepared
 
-FILES = Prefetch("files", File.objects.only("name", "size", "media_type", "picture_count", "left_out"))
+FILES = Prefetch("files", File.objects.only("name", "size", "media_type", "picture_count", "left_out", "is_large"))
 
 
 def branch_ids(conversation: Conversation) -> list[UUID]:

@@ -15,6 +15,7 @@ from agents import attachments
 from agents.messages import Attachment
 from agents.text import clean, shorten
 from chatapp.accounts.models import User
+from chatapp.catalog.built_ins import LARGE_CHARACTERS
 from chatapp.common.errors import Invalid, NotFound, TooMany
 from chatapp.common.phrases import say
 from chatapp.common.visible import visible
@@ -44,7 +45,7 @@ def upload(user: User, name: str, data: bytes) -> File:
 
 def store(file: File, data: bytes) -> File:
     """A part in each transaction, so that others can write between them. Nobody knows the file's id until the end."""
-    file.data = data[:PART_BYTES]
+    file.data, file.is_large = data[:PART_BYTES], len(file.text) > LARGE_CHARACTERS
     with writing():
         file.save(force_insert=True)
     try:

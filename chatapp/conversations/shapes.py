@@ -29,6 +29,7 @@ class File(TypedDict):
     name: str
     size: int
     is_image: bool
+    is_large: bool  # a model gets its start and searches the rest, where it has the tools for that
     pictures: int  # that a model gets besides: scanned pages, a long image's parts, a mail's images
     left_out: list[str]  # a sentence for each thing that its reading lost
 

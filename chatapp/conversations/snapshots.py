@@ -120,6 +120,7 @@ def file_shape(file: File) -> shapes.File:
         "name": file.name,
         "size": file.size,
         "is_image": bool(file.media_type),
+        "is_large": file.is_large,
         "pictures": file.picture_count,
         "left_out": (say(file.left_out) or "").splitlines(),
     }

@@ -56,6 +56,7 @@ class Document(models.Model):
     size = models.PositiveBigIntegerField(default=0)
     state = models.CharField(max_length=10, choices=State)
     fault = PhraseField(null=True)
+    left_out = PhraseField(null=True)  # what its reading lost, a sentence on each line
     created_at = models.DateTimeField(default=timezone.now)
 
     page_count = models.PositiveIntegerField(default=0)

@@ -13,6 +13,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 from django.db.models import Sum
 from django.utils import timezone
+from PIL import Image
 
 from chatapp.audit.models import Entry
 from chatapp.catalog.models import Tool, Toolset
@@ -129,6 +130,12 @@ def test_what_cannot_be_read_is_listed_with_its_reason(site):
     for reason in ("no text to search", "damaged", "outside the folder", "neither an ordinary file", "larger than"):
         assert reason in page
     assert found("hidden outside") == []
+
+
+def test_a_scanned_page_is_listed_as_not_searched(site):
+    Image.new("RGB", (600, 800), "grey").save(scan := io.BytesIO(), "PDF")
+    handbook(site, {"scan.pdf": scan.getvalue()})
+    assert "whose content is not searched: 1." in visitor("admin").get(admin_page()).text
 
 
 def test_the_data_folder_is_never_indexed(site):

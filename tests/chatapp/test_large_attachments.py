@@ -52,6 +52,7 @@ def test_the_model_gets_the_start_and_searches_and_reads_the_rest(clerk, model):
     assert len(question) < 5000
     assert places(told) == [("contract.pdf", 30)]
     assert chat.statuses == ["succeeded"]
+    assert chat.snapshot()["messages"][0]["files"][0]["is_large"]
     assert use(chat, model, "read_attachment", document="contract.pdf", page=40)["text"].count("Clause 40.")
     assert model.last["messages"][: len(first["messages"])] == first["messages"]
     assert model.last["tools"] == first["tools"]
@@ -64,7 +65,8 @@ def test_the_model_gets_the_start_and_searches_and_reads_the_rest(clerk, model):
 
 def test_a_small_file_is_sent_whole_with_no_more_tools(clerk, model):
     model.script(answer())
-    clerk.chat().send("Read it.", files=[attach(clerk, pdf(PAGES[29]))]).rest()
+    chat = clerk.chat().send("Read it.", files=[attach(clerk, pdf(PAGES[29]))]).rest()
+    assert not chat.snapshot()["messages"][0]["files"][0]["is_large"]
     assert "900 euros" in json.dumps(model.last)
     assert offered(model.last) == ["current_time", "refund"]
     assert [tool["name"] for tool in clerk.ok("GET", "/choices")["tools"]] == ["current_time", "refund"]

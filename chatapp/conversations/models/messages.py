@@ -260,6 +260,7 @@ class File(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     picture_count = models.PositiveSmallIntegerField(default=0)  # of its FilePictures
     left_out = PhraseField(null=True)  # what its reading lost, a sentence on each line
+    is_large = models.BooleanField(default=False)  # its text is searched, and not sent whole
     text = models.TextField(blank=True)
     picture = models.BinaryField(default=b"")
     data = models.BinaryField()  # as it was uploaded; of a large file only the start, and its `parts` have the rest

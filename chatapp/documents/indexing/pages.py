@@ -11,7 +11,7 @@ from django.db.models import F, Sum
 
 from agents import attachments
 from agents.attachments.content import Cause, explain
-from agents.wording import Phrase
+from agents.wording import Phrase, joined
 from chatapp.db.rows import insert
 from chatapp.db.transactions import writing
 from chatapp.documents import originals
@@ -43,14 +43,18 @@ def index_waiting(collection: Collection) -> Iterator[object]:
 
 
 def read_pages(document: Document) -> list[str]:
-    """Raises Unreadable."""
-    text = attachments.read(document.name, b"".join(originals.parts_of(document))).text
-    if not text.strip():
+    """Notes on the document what is left out of them. Raises Unreadable."""
+    content = attachments.read(document.name, b"".join(originals.parts_of(document)))
+    if not content.text.strip():
         raise attachments.Unreadable(Phrase("It has no text to search. It may be a picture or a scan."))
-    pages = pages_of(text)
+    pages = pages_of(content.text)
     others = Document.objects.filter(collection=document.collection_id, state=State.READY).exclude(key=document.key)
     if others.aggregate(pages=Sum("page_count", default=0))["pages"] + len(pages) > MAX_PAGES:
         raise attachments.Unreadable(Phrase("With it, the toolset would pass %(limit)s pages.", limit=MAX_PAGES))
+    scans = Phrase("Scanned pages and pictures whose content is not searched: %(count)s.", count=len(content.pictures))
+    if notes := list(filter(None, [scans if content.pictures else None, content.left_out])):
+        with writing():
+            Document.objects.filter(pk=document.pk).update(left_out=joined(notes, "\n"))
     return pages
 
 

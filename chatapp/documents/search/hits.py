@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from django.db.models import Q, QuerySet, Sum
+from django.db.models import Count, Q, QuerySet, Sum
 
 from chatapp.documents.cutting import passages_of
 from chatapp.documents.models import Document, Page, Passage, State
@@ -15,7 +15,7 @@ from chatapp.documents.search import words
 HITS = 8
 FUSED = 100  # of each ranking
 RANK_OFFSET = 60  # the usual constant of reciprocal rank fusion
-CHECKED_AT_ONCE = 500
+CHECKED_AT_ONCE = 100
 
 
 class QueryVector(NamedTuple):
@@ -42,12 +42,15 @@ def search(
 ) -> list[Hit]:
     """The best passages in those of the collection's documents that are `among` these, and ready."""
     ready, among = Document.objects.filter(collection=collection_id, state=State.READY), among.filter(state=State.READY)
-    passage_count = ready.aggregate(count=Sum("passage_count", default=0))["count"]
-    rankings, allowed = [words.rank(collection_id, passage_count, query)], set(among.values_list("pk", flat=True))
+    sums = ready.aggregate(documents=Count("pk"), passages=Sum("passage_count", default=0))
+    rankings, allowed = [words.rank(collection_id, sums["passages"], query)], set(among.values_list("pk", flat=True))
     if vector:
         from chatapp.documents.search import vectors
 
         rankings.append(vectors.rank(collection_id, *vector))
+    if len(allowed) < sums["documents"]:  # or `places_in` might have to look up every passage
+        theirs = set(Passage.objects.filter(document__in=among).values_list("pk", flat=True))
+        rankings = [[pk for pk in ranking if pk in theirs] for ranking in rankings]
     return hits_at(fused(islice(places_in(ranking, allowed), FUSED) for ranking in rankings)[:limit])
 
 

@@ -73,7 +73,7 @@ export class AttachmentTray extends HTMLElement {
     } else if (file.size > maxBytes) {
       draft.addFileProblem(gettext("“%(name)s” is larger than %(limit)s MiB.", { name, limit: maxBytes / 2 ** 20 }));
     } else {
-      const waiting = { id: "", name, size: file.size, is_image: false, pictures: 0, left_out: [] };
+      const waiting = { id: "", name, size: file.size, is_image: false, is_large: false, pictures: 0, left_out: [] };
       draft.change({ files: [...draft.files, waiting] });
       this.#uploads = this.#uploads.then(() => upload(file, waiting, draft));
     }

@@ -10,7 +10,7 @@ export class FileDialog extends HTMLElement {
   #asked = 0;
 
   /** @param {Attached} file */
-  async open({ id, name, is_image, left_out = [] }) {
+  async open({ id, name, is_image, is_large, left_out = [] }) {
     const asked = ++this.#asked;
     const [text, pictures] = [find(this, "pre"), find(this, ".pictures")];
     find(this, "bdi").textContent = inOrder(name);
@@ -27,7 +27,7 @@ export class FileDialog extends HTMLElement {
       pictures.replaceChildren(...figures);
       text.textContent = content.text.replaceAll("\f", "\n");
       [text.hidden, pictures.hidden] = [!content.text, figures.length === 0];
-      this.#status.textContent = summary(content, figures.length > 0);
+      this.#status.textContent = summary(content, figures.length > 0, is_large);
     } catch (error) {
       if (asked === this.#asked) this.#status.textContent = sentence(error);
     }
@@ -37,12 +37,15 @@ export class FileDialog extends HTMLElement {
 /**
  * @param {Api.FileContent} content
  * @param {boolean} hasPictures
+ * @param {boolean} isLarge
  */
-function summary({ text, characters }, hasPictures) {
+function summary({ text, characters }, hasPictures, isLarge) {
   const shown = [...text].length;
   return [
     characters && ngettext("%(count)s character of text.", "%(count)s characters of text.", characters),
     shown < characters && gettext("The first %(count)s are shown here.", { count: shown.toLocaleString(locale) }),
+    isLarge &&
+      gettext("The model gets the start, and searches the rest. Where it cannot use the tools for that, it gets all."),
     hasPictures && gettext("Only a model that can see images gets the pictures. Any other is told that they are left out."),
   ]
     .filter(Boolean)
