@@ -51,3 +51,10 @@ def test_a_spreadsheet_keeps_currencies_notes_and_what_is_hidden():
     rows += f'<table:table-row table:visibility="filter">{euros.format("", COMMENT)}</table:table-row>'
     text = opendocument("spreadsheet", f'<table:table table:name="S">{rows}</table:table>').text
     assert text == "[Sheet: S]\n500 EUR,500 EUR\n[hidden row] 500 EUR [Note: Check]\n"
+
+
+def test_a_spreadsheet_keeps_leading_zeros_and_units():
+    cell = '<table:table-cell office:value-type="float" office:value="12"><text:p>{}</text:p></table:table-cell>'
+    row = f"<table:table-row>{''.join(map(cell.format, ['0012', '12 kg', '12,00']))}</table:table-row>"
+    text = opendocument("spreadsheet", f'<table:table table:name="S">{row}</table:table>').text
+    assert text == "[Sheet: S]\n0012,12 (shown as 12 kg),12\n"

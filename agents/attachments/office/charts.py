@@ -5,7 +5,7 @@ anydoc's own table closes the gaps in a series, which moves its values to other 
 
 from agents.attachments.content import Omission, Reading
 from agents.attachments.office.blocks import NEW_LINE
-from agents.attachments.office.package import Element, Package, added, child, words_in
+from agents.attachments.office.package import Element, Package, added, child, value_of, words_in
 from agents.attachments.sheets.formats import formatted
 
 DRAWING = "http://schemas.openxmlformats.org/drawingml/2006/main"
@@ -27,8 +27,12 @@ def series_line(series: Element) -> str:
     name = " ".join(points(child(series, "tx")).values()) or series.findtext("{*}tx/{*}v") or "Series"
     labels = points(child(series, "cat")) or points(child(series, "xVal"))
     values = points(child(series, "val")) or points(child(series, "yVal"))
-    sizes = {index: f" (size {size})" for index, size in points(child(series, "bubbleSize")).items()}
-    pairs = (f"{labels.get(index, index + 1)} = {value}{sizes.get(index, '')}" for index, value in values.items())
+    remarks = {index: f" (size {size})" for index, size in points(child(series, "bubbleSize")).items()}
+    for label in series.iter("{*}dLbl"):
+        if words := words_in(label):
+            index = int(value_of(label, "idx") or 0)
+            remarks[index] = f"{remarks.get(index, '')} ({words})"
+    pairs = (f"{labels.get(index, index + 1)} = {value}{remarks.get(index, '')}" for index, value in values.items())
     return f"{name}: {'; '.join(pairs)}"
 
 

@@ -5,7 +5,7 @@ Calamine reads the values of every kind of workbook. A module for each kind adds
 
 import io
 
-from python_calamine import CalamineSheet, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
 from agents.attachments.content import MAX_CELLS, MAX_CHARACTERS, Cause, Omission, Reading, Refused, gathered
 from agents.attachments.marks import spelt_out
@@ -21,6 +21,8 @@ def read(data: bytes, reading: Reading, package: Package | None) -> str:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     except PasswordError:
         raise Refused(Cause.ENCRYPTED) from None
+    except CalamineError:
+        raise Refused(Cause.ENCRYPTED if package is None and xls.is_encrypted(data) else Cause.DAMAGED) from None
     listed = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     reading.omit(Omission.PICTURES, sum(sheet.typ == SheetTypeEnum.ChartSheet for sheet in book.sheets_metadata))
     sheets = {sheet.name: values(book.get_sheet_by_name(sheet.name, load_merged_cells=False)) for sheet in listed}

@@ -1,5 +1,6 @@
 """What an OpenDocument spreadsheet shows besides its values."""
 
+import re
 from collections.abc import Iterator
 
 from lxml import etree
@@ -8,9 +9,12 @@ from agents.attachments.content import Omission, Reading
 from agents.attachments.marks import STRAY, Mark
 from agents.attachments.office.opendocument import Styles, marks_of, words_in, write_marks
 from agents.attachments.office.package import Element, Package, attributes
+from agents.attachments.sheets.formats import spelt
 from agents.attachments.sheets.sheet import Sheet
 
 HIDDEN = ("collapse", "filter")
+PADDED = re.compile(r"0\d[\d./ -]*")  # postcodes and the like
+WITH_UNIT = re.compile(r"[^\W\d_E]|[$€£¥%]")
 
 
 def complete(package: Package, sheets: dict[str, Sheet], reading: Reading) -> None:
@@ -54,7 +58,12 @@ def add_cell(cell: Element, places: list[tuple[int, int]], sheet: Sheet, styles:
         for paragraph in cell.iterfind("{*}p"):
             write_marks(paragraph, {}, styles, reading)
         text = words_in(cell)
+    shown = words_in(cell) if stated.get("value-type") == "float" else ""
     for place in places:
+        if PADDED.fullmatch(shown):
+            sheet.put(*place, shown)
+        elif WITH_UNIT.search(shown):
+            sheet.put(*place, f"{spelt(sheet.value(*place))} (shown as {shown})")
         if STRAY.search(text):
             sheet.put(*place, text)
         sheet.style(*place, form, struck=Mark.STRUCK in marks_of(styles.of(cell)))

@@ -11,6 +11,15 @@ from agents.attachments.sheets.sheet import Sheet
 SCRIPTS = {1: [Mark.RAISED], 2: [Mark.LOWERED]}
 
 
+def is_encrypted(data: bytes) -> bool:
+    """Calamine takes such a workbook for one of no known kind."""
+    try:
+        xlrd.open_workbook(file_contents=data, on_demand=True, logfile=sys.stderr)
+    except xlrd.XLRDError as error:
+        return "encrypted" in str(error)
+    return False
+
+
 def complete(data: bytes, sheets: dict[str, Sheet], reading: Reading) -> None:
     try:
         book = xlrd.open_workbook(file_contents=data, formatting_info=True, ragged_rows=True, logfile=sys.stderr)
