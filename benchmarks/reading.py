@@ -1,7 +1,4 @@
-"""How long large attachments take to read, and the memory that it needs.
-
-python -m benchmarks.reading
-"""
+"""How long large attachments take to read, and the memory that it needs."""
 
 import random
 import resource
@@ -13,7 +10,7 @@ import openpyxl
 from agents.attachments import read
 from tests.support import documents
 
-chance = random.Random(0)
+chance = random.Random(0)  # noqa: S311
 WORDS = ["".join(chance.choices(string.ascii_lowercase, k=chance.randint(2, 9))) for _ in range(5000)] + ["12.50"] * 200
 
 

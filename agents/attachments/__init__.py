@@ -13,7 +13,7 @@ __all__ = ["MAX_FILE_BYTES", "Content", "Picture", "Unreadable", "read"]
 
 MAX_READINGS = 4  # at once
 MAX_WAIT_SECONDS = 30  # for one of those to end
-MAX_SECONDS = 120
+MAX_SECONDS = 60
 MAX_NAMED = 20  # of a mail's attachments that could not be read. Its text marks them all.
 
 readings = threading.BoundedSemaphore(MAX_READINGS)

@@ -92,5 +92,5 @@ def attachment(name: str, data: bytes | Mail, reading: Reading, read: ReadAttach
     added = reading.pictures[before:]
     reading.pictures[before:] = [replace(each, label=f"{name}, {each.label}".removesuffix(", ")) for each in added]
     if added and not text:
-        return f"[Attachment: {name}. It is given as a picture.]"
+        return f"[Attachment: {name}. It is a picture, or a scan.]"
     return f"[Attachment: {name}]\n{text}\n[End of attachment: {name}]"

@@ -11,7 +11,7 @@ from agents.attachments import pdf_layout
 from agents.attachments.content import MAX_PAGES, MAX_PICTURES, Cause, Omission, Reading, Refused, paged
 from agents.attachments.marks import linked, spelt_out
 
-AS_PICTURE = "(This page is also given as a picture.)"
+AS_PICTURE = "(This page is a scan or a drawing.)"
 NOT_SHOWN = "(This page is a scan or a drawing, and is left out.)"
 LITTLE_TEXT = 200  # characters, such as a scanner's stamp or a caption
 SCAN_SHARE = 0.4  # of its page
@@ -37,13 +37,14 @@ def opened(data: bytes) -> pypdfium2.PdfDocument:
 
 
 def read(data: bytes, reading: Reading) -> str:
+    """A file that is all scans has no text, only pictures."""
     with closing(opened(data)) as document:
         if len(document) > MAX_PAGES:
             raise Refused(Cause.TOO_MANY_PAGES)
         reading.omit(Omission.OBJECTS, document.count_attachments())
         reading.omit(Omission.DYNAMIC_FORM, document.get_formtype() == raw.FORMTYPE_XFA_FULL)
         pages = [page_content(document, index, reading) for index in range(len(document))]
-    return paged(pages) if any(pages) else ""
+    return paged(pages) if set(pages) - {"", AS_PICTURE, NOT_SHOWN} else ""
 
 
 def page_content(document: pypdfium2.PdfDocument, index: int, reading: Reading) -> str:

@@ -14,7 +14,7 @@ from functools import partial
 from agents.attachments.content import MAX_CHARACTERS, Cause, Omission, Reading, Refused
 from agents.confinement import confine
 
-MAX_CPU_SECONDS = 60
+MAX_CPU_SECONDS = 40  # a PDF of 2,500 dense pages takes 12
 MAX_DEPTH = 5  # of mails inside mails
 PICTURE = re.compile(
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF.{4}WEBP|BM.{13}\0\0\0|II[*+]\0|MM\0[*+]|\0.{3}ftyp(hei|hev|mif1|msf1|avif)",

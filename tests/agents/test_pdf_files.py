@@ -83,7 +83,13 @@ def test_scanned_pages_are_pictures_up_to_a_limit():
     found = seen(written(page.save, "PDF", save_all=True, append_images=[page] * (MAX_PICTURES + 1)))
     assert found.pictures == [f"page {number + 1}" for number in range(MAX_PICTURES)]
     assert found.omitted == {"PAGES": 2}
-    assert "left out" in found.text.split("\f")[MAX_PICTURES]
+    assert not found.text
+
+
+def test_a_drawn_page_among_text_is_a_picture():
+    found = seen(drawn_pdf(at(50, 700, "Plan"), "9 9 99 99 re f"))
+    assert found.text == "[Page 1]\nPlan\n\f[Page 2]\n(This page is a scan or a drawing.)"
+    assert found.pictures == ["page 2"]
 
 
 def test_a_pdf_with_only_an_owners_password_is_read():

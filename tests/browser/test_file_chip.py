@@ -15,7 +15,7 @@ def test_a_chip_shows_what_the_model_gets_and_what_is_left_out(page, model, chec
     mail.add_attachment(documents.png(), "image", "png", filename="lamp.png")
     mail.add_attachment(documents.encrypted_pdf(), "application", "pdf", filename="bill.pdf")
     attach(page, "message-composer", "complaint.eml", mail.as_bytes())
-    label = "Read as text and 1 picture · see what is left out"
+    label = "Read with 1 picture · see what is left out"
     expect(button(page.locator("attachment-tray"), label)).to_be_visible()
     check(page, "file-chip")
     model.script(answer())

@@ -5,7 +5,14 @@ Calamine reads the values of every kind of workbook. A module for each kind adds
 
 import io
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from agents.attachments.content import MAX_CELLS, MAX_CHARACTERS, Cause, Omission, Reading, Refused, gathered
 from agents.attachments.marks import spelt_out

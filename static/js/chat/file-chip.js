@@ -36,5 +36,5 @@ function whatIsRead({ is_image, is_large, pictures }) {
   if (is_large) return gettext("Large, so searched and not sent whole");
   if (is_image) return ngettext("Read as %(count)s picture", "Read as %(count)s pictures", 1 + (pictures || 0));
   if (!pictures) return gettext("Read as text");
-  return ngettext("Read as text and %(count)s picture", "Read as text and %(count)s pictures", pictures);
+  return ngettext("Read with %(count)s picture", "Read with %(count)s pictures", pictures);
 }
