@@ -2,7 +2,7 @@ import { api, sentence } from "../api.js";
 import { find, inOrder, showLines, textElement } from "../dom.js";
 import { gettext, locale, ngettext } from "../i18n.js";
 
-/** @import { Attached } from "./shapes.js" */
+/** @import { Attached, FileContent } from "./shapes.js" */
 
 /** Shows what a model gets of an attachment, and what was left out. */
 export class FileDialog extends HTMLElement {
@@ -19,7 +19,7 @@ export class FileDialog extends HTMLElement {
     this.#status.textContent = gettext("Loading…");
     find(this, "dialog", HTMLDialogElement).showModal();
     try {
-      /** @type {Api.FileContent} */
+      /** @type {FileContent} */
       const content = await api("GET", `/files/${id}/content`);
       if (asked !== this.#asked) return;
       const figures = content.pictures.map((label, index) => figure(`/api/files/${id}/pictures/${index + 1}`, label));
@@ -35,7 +35,7 @@ export class FileDialog extends HTMLElement {
 }
 
 /**
- * @param {Api.FileContent} content
+ * @param {FileContent} content
  * @param {boolean} hasPictures
  * @param {boolean} isLarge
  */

@@ -11,6 +11,7 @@
  * @typedef {Pick<Api.Heading, "assistant" | "model" | "effort" | "tools">} Chosen
  * @typedef {Api.Context} Context
  * @typedef {Api.FormField} Field
+ * @typedef {Api.FileContent} FileContent
  * @typedef {Api.Heading} Heading
  * @typedef {Api.Inbox} Inbox
  * @typedef {Api.Item} Item
