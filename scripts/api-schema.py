@@ -10,10 +10,22 @@ from chatapp.api.calls import CheckedEdit, Context, Form
 from chatapp.api.choices import Choices
 from chatapp.api.shares import Recipient, Share
 from chatapp.api.tables import Table
-from chatapp.conversations.shapes import Found, Snapshot, Summary, Update
+from chatapp.conversations.shapes import FileContent, Found, Snapshot, Summary, Update
 
 schema: dict[str, Any] = TypeAdapter(
-    CheckedEdit | Choices | Context | Form | Found | Inbox | Recipient | Share | Snapshot | Summary | Table | Update
+    CheckedEdit
+    | Choices
+    | Context
+    | FileContent
+    | Form
+    | Found
+    | Inbox
+    | Recipient
+    | Share
+    | Snapshot
+    | Summary
+    | Table
+    | Update
 ).json_schema()
 for shape in schema["$defs"].values():
     shape["additionalProperties"] = False

@@ -46,7 +46,8 @@ function summary({ text, characters }, hasPictures, isLarge) {
     shown < characters && gettext("The first %(count)s are shown here.", { count: shown.toLocaleString(locale) }),
     isLarge &&
       gettext("The model gets the start, and searches the rest. Where it cannot use the tools for that, it gets all."),
-    hasPictures && gettext("Only a model that can see images gets the pictures. Any other is told that they are left out."),
+    hasPictures &&
+      gettext("Only a model that can see images gets the pictures. Any other is told that they are left out."),
   ]
     .filter(Boolean)
     .join(" ");
