@@ -92,7 +92,7 @@ def test_what_ships_cannot_be_deleted(admin):
     admin.post(f"/admin/catalog/toolset/{tool.toolset_id}/delete/", {"post": "yes"})
     admin.post(f"/admin/catalog/tool/{tool.pk}/delete/", {"post": "yes"})
     admin.post("/admin/catalog/tool/", {"action": "delete_selected", "_selected_action": tool.pk, "post": "yes"})
-    assert Tool.objects.filter(toolset__name="builtin").count() == 3
+    assert Tool.objects.filter(toolset__name="builtin").count() == 5
 
 
 def test_deleting_a_group_lists_what_goes_in_words(admin):

@@ -14,6 +14,7 @@ from django.core.management import CommandError, call_command
 from django.db.models import Sum
 from django.utils import timezone
 from PIL import Image
+from pypdf import PdfWriter
 
 from chatapp.audit.models import Entry
 from chatapp.catalog.models import Tool, Toolset
@@ -24,7 +25,7 @@ from chatapp.documents.search.hits import search
 from chatapp.permissions.models import Spending
 from chatapp.rendering.markdown import render
 from tests.support.client import HTTP
-from tests.support.documents import pdf, png
+from tests.support.documents import pdf, png, written
 from tests.support.indexing import Embedder, embedding_model, handbook, index, places, use
 from tests.support.pages import session_of, visitor
 from tests.support.peers import json_response
@@ -134,7 +135,8 @@ def test_what_cannot_be_read_is_listed_with_its_reason(site):
 
 def test_a_scanned_page_is_listed_as_not_searched(site):
     Image.new("RGB", (600, 800), "grey").save(scan := io.BytesIO(), "PDF")
-    handbook(site, {"scan.pdf": scan.getvalue()})
+    (writer := PdfWriter(io.BytesIO(POLICY))).append(scan)
+    handbook(site, {"policy.pdf": written(writer.write)})
     assert "whose content is not searched: 1." in visitor("admin").get(admin_page()).text
 
 
@@ -226,6 +228,14 @@ def test_embeddings_find_other_words_are_paid_for_and_may_fail(clerk, site, mode
             told = use(chat, model, "handbook_search", query="holiday")
             assert places(told) == [("hr.md", 1)]
             assert "by words alone" in told["notes"][0]
+
+
+def test_a_document_that_the_embedding_model_refuses_holds_up_no_other(node, site):
+    with Embedder() as embedder:
+        embedder.script(json_response({"error": {"message": "Input is too long."}}, 400))
+        more = f'embedding_model = "embedder"\n{embedding_model(embedder.url)}'
+        handbook(site, {"a.md": LEAVE, "b.md": LEAVE}, more)
+    assert dict(Document.objects.values_list("name", "embedded_count")) == {"a.md": 0, "b.md": 1}
 
 
 def test_embedding_pauses_for_a_fault_or_a_budget_and_starts_afresh_for_another_model(node, site):

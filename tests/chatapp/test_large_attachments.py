@@ -19,6 +19,8 @@ from chatapp.turns import requests
 from tests.support.documents import pdf
 from tests.support.indexing import places, use
 from tests.support.pages import visitor
+from tests.support.peers import Response
+from tests.support.site import REFUND
 from tests.support.streams import answer, calls
 
 PAGES = [f"Clause {number}. " + "The parties agree. " * 100 for number in range(1, 41)]
@@ -61,6 +63,25 @@ def test_the_model_gets_the_start_and_searches_and_reads_the_rest(clerk, model):
     assert re.search(r"900 euros.\s*</mark>", visitor("clerk").get(link).text)
     statuses = {name: visitor(name).get(link).status_code for name in ("colleague", "admin", "reviewer")}
     assert statuses == {"colleague": 404, "admin": 404, "reviewer": 200}
+    clerk.ok("POST", f"{chat.path}/shares", {"user": "colleague"})
+    assert visitor("colleague").get(link).status_code == 200
+
+
+def test_a_file_that_a_tool_returned_is_searched_too(clerk, site, model, service):
+    site.tool("download", "allow", method="GET")
+    headers = {"Content-Type": "application/pdf", "Content-Disposition": 'attachment; filename="invoice.pdf"'}
+    service.script(Response([pdf("Cover", "The surcharge is 5 euros.")], headers=headers))
+    model.script(calls(("download", REFUND)), answer())
+    chat = clerk.chat().send("Fetch it.", files=[attach(clerk)]).rest()
+    assert places(use(chat, model, "search_attachments", query="surcharge")) == [("invoice.pdf", 2)]
+
+
+def test_they_need_no_loading_where_tools_are_sent_on_demand(clerk, site, model):
+    for number in range(6):
+        site.tool(f"other_{number}")
+    site.apply("settings.max_tool_tokens = 1000\n[tools.refund]\ndescription = '" + "Refunds. " * 900 + "'")
+    assert places(use(clerk.chat(), model, "search_attachments", [attach(clerk)], query="penalty"))
+    assert offered(model.last)[1:] == list(ATTACHMENT_TOOLS)
 
 
 def test_a_small_file_is_sent_whole_with_no_more_tools(clerk, model):

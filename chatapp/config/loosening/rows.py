@@ -122,7 +122,7 @@ class RowChecks:
         yield from turned_on(old, new, "enabled")
         if old.address != new.address:
             yield _("its calls go to another address."), MAYBE
-        yield from altered(old, new, "sign_in", *set_before(old, "bound_headers"))
+        yield from altered(old, new, "sign_in", "embedding_model", *set_before(old, "bound_headers"))
 
     def user(self, old: User, new: User) -> Found:
         if not new.is_active:

@@ -19,6 +19,7 @@ from chatapp.documents.search.hits import Place, texts_at
 from chatapp.permissions import budgets
 
 PASSAGES_AT_ONCE = 32
+MAX_FAULTS = 5  # in one pass: a document that the model refuses must not hold up the rest
 MAX_SECONDS = 120  # for one request, which a model on a small computer may need
 
 
@@ -33,18 +34,22 @@ def unembedded(documents: QuerySet[Document], model: Model) -> QuerySet[Document
 
 
 def embed_waiting(collection: Collection, model: Model) -> Iterator[None]:
-    """Yields after each request. A fault ends this pass, and is kept for the admin."""
-    fault, waiting = None, unembedded(collection.documents.all(), model)
+    """Yields after each request. A fault is kept for the admin, and its document is left for the next pass."""
+    faults, waiting = list[Phrase](), unembedded(collection.documents.all(), model)
     for pk in list(waiting.order_by("pk").values_list("pk", flat=True)):
+        fault = None
         while not fault and (document := waiting.filter(pk=pk).first()):
             if document.embedded_by != model.issuer:
                 start_afresh(document, model)
             elif not (fault := budgets.refusal_for_installation(current_config(), model)):
                 fault = embed_next(document, model)
             yield
-    if fault or collection.embedding_fault:
+        faults += [fault] if fault else []
+        if len(faults) >= MAX_FAULTS:
+            break
+    if faults or collection.embedding_fault:
         with writing():
-            Collection.objects.filter(pk=collection.pk).update(embedding_fault=fault)
+            Collection.objects.filter(pk=collection.pk).update(embedding_fault=faults[0] if faults else None)
 
 
 @writing()

@@ -36,7 +36,7 @@ export class CallOutputs extends HTMLElement {
 
 /** @param {KeptFile} file */
 function downloadChip(file) {
-  const chip = fileChip({ ...file, is_image: false, pictures: 0, left_out: [] });
+  const chip = fileChip({ ...file, is_image: false, is_large: false, pictures: 0, left_out: [] });
   find(chip, ".gets").remove(); // what the model got is in the call's result
   return chip;
 }
