@@ -158,7 +158,14 @@ async def add_file(prepared: Prepared, file: File, limits: Limits, *, is_result:
     if not (found := await asyncio.to_thread(read_without_secrets, name, file.data, limits.secrets)):
         prepared.leave_out(Phrase("The file “%(name)s” holds a secret of this server, and was not kept.", name=name))
         return None
-    prepared.files.append(kept := KeptFile(name, found[0], "output", found[1], is_result))
+    data, content = found
+    if content.left_out:
+        prepared.remarks.append(f'[Of "{name}": {content.left_out}]')
+    if content.picture or content.pictures:
+        prepared.remarks.append(
+            f'[You are not given the pictures or scanned pages of "{name}". The user can attach it.]'
+        )
+    prepared.files.append(kept := KeptFile(name, data, "output", content, is_result))
     return kept
 
 
@@ -169,8 +176,8 @@ def read_without_secrets(name: str, data: bytes, secrets: Sequence[str]) -> tupl
         return None
     try:
         content = attachments.read(name, safe)
-    except attachments.Unreadable:
-        content = attachments.Content()
+    except attachments.Unreadable as error:
+        content = attachments.Content(left_out=error.phrase)
     return (safe, content) if mask(content.text, secrets) == content.text else None
 
 

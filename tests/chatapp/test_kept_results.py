@@ -17,7 +17,7 @@ from chatapp.conversations.models import Conversation, File, FilePart
 from chatapp.review import integrity
 from chatapp.review.privacy import erasure, retention
 from tests.support.data import code, download
-from tests.support.documents import xlsx
+from tests.support.documents import encrypted_pdf, png, xlsx
 from tests.support.peers import API_KEY, Response, json_response
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
@@ -170,3 +170,10 @@ def test_it_is_exported_and_then_purged_with_its_conversation(run, site, clerk, 
             retention.Selection(**vars(retention.older_than(1)) | {"candidates": Conversation.objects.all()})
         )
     assert (File.objects.count(), FilePart.objects.count()) == (0, 0)
+
+
+def test_the_model_is_told_what_it_does_not_get_of_a_returned_file(run, model):
+    run(Response([encrypted_pdf()], headers={"Content-Type": "application/pdf"}))
+    assert "query.pdf is encrypted" in model.results()[0]
+    run(Response([png()], headers={"Content-Type": "image/png"}))
+    assert "You are not given the pictures" in model.results()[0]
