@@ -36,7 +36,7 @@ def shape_of(data: bytes) -> str:
         with suppress(TableError):
             return of_table(reading.read(data, Options(), strict=False))
     if text is None or is_binary(text):
-        return f"{len(data):,} bytes that are not text."
+        return "It is neither a table nor plain text."
     return f"Text of {text.count(chr(10)) + (not text.endswith(chr(10))):,} lines and {len(text):,} characters."
 
 

@@ -17,7 +17,7 @@ from agents.wording import Phrase, WordedError, joined
 MAX_NAME_CHARACTERS = 120
 MAX_HEADER_CHARACTERS = 4000
 THREAD_BYTES = 2**18  # a shorter result is masked sooner than a thread would take it
-EMPTY = "(The tool returned nothing.)"
+EMPTY, ONLY_FILES = "(The tool returned nothing.)", "(The tool returned only files.)"
 
 Kind = Literal["result", "output", "chart"]  # a result that was too long for the model, a file, or a chart's data
 
@@ -56,6 +56,7 @@ class Prepared:
     remarks: list[str] = field(default_factory=list)  # for the model, beside a text that may have to parse as JSON
     notices: list[Phrase] = field(default_factory=list)  # for the user: what the model, or nobody, was given
     files: list[KeptFile] = field(default_factory=list)
+    partly_given: set[UUID] = field(default_factory=set)  # the files of which the model lacks some or all of the text
 
     @property
     def notice(self) -> Phrase | None:
@@ -87,7 +88,7 @@ async def prepare(result: Result, tool: str, call_id: str, limits: Limits) -> Pr
     prepared.files += [KeptFile(file_name(each.name, limits.secrets), each.data, "output") for each in result.saved]
     prepared.files += [KeptFile(clean(each.name), each.data, "chart") for each in result.charts]
     await store(prepared, limits.keep)
-    prepared.text = prepared.text if prepared.text.strip() else EMPTY
+    prepared.text = prepared.text if prepared.text.strip() else ONLY_FILES if result.files or result.saved else EMPTY
     return prepared
 
 
@@ -100,7 +101,8 @@ async def add_text(prepared: Prepared, result: Result, of_call: tuple[str, str],
     prepared.notices.append(cut_notice(limits.model_bytes, is_kept=is_whole and bool(limits.keep)))
     prepared.text += f"\n[{prepared.notices[-1]}]"
     if is_whole and limits.keep:
-        prepared.files.append(KeptFile(result_name(*of_call, data), data, "result", is_result=True))
+        prepared.files.append(whole := KeptFile(result_name(*of_call, data), data, "result", is_result=True))
+        prepared.partly_given.add(whole.id)
     elif limits.keep:
         limit = MAX_KEPT_BYTES // 2**20
         prepared.leave_out(Phrase("It is over %(limit)s MiB, so the rest was not kept. Ask for less.", limit=limit))
@@ -128,8 +130,9 @@ async def add_result_file(prepared: Prepared, file: File, limits: Limits) -> Non
         prepared.text = "(The tool returned a file.)"
         return
     text = kept.content.text
-    prepared.text = start_of(text, limits.model_bytes) or "(The tool returned a file, which has no text.)"
+    prepared.text = start_of(text, limits.model_bytes) or "(The tool returned a file, of which you are given no text.)"
     if text and len(prepared.text) < len(text):
+        prepared.partly_given.add(kept.id)
         prepared.notices.append(cut_notice(limits.model_bytes, is_kept=True))
         prepared.text += f"\n[{prepared.notices[-1]}]"
 
@@ -137,6 +140,7 @@ async def add_result_file(prepared: Prepared, file: File, limits: Limits) -> Non
 def add_file_text(prepared: Prepared, file: KeptFile, size: int) -> None:
     if start := start_of(file.content.text, size):
         end = "End" if len(start) == len(file.content.text) else "Cut off here, before the end"
+        prepared.partly_given |= {file.id} if len(start) < len(file.content.text) else set()
         prepared.remarks.append(f'[The text of "{file.name}":]\n{start}\n[{end} of "{file.name}".]')
 
 
@@ -166,6 +170,9 @@ async def add_file(prepared: Prepared, file: File, limits: Limits, *, is_result:
             f'[You are not given the pictures or scanned pages of "{name}". The user can attach it.]'
         )
     prepared.files.append(kept := KeptFile(name, data, "output", content, is_result))
+    if not content.text and len(data) > limits.model_bytes and not (content.picture or content.pictures):
+        # It may be a table that is too long for an attachment, and not for code.
+        prepared.partly_given.add(kept.id)
     return kept
 
 
@@ -199,7 +206,7 @@ async def store(prepared: Prepared, keep: Keep | None) -> None:
         prepared.files = []
         prepared.leave_out(error.phrase)
     for file in prepared.files:
-        if file.kind == "result":
+        if file.id in prepared.partly_given:
             prepared.remarks.append(f"[{await directions(file)}]")
         elif file.kind == "output":
             prepared.remarks.append(
@@ -209,8 +216,9 @@ async def store(prepared: Prepared, keep: Keep | None) -> None:
 
 async def directions(whole: KeptFile) -> str:
     shape = clean(await tables.describe(whole.data))
+    what = "result" if whole.is_result else "file"
     return (
-        f"The whole result, {len(whole.data)} bytes, is kept, and the user can see and download it. {shape}\n"
+        f"The whole {what}, {len(whole.data)} bytes, is kept, and the user can see and download it. {shape}\n"
         f'Do not answer for the whole from its start. In run_python, rows("{whole.name}") gives it as a table, and '
         f'read("{whole.name}") as text. Without that tool, ask for less at a time.'
     )

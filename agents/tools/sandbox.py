@@ -29,6 +29,7 @@ MAX_WORKERS = 4  # at once
 WATCHDOG_SECONDS = 25  # for a worker that fails to keep its own limits
 PRINTED_TAIL_CHARACTERS = 500  # shown with an exception
 KEEP_VALUE = "_value = "
+SLEEPS = ("system.sleep", "system.async_sleep")
 
 SPEC = ToolSpec(
     "run_python",
@@ -107,7 +108,7 @@ class Sandbox:
         except monty.MontyError as error:
             raise Failed(Phrase("The sandbox could not run the code."), str(error)) from None
         return Result(
-            lines(printed.output, value),
+            lines(*dict.fromkeys(workspace.notes), printed.output, value),
             partial=len(value) >= context.whole_limit,
             saved=list(workspace.saved.values()),
             charts=workspace.charts,
@@ -152,6 +153,9 @@ async def serve(step: "AsyncSnapshot", workspace: Workspace) -> None:
             except (ValueError, TypeError) as error:
                 reply = {"exception": error}
             step = await step.resume(reply)
+        elif isinstance(step, AsyncFunctionSnapshot) and step.function_name in SLEEPS:  # Monty has checked their sum
+            await asyncio.sleep(step.args[0])
+            step = await step.resume({"return_value": None})
         else:
             step = await step.resume_auto()
 

@@ -67,6 +67,7 @@ class Unavailable(WordedError):
 class Loaded:
     origin: Input
     data: bytes = field(repr=False)
+    note: str = ""  # for the model, if it may have meant another
 
 
 class Branch(Protocol):
@@ -86,6 +87,7 @@ class Workspace:
     branch: Branch
     secrets: Sequence[str] = field(repr=False)
     inputs: list[Input] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     saved: dict[str, File] = field(default_factory=dict)
     charts: list[File] = field(default_factory=list)
     proposals: list[Proposal] = field(default_factory=list)
@@ -114,6 +116,7 @@ class Workspace:
         require(len(self.inputs) < MAX_READS, f"One run may read at most {MAX_READS} times.")
         loaded = await self.branch.load(clean(source) if isinstance(source, str) else source, as_text=as_text)
         self.inputs.append(loaded.origin)
+        self.notes += [f"[files: {loaded.note}]"] if loaded.note else []
         return loaded.data
 
     async def save(self, name: object, content: bytes) -> None:

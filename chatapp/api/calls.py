@@ -17,6 +17,7 @@ from chatapp.accounts.models import Scope, User
 from chatapp.api.files import served
 from chatapp.api.schemas import Cleaned, Strict
 from chatapp.audit.versions import current_config
+from chatapp.calls import proposals
 from chatapp.calls.deciding import comments, edits, undoing
 from chatapp.calls.deciding.access import concerning
 from chatapp.calls.display import shapes
@@ -58,6 +59,7 @@ class Context(TypedDict):
     earlier_message: str
     code: str | None  # that proposed the call
     inputs: list[str]  # the names of the files and results which that code read
+    notes: list[str]  # in English, on what reading them left out or assumed. They can quote cells, so signers get none.
     files: list[shapes.SharedFile]  # for its user, those that they can choose to show; for a signer, the chosen ones
 
 
@@ -145,11 +147,13 @@ def read_context(request: ApiRequest, id: UUID) -> Context:
     call = readable_call(request, id)
     message, earlier = (visible(text, line_ends=False) for text in (call.batch.context, call.batch.earlier_context))
     files, parent = files_of(call, request.auth.user).values_list("pk", "name"), call.parent
+    may_read_notes = request.auth.allows(Scope.CHAT) and may_read_result(request.auth.user, call)
     return {
         "message": message,
         "earlier_message": earlier,
         "code": visible(json.loads(parent.arguments)["code"], line_ends=False) if parent else None,
         "inputs": [visible(each["name"]) for each in (parent and parent.inputs) or ()],
+        "notes": list(map(visible, proposals.notes_of(parent))) if parent and may_read_notes else [],
         "files": [{"id": str(pk), "name": name} for pk, name in files],
     }
 

@@ -1,9 +1,11 @@
 """Calls that code has proposed. They join the code's batch when it has ended well, and the model gets one result."""
 
 import json
+import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from agents.provenance import Trace
 from agents.text import shorten
@@ -13,12 +15,31 @@ from agents.tools.execution import Outcome
 from agents.wording import Phrase
 from chatapp.audit.versions import Config
 from chatapp.calls.intake import Wanted, add_call, count_calls, over_conversation_cap
-from chatapp.calls.models import CallStatus, Origin, ToolCall
+from chatapp.calls.models import OPEN, CallStatus, Origin, ToolCall
 from chatapp.calls.transitions import LockedCalls
 from chatapp.catalog import cached
 
 MAX_REPORT_CHARACTERS = 30_000
-MAX_LINE_CHARACTERS = 600
+MIN_RESULT_CHARACTERS = 600
+MAX_NOTES = 20
+NOTE = re.compile(r"^\[(?:rows|files): (.{1,2000})\]$", re.MULTILINE)  # as agents.tools.workspace writes one
+CUT = (
+    "[Not all of the results are here. The user sees each call. In run_python, each call that succeeded is a result of "
+    "its own, in this order, after those of the calls that you made together with the code.]"
+)
+
+
+class Told(NamedTuple):
+    """A proposed call, as the model is told of it."""
+
+    number: int
+    call: ToolCall
+    status: str
+    result: str
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return self.status == CallStatus.UNKNOWN or (self.status == CallStatus.FAILED and self.call.partial)
 
 
 def may_follow(config: Config, call: ToolCall) -> bool:
@@ -67,23 +88,64 @@ def add(locked: LockedCalls, parent: ToolCall, proposals: Sequence[Proposal]) ->
 
 
 def report(calls: Sequence[ToolCall]) -> str:
-    """What the model is told of one run's proposals. What did not succeed comes first, so that it is never cut off."""
-    alike = defaultdict[tuple[str, str, str], list[int]](list)
-    for number, call in enumerate(calls, 1):
-        status = CallStatus.AWAITING_COUNTERSIGN if call.outlived else call.status
-        alike[status, call.name, shorten(call.result_for_model, MAX_LINE_CHARACTERS)].append(number)
-    counts = Counter(status for (status, _name, _result), numbers in alike.items() for _each in numbers)
-    lines = [f"[The code proposed {len(calls)} calls, numbered in its order. Their outcomes: {json.dumps(counts)}]"]
-    room = MAX_REPORT_CHARACTERS
-    for (status, name, result), numbers in sorted(alike.items(), key=lambda each: each[0][0] == CallStatus.SUCCEEDED):
-        line: dict[str, object] = {"calls": as_ranges(numbers), "tool": name, "status": status, "result": result}
-        if status != CallStatus.SUCCEEDED and len(numbers) == 1:
-            line["arguments"] = shorten(calls[numbers[0] - 1].raw_arguments, MAX_LINE_CHARACTERS)
-        if (room := room - len(text := json.dumps(line, ensure_ascii=False))) < 0:
-            lines.append("[The rest is left out here. The user sees each call, and run_python can read each result.]")
+    """What the model is told of one run's proposals, with the code's result."""
+    outcomes = [
+        Told(number, call, CallStatus.AWAITING_COUNTERSIGN if call.outlived else call.status, call.result_for_model)
+        for number, call in enumerate(calls, 1)
+    ]
+    heading = (
+        f"[The code proposed {len(calls)} calls ({run_of(calls[0])}), numbered in its order. "
+        f"Their outcomes: {counts(outcomes)}]"
+    )
+    return "\n".join([heading, *lines_of(outcomes)])
+
+
+def later_report(calls: Sequence[ToolCall]) -> str:
+    """One paragraph on those of one run's proposals that have ended since their turn did. `calls` has them all."""
+    outcomes = [
+        Told(number, call, call.status, call.outcome_with_remarks)
+        for number, call in enumerate(calls, 1)
+        if call.outlived and call.status not in OPEN
+    ]
+    heading = f"{later_opening(calls[0])} {counts(outcomes)}. Their results are not from the user.]"
+    return "\n".join([heading, *lines_of(outcomes)])
+
+
+def later_opening(call: ToolCall) -> str:
+    return f"[The proposed calls of {run_of(call)} that waited for a countersignature have so far ended as:"
+
+
+def run_of(call: ToolCall) -> str:
+    return f"run {str(call.parent_id)[:8]}"
+
+
+def notes_of(parent: ToolCall) -> list[str]:
+    """What reading its inputs left out or assumed. The model learns of that only when the calls have ended."""
+    return list(dict.fromkeys(NOTE.findall(parent.result)))[:MAX_NOTES]
+
+
+def counts(outcomes: Sequence[Told]) -> str:
+    return json.dumps(Counter(each.status for each in outcomes))
+
+
+def lines_of(outcomes: Sequence[Told]) -> Iterator[str]:
+    """A line of JSON for the calls that ended alike. Doubts come first and successes last, since the end may be cut."""
+    alike = defaultdict[tuple[str, str, str], list[Told]](list)
+    for each in sorted(outcomes, key=lambda each: (not each.is_in_doubt, each.status == CallStatus.SUCCEEDED)):
+        alike[each.status, each.call.name, each.result].append(each)
+    room, is_cut = MAX_REPORT_CHARACTERS, False
+    share = max(MIN_RESULT_CHARACTERS, room // 2 // len(alike))  # quoting can make a result twice as long
+    for (status, name, result), own in alike.items():
+        line: dict[str, object] = {"calls": as_ranges([each.number for each in own]), "tool": name, "status": status}
+        if len(own) == 1 or own[0].is_in_doubt:  # the model has not seen the rows, so a number alone tells it nothing
+            line["arguments"] = shorten(" ".join(each.call.raw_arguments for each in own), share)
+        text = json.dumps(line | {"result": shorten(result, share)}, ensure_ascii=False)
+        is_cut |= len(result) > share or len(text) > room
+        if (room := room - len(text)) < 0:
             break
-        lines.append(text)
-    return "\n".join(lines)
+        yield text
+    if is_cut:
+        yield CUT
 
 
 def as_ranges(numbers: list[int]) -> str:

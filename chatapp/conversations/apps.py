@@ -8,4 +8,4 @@ class ConversationsConfig(AppConfig):
         from chatapp.calls import files
         from chatapp.conversations import outputs, search  # noqa: F401  (connects the search's receiver)
 
-        files.storage.store = outputs.store
+        files.storage.store, files.storage.read = outputs.store, outputs.read

@@ -1,6 +1,7 @@
 """Attachments: taking one in, tying it to a message, and giving it back."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from itertools import count
@@ -15,12 +16,13 @@ from agents import attachments
 from agents.messages import Attachment
 from agents.text import clean, shorten
 from chatapp.accounts.models import User
+from chatapp.calls.models import ToolCall
 from chatapp.catalog.built_ins import LARGE_CHARACTERS
 from chatapp.common.errors import Invalid, NotFound, TooMany
 from chatapp.common.phrases import say
 from chatapp.common.visible import visible
 from chatapp.conversations.access import shared_with
-from chatapp.conversations.models import Conversation, File, FilePart, FilePicture
+from chatapp.conversations.models import Conversation, File, FilePart, FilePicture, Message
 from chatapp.db.transactions import writing
 
 MAX_FILES_A_MESSAGE = 20
@@ -88,6 +90,28 @@ def attach(conversation: Conversation, ids: list[UUID]) -> list[File]:
     if free.update(conversation=conversation) != len(set(ids)):
         raise Invalid(_("An attachment has expired, or belongs elsewhere. Remove it, and attach the file again."))
     return list(free.only("name"))
+
+
+def by_name(branch: Sequence[UUID]) -> dict[str, UUID]:
+    """The files of these messages and of their calls, the latest first, by the names that tools know them by.
+
+    Of several with one name, the last in the conversation keeps it, and the one before is "NAME (earlier 1)".
+    """
+    listed = {message_id: list[tuple[UUID, str]]() for message_id in branch}
+    attached = Message.files.through.objects.filter(message__in=branch).order_by("file__created_at", "file_id")
+    for message_id, file_id, name in attached.values_list("message", "file", "file__name"):
+        listed[message_id].append((file_id, name))
+    for batch_id, kept in ToolCall.objects.filter(batch__in=branch).exclude(files=None).values_list("batch", "files"):
+        listed[batch_id] += [(UUID(each["id"]), each["name"]) for each in kept or () if each["kind"] != File.Kind.CHART]
+    named, seen = {}, Counter[str]()
+    for file_id, name in dict(reversed([file for own in listed.values() for file in own])).items():
+        named[earlier_name(name, seen[name]) if seen[name] else name] = file_id
+        seen[name] += 1
+    return named
+
+
+def earlier_name(name: str, steps: int) -> str:
+    return f"{name} (earlier {steps})"
 
 
 def access_file(user: User, file_id: UUID) -> File:

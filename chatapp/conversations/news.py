@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
+from chatapp.calls import proposals
 from chatapp.calls.display.arguments import source_name
 from chatapp.calls.display.shaping import finding
 from chatapp.calls.models import OPEN, CallStatus, ToolCall
@@ -29,12 +30,16 @@ def news_for(change: Change) -> News:
     change.save()
     told = "".join(conversation.messages.filter(pk__in=branch_ids(conversation)).values_list("news", flat=True))
     paragraphs, source = set(told.split("\n\n")), ""
-    lines = []
+    lines, reports = list[str](), dict[UUID, str]()
     for call in ToolCall.objects.filter(pk__in=ids).select_related("undoes").order_by("created_at", "position"):
-        if call.outlived and call.status not in OPEN and (line := outcome_of(call)) not in paragraphs:
-            lines.append(line)
-            if not call.trusted and call.status in (CallStatus.SUCCEEDED, CallStatus.FAILED):
-                source = source or source_name(call.title, call.arguments)
+        if call.outlived and call.status not in OPEN:
+            if call.parent_id and call.parent_id not in reports:  # one for them all, which may be a thousand
+                proposed = ToolCall.objects.filter(batch=call.batch_id, parent=call.parent_id)
+                reports[call.parent_id] = proposals.later_report(list(proposed))
+            if (line := reports[call.parent_id] if call.parent_id else outcome_of(call)) not in paragraphs:
+                lines += [] if line in lines else [line]
+                if not call.trusted and call.status in (CallStatus.SUCCEEDED, CallStatus.FAILED):
+                    source = source or source_name(call.title, call.arguments)
         lines += [line for line in later_news(call) if line not in told]
     return News("".join(f"\n\n{line}" for line in lines), source)
 

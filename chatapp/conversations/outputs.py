@@ -43,6 +43,10 @@ def store(call: ToolCall, kept: Sequence[KeptFile]) -> None:
         raise NotKept(Phrase("No file of this call was kept, nor the rest of a long result: storing failed.")) from None
 
 
+def read(file_id: str) -> bytes:
+    return b"".join(files.parts_of(File.objects.defer("text").get(pk=file_id)))
+
+
 def result_file(call: ToolCall) -> File:
     """Its whole result. One that the model got whole is on the call, so that file is made up."""
     if whole := call.whole_result:

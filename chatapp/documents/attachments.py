@@ -4,13 +4,10 @@ A file is indexed by the first call that needs it, and its rows are deleted with
 """
 
 import asyncio
-from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from uuid import UUID
 from weakref import WeakValueDictionary
-
-from django.db.models import Q
 
 from agents.tools import base
 from agents.tools.base import Arguments, Context, Failed, Result
@@ -18,6 +15,7 @@ from agents.wording import Phrase
 from chatapp.calls.models import ToolCall
 from chatapp.catalog.built_ins import READ_ATTACHMENT, SEARCH_ATTACHMENTS
 from chatapp.conversations.branches import path_to
+from chatapp.conversations.files import by_name
 from chatapp.conversations.models import File, Message
 from chatapp.db.threads import on_thread
 from chatapp.db.transactions import writing
@@ -65,18 +63,11 @@ TOOLS: dict[str, base.Tool] = {SEARCH_ATTACHMENTS: SearchAttachments(), READ_ATT
 
 
 def files_of_branch(call_id: UUID) -> dict[str, File]:
-    """Those that have text, by name. Where several have one name, the latest keeps it. Raises Failed."""
+    """Those that have text, by name. Raises Failed."""
     reply = Message.objects.filter(pk=ToolCall.objects.only("batch").get(pk=call_id).batch_id).first()
-    branch = path_to(reply) if reply else []
-    attached = Q(pk__in=Message.files.through.objects.filter(message__in=branch).values("file"))
-    returned = Q(kind=File.Kind.OUTPUT, call__batch__in=branch)
-    files = (
-        File.objects.filter(attached | returned, conversation=reply.conversation_id) if reply else File.objects.none()
-    )
-    named, seen = {}, Counter[str]()
-    for file in files.exclude(text="").only("name", "conversation").reverse():
-        named[f"{file.name} (earlier {seen[file.name]})" if seen[file.name] else file.name] = file
-        seen[file.name] += 1
+    ids = by_name(path_to(reply)) if reply else {}
+    files = File.objects.exclude(text="").only("name", "conversation").in_bulk(ids.values())
+    named = {name: files[pk] for name, pk in ids.items() if pk in files}
     if not named:
         raise Failed(Phrase("This conversation has no file with text."))
     return named

@@ -9,6 +9,7 @@ from uuid import UUID
 from django.db.models import Prefetch, Q, QuerySet, prefetch_related_objects
 from django.db.models.functions import Left
 
+from chatapp.calls import proposals
 from chatapp.calls.loading import CONTEXT
 from chatapp.calls.models import OPEN, Approval, Assertion, Batch, Comment, Origin, ToolCall
 from chatapp.conversations import news
@@ -111,13 +112,20 @@ def tellings(calls: Sequence[ToolCall]) -> dict[UUID, list[Telling]]:
         news=""
     )
     found = defaultdict[UUID, list[Telling]](list)
-    for pk, conversation_id, told in responses.order_by("created_at").values_list("pk", "conversation", "news"):
+    rows = responses.order_by("created_at").values_list("pk", "conversation", "created_at", "news")
+    for pk, conversation_id, at, told in rows:
         for call, line in lines:
-            if call.conversation_id == conversation_id and line in told:
+            if call.conversation_id != conversation_id or line not in told:
+                continue
+            if line != proposals.later_opening(call):
                 found[call.id].append({"message": pk, "text": line})
+            elif call.finished_at and call.finished_at <= at:  # each report on its run has all that had ended by then
+                found[call.id].append({"message": pk, "text": told[told.index(line) :].partition("\n")[0]})
     return found
 
 
 def news_of(call: ToolCall) -> list[str]:
-    outcome = [news.outcome_of(call)] if call.outlived and call.status not in OPEN else []
+    """Of a proposed call's outcome, only how the report on its run begins."""
+    words = proposals.later_opening if call.parent_id else news.outcome_of
+    outcome = [words(call)] if call.outlived and call.status not in OPEN else []
     return [*outcome, *news.later_news(call)]

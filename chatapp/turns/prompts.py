@@ -181,6 +181,7 @@ def sent_calls(batch_ids: list[UUID]) -> QuerySet[ToolCall]:
         "result",
         "remarks",
         "outlived",
+        "partial",
         "parent",
     )
     return ToolCall.objects.filter(batch__in=batch_ids).only(*sent)

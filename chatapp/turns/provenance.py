@@ -47,8 +47,11 @@ def results(branch: list[UUID]) -> Iterator[Content]:
     calls = ToolCall.objects.filter(
         batch__in=branch, trusted=False, status__in=[CallStatus.SUCCEEDED, CallStatus.FAILED]
     )
-    rows = calls.order_by("-created_at").values_list("title", "arguments", "result").iterator(20)
-    return (Content(source_name(title, arguments), values_in(result)) for title, arguments, result in rows)
+    rows = calls.order_by("-created_at").values_list("title", "arguments", "result", "remarks").iterator(20)
+    return (
+        Content(source_name(title, arguments), f"{values_in(result)}\n|\n{remarks}")
+        for title, arguments, result, remarks in rows
+    )
 
 
 def within_limit(latest_first: Iterator[Content]) -> list[Content]:

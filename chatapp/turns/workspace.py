@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from io import BytesIO
+from itertools import islice
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from agents import attachments
 from agents.provenance import AnyText
@@ -49,38 +50,40 @@ class BranchOfCall:
         """Of the messages, and so of their batches."""
         return path_to(self.reply)[:-1] if self.reply else []
 
+    @cached_property
+    def file_ids(self) -> dict[str, UUID]:
+        return files.by_name(self.earlier_ids)
+
     async def load(self, source: str | int, *, as_text: bool) -> Loaded:
         loaded, is_text = await in_thread(self.find, source, as_text=as_text)
         return await asyncio.to_thread(text_of, loaded) if as_text and not is_text else loaded
 
     def find(self, source: str | int, *, as_text: bool) -> tuple[Loaded, bool]:
         """Also says whether that is known to be its text."""
+        note = ""
         if isinstance(source, str):
             file = self.file_named(source)
+            if (earlier := files.earlier_name(source, 1)) in self.file_ids:
+                note = f'Several files are named "{source}", and the last was read. The one before is "{earlier}".'
         elif whole := (call := self.result_at(source)).whole_result:
             file = File.objects.defer("text").get(pk=whole["id"])
         else:
             name = source_name(call.title, call.arguments)
             self.untrusted_inputs += [] if call.trusted else [name]
             return Loaded(Input(name, None), call.result.encode()), True
-        origin = Input(file.name, str(file.id))
+        origin = Input(source if isinstance(source, str) else file.name, str(file.id))
         if not (file.call_id and ToolCall.objects.filter(pk=file.call_id, trusted=True).exists()):
             self.untrusted_inputs.append(file.name)
         if as_text and file.text:
-            return Loaded(origin, file.text.encode()), True
+            return Loaded(origin, file.text.encode(), note), True
         data = BytesIO()  # unlike joining, it never holds the file twice
         data.writelines(files.parts_of(file))
-        return Loaded(origin, data.getvalue()), file.kind == File.Kind.RESULT
+        return Loaded(origin, data.getvalue(), note), file.kind == File.Kind.RESULT
 
     def file_named(self, name: str) -> File:
-        """The latest of that name."""
-        lists = self.results().exclude(files=None).values_list("files", flat=True)
-        of_calls = [file["id"] for listed in lists for file in listed or () if file["kind"] != File.Kind.CHART]
-        attached = Message.files.through.objects.filter(message__in=self.earlier_ids).values("file")
-        reachable = File.objects.filter(Q(pk__in=attached) | Q(pk__in=of_calls)).order_by("-created_at")
-        if file := reachable.filter(name=name).defer("text").first():
-            return file
-        names = ", ".join(f'"{each}"' for each in reachable.values_list("name", flat=True)[:MAX_NAMES_LISTED])
+        if file_id := self.file_ids.get(name):
+            return File.objects.defer("text").get(pk=file_id)
+        names = ", ".join(f'"{each}"' for each in islice(self.file_ids, MAX_NAMES_LISTED))
         raise Unavailable(
             Phrase("There is no file named “%(name)s”. The latest are: %(names)s", name=shorten(name, 200), names=names)
             if names

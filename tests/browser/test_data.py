@@ -86,3 +86,8 @@ def test_the_charts_of_a_batch_follow_it_and_a_small_table_opens_with_a_click(si
     button(page, "sum").click()
     button(page, "sum").click()
     expect(page.locator("data-table td")).to_have_text(["a", "-9.0", "b", "-10.5", "c", ""])
+    model.script(code("import json\nfor n in (7, 8): print(json.dumps({'id': n}, indent=2))"), answer())
+    say(page)
+    expect(page.get_by_text("The result as a table")).to_have_count(2)
+    page.get_by_text("The result as a table").last.click()
+    expect(page.locator("data-table").last.locator("td")).to_have_text(["7", "8"])

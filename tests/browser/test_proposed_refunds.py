@@ -23,6 +23,7 @@ def test_a_sheet_becomes_one_batch_that_shows_its_code_and_is_signed_once(page, 
     card = page.get_by_role("group", name="Refund · 300 calls")
     card.get_by_text("Proposed by code that read march.xlsx").click()
     expect(card.locator(".proposing-code pre")).to_have_text(CODE)
+    expect(card.locator(".reading-notes")).to_contain_text("Refunds for March")
     check(page, "proposed")
     button(card, "Approve 300 and send to finance · Amount 45,225.00").click()
 

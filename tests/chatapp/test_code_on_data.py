@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from chatapp.review import integrity
+from chatapp.calls import proposals
+from chatapp.calls.models import ToolCall
+from chatapp.review import call_details, integrity
 from tests.support.data import code, download, upload
 from tests.support.documents import xlsx
 from tests.support.peers import API_KEY, json_response
@@ -113,6 +115,8 @@ def test_proposals_pass_the_gate_and_the_model_gets_one_result(run, site, clerk,
     signer = site.client("signer")
     context = signer.ok("GET", f"/tool-calls/{proposed[1]['id']}/context")
     assert (context["code"], context["inputs"], context["files"]) == (PROPOSE + more, ["refunds.csv"], [])
+    own = clerk.ok("GET", f"/tool-calls/{proposed[1]['id']}/context")
+    assert (context["notes"], "Refunds for March" in own["notes"][0]) == ([], True)
     assert context["message"].startswith("Refund 20")
     assert signer.request("GET", f"/tool-calls/{parent['id']}").status_code == 404
     signer.decide(proposed[1]).raise_for_status()
@@ -139,7 +143,40 @@ def test_what_the_model_was_told_stays_when_a_proposal_is_signed_later(run, site
     model.script(answer())
     chat.send("And then?").rest()
     assert model.results() == before
-    assert str(model.last).count("has ended as succeeded") == 3
+    model.script(answer())
+    chat.send("And after that?").rest()
+    assert str(model.last).count('have so far ended as: {"succeeded": 3}') == 1
+    assert str(model.last).count('"calls": "1-3"') == 2  # while they waited, and once for their end
+    [told] = call_details.tellings([call := ToolCall.objects.get(pk=chat.calls[2]["id"])])[call.id]
+    assert '{"succeeded": 3}' in told["text"]
+
+
+def test_a_report_gives_few_results_whole_and_many_within_its_limit_with_the_doubts_first():
+    def proposed(number, result, status="succeeded"):
+        arguments = json.dumps({"order_id": f"A{number}"})
+        return ToolCall(name="order", raw_arguments=arguments, result=result, status=status, outlived=False)
+
+    told = proposals.report([proposed(number, "x" * 3000 + f"end {number}") for number in range(3)])
+    assert [f"end {number}" in told and f"A{number}" in told for number in range(3)] == [True] * 3
+    assert proposals.CUT not in told
+
+    many = [proposed(number, f"{number} " * 500, "failed") for number in range(998)]
+    many += [proposed(number, "Cut off.", "unknown") for number in (998, 999)]
+    told = [proposals.report(many)]
+    for call in many:
+        call.outlived = True
+    for each in (*told, proposals.later_report(many)):
+        assert (len(each) < 31_000, "A998" in each, "A999" in each, each.endswith(proposals.CUT)) == (True,) * 4
+
+
+def test_files_of_one_name_are_told_apart_in_the_order_of_their_calls(run, model):
+    chat = run("1", a_txt=b"attached")
+    slow_first = ["import time\ntime.sleep(0.3)\nsave('a.txt', 'first')", "save('a.txt', 'second')"]
+    model.script(calls(*(("run_python", {"code": each}) for each in slow_first)), answer())
+    chat.send().rest()
+    source = "[read(name) for name in ('a.txt', 'a.txt (earlier 1)', 'a.txt (earlier 2)')]"
+    note, value = run(source, chat).calls[-1]["result"].splitlines()
+    assert ('The one before is "a.txt (earlier 1)"' in note, value) == (True, "['second', 'first', 'attached']")
 
 
 def test_an_account_that_code_read_is_marked_as_untrusted_however_it_was_reshaped(run, site):

@@ -87,7 +87,7 @@ def test_a_signer_sees_two_messages_the_note_and_only_the_chosen_files(site, sig
     [item] = signer.ok("GET", "/approvals")["items"]
     assert (len(item["message"]), item["cut"], item["call"]["decisions"][0]["reason"]) == (2000, True, "See the photo.")
     context = {"message": "x" * 3000, "earlier_message": "It broke.", "files": [{"id": shown, "name": "a.txt"}]}
-    assert signer.ok("GET", f"{path}/context") == context
+    assert signer.ok("GET", f"{path}/context") == context | {"code": None, "inputs": [], "notes": []}
     assert [signer.request("GET", f"{path}/files/{each}").status_code for each in (shown, hidden)] == [200, 404]
     assert site.client("colleague").request("GET", f"{path}/files/{shown}").status_code == 404
 

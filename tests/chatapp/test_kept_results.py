@@ -18,6 +18,7 @@ from chatapp.review import integrity
 from chatapp.review.privacy import erasure, retention
 from tests.support.data import code, download
 from tests.support.documents import encrypted_pdf, png, xlsx
+from tests.support.payments import Desk
 from tests.support.peers import API_KEY, Response, json_response
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
@@ -177,3 +178,46 @@ def test_the_model_is_told_what_it_does_not_get_of_a_returned_file(run, model):
     assert "query.pdf is encrypted" in model.results()[0]
     run(Response([png()], headers={"Content-Type": "image/png"}))
     assert "You are not given the pictures" in model.results()[0]
+
+
+@pytest.mark.parametrize("width", [20, 2100], ids=["long", "too long for an attachment"])
+def test_the_model_gets_the_shape_of_a_long_file_as_of_a_long_result(run, model, width):
+    body = "id,note\n" + "".join(f"{number},{'x' * width}\n" for number in range(5000))
+    run(
+        Response(
+            [body.encode()], headers={"Content-Type": "text/csv", "Content-Disposition": "attachment; filename=a.csv"}
+        )
+    )
+    assert "A table of 5,000 rows" in model.results()[0]
+    assert 'Do not answer for the whole from its start. In run_python, rows("a.csv")' in model.results()[0]
+
+
+def test_an_account_in_a_returned_file_is_marked_with_its_source(site, clerk, model):
+    iban = "DE89370400440532013000"
+    site.python_tools(
+        f"""
+        from agents.tools import File
+
+        @tool
+        def invoice() -> list[File]:
+            "Gives an invoice."
+            return [File("invoice.txt", b"Pay {iban}")]
+        """,
+        invoice="allow",
+    )
+    site.tool("pay", url=site.service.url, parameters={"type": "object", "properties": {"iban": {"type": "string"}}})
+    model.script(calls(("py_invoice", {})), calls(("pay", {"iban": iban})))
+    invoice, pay = clerk.ask().calls
+    assert (invoice["result"], iban in invoice["remarks"]) == ("(The tool returned only files.)", True)
+    assert [bool(each["source"]) for each in pay["shown"]] == [True]
+
+
+def test_an_undo_reads_the_whole_of_a_long_result_or_says_that_it_is_too_long(site, clerk, model, service):
+    Desk(site)
+    replies = []
+    for size in (60_000, 2**20):
+        service.script(json_response({"lines": "x" * size, "receipt": "R9"}))
+        model.script(calls(("pay", {"order_id": "A1", "amount": 5})), answer())
+        [call] = clerk.ask().approve().rest().calls
+        replies.append(clerk.request("POST", f"/tool-calls/{call['id']}/undo", {}).json())
+    assert (replies[0]["arguments"], "too long for its undo" in replies[1]["detail"]) == ({"receipt": "R9"}, True)

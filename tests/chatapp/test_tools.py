@@ -71,7 +71,7 @@ def test_a_long_result_is_cut_and_the_user_is_told(run, site, service, compresse
         (Response(["blå".encode("latin-1")], headers={"Content-Type": "text/plain; charset=ISO-8859-1"}), "blå"),
         (Response([b"\xef\xbb\xbf{}"]), "{}"),
         (Response([], 201), '{"status": 201}'),
-        (Response([b"\x89PNG"], headers={"Content-Type": "image/png"}), "The tool returned a file, which has no text."),
+        (Response([b"\x89PNG"], headers={"Content-Type": "image/png"}), "of which you are given no text."),
     ],
 )
 def test_a_result_reaches_the_model_as_text(run, site, service, model, response, result):

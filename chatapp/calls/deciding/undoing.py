@@ -9,7 +9,7 @@ from agents.previews import value_of
 from agents.rules.links import InvalidLink
 from agents.tools.arguments import canonical
 from chatapp.accounts.models import User
-from chatapp.calls import gate
+from chatapp.calls import files, gate
 from chatapp.calls.deciding.access import calls_of
 from chatapp.calls.display.arguments import one_line
 from chatapp.calls.intake import Wanted, add_batch, batch_beside
@@ -56,9 +56,12 @@ def wanted_for(locked: LockedCalls, call: ToolCall) -> Wanted:
     policy = policy_of(locked.config, call.user_id, call.tool_id)
     if not (link := policy.tool.link("undo") if policy else None):
         raise Conflict(_("This tool names no undo. An administrator can give it one."))
+    result = {} if (text := files.result_text(call)) is None else {"result": value_of(text)}
     try:
-        arguments = link.arguments_for({"args": json.loads(call.arguments), "result": value_of(call.result)})
+        arguments = link.arguments_for({"args": json.loads(call.arguments), **result})
     except InvalidLink as error:
+        if not result:
+            raise Invalid(_("This call's result is too long for its undo. Reverse it in the system itself.")) from None
         words = _("The undo does not fit this call. %(cause)s An administrator can correct it.")
         raise Invalid(words % {"cause": say(error.phrase)}) from None
     return Wanted(link.tool, canonical(arguments), undoes=call)

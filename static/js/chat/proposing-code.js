@@ -1,5 +1,5 @@
 import { api, sentence } from "../api.js";
-import { find, fromTemplate, inOrder, redraw, setText, showText } from "../dom.js";
+import { find, fromTemplate, inOrder, redraw, setText, showText, textElement } from "../dom.js";
 import { gettext, ngettext } from "../i18n.js";
 import { listOf } from "./call-words.js";
 
@@ -9,7 +9,7 @@ import { listOf } from "./call-words.js";
 const contexts = new Map();
 
 /**
- * Shows the code that proposed these calls, if any did, and the files that it read.
+ * Shows the code that proposed these calls, if any did, the files that it read, and what it left out of them.
  * @param {HTMLElement} place
  * @param {Call[]} calls
  */
@@ -19,33 +19,37 @@ export function showProposingCode(place, calls) {
   const sizes = runs.map(([parent, own]) => [parent, own.length, calls.length]);
   redraw(place, sizes, () =>
     runs.map(([, own]) => {
-      const details = find(fromTemplate("proposing-code"), "details");
+      const run = find(fromTemplate("proposing-code"), "div");
       const share = own.length < calls.length ? `${ngettext("%(count)s row", "%(count)s rows", own.length)} · ` : "";
-      setText(find(details, ".share"), share);
-      details.addEventListener("toggle", () => fill(details, own[0]));
-      fill(details, own[0]);
-      return details;
+      setText(find(run, ".share"), share);
+      find(run, "details").addEventListener("toggle", () => fill(run, own[0]));
+      fill(run, own[0]);
+      return run;
     }),
   );
 }
 
 /**
- * @param {HTMLElement} details
+ * @param {HTMLElement} run
  * @param {Call} call
  */
-async function fill(details, call) {
+async function fill(run, call) {
   const context = contexts.get(call.parent) ?? api("GET", `/tool-calls/${call.id}/context`);
   contexts.set(call.parent, context);
   try {
-    const { code, inputs } = await context;
+    /** @type {Context} */
+    const { code, inputs, notes } = await context;
     const words = inputs.length
       ? gettext("Proposed by code that read %(inputs)s", { inputs: listOf(inputs.map(inOrder)) })
       : gettext("Proposed by code that read no file");
-    setText(find(details, ".inputs"), words);
-    showText(find(details, "pre"), code);
-    showText(find(details, ".unread"), null);
+    setText(find(run, ".inputs"), words);
+    showText(find(run, "pre"), code);
+    const list = find(run, ".reading-notes");
+    list.replaceChildren(...notes.map((note) => textElement("li", "", note)));
+    list.hidden = notes.length === 0;
+    showText(find(run, ".unread"), null);
   } catch (error) {
     contexts.delete(call.parent);
-    showText(find(details, ".unread"), sentence(error));
+    showText(find(run, ".unread"), sentence(error));
   }
 }

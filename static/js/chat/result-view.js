@@ -5,6 +5,7 @@ const BATCH = 100;
 const MAX_COLUMNS = 12;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const QUOTED = /"[^"]*"/g;
+const OBJECTS = /^(\{.*\}\r?\n){2}|\n\}\n\{\n/; // one on each line, or indented, as MCP servers give a list
 const NAMES = /^(columns|fields|headers)$/; // of the columns, beside the rows
 
 /** A tool's result: JSON as a table or a tree, with the text that the model got one click away. */
@@ -36,7 +37,7 @@ export class ResultView extends HTMLElement {
  * @param {boolean} isWhole and not only the start of the result
  */
 export function mayBeTable(text, isWhole) {
-  if (/^\s*[[{]/.test(text)) return !isWhole || countTables(parsed(text), 0) === 1 || /^(\{.*\}\r?\n){2}/.test(text);
+  if (/^\s*[[{]/.test(text)) return !isWhole || countTables(parsed(text), 0) === 1 || OBJECTS.test(text);
   const lines = text
     .slice(0, 20_000)
     .replace(QUOTED, "")

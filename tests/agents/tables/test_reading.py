@@ -234,7 +234,7 @@ def test_json_keeps_its_types(text):
         ("Dear Ana, hello.\nIt is late.\nBye", "Text of 3 lines and 32 characters."),
         ('{"cut": [{"a": 1', "Text of 1 lines"),
         ("a;b\nx;1,5\ny;\n", 'A table of 2 rows and 2 columns: "a" (text), "b" (number, 1 empty).'),
-        ("\0\1\2", "3 bytes that are not text."),
+        ("\0\1\2", "It is neither a table nor plain text."),
     ],
 )
 def test_outlines(data, shape):
