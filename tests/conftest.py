@@ -11,7 +11,6 @@ import tempfile
 
 import django
 import hypothesis
-from django.db import connection
 
 from tests.support.services import Postgres
 
@@ -22,8 +21,6 @@ os.environ["COUNTERSIGN_DATA_DIR"] = tempfile.mkdtemp(prefix="countersign-test-"
 os.environ["DJANGO_SETTINGS_MODULE"] = "chatapp.settings"
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"  # Playwright keeps an event loop running in the tests' thread
 atexit.register(shutil.rmtree, os.environ["COUNTERSIGN_DATA_DIR"])
-if migrated := os.environ.pop("TEST_MIGRATED_FOLDER", None):
-    shutil.copytree(migrated, os.environ["COUNTERSIGN_DATA_DIR"], dirs_exist_ok=True)
 if os.environ.get("TEST_DATABASE") == "postgresql":
     os.environ["DATABASE_URL"] = (postgres := Postgres(durable=False).start()).url
     atexit.register(postgres.__exit__)
@@ -33,13 +30,3 @@ hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, d
 hypothesis.settings.load_profile("quick")
 
 pytest_plugins = ["tests.support.fixtures"]
-
-
-def pytest_configure(config):
-    """Migrating takes seconds, so with `-n` it is done once, and each worker starts from a copy."""
-    from chatapp.operations.database import prepare
-
-    if config.getoption("numprocesses") and connection.vendor == "sqlite":
-        prepare()
-        connection.close()
-        os.environ["TEST_MIGRATED_FOLDER"] = os.environ["COUNTERSIGN_DATA_DIR"]

@@ -5,9 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from importlib import import_module
 
-from django.apps import apps
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, call_command
@@ -20,6 +18,7 @@ from chatapp.catalog.toolsets import add_installed
 from chatapp.common.secrets import decrypt, opens, wrapped_keys
 from chatapp.environment import APPLICATION_NAME
 from chatapp.operations.backups import archive, tables
+from chatapp.operations.installing import install
 
 MIGRATION_LOCK = 0x636F756E  # any number that no other program on the database uses
 NEXT_KEY = settings.DATA_DIR / "secret_key.new"  # there only during a rotation
@@ -45,17 +44,10 @@ def require_ready() -> None:
 
 
 def prepare_scratch() -> None:
-    """Makes a new installation in memory. Its tables come straight from the models: migrating takes seconds longer."""
+    """Makes a new installation in memory."""
     if connection.settings_dict["NAME"] != ":memory:":
         raise CommandError(_("Run this as “countersign policy” or “manage.py policy”, which leave your data alone."))
-    with connection.schema_editor() as editor:
-        for model in apps.get_models():
-            if model._meta.managed and not model._meta.proxy:
-                editor.create_model(model)
-    first = import_module("chatapp.operations.migrations.0001_initial")
-    first.start_chain(apps, None)
-    first.furnish(apps, None)
-    import_module("chatapp.documents.migrations.0003_attachment_tools").add_tools(apps, None)
+    install()
     add_installed()
 
 
@@ -64,7 +56,9 @@ def migrate() -> None:
     check_usable()
     if not is_behind():
         return
-    if connection.vendor == "sqlite" and is_installed(connection):
+    if not tables.own(connection):
+        install()
+    elif connection.vendor == "sqlite" and is_installed(connection):
         # Named after the version, so that a start which fails again and again does not fill the disk.
         path = settings.DATA_DIR / f"before-migration-{len(tables.migrations(connection))}.backup"
         path.unlink(missing_ok=True)

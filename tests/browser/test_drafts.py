@@ -87,7 +87,7 @@ def test_a_schema_stays_with_its_conversation(page, chat, model, leave):
     expect(page.locator("#schema")).to_have_value(SCHEMA)
     model.script(answer('{"total": 5}'))
     say(page)
-    expect(page.locator(".prose").last).to_contain_text("total")
+    expect(page.locator(".prose").last).to_contain_text('"total": 5')
     assert chat.rest().last["is_json"]
 
 

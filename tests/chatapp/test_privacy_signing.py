@@ -163,7 +163,7 @@ def test_each_person_can_download_their_part_and_no_more(desk, site):
     assert [each["on_behalf_of"] for each in deputy["signature"]] == ["away"] * 3
     assert [each["user"] for each in away["delegated_signature"]] == ["deputy"] * 3
     assert away["delegation"] == deputy["delegation"] != []
-    assert not any(words in json.dumps([signer, deputy, away]) for words in ("On Monday", "invoice", "R-1"))
+    assert not any(words in json.dumps([signer, deputy, away]) for words in ("On Monday", "invoice", "receipt"))
 
 
 def test_a_conversations_export_has_summaries_previews_comments_and_each_undo(desk):

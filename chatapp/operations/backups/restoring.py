@@ -7,7 +7,6 @@ from django.conf import settings
 from django.core.management import CommandError, call_command
 from django.db import DatabaseError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
-from django.db.migrations.loader import MigrationLoader
 from django.utils.translation import gettext as _
 
 from agents.wording import Phrase
@@ -15,6 +14,7 @@ from chatapp.calls import recovery as calls
 from chatapp.common.secrets import opens
 from chatapp.operations.backups import tables
 from chatapp.operations.backups.archive import Archive, RowCounter
+from chatapp.operations.installing import all_migrations, install
 from chatapp.turns import recovery as turns
 
 
@@ -25,7 +25,7 @@ def check(backup: Archive) -> None:
             "Put that key in %(file)s, or set COUNTERSIGN_SECRET_KEY. Nothing has changed."
         )
         raise CommandError(words % {"file": settings.DATA_DIR / "secret_key"})
-    if set(backup.manifest.migrations) - MigrationLoader(None).graph.nodes.keys():
+    if set(backup.manifest.migrations) - all_migrations():
         raise CommandError(_("This data was written by a later version of Countersign. Nothing has changed."))
 
 
@@ -48,6 +48,9 @@ def restored(backup: Archive) -> Iterator[None]:
 
 def make_schema(migrations: list[tuple[str, str]]) -> None:
     """As it was when the backup was made."""
+    if set(migrations) == all_migrations():
+        install()
+        return
     executor = MigrationExecutor(connection)
     plan = executor.migration_plan(executor.loader.graph.leaf_nodes())
     executor.migrate([], plan=[(step, False) for step, _back in plan if (step.app_label, step.name) in migrations])
