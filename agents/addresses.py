@@ -40,6 +40,11 @@ def check_address(url: str) -> None:
         raise InvalidAddress(Phrase("An address is shown and recorded, so it must not hold a password."))
 
 
+def is_https_or_loopback(url: str) -> bool:
+    parsed = httpx.URL(url)
+    return parsed.scheme == "https" or parsed.host in ("localhost", "127.0.0.1", "::1")
+
+
 def is_public(address: str) -> bool:
     """False also for anything that is not an IP address."""
     try:

@@ -17,6 +17,7 @@ from chatapp.db.threads import in_thread
 
 DISCONNECTED = Phrase("The user has disconnected.")
 WANTED_SCOPES = "wanted scopes"  # the name of a record of ours among the SDK's
+GRANTED_FOR = ("address", "sign_in", "client_id", "issuer", "scopes")
 
 
 @dataclass(frozen=True)
@@ -66,13 +67,13 @@ def wanted_scopes(toolset: Toolset, username: str) -> list[str]:
 
 
 def connection_of(toolset: Toolset, username: str) -> Connection | None:
-    if toolset.sign_in == SignIn.SHARED:
+    if not toolset.is_personal:
         return None
     return toolset.connection_set.filter(user__username=username, complete=True).first()
 
 
 def lacks_connection(toolset: Toolset | None, username: str) -> bool:
-    return bool(toolset and toolset.sign_in != SignIn.SHARED and not connection_of(toolset, username))
+    return bool(toolset and toolset.is_personal and not connection_of(toolset, username))
 
 
 def secret_for(toolset: Toolset, connection: Connection | None) -> str:
@@ -82,6 +83,6 @@ def secret_for(toolset: Toolset, connection: Connection | None) -> str:
 
 @receiver(saving, sender=Toolset)
 def end_connections(row: Toolset, before: Toolset | None, changeset: Changeset, **_: Any) -> None:
-    """A user's key was given for one address."""
-    if before and (before.address, before.sign_in) != (row.address, row.sign_in):
+    """A user's key was given for one address, and a grant to one client."""
+    if before and any(getattr(before, name) != getattr(row, name) for name in GRANTED_FOR):
         changeset.delete([each for each in changeset.rows(Connection) if each.toolset == row])

@@ -1,5 +1,6 @@
 """The admin's forms for things that hold secrets. A secret goes in, and is never shown again."""
 
+import re
 from copy import copy
 from typing import Any
 
@@ -40,6 +41,27 @@ class BindingsField(forms.CharField):
     def clean(self, value: Any) -> dict[str, str]:
         pairs = [line.rpartition(":") for line in super().clean(value).splitlines() if line.strip()]
         return {name.strip(): fact.strip().lower() for name, _colon, fact in pairs}
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return (initial or {}) != self.clean(data)
+
+
+class PairsField(forms.CharField):
+    """A line for each, such as “region: eu” or “region=eu”."""
+
+    widget = BindingsField.widget
+
+    def __init__(self, encoder: object = None, decoder: object = None, **kwargs: Any) -> None:
+        words = _("One on each line, as “NAME: value”. They are shown and recorded, so give no secret here.")
+        kwargs.update(help_text=words, show_hidden_initial=False)
+        super().__init__(**kwargs)
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(f"{name}: {text}" for name, text in value.items()) if isinstance(value, dict) else value
+
+    def clean(self, value: Any) -> dict[str, str]:
+        lines = [re.split("[:=]", line, maxsplit=1) for line in super().clean(value).splitlines() if line.strip()]
+        return {name.strip(): "".join(rest).strip() for name, *rest in lines}
 
     def has_changed(self, initial: Any, data: Any) -> bool:
         return (initial or {}) != self.clean(data)
@@ -123,7 +145,7 @@ class ModelForm(LimitedToGroups):
 
 
 class ToolsetForm(SecretsForm):
-    secret_fields = {"key": "secret"}
+    secret_fields = {"key": "secret", "client_key": "client_secret"}
     key = forms.CharField(
         label=_("Shared secret"),
         required=False,
@@ -131,11 +153,18 @@ class ToolsetForm(SecretsForm):
         validators=[valid_secret],
         help_text=_("A token, an API key, or USER:PASSWORD. It is kept unless you give another, or a new address."),
     )
+    client_key = forms.CharField(
+        label=_("Client secret"),
+        required=False,
+        widget=SecretInput,
+        validators=[valid_secret],
+        help_text=_("It is kept unless you give another, or a new address, token URL or issuer."),
+    )
     remove_secret = forms.BooleanField(label=_("Remove the stored secret"), required=False)
     uploaded = b""  # what its source is to read, if the form has taken a file
 
     class Meta:
-        field_classes = {"bound_headers": BindingsField}
+        field_classes = {"bound_headers": BindingsField, "variables": PairsField, "headers": PairsField}
 
 
 class SettingsForm(SecretsForm):

@@ -38,8 +38,8 @@ def shared_secrets(config: Config) -> list[str]:
     keys = [key for key in Provider.objects.values_list("api_key", flat=True) if len(key) >= SHORTEST_SECRET_KEY]
     others = [each for pair in Group.objects.values_list("webhook_url", "webhook_secret") for each in pair]
     others += IdentityProvider.objects.values_list("client_secret", flat=True)
-    for toolset in Toolset.objects.exclude(secret="", secret_variables=""):
-        others += [toolset.secret, *toolset.variables.values()]
+    for toolset in Toolset.objects.exclude(secret="", secret_variables="", client_secret=""):
+        others += [toolset.secret, toolset.client_secret, *toolset.variable_secrets.values()]
     keys += [each for each in [*others, Settings.objects.get().smtp_password] if len(each) >= SHORTEST_OF_ANOTHER]
     tools = Tool.objects.exclude(secret_headers="").only("secret_headers")
     return keys + sorted(

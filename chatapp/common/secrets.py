@@ -53,10 +53,13 @@ class SecretField(models.TextField[str, str]):
 
     `sent_to` names the attribute that holds the address where it goes. When a `@recorded` row is saved with another
     address, the secret is cleared, unless it has been assigned again. Of several names, the first that had a value
-    counts.
+    counts. `pinned_to` names others, each of which clears it too when it had a value and gets another.
     """
 
-    def __init__(self, *args: Any, sent_to: str | tuple[str, ...] = (), **kwargs: Any) -> None:
+    def __init__(
+        self, *args: Any, sent_to: str | tuple[str, ...] = (), pinned_to: tuple[str, ...] = (), **kwargs: Any
+    ) -> None:
+        self.pinned_to = pinned_to
         self.sent_to = (sent_to,) if isinstance(sent_to, str) else sent_to
         kwargs["serialize"] = False  # `dumpdata` would print it
         super().__init__(*args, **kwargs)
@@ -77,7 +80,8 @@ class SecretField(models.TextField[str, str]):
 
     def has_moved(self, before: models.Model, row: models.Model) -> bool:
         address = next((name for name in self.sent_to if getattr(before, name)), self.sent_to[0])
-        return bool(getattr(before, address) != getattr(row, address))
+        pins = [name for name in self.pinned_to if getattr(before, name)]
+        return any(getattr(before, name) != getattr(row, name) for name in [address, *pins])
 
 
 def clear_moved_secrets(before: models.Model, row: models.Model) -> None:

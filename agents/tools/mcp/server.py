@@ -30,7 +30,8 @@ class Server:
 
     command: tuple[str, ...] = ()
     folder: str = ""
-    env: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    variables: tuple[tuple[str, str], ...] = ()
+    env: tuple[tuple[str, str], ...] = field(default=(), repr=False)  # the variables that are secret
     url: str = ""
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     grant: OAuthGrant | None = None

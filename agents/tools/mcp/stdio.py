@@ -47,9 +47,8 @@ async def transport(server: Server, log: IO[bytes] | None, overflowed: asyncio.E
     """With no `log`, the child's standard error is discarded: it may hold secrets and conversations."""
     overflow.set(overflowed)
     program, *args = server.command
-    child = StdioServerParameters(
-        command=program, args=args, env=dict(server.env), cwd=server.folder or None, encoding=ENCODING
-    )
+    env = dict(server.variables + server.env)
+    child = StdioServerParameters(command=program, args=args, env=env, cwd=server.folder or None, encoding=ENCODING)
     with open(os.devnull, "w") as nowhere:  # noqa: ASYNC230, PTH123
         async with stdio_client(child, cast(TextIO, log) or nowhere) as streams:
             yield streams

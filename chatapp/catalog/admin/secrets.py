@@ -15,7 +15,9 @@ class HoldsSecret(GuardedAdmin[Any]):
     formfield_overrides = TEXTS
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        had_secret = change and getattr(type(obj).objects.get(pk=obj.pk), self.encrypted_field)
+        names = [self.encrypted_field, *getattr(form, "secret_fields", {}).values()]
+        before = change and type(obj).objects.get(pk=obj.pk)
         super().save_model(request, obj, form, change)
-        if had_secret and not getattr(obj, self.encrypted_field) and not form.cleaned_data.get("remove_secret"):
+        is_gone = before and any(getattr(before, name) and not getattr(obj, name) for name in names)
+        if is_gone and not form.cleaned_data.get("remove_secret"):
             messages.warning(request, _("The address changed, so the stored secret was removed. Enter it again."))

@@ -13,6 +13,8 @@ from agents.wording import WordedError
 from chatapp.common.phrases import say
 
 HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+): *([!-~](?:[ -~]*[!-~])?)", re.ASCII)
+VARIABLE = re.compile(r"[^\s=\0]{1,200}")
+MAX_VARIABLES, MAX_VARIABLE_CHARACTERS = 100, 8000
 OWN_HEADERS = {"content-length", "transfer-encoding", "accept-encoding", "connection"}
 
 # What providers take is narrower, so a model may know the tool under an alias.
@@ -38,6 +40,25 @@ def valid_bound_headers(bound: dict[str, str]) -> None:
     for name in bound:
         if not HEADER.fullmatch(f"{name}: x") or ":" in name or name.lower() in {*OWN_HEADERS, "host", "authorization"}:
             raise ValidationError(_("The header “%(name)s” cannot be bound."), params={"name": name})
+
+
+def valid_plain_headers(headers: dict[str, str]) -> None:
+    valid_variables(headers)
+    for name, value in headers.items():
+        if ":" in name or not HEADER.fullmatch(f"{name}: {value}") or name.lower() in {*OWN_HEADERS, "host"}:
+            raise ValidationError(_("The header “%(name)s” cannot be sent as it is."), params={"name": name})
+        if name.lower() == "authorization":
+            raise ValidationError(_("These headers are shown and recorded. Give the token as the secret."))
+
+
+def valid_variables(variables: object) -> None:
+    if not isinstance(variables, dict) or not all(
+        VARIABLE.fullmatch(name) and isinstance(value, str) and "\0" not in value for name, value in variables.items()
+    ):
+        raise ValidationError(_("Each needs a name with no space or =, and text as its value."))
+    if len(variables) > MAX_VARIABLES or any(len(value) > MAX_VARIABLE_CHARACTERS for value in variables.values()):
+        limits = {"count": MAX_VARIABLES, "length": MAX_VARIABLE_CHARACTERS}
+        raise ValidationError(_("There can be %(count)s of them, each of up to %(length)s characters."), params=limits)
 
 
 @contextmanager

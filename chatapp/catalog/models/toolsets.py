@@ -7,9 +7,10 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from agents.tools.client_credentials import ClientCredentials
 from chatapp.accounts.models import User
 from chatapp.audit.changes import recorded
-from chatapp.catalog.models.checks import valid_bound_headers, valid_name
+from chatapp.catalog.models.checks import valid_bound_headers, valid_name, valid_plain_headers, valid_variables
 from chatapp.catalog.models.providers import Model, Provider
 from chatapp.common.secrets import SecretField
 
@@ -22,11 +23,17 @@ READ_EVERY = timedelta(minutes=5)
 
 valid_secret = RegexValidator(r"\A[!-~]([ -~]{0,8000}[!-~])?\Z", _("A secret is one line of ASCII characters."))
 
+valid_scopes = RegexValidator(r"\A[ !#-\[\]-~]*\Z", _("Give the scopes on one line, with spaces between."))
+
 
 class SignIn(models.TextChoices):
     SHARED = "shared", _("One secret for everyone, or none")
     KEY = "key", _("Each user's own key")
     OAUTH = "oauth", _("Each user signs in, with OAuth")
+    CLIENT = "client", _("One OAuth client for everyone (client credentials)")
+
+
+PERSONAL = (SignIn.KEY, SignIn.OAUTH)
 
 
 @recorded
@@ -42,7 +49,10 @@ class Toolset(models.Model):
     folder = models.TextField(_("folder"), blank=True)  # where else the module is looked for, or the command runs
     version = models.CharField(_("version"), max_length=64, blank=True)  # a digest of the module's source
     command = models.JSONField(_("command"), default=list, blank=True)
-    secret_variables = SecretField(sent_to="address", blank=True)  # the command's environment, as a JSON object
+    # Plain values: a command's environment, or those of an OpenAPI server's address.
+    variables = models.JSONField(_("variables"), default=dict, blank=True, validators=[valid_variables])
+    # The rest of a command's environment, as a JSON object. A plain variable may say where these are sent.
+    secret_variables = SecretField(sent_to="address", pinned_to=("variables",), blank=True)
 
     url = models.CharField(
         _("MCP server"), max_length=2000, blank=True, help_text=_("Such as https://example.com/mcp.")
@@ -95,6 +105,38 @@ class Toolset(models.Model):
         help_text=_("Such as X-API-Key. Left empty, a secret or key is sent as a bearer token."),
     )
     bound_headers = models.JSONField(_("bound headers"), default=dict, blank=True, validators=[valid_bound_headers])
+    headers = models.JSONField(_("plain headers"), default=dict, blank=True, validators=[valid_plain_headers])
+
+    client_id = models.CharField(
+        _("client id"),
+        max_length=500,
+        blank=True,
+        validators=[RegexValidator(r"\A[ -~]*\Z", _("A client id is one line of ASCII characters."))],
+        help_text=_("Of the OAuth client that you have registered with the sign-in service."),
+    )
+    client_secret = SecretField(
+        _("client secret"),
+        sent_to=("address", "openapi"),
+        pinned_to=("token_url", "issuer"),
+        blank=True,
+        validators=[valid_secret],
+    )
+    scopes = models.CharField(
+        _("scopes"),
+        max_length=2000,
+        blank=True,
+        validators=[valid_scopes],
+        help_text=_("With spaces between. Left empty, the server or its sign-in service chooses."),
+    )
+    token_url = models.CharField(
+        _("token URL"), max_length=2000, blank=True, help_text=_("Where client credentials are exchanged for a token.")
+    )
+    issuer = models.CharField(
+        _("issuer"),
+        max_length=2000,
+        blank=True,
+        help_text=_("The service at which users sign in, such as https://github.com/login/oauth."),
+    )
 
     class Meta:
         ordering = ["name"]
@@ -123,14 +165,28 @@ class Toolset(models.Model):
         return self.source.address
 
     @property
-    def variables(self) -> dict[str, str]:
+    def variable_secrets(self) -> dict[str, str]:
+        """`secret_variables`, by name."""
         return dict(json.loads(self.secret_variables or "{}"))
+
+    @property
+    def is_personal(self) -> bool:
+        """Whether each user connects an account of their own."""
+        return self.sign_in in PERSONAL
+
+    @property
+    def client_credentials(self) -> ClientCredentials | None:
+        if self.sign_in != SignIn.CLIENT:
+            return None
+        return ClientCredentials(self.token_url, self.client_id, self.client_secret, self.scopes)
 
     @property
     def definition(self) -> list[object]:
         """All of it that decides what a call does. Approvals hold a digest of this list, so its form must stay."""
         details = [self.folder, self.version, self.model, self.knowledge_id, self.sign_in, self.bound_headers]
-        return [self.address, self.command, *details]
+        later = ("variables", "headers", "client_id", "scopes", "token_url", "issuer")
+        given = {name: value for name in later if (value := getattr(self, name))}
+        return [self.address, self.command, *details, *([given] if given else [])]
 
 
 class Reading(models.Model):

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from agents.addresses import check_address
+from agents.addresses import check_address, is_https_or_loopback
 from agents.messages import ToolSpec
 from agents.tools import base
 from agents.tools.schema import InvalidSchema, parse_schema
@@ -20,6 +20,7 @@ from chatapp.catalog.models.toolsets import SignIn
 from chatapp.common.phrases import say
 
 SIGN_IN_FIELDS = ["sign_in", "key", "remove_secret"]
+CLIENT_FIELDS = ["client_id", "client_key", "scopes", "token_url"]
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,9 @@ class Source:
     has_operations = False  # of which only the chosen ones become tools
     starts_permitted = False  # its tools start at `ask` for everyone
     takes_credentials = False  # a secret, each user's key, and bound headers
-    takes_oauth = False
+    takes_oauth = False  # each user's sign-in
+    takes_variables = False
+    takes_headers = False  # plain ones
     takes_embedding_model = False
 
     def __init__(self, toolset: Toolset) -> None:
@@ -104,8 +107,26 @@ class Source:
             raise ValidationError({"sign_in": _("OAuth is only for an MCP server on HTTP.")})
         if (toolset.sign_in != SignIn.SHARED or toolset.bound_headers or toolset.secret) and not self.takes_credentials:
             raise ValidationError(_("Only an MCP server on HTTP, or an OpenAPI service, is sent keys and headers."))
+        if toolset.variables and not self.takes_variables:
+            raise ValidationError({"variables": _("Only a command, or an OpenAPI service, has variables.")})
+        if toolset.headers and not self.takes_headers:
+            raise ValidationError({"headers": _("Only an MCP server on HTTP is sent plain headers.")})
+        self.check_client()
         if toolset.embedding_model and not self.takes_embedding_model:
             raise ValidationError({"embedding_model": _("Only a toolset of documents has an embedding model.")})
+
+    def check_client(self) -> None:
+        toolset = self.toolset
+        if (toolset.client_id or toolset.client_secret or toolset.token_url or toolset.issuer) and not (
+            self.takes_credentials
+        ):
+            raise ValidationError(_("Only an MCP server on HTTP, or an OpenAPI service, is sent keys and headers."))
+        if not toolset.client_id and (toolset.sign_in == SignIn.CLIENT or toolset.client_secret):
+            raise ValidationError({"client_id": _("Give the id of the client that you have registered.")})
+        self.check_addresses("token_url", "issuer")
+        for name in ("token_url", "issuer"):
+            if getattr(toolset, name) and not is_https_or_loopback(getattr(toolset, name)):
+                raise ValidationError({name: _("It is sent the client's secret, so it must use https.")})
 
     def check_present(self) -> None:
         """Checks what a file names on this computer, and `read` does not look at. Raises ValidationError."""

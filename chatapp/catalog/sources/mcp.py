@@ -17,7 +17,7 @@ from chatapp.catalog.models import Connection, Reading, Tool, Toolset
 from chatapp.catalog.models.tools import MAX_DESCRIPTION
 from chatapp.catalog.models.toolsets import READ_EVERY, SignIn
 from chatapp.catalog.secrets import SHORTEST_OF_ANOTHER, all_secrets
-from chatapp.catalog.sources.base import SIGN_IN_FIELDS, Definition, Offer, Source, as_json
+from chatapp.catalog.sources.base import CLIENT_FIELDS, SIGN_IN_FIELDS, Definition, Offer, Source, as_json
 from chatapp.common.phrases import say
 from chatapp.db.threads import in_thread
 
@@ -33,7 +33,7 @@ class Mcp(Source):
 
     @property
     def is_read_as_user(self) -> bool:
-        return self.toolset.sign_in != SignIn.SHARED
+        return self.toolset.is_personal
 
     def read(self, upload: bytes = b"") -> Offer:
         toolset, connection, offer = self.toolset, self.reader(), Offer()
@@ -43,7 +43,8 @@ class Mcp(Source):
             whose = _("It was read as %(user)s.") % {"user": connection.user} if connection else ""
             said = _("It wrote: %(words)s") % {"words": error.detail} if error.detail else ""
             raise ValidationError({self.field: f"{say(error.phrase)} {whose or said}".strip()}) from None
-        own = [each for each in (toolset.secret, *toolset.variables.values()) if len(each) >= SHORTEST_OF_ANOTHER]
+        own = [toolset.secret, toolset.client_secret, *toolset.variable_secrets.values()]
+        own = [each for each in own if len(each) >= SHORTEST_OF_ANOTHER]
         secrets = [*own, *all_secrets(connection.user if connection else None)]
         for spec in specs:
             name, written = clean(mask(spec.name, secrets)), as_json(asdict(spec))
@@ -77,16 +78,21 @@ class Mcp(Source):
 
 class McpCommand(Mcp):
     field = "command"
-    runs_code = True
+    runs_code = takes_variables = True
 
     @property
     def address(self) -> str:
         return " ".join(self.toolset.command)
 
+    def clean(self) -> None:
+        for name in sorted(self.toolset.variables.keys() & self.toolset.variable_secrets.keys()):
+            raise ValidationError({"variables": _("%(name)s is also a secret variable.") % {"name": name}})
+        super().clean()
+
 
 class McpServer(Mcp):
     field = "url"
-    form_fields = ["url", *SIGN_IN_FIELDS, "secret_header", "bound_headers"]
+    form_fields = ["url", *SIGN_IN_FIELDS, "secret_header", "bound_headers", *CLIENT_FIELDS]
     takes_credentials = takes_oauth = True
 
     def clean(self) -> None:
@@ -104,7 +110,8 @@ def mcp_server(toolset: Toolset, connection: Connection | None, headers: dict[st
     return mcp.Server(
         command=tuple(toolset.command),
         folder=toolset.folder,
-        env=tuple(toolset.variables.items()),
+        variables=tuple(toolset.variables.items()),
+        env=tuple(toolset.variable_secrets.items()),
         url=toolset.url,
         headers=tuple(headers.items()),
         grant=grant,

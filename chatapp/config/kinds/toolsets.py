@@ -3,7 +3,7 @@
 import json
 from copy import copy
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
@@ -25,12 +25,14 @@ from chatapp.config.plan import Table
 
 SKIPPED_NAMED = 20
 
+Words = Annotated[str, BeforeValidator(lambda value: " ".join(map(str, value)) if type(value) is list else value)]
+
 
 class Variables(Secrets):
     """A variable of `apply` for each of the command's."""
 
     def parts(self, row: Toolset) -> dict[str, str]:
-        return row.variables
+        return row.variable_secrets
 
     def joined(self, parts: dict[str, str]) -> str:
         return json.dumps(parts) if parts else ""
@@ -50,7 +52,9 @@ class Toolsets(Kind):
     section, model = "toolsets", Toolset
     prunable = True
     internal = {"version"}
-    types = {"command": list[str], "secret_variables": dict[str, str], "bound_headers": dict[str, str]}
+    types: ClassVar[dict[str, Any]] = {"command": list[str], "scopes": Words} | dict.fromkeys(
+        ["variables", "secret_variables", "headers", "bound_headers"], dict[str, str]
+    )
     key_classes = {"secret_variables": Variables, "documents": DocumentsKey}
     other_keys = {"operations": list[str], "schemas": dict[str, schemas.Described]}
 
@@ -172,7 +176,7 @@ class Toolsets(Kind):
 
     def note_fault(self, row: Toolset, fault: str) -> None:
         toolsets.note(self.changeset, row, fault=fault)
-        if row.sign_in != SignIn.SHARED:
+        if row.is_personal:
             words = _("What the file says of %(name)s was NOT applied. Apply it again once its toolset has been read.")
             self.plan.notes += [words % {"name": name} for name in self.put_off_tools(f"{row.name}_")]
         self.plan.notes.append(f"{self.place(row.name)}: {fault}")
@@ -209,6 +213,8 @@ class Toolsets(Kind):
         return {name: value for name, value in super().defaults(row, table).items() if name not in kept}
 
     def implied_secrets(self, row: Toolset, table: Table) -> list[str]:
+        if row.sign_in == SignIn.CLIENT:
+            return ["client_secret_env"]
         is_asked_for = row.secret_header or toolsets.reading_of(self.changeset, row).credential
         return ["secret_env"] if row.sign_in == SignIn.SHARED and is_asked_for else []
 

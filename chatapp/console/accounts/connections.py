@@ -20,7 +20,7 @@ from chatapp.audit.versions import current_config
 from chatapp.catalog import toolsets
 from chatapp.catalog.connections import lacks_connection, wanted_scopes
 from chatapp.catalog.models import Connection, Toolset
-from chatapp.catalog.models.toolsets import SignIn, valid_secret
+from chatapp.catalog.models.toolsets import PERSONAL, SignIn, valid_secret
 from chatapp.catalog.sources.mcp import mcp_server
 from chatapp.common.phrases import say
 from chatapp.console.pages import absolute
@@ -37,7 +37,7 @@ class KeyForm(forms.Form):
 
 
 def connectable(user: User) -> QuerySet[Toolset]:
-    personal = Toolset.objects.exclude(sign_in=SignIn.SHARED)
+    personal = Toolset.objects.filter(sign_in__in=PERSONAL)
     theirs = Q(tool__in=permitted_tools(current_config(), user.pk)) | Q(connection__user=user)
     return personal if user.is_admin else personal.filter(theirs).distinct()
 
