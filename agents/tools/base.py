@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Protocol
 
+from agents.tools.questions import Ask, Resumption
 from agents.wording import Phrase, WordedError
 
 Arguments = dict[str, Any]
@@ -40,6 +41,8 @@ class Context:
     deadline: float = math.inf  # by the event loop's clock
     is_kept: bool = False  # whether the rest of a long reply is wanted too
     secrets: Sequence[str] = field(default=(), repr=False)  # to be masked in a file that the tool writes itself
+    ask: Ask | None = field(default=None, repr=False)  # with none, there is nobody to ask
+    resumption: Resumption | None = None  # if the call was paused for questions
 
     @property
     def whole_limit(self) -> int:
@@ -144,4 +147,4 @@ class Tool(Protocol):
         """What must be masked in its results."""
 
     async def run(self, arguments: Arguments, context: Context) -> Result:
-        """Raises Failed or CutOff."""
+        """Raises Failed, CutOff or Paused."""

@@ -6,11 +6,13 @@ import logging
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from agents.stopping import Stopped, unless_set
 from agents.text import clean, mask, shorten
+from agents.tools.arguments import InvalidArguments, parse_json
 from agents.tools.base import (
     Arguments,
     BrokeOff,
@@ -27,6 +29,7 @@ from agents.tools.base import (
     Tool,
     User,
 )
+from agents.tools.questions import Answer, Ask, Pause, Paused, Question, Resumption
 from agents.tools.results import Keep, KeptFile, Limits, masked, prepare
 from agents.wording import Phrase
 
@@ -35,6 +38,8 @@ logger = logging.getLogger(__name__)
 MAX_PROGRESS_CHARACTERS = 200
 MAX_DETAIL_CHARACTERS = 2000
 MAX_SOURCES = 50
+MAX_QUESTION_CHARACTERS = 50_000  # with its form, as JSON
+MAX_STATE_CHARACTERS = 1_000_000  # of a paused call
 UNKNOWN_ADVICE = "The action may or may not have taken effect. Tell the user so, and do not repeat it without checking."
 PARTIAL_ADVICE = "Part of the action may have taken effect. Tell the user so, and do not repeat it without checking."
 
@@ -51,11 +56,13 @@ class Job:
     secrets: list[str] = field(repr=False)
     name: str = "result"  # the tool's
     keep: Keep | None = None  # with none, only the model's part of a result is wanted
+    ask: Ask | None = None
+    resumption: Resumption | None = None
 
 
 @dataclass(frozen=True)
 class Outcome:
-    status: Literal["succeeded", "failed", "unknown"]
+    status: Literal["succeeded", "failed", "unknown", "running"]  # the last with a `pause`
     result: str  # for the model
     notice: Phrase | None = None  # for the user
     sources: tuple[Source, ...] = ()
@@ -66,6 +73,7 @@ class Outcome:
     files: Sequence[KeptFile] = ()  # which are stored already
     proposals: Sequence[Proposal] = ()
     inputs: Sequence[Input] = ()
+    pause: Pause | None = None
 
 
 def error_result(status: str, message: Phrase, **more: str) -> str:
@@ -80,6 +88,12 @@ def cut_off(cause: Phrase, *, read_only: bool) -> Outcome:
     return Outcome("unknown", error_result("unknown", cause, advice=UNKNOWN_ADVICE), cause)
 
 
+def broke_off(cause: Phrase, *, read_only: bool, detail: str = "") -> Outcome:
+    """The tool has not finished, and will not."""
+    result = error_result("failed", cause, detail=detail, advice="" if read_only else PARTIAL_ADVICE)
+    return Outcome("failed", result, cause, partial=not read_only)
+
+
 async def execute(job: Job, show: Callable[[Progress], None], stop: asyncio.Event) -> Outcome:
     """Never raises, and never tries twice. Stop ends a read, and lets a write finish."""
     loop = asyncio.get_running_loop()
@@ -89,6 +103,18 @@ async def execute(job: Job, show: Callable[[Progress], None], stop: asyncio.Even
         share = progress.fraction
         fraction = min(1.0, max(0.0, float(share))) if share is not None and math.isfinite(share) else None
         loop.call_soon_threadsafe(show, Progress(text, fraction))
+
+    async def ask(question: Question) -> Answer:
+        """The time limit stands still while a person thinks."""
+        if not (job.ask and (safe := safe_question(question, job.secrets)) and (end := time_limit.when())):
+            return Answer("cancel")
+        left = end - loop.time()
+        time_limit.reschedule(None)
+        try:
+            return await job.ask(safe)
+        finally:
+            with suppress(RuntimeError):  # the call has ended meanwhile
+                time_limit.reschedule(loop.time() + left)
 
     limits = Limits(job.max_result_bytes, 1 + 6 * max(map(len, job.secrets), default=0), job.secrets, job.keep)
     context = Context(
@@ -100,9 +126,11 @@ async def execute(job: Job, show: Callable[[Progress], None], stop: asyncio.Even
         deadline=loop.time() + job.timeout_seconds,
         is_kept=bool(job.keep),
         secrets=job.secrets,
+        ask=ask if job.ask else None,
+        resumption=job.resumption,
     )
     try:
-        async with asyncio.timeout(job.timeout_seconds):
+        async with asyncio.timeout(job.timeout_seconds) as time_limit:
             returned = await unless_set(stop if job.read_only else asyncio.Event(), attempt(job, context, limits))
         return returned if isinstance(returned, Outcome) else await success(returned, job, limits)
     except TimeoutError:
@@ -119,9 +147,11 @@ async def attempt(job: Job, context: Context, limits: Limits) -> Result | Outcom
     except Failed as error:
         said, _is_whole = masked(Result(error.detail), limits._replace(keep=None))
         detail = shorten(said.decode(errors="ignore"), MAX_DETAIL_CHARACTERS)
-        partial = isinstance(error, BrokeOff) and not job.read_only
-        result = error_result("failed", error.phrase, detail=detail, advice=PARTIAL_ADVICE if partial else "")
-        return Outcome("failed", result, error.phrase, partial=partial)
+        if isinstance(error, BrokeOff):
+            return broke_off(error.phrase, read_only=job.read_only, detail=detail)
+        return Outcome("failed", error_result("failed", error.phrase, detail=detail), error.phrase)
+    except Paused as paused:
+        return waiting(paused.pause, job)
     except CutOff as error:
         return cut_off(error.phrase, read_only=job.read_only)
     except BaseException:  # a tool's sys.exit() must not end the server
@@ -151,6 +181,25 @@ async def success(returned: Result, job: Job, limits: Limits) -> Outcome:
         proposals=returned.proposals,
         inputs=returned.inputs,
     )
+
+
+def waiting(pause: Pause, job: Job) -> Outcome:
+    if not job.ask:
+        return broke_off(Phrase("The tool has a question, and there is nobody to ask."), read_only=job.read_only)
+    questions = [safe for each in pause.questions if (safe := safe_question(each, job.secrets))]
+    if len(questions) < len(pause.questions) or len(pause.state) > MAX_STATE_CHARACTERS:
+        return broke_off(Phrase("The tool's question is too large to show."), read_only=job.read_only)
+    return Outcome("running", "", pause=replace(pause, questions=questions))
+
+
+def safe_question(question: Question, secrets: list[str]) -> Question | None:
+    """Cleaned and masked, or None if it is too large or too deep."""
+    if len(text := json.dumps(vars(question), ensure_ascii=False)) > MAX_QUESTION_CHARACTERS:
+        return None
+    try:
+        return Question(**parse_json(mask(text, secrets)))
+    except (InvalidArguments, TypeError):  # masking a very short secret can break the JSON
+        return None
 
 
 def safe_source(source: Source, secrets: list[str]) -> Source:

@@ -1,7 +1,7 @@
 """The API for a call itself: reading it, its context, editing it, commenting on it, and undoing it."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from django.core.exceptions import ValidationError
@@ -18,7 +18,7 @@ from chatapp.api.files import served
 from chatapp.api.schemas import Cleaned, Strict
 from chatapp.audit.versions import current_config
 from chatapp.calls import proposals
-from chatapp.calls.deciding import comments, edits, undoing
+from chatapp.calls.deciding import answers, comments, edits, undoing
 from chatapp.calls.deciding.access import concerning
 from chatapp.calls.display import shapes
 from chatapp.calls.display.editing import FormField, as_arguments, form_fields, json_of
@@ -52,6 +52,12 @@ class NewComment(Strict):
     text: Words
 
 
+class NewAnswer(Strict):
+    question: int  # its number
+    action: Literal["accept", "decline"]
+    content: dict[str, Any] = {}  # by the field's name
+
+
 class Context(TypedDict):
     """What a signer is shown of why a call was made."""
 
@@ -83,7 +89,7 @@ def shape_for(user: User, call: ToolCall) -> shapes.ToolCall:
 def for_signer(call: shapes.ToolCall) -> shapes.ToolCall:
     """A signer is not given the result, nor the undo, whose arguments come from that."""
     hidden: shapes.ToolCall = call | {"result": None, "detail": None, "progress": None, "sources": [], "images": []}
-    hidden |= {"remarks": None, "whole": None, "files": [], "charts": []}
+    hidden |= {"remarks": None, "whole": None, "files": [], "charts": [], "questions": []}
     return hidden | {"conversation": None, "undo": None, "may_undo": False}
 
 
@@ -181,6 +187,14 @@ def files_of(call: ToolCall, reader: User) -> QuerySet[File]:
 def add_comment(request: ApiRequest, id: UUID, body: Body[NewComment]) -> shapes.ToolCall:
     """For the call's user and its signers. The model is not told."""
     return shape_for(request.auth.user, comments.comment(request.auth, id, body.text))
+
+
+@router.post("/tool-calls/{uuid:id}/answer", response=shapes.ToolCall)
+def answer_question(request: ApiRequest, id: UUID, body: Body[NewAnswer]) -> shapes.ToolCall:
+    """Answers what the tool of one's own running call has asked."""
+    return call_shape(
+        answers.answer(request.auth, id, body.question, body.content if body.action == "accept" else None)
+    )
 
 
 @router.post("/tool-calls/{uuid:id}/undo", response=shapes.ToolCall)

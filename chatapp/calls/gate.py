@@ -10,14 +10,14 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from agents.tools.execution import Job, Outcome, error_result
+from agents.tools.execution import Job, Outcome, broke_off, error_result
 from agents.wording import Phrase, joined
 from chatapp.audit.chain import SYSTEM
 from chatapp.audit.versions import Config
-from chatapp.calls import files, previews, proposals, running
+from chatapp.calls import asking, files, previews, proposals, questions, running
 from chatapp.calls.cards import card_state
 from chatapp.calls.intake import Wanted, add_batch, no_such_tool
-from chatapp.calls.judging.assessment import Assessment, assess
+from chatapp.calls.judging.assessment import Assessment, assess, refusal_of
 from chatapp.calls.judging.facts import Facts, policy_of
 from chatapp.calls.loading import calls_with_ids, take_in
 from chatapp.calls.locking import locked_calls, saving
@@ -158,6 +158,8 @@ def job_for(config: Config, call: ToolCall, secrets: list[str]) -> Job:
         secrets=[*policy.runnable.secrets(), *secrets],
         name=call.name,
         keep=None if call.preview_of_id else partial(files.keep, call),
+        ask=None if call.preview_of_id else partial(asking.ask, call.id),
+        resumption=questions.resumption(call) if call.paused_state else None,
     )
 
 
@@ -166,13 +168,38 @@ def finish(outcomes: Mapping[UUID, Outcome]) -> None:
     with locked_calls(outcomes) as locked:
         proposed = []
         for call in locked.named:
-            if call.status == CallStatus.RUNNING:
-                outcome = proposals.allowed(call, outcomes[call.id])
-                running.end(locked, call, outcome)
-                proposed += proposals.add(locked, call, outcome.proposals) if outcome.proposals else []
-            else:
+            outcome = proposals.allowed(call, outcomes[call.id])
+            if call.status != CallStatus.RUNNING:
                 logger.warning("%s was given up while it ran here", call)
+            elif ending := questions.pause(locked, call, outcome.pause) if outcome.pause else outcome:
+                running.end(locked, call, ending)
+                proposed += proposals.add(locked, call, outcome.proposals) if outcome.proposals else []
         advance(locked, [call for call in proposed if call.status == NEW])
+
+
+def resume(locked: LockedCalls, call: ToolCall) -> None:
+    """Goes on with a paused call whose questions have been answered, unless its authority has gone meanwhile."""
+    if why := locked.judge([call], lambda facts: lost_authority(facts, call)):
+        running.end(locked, call, broke_off(why, read_only=call.read_only))
+        advance(locked)
+        return
+    call.lease_until = lease_end()
+    locked.note(call, "resumed")
+    job = job_for(locked.config, call, secrets_for(locked.config, call.user_id))
+    tasks.after_commit(running.launch, [running.Run(call, job)], finish)
+
+
+def lost_authority(facts: Facts, call: ToolCall) -> Phrase | None:
+    """Under the policy that let it start, there is nothing to weigh anew: it would only count as its own repeat."""
+    policy, found = facts.policy(call), assess(facts, call)
+    if not policy or refusal_of(facts, policy, call):
+        return found.reason
+    if policy.digest == call.judged_under:
+        return None
+    if policy.definition_digest != call.definition_digest:
+        return Phrase("An administrator has changed this tool since it asked.")
+    is_covered = found.stage in (CallStatus.PENDING, CallStatus.APPROVED) and not found.columns.get("awaited")
+    return None if is_covered else found.reason  # by answering, its user has approved of going on
 
 
 def stop(
@@ -183,5 +210,9 @@ def stop(
     for call in [*calls, *take_in(locked, calls_with_ids(preview_ids) if preview_ids else [])]:
         if call.status in UNSTARTED:
             locked.end_unrun(call, CallStatus.CANCELLED, why(call), actor)
-        elif call.status == CallStatus.RUNNING and not call.batch.stop_requested:
-            running.request_stop(call.batch)
+        elif call.is_paused:
+            running.end(locked, call, broke_off(questions.STOPPED, read_only=call.read_only))
+        elif call.status == CallStatus.RUNNING:
+            questions.cancel_open(locked, call)
+            if not call.batch.stop_requested:
+                running.request_stop(call.batch)

@@ -1,6 +1,6 @@
 """Opens calls for changing: takes their locks, and afterwards saves them and tells their callers."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from uuid import UUID
 
@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from chatapp.audit.versions import current_config
 from chatapp.calls import cards
 from chatapp.calls.loading import CONTEXT, by_batch, calls_with_ids, take_in
-from chatapp.calls.models import WAITING, Batch, Origin, ToolCall
+from chatapp.calls.models import ASKING, WAITING, Batch, Origin, ToolCall
 from chatapp.calls.transitions import BatchNews, Caller, LockedCalls
 from chatapp.db.queries import prepared
 from chatapp.db.transactions import writing
@@ -60,10 +60,14 @@ def saving(locked: LockedCalls) -> Iterator[LockedCalls]:
     statuses, in_hand = dict[UUID, set[str]](), by_batch(locked.calls.values())
     for batch_id, calls in by_batch(each for each in locked.changed.values() if not each.batch.root_id).items():
         is_whole = len(in_hand[batch_id]) == locked.batches[batch_id].size
-        statuses[batch_id] = {call.status for call in in_hand[batch_id]} if is_whole else set(statuses_in(batch_id))
+        statuses[batch_id] = (
+            statuses_of((call.status, call.is_asking) for call in in_hand[batch_id])
+            if is_whole
+            else statuses_in(batch_id)
+        )
         if statuses[batch_id].intersection(WAITING) and cards.refresh_beside(locked, calls):
             locked.save()
-            statuses[batch_id] = set(statuses_in(batch_id))
+            statuses[batch_id] = statuses_in(batch_id)
     for batch_id, calls in by_batch(each for each in locked.changed.values() if not each.batch.root_id).items():
         news = BatchNews(
             locked.batches[batch_id], calls, statuses[batch_id], locked.interruption, batch_id in locked.grown
@@ -94,6 +98,14 @@ def lock_batches(batch_ids: set[UUID]) -> QuerySet[Batch]:
     return Batch.objects.select_for_update(no_key=True).filter(pk__in=batch_ids).defer(*CONTEXT).order_by("pk")
 
 
+def statuses_of(rows: Iterable[tuple[str, bool]]) -> set[str]:
+    return {ASKING if is_asking else status for status, is_asking in rows}
+
+
+def statuses_in(batch_id: UUID) -> set[str]:
+    return statuses_of(status_rows(batch_id))
+
+
 @prepared
-def statuses_in(batch_id: UUID) -> QuerySet[ToolCall, str]:
-    return ToolCall.objects.filter(batch=batch_id).order_by().values_list("status", flat=True).distinct()
+def status_rows(batch_id: UUID) -> QuerySet[ToolCall, tuple[str, bool]]:
+    return ToolCall.objects.filter(batch=batch_id).order_by().values_list("status", "is_asking").distinct()

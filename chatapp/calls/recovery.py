@@ -15,10 +15,10 @@ from django.db.models import QuerySet
 from django.dispatch import receiver
 from django.utils import timezone
 
-from agents.tools.execution import cut_off
+from agents.tools.execution import broke_off, cut_off
 from agents.wording import Phrase
 from chatapp.audit.versions import current_config
-from chatapp.calls import cards, gate, queues, running
+from chatapp.calls import cards, gate, questions, queues, running
 from chatapp.calls.loading import by_batch
 from chatapp.calls.locking import locked_calls
 from chatapp.calls.models import OPEN, UNSTARTED, WAITING, CallStatus, StandingApproval, ToolCall
@@ -65,6 +65,19 @@ def expire() -> bool:
         gate.advance(locked)
 
     return change_some(expired_by(timezone.now()), end)
+
+
+def expire_questions() -> bool:
+    """Nobody is there, so the turn of a paused call that expires does not go on."""
+
+    def end(locked: LockedCalls, calls: list[ToolCall]) -> None:
+        locked.interruption = questions.UNANSWERED
+        for call in calls:
+            if call.is_paused and call.expires_at <= timezone.now():
+                running.end(locked, call, broke_off(questions.UNANSWERED, read_only=call.read_only))
+        gate.advance(locked)
+
+    return change_some(paused_until(timezone.now()), end)
 
 
 def start_approved() -> bool:
@@ -127,6 +140,11 @@ def first_of(calls: QuerySet[ToolCall]) -> QuerySet[ToolCall, tuple[UUID, UUID]]
 @prepared
 def leased_until(now: datetime) -> QuerySet[ToolCall, tuple[UUID, UUID]]:
     return first_of(ToolCall.objects.filter(status=CallStatus.RUNNING, lease_until__lte=now))
+
+
+@prepared
+def paused_until(now: datetime) -> QuerySet[ToolCall, tuple[UUID, UUID]]:
+    return first_of(ToolCall.objects.filter(status=CallStatus.RUNNING, lease_until=None, expires_at__lte=now))
 
 
 @prepared

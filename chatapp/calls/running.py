@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from agents.tools.base import Progress
 from agents.tools.execution import Job, Outcome, execute
-from chatapp.calls import files
+from chatapp.calls import files, questions
 from chatapp.calls.display import progress
 from chatapp.calls.models import Batch, CallStatus, ToolCall
 from chatapp.calls.transitions import LockedCalls
@@ -88,8 +88,9 @@ async def run(batch: RunningBatch, call: ToolCall, job: Job, finish: Finish) -> 
         logger.error("A call lost the database: %s", error)
     finally:
         progress.forget(call)
-        del batch.calls[call.id]
-        if not batch.calls:
+        if batch.calls.get(call.id) is call:  # one that has paused may have been resumed already
+            del batch.calls[call.id]
+        if not batch.calls and batches.get(call.batch_id) is batch:
             del batches[call.batch_id]
 
 
@@ -112,7 +113,9 @@ async def store(outcomes: Mapping[UUID, Outcome], finish: Finish) -> None:
 
 def end(locked: LockedCalls, call: ToolCall, outcome: Outcome) -> None:
     call.result, call.notice, call.partial = outcome.result, outcome.notice, outcome.partial
-    call.remarks, call.files = outcome.remarks, list(map(files.listed, outcome.files)) or None
+    questions.cancel_open(locked, call)
+    call.paused_state, call.remarks = "", "\n".join(filter(None, [outcome.remarks, questions.for_model(call)]))
+    call.files = list(map(files.listed, outcome.files)) or None
     call.inputs = [vars(each) for each in outcome.inputs] or None
     call.sources = [vars(source) for source in outcome.sources]
     call.images = [
@@ -135,7 +138,7 @@ def calls_here() -> list[ToolCall]:
 
 @writing()
 def renew_lease(call_id: UUID) -> bool:
-    return bool(ToolCall.objects.filter(pk=call_id, status=CallStatus.RUNNING).update(lease_until=leases.lease_end()))
+    return bool(ToolCall.objects.filter(pk=call_id, lease_until__isnull=False).update(lease_until=leases.lease_end()))
 
 
 def renew_leases(calls: list[ToolCall]) -> list[UUID]:

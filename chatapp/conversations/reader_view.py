@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 from django.utils.translation import gettext as _
 
 from chatapp.accounts.models import User
-from chatapp.calls.display.shapes import ToolCall
+from chatapp.calls.display.shapes import Question, ToolCall
 from chatapp.conversations import shapes
 from chatapp.conversations.models import Conversation
 
@@ -40,6 +40,8 @@ def message(shown: shapes.Message, owner: str) -> shapes.Message:
 
 def call(shown: ToolCall, owner: str) -> ToolCall:
     undo = call(shown["undo"], owner) if shown["undo"] else None
+    questions: list[Question] = [{**each, "url": None} for each in shown["questions"]]  # a link can sign its user in
+    shown = {**shown, "questions": questions}
     return shown | {"shared_by": owner, "may_undo": False, "may_stand": False, "connect": None, "undo": undo}
 
 

@@ -31,7 +31,9 @@ BATCH, CALLS_A_BATCH, SIGNATURES_A_BATCH = 2000, 250, 500
 ASSERTIONS_AT_ONCE = 20  # a statement that names 1,000 calls has 100 KB
 MAX_HEAD_BYTES = 4096
 # The entries that hold a fingerprint.
-STEPS = {f"call.{step}" for step in (*CallStatus.values, "settled", "previewed", "commented", "undone")}
+STEPS = {
+    f"call.{step}" for step in (*CallStatus.values, "settled", "previewed", "commented", "undone", "asked", "answered")
+}
 
 
 class Broken(Exception):

@@ -185,6 +185,8 @@ def pass_over(change: Change, *, withdraw: bool) -> None:
     assert change.turn
     change.turn.stop_requested, username = True, change.conversation.user.username
     with locked_calls(open_calls(change, batch=change.conversation.leaf_id), ChatCaller(change)) as locked:
+        if any(call.is_asking for call in locked.named):
+            raise Conflict(_("A tool is waiting for your answer. Answer it, decline it or stop the turn first."))
         for call in locked.named:
             if call.status == CallStatus.AWAITING_COUNTERSIGN and not withdraw:
                 call.outlived = True

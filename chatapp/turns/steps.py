@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from agents.wording import Phrase
 from chatapp.audit.versions import Config
-from chatapp.calls.models import WAITING, CallStatus, ToolCall
+from chatapp.calls.models import ASKING, WAITING, CallStatus, ToolCall
 from chatapp.calls.queues import IN_QUEUE
 from chatapp.calls.transitions import BARRED, BatchNews
 from chatapp.catalog import cached
@@ -81,7 +81,9 @@ def open_as_caller(conversation_id: UUID) -> Iterator[ChatCaller]:
 def take_next_step(change: Change, statuses: Collection[str] = (), interruption: Phrase | None = None) -> None:
     """Goes on with a live turn whose model is not responding. `statuses` are those of its last response's calls."""
     assert change.turn
-    if any(status in IN_QUEUE for status in statuses):
+    if ASKING in statuses and CallStatus.RUNNING not in statuses:  # the calls in its queue wait with it
+        change.set_state(TurnState.WAITING)
+    elif any(status in IN_QUEUE for status in statuses):
         change.set_state(TurnState.RUNNING)
     elif any(status in WAITING for status in statuses):
         change.set_state(TurnState.WAITING)

@@ -120,15 +120,9 @@ def test_results_errors_and_questions_come_from_one_call_each(each):
     assert peer.calls[0]["headers"].get("idempotency-key") == ("call-1" if server.url else None)
 
 
-@pytest.mark.parametrize(
-    ("legacy", "whom", "words"),
-    [(False, "user", "declined"), (False, "model", "declined"), (True, "user", "Elicitation not supported")],
-)
-def test_a_question_for_the_user_or_a_model_is_declined(remote, legacy, whom, words):
-    remote.legacy = legacy
-    with pytest.raises(Failed) as failed:
-        run(call(Server(url=remote.url), "ask", whom))
-    assert words in f"{failed.value} {failed.value.detail}"
+def test_a_wish_to_use_a_model_is_declined(remote):
+    with pytest.raises(Failed, match="declined"):
+        run(call(Server(url=remote.url), "ask", "model"))
     assert len(remote.calls) == 1
 
 

@@ -69,6 +69,7 @@ ROUTES = [
         """/api/conversations/{conversation} /api/conversations/{conversation}/export.{md} /api/files/{file}
         /api/files/{file}/content /api/files/{file}/pictures/{pk}
         /api/tool-calls/{call} /api/tool-calls/{call}/context /api/tool-calls/{call}/result
+        POST:/api/tool-calls/{call}/answer
         /api/tool-calls/{call}/table /api/tool-calls/{call}/table.xlsx /api/files/{file}/table
         /api/files/{file}/table.xlsx /api/files/{file}/chart""",
     ),

@@ -65,7 +65,7 @@ def contents(database, tmp_path_factory):
 @transaction.atomic
 def put_back_when_idle(contents):
     """In one transaction, since a page's last request may still be on its way."""
-    if idle := not (Turn.objects.filter(state="running").exists() or ToolCall.objects.filter(status="running")):
+    if idle := not (Turn.objects.filter(state="running").exists() or ToolCall.objects.exclude(lease_until=None)):
         contents.put_back()
     return idle
 

@@ -27,7 +27,7 @@ TOOLS = {
     "picture": "Draws one pixel.",
     "fail": "Reports an error.",
     "refuse": "Answers with the JSON-RPC error whose code is the text.",
-    "ask": "Asks the user a question.",
+    "ask": "Asks to use a model.",
     "surroundings": "Tells its process, folder, variables and Authorization header.",
 }
 
@@ -100,14 +100,9 @@ class Handlers(Controls):
                 return said("Out of stock.", is_error=True)
             case "refuse":
                 raise MCPError(int(text), "Not today.")
-            case "ask" if text == "model":
+            case "ask":
                 wish = types.CreateMessageRequest(params=types.CreateMessageRequestParams(messages=[], max_tokens=9))
                 return types.InputRequiredResult(input_requests={"words": wish})
-            case "ask" if "mcp-session-id" in headers:
-                return said((await context.session.elicit_form("Sure?", SCHEMA, context.request_id)).action)
-            case "ask":
-                form = types.ElicitRequestFormParams(message="Sure?", requested_schema=SCHEMA)
-                return types.InputRequiredResult(input_requests={"sure": types.ElicitRequest(params=form)})
             case "surroundings":
                 facts = {"pid": os.getpid(), "folder": str(Path.cwd()), "authorization": headers.get("authorization")}
                 return said(json.dumps(facts | {"env": {} if headers else dict(os.environ)}))
@@ -139,11 +134,11 @@ class HttpServer(Controls):
     `instead` holds replies to give to the next tool calls, and `posted` the method of each message that arrived.
     """
 
-    def __init__(self, *, legacy=False, oauth=None):
+    def __init__(self, *, legacy=False, oauth=None, handlers=None):
         self.temporary = tempfile.TemporaryDirectory()
         super().__init__(self.temporary.name)
         self.legacy, self.oauth, self.port = legacy, oauth, 0
-        self.instead, self.posted = [], []
+        self.instead, self.posted, self.handlers = [], [], handlers or Handlers(self.folder)
 
     def __enter__(self):
         self.start()
@@ -157,7 +152,7 @@ class HttpServer(Controls):
         listener = socket.create_server(("127.0.0.1", self.port))
         self.port = listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}/mcp"
-        self.app = Handlers(self.folder).server().streamable_http_app()
+        self.app = self.handlers.server().streamable_http_app()
         options = {"interface": "asgi3", "ws": "none", "log_config": None, "timeout_graceful_shutdown": 0.1}
         self.uvicorn = uvicorn.Server(uvicorn.Config(self.serve, **options))
         self.thread = threading.Thread(target=self.uvicorn.run, args=[[listener]], daemon=True)

@@ -1,7 +1,13 @@
-"""One call: check the connection and the tool's definition, then send it, once."""
+"""One call: check the connection and the tool's definition, then send it, once.
+
+A further request goes only where the server has asked for one, to go on with that call.
+"""
 
 import asyncio
 import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from mcp import MCPError
 from mcp.client.oauth import OAuthError
@@ -14,26 +20,45 @@ from mcp_types import (
     PARSE_ERROR,
     REQUEST_TIMEOUT,
     CallToolResult,
+    InputRequiredResult,
+    InputResponses,
     RequestParamsMeta,
 )
 
 from agents.text import mask
 from agents.tools.base import Arguments, BrokeOff, Context, CutOff, Failed, Result
-from agents.tools.mcp import pool
+from agents.tools.mcp import elicitation, pool
 from agents.tools.mcp.connection import Connection
+from agents.tools.mcp.elicitation import Round
 from agents.tools.mcp.faults import failure
+from agents.tools.mcp.links import AHEAD_SECONDS, with_linked
 from agents.tools.mcp.results import read_result
 from agents.tools.mcp.server import Listed, NotConnected, Server, definition_digest
 from agents.tools.mcp.web import IDEMPOTENCY_KEY, BadReply, TooLong
+from agents.tools.questions import Paused
 from agents.wording import Phrase
 
 # Older Python servers report a crash as 0. The SDK reports a reply that it cannot read as PARSE_ERROR.
 NOT_REFUSALS = (0, INTERNAL_ERROR, PARSE_ERROR, CONNECTION_CLOSED, REQUEST_TIMEOUT)
 BEFORE_RUNNING = (INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS)  # any other code can come from the tool itself
-AHEAD_SECONDS = 0.5
+MAX_ROUNDS = 30  # of one call, with those in which the server only asks for more time
+BETWEEN_ROUNDS_SECONDS = 0.25
 
 
 async def call(server: Server, name: str, accepted: str, arguments: Arguments, context: Context) -> Result:
+    this_round, answers = elicitation.resumed(context)
+    try:
+        async with checked_connection(server, name, accepted, context) as connection:
+            return await converse(connection, name, arguments, context, this_round, answers)
+    except Failed as error:
+        if isinstance(error, BrokeOff) or this_round.number == 1 or this_round.is_restart:
+            raise
+        # The server may have acted before it asked, so "nothing was run" no longer holds.
+        raise BrokeOff(Phrase("The call could not be continued after its question."), error.detail) from None
+
+
+@asynccontextmanager
+async def checked_connection(server: Server, name: str, accepted: str, context: Context) -> AsyncIterator[Connection]:
     may_reconnect = True
     while True:
         with pool.borrow(server) as connection:
@@ -47,7 +72,8 @@ async def call(server: Server, name: str, accepted: str, arguments: Arguments, c
                     continue
                 raise
             check_definition(tools, name, accepted)
-            return await send(connection, name, arguments, context)
+            yield connection
+            return
 
 
 async def tools_in_time(connection: Connection, context: Context) -> list[Listed]:
@@ -66,28 +92,66 @@ def check_definition(tools: list[Listed], name: str, accepted: str) -> None:
         raise Failed(Phrase("The MCP server has changed this tool since it was accepted. Nothing was run."))
 
 
-async def send(connection: Connection, name: str, arguments: Arguments, context: Context) -> Result:
+async def converse(
+    connection: Connection,
+    name: str,
+    arguments: Arguments,
+    context: Context,
+    this_round: Round,
+    answers: InputResponses | None,
+) -> Result:
+    """Sends this round's request, and those that follow without a question."""
+    if not (session := connection.session):
+        raise failure(connection.error, connection.server)
+    with elicitation.taking_questions(session, context) as open_call:
+        reply = await send(connection, name, arguments, context, this_round, answers)
+        while isinstance(reply, InputRequiredResult):
+            if (pause := elicitation.pause_for(reply, this_round.number)).questions:
+                raise Paused(pause)
+            if (this_round := Round(this_round.number + 1, reply.request_state)).number > MAX_ROUNDS:
+                raise BrokeOff(Phrase("The tool had not finished after %(limit)s rounds.", limit=MAX_ROUNDS))
+            await asyncio.sleep(BETWEEN_ROUNDS_SECONDS)
+            try:
+                reply = await send(connection, name, arguments, context, this_round, None)
+            except Failed as error:
+                raise BrokeOff(error.phrase, error.detail) from None
+    if reply.is_error:
+        raise BrokeOff(Phrase("The tool reported an error."), read_result(reply, connection.tokens).text)
+    context = replace(context, deadline=context.deadline + open_call.waited)
+    return read_result(await with_linked(session, reply, context), connection.tokens)
+
+
+async def send(
+    connection: Connection,
+    name: str,
+    arguments: Arguments,
+    context: Context,
+    this_round: Round,
+    answers: InputResponses | None,
+) -> CallToolResult | InputRequiredResult:
     async def report(progress: float, total: float | None, message: str | None) -> None:
         context.progress(mask(message or "", connection.tokens), progress / total if total else None)
 
     if not connection.session:
         raise failure(connection.error, connection.server)
-    meta: RequestParamsMeta = {IDEMPOTENCY_KEY: context.call_id}  # type: ignore[misc]
+    key = context.call_id if this_round.number == 1 else f"{context.call_id}:{this_round.number}"
+    meta: RequestParamsMeta = {IDEMPOTENCY_KEY: key}  # type: ignore[misc]
     try:
         # Not Client.call_tool, which sends the call again when the server asks for input or for other headers.
-        reply = await connection.session.call_tool(
-            name, arguments, progress_callback=report, meta=meta, allow_input_required=True
+        return await connection.session.call_tool(
+            name,
+            arguments,
+            progress_callback=report,
+            input_responses=answers or None,
+            request_state=this_round.request_state,
+            meta=meta,
+            allow_input_required=True,
         )
     except Exception as error:  # noqa: BLE001  # whatever is not known to be a refusal is cut off
-        raise after_sending(connection.cause_of(error), connection) from None
-    if isinstance(reply, CallToolResult):
-        result = read_result(reply, connection.tokens)
-        if reply.is_error:
-            raise BrokeOff(Phrase("The tool reported an error."), result.text)
-        return result
-    if reply.input_requests:
-        raise BrokeOff(Phrase("The tool asked to question the user or a model, which was declined."))
-    raise CutOff(Phrase("The tool had not finished, and asked to be called again, which is never done."))
+        cause = connection.cause_of(error)
+        if isinstance(cause, MCPError) and (pause := elicitation.pause_for_links(cause, this_round.number)):
+            raise Paused(pause) from None
+        raise after_sending(cause, connection) from None
 
 
 def after_sending(error: BaseException, connection: Connection) -> Failed | CutOff:

@@ -13,7 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp_types import PaginatedRequestParams
 
 from agents.tools.base import Failed
-from agents.tools.mcp import oauth, stdio, web
+from agents.tools.mcp import elicitation, oauth, stdio, web
 from agents.tools.mcp.faults import failure, root
 from agents.tools.mcp.server import Listed, Server
 from agents.wording import Phrase
@@ -65,7 +65,13 @@ class Connection:
                 max_sse_event_size=web.MAX_REPLY_BYTES,
                 keep_open_on_network_error=True,
             )
-        client = Client(transport, cache=None, validate_tool_results=False, middleware=[refuse_crowded_page])
+        client = Client(
+            transport,
+            cache=None,
+            validate_tool_results=False,
+            middleware=[refuse_crowded_page],
+            elicitation_callback=elicitation.on_request,
+        )
         return (await stack.enter_async_context(client)).session
 
     def close(self) -> None:

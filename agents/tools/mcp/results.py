@@ -2,6 +2,8 @@
 
 import base64
 import json
+import mimetypes
+import re
 from collections.abc import Collection
 from urllib.parse import unquote
 
@@ -32,6 +34,8 @@ def read_result(reply: CallToolResult, tokens: Collection[str]) -> Result:
     files: list[File] = []
     for block in reply.content:
         match block:
+            case EmbeddedResource(resource=TextResourceContents() as resource) if is_document(resource, reply):
+                files.append(File(file_name(resource), resource.text.encode()))
             case TextContent(text=text) | EmbeddedResource(resource=TextResourceContents(text=text)):
                 texts.append(text)
             case ResourceLink():
@@ -41,7 +45,7 @@ def read_result(reply: CallToolResult, tokens: Collection[str]) -> Result:
                 images.append(Image(block.mime_type, block.data))
                 texts.append("[An image, which is shown to the user.]")
             case EmbeddedResource(resource=BlobResourceContents() as resource):
-                add_file(files, texts, unquote(resource.uri.partition("?")[0]), resource.mime_type, resource.blob)
+                add_file(files, texts, file_name(resource), resource.mime_type, resource.blob)
             case ImageContent() | AudioContent():
                 add_file(files, texts, f"{block.type}-{len(files) + 1}", block.mime_type, block.data)
             case _:
@@ -49,6 +53,21 @@ def read_result(reply: CallToolResult, tokens: Collection[str]) -> Result:
     if reply.structured_content is not None and not mirrors(texts, reply.structured_content):
         texts.append(json.dumps(reply.structured_content, ensure_ascii=False))
     return Result(mask("\n".join(texts), tokens), sources, images=images, files=files, secrets=list(tokens))
+
+
+def is_document(resource: TextResourceContents, reply: CallToolResult) -> bool:
+    """One that has a file's name is kept as a file, unless it is the whole result, which rules and undos may read."""
+    return len(reply.content) > 1 and bool(
+        mimetypes.guess_type(name_in(resource.uri))[0] or resource.mime_type == "text/csv"
+    )
+
+
+def name_in(uri: str) -> str:
+    return unquote(re.split("[?#]", uri)[0]).rstrip("/").rpartition("/")[2]
+
+
+def file_name(resource: TextResourceContents | BlobResourceContents) -> str:
+    return with_extension(name_in(resource.uri), resource.mime_type or "")
 
 
 def add_file(files: list[File], texts: list[str], name: str, media_type: str | None, encoded: str) -> None:

@@ -15,6 +15,7 @@ from mcp import StdioServerParameters, stdio_client
 from agents.text import clean, mask
 from agents.tools.mcp import web
 from agents.tools.mcp.server import Server
+from agents.tools.mcp.surrogates import Mender
 
 ENCODING = "utf_8_in_bounded_lines"
 LAST_CHARACTERS = 600
@@ -25,7 +26,9 @@ overflow: ContextVar[asyncio.Event] = ContextVar("overflow")  # the SDK's readin
 class BoundedLines(utf_8.IncrementalDecoder):
     """The SDK would buffer an endless line. The encoding is the only say that it gives us in its reading."""
 
-    unended = 0
+    def __init__(self, errors: str = "strict") -> None:
+        super().__init__(errors)
+        self.unended, self.mender = 0, Mender()
 
     def decode(self, input: Any, final: bool = False) -> str:
         first, *others = bytes(input).split(b"\n")
@@ -35,7 +38,7 @@ class BoundedLines(utf_8.IncrementalDecoder):
             raise anyio.ClosedResourceError  # at which the SDK closes the session, and logs no traceback
         if others:
             self.unended = len(others[-1])
-        return super().decode(input, final)
+        return super().decode(self.mender.feed(bytes(input)), final)
 
 
 CODEC = codecs.CodecInfo(utf_8.encode, utf_8.decode, incrementaldecoder=BoundedLines, name=ENCODING)

@@ -8,6 +8,7 @@ import httpx2
 
 from agents import http
 from agents.tools.mcp.server import Server
+from agents.tools.mcp.surrogates import Mender
 from agents.wording import Phrase
 
 IDEMPOTENCY_KEY = "Idempotency-Key"
@@ -35,7 +36,7 @@ class TooLong(httpx2.RequestError):
 
 class Capped(httpx2.AsyncByteStream):
     def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self.stream, self.size = stream, 0
+        self.stream, self.size, self.mender = stream, 0, Mender()
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         self.pieces = aiter(self.stream)
@@ -46,7 +47,7 @@ class Capped(httpx2.AsyncByteStream):
         self.size += len(piece)
         if self.size > MAX_REPLY_BYTES:
             raise TooLong
-        return piece
+        return self.mender.feed(piece)
 
     async def aclose(self) -> None:
         await self.stream.aclose()

@@ -77,6 +77,35 @@ class Source(TypedDict):
     url: str
 
 
+class Option(TypedDict):
+    value: Any
+    label: str
+
+
+class QuestionField(TypedDict):
+    name: str
+    label: str
+    help: str
+    required: bool
+    kind: Literal["text", "number", "boolean", "choice", "choices"]
+    format: str  # of a text, such as "email"
+    options: list[Option]
+    default: Any
+
+
+class Question(TypedDict):
+    """What a running tool has asked its user: a form, or a link."""
+
+    number: int
+    message: str
+    url: str | None
+    host: str | None  # of the link, unless that is no web address
+    fields: list[QuestionField]
+    action: str | None  # accept, decline or cancel; null while it is open
+    content: dict[str, Any] | None
+    at: str | None  # of the answer
+
+
 class KeptFile(TypedDict):
     """It is downloaded from /api/files/ID."""
 
@@ -129,6 +158,7 @@ class ToolCall(TypedDict):
     whole: KeptFile | None  # the result, if it was too long for the model
     files: list[KeptFile]  # that it returned or saved
     charts: list[KeptFile]
+    questions: list[Question]
     parent: str | None  # the call whose code proposed it
     connect: str | None  # the path of the page at which its user must first sign in
     outlived: bool  # its turn ended while it waited, so the model learns its outcome at a later one

@@ -9,6 +9,7 @@ from agents.wording import Phrase
 from chatapp.calls.display import progress, shapes
 from chatapp.calls.display.arguments import shown_arguments, summary_of
 from chatapp.calls.display.previews import preview_shape
+from chatapp.calls.display.questions import question_shape
 from chatapp.calls.models import WAITING, Approval, CallStatus, Need, Settlement, ToolCall
 from chatapp.catalog.built_ins import translated_title
 from chatapp.common.phrases import say
@@ -48,7 +49,7 @@ def call_shape(call: ToolCall) -> shapes.ToolCall:
         "approvers": call.approvers,
         "awaited": call.awaited if call.status in WAITING else [],
         "needs": [need_shape(need) for need in call.needs if need["group"] in call.approvers],
-        "expires_at": iso(call.expires_at) if call.status in WAITING else None,
+        "expires_at": iso(call.expires_at) if call.status in WAITING or call.is_asking else None,
         "decisions": list(map(decision_shape, call.decisions)),
         "comments": [
             {"user": each.user.username, "text": each.text, "at": iso(each.created_at)} for each in call.thread
@@ -68,6 +69,7 @@ def call_shape(call: ToolCall) -> shapes.ToolCall:
         "whole": next(iter(file_shapes(call, "result")), None),
         "files": file_shapes(call, "output"),
         "charts": file_shapes(call, "chart"),
+        "questions": [question_shape(*each) for each in enumerate(call.questions or ())],
         "parent": str(call.parent_id) if call.parent_id else None,
         "connect": reverse("connect", args=[call.unconnected_id]) if call.unconnected_id else None,
         "outlived": call.outlived,

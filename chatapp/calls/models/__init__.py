@@ -1,8 +1,10 @@
 from chatapp.calls.models.approvals import Approval, AskedGroup, Assertion, Comment, SharedFile, StandingApproval
 from chatapp.calls.models.calls import (
+    ASKING,
     OPEN,
     UNSTARTED,
     WAITING,
+    AskedQuestion,
     Batch,
     CallFile,
     CallStatus,
@@ -17,11 +19,13 @@ from chatapp.calls.models.previews import Preview
 from chatapp.calls.models.totals import RunningTotal, Series
 
 __all__ = [
+    "ASKING",
     "OPEN",
     "UNSTARTED",
     "WAITING",
     "Approval",
     "AskedGroup",
+    "AskedQuestion",
     "Assertion",
     "Batch",
     "CallFile",

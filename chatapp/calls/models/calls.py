@@ -55,6 +55,7 @@ NEW = ""  # a call's status until the gate has judged it. It is never stored.
 WAITING = [CallStatus.PENDING, CallStatus.AWAITING_COUNTERSIGN]
 UNSTARTED = [*WAITING, CallStatus.APPROVED, CallStatus.PREVIEWING]
 OPEN = [*UNSTARTED, CallStatus.RUNNING]
+ASKING = "asking"  # what a batch's caller is told in place of `running`, for a call with an open question
 
 HAS_NEWS = Q(outlived=True) | Q(undoes__isnull=False) | Q(settled_at__isnull=False)  # that a model has not been given
 
@@ -92,6 +93,19 @@ class CallFile(TypedDict):
     kind: str  # an agents.tools.results.Kind
     sha256: str
     is_result: bool  # it is the whole of what the tool returned
+
+
+class AskedQuestion(TypedDict):
+    """An agents.tools.questions.Question, with its Answer once it has one."""
+
+    message: str
+    schema: str  # this and `content` are JSON text, since PostgreSQL would reorder their keys
+    url: str | None
+    key: str
+    round: int  # the same for those that were asked together
+    action: str | None
+    content: str
+    at: str | None  # of the answer
 
 
 class Batch(Tracked):
@@ -182,6 +196,10 @@ class ToolCall(Tracked):
     outlived = models.BooleanField(default=False)  # its turn ended while it waited, and the model was told so
     comment_count = models.PositiveSmallIntegerField(default=0)  # spares most calls a query
 
+    questions = models.JSONField(null=True)  # an AskedQuestion for each that its tool has put to its user
+    is_asking = models.BooleanField(default=False)  # one of them is open, until `expires_at`
+    paused_state = models.TextField(blank=True)  # from which its tool goes on
+
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
     notice = PhraseField(null=True)  # for the user
@@ -268,6 +286,11 @@ class ToolCall(Tracked):
         return any(each.stage == "user" and each.approved for each in self.decisions)
 
     @property
+    def is_paused(self) -> bool:
+        """Whether it waits for its user's answers, and no node runs it meanwhile."""
+        return self.status == CallStatus.RUNNING and self.lease_until is None
+
+    @property
     def took_effect(self) -> bool:
         return self.status == CallStatus.SUCCEEDED or self.settlement == Settlement.DONE
 
@@ -280,7 +303,7 @@ class ToolCall(Tracked):
     def fingerprint(self) -> str:
         """Of what a reviewer is shown of it, and of the request behind it. Its latest audit entry holds the same."""
         rows = [
-            [self.batch.request_digest, *facts_of(self, CALL_FACTS, RARER_CALL_FACTS, DATA_FACTS)],
+            [self.batch.request_digest, *facts_of(self, CALL_FACTS, RARER_CALL_FACTS, DATA_FACTS, ("questions",))],
             *(facts_of(each, APPROVAL_FACTS, RARER_APPROVAL_FACTS) for each in self.decisions),
             *([each.user_id, each.text, each.created_at] for each in self.thread),
         ]

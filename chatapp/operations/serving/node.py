@@ -14,8 +14,8 @@ from agents.tools import mcp
 from chatapp.api.socket import HEARTBEAT_SECONDS, catch_up, recheck_readers, recount_inboxes, send_heartbeats
 from chatapp.audit.chain import SYSTEM
 from chatapp.audit.changes import acting_as
+from chatapp.calls import asking, running
 from chatapp.calls import recovery as call_recovery
-from chatapp.calls import running
 from chatapp.calls.display import progress
 from chatapp.calls.judging import totals
 from chatapp.calls.notices import sending
@@ -106,6 +106,8 @@ async def listen() -> None:
                 runner.stop(UUID(message_id))
             case {"type": "stop_calls", "batch": batch_id}:
                 running.stop(UUID(batch_id))
+            case {"type": "answered", "call": call_id}:
+                asking.wake(UUID(call_id))
             case {"type": "repeat", "conversation": conversation_id}:
                 repeat(UUID(conversation_id))
             case {"type": "policy"}:
@@ -157,6 +159,7 @@ def sweep_once(own_calls: set[UUID], own_conversations: set[UUID]) -> bool:
     steps: list[Callable[[], bool]] = [
         partial(call_recovery.end_abandoned, own_calls),
         call_recovery.expire,
+        call_recovery.expire_questions,
         call_recovery.start_approved,
         partial(turn_recovery.take_over_abandoned, own_conversations),
         call_recovery.refresh_outdated,

@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from agents.provenance import Trace
 from agents.text import shorten
+from agents.tools.sending import as_text
 from chatapp.calls.display.arguments import shown_arguments
 from chatapp.calls.display.shapes import ShownArgument
 from chatapp.calls.models import CallStatus, Settlement
@@ -68,3 +69,9 @@ def call_address(call_id: object, conversation_id: object) -> str:
     if conversation_id:
         return f"{reverse('transcript', args=[conversation_id])}?at={call_id}#call-{call_id}"
     return f"{reverse('reviewed_call', args=[call_id])}#call-{call_id}"
+
+
+@register.filter
+def pairs(mapping: dict[str, object] | None) -> list[tuple[str, str]]:
+    """In a template, `mapping.items` would give the value of a key that is named so."""
+    return [(name, as_text(value)) for name, value in (mapping or {}).items()]

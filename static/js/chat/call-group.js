@@ -1,7 +1,7 @@
 import { find, fromTemplate, setText } from "../dom.js";
 import { gettext, locale } from "../i18n.js";
 import { CallBatch } from "./call-batch.js";
-import { showOutputs, ToolCall } from "./tool-call.js";
+import { showOutputs, showQuestions, ToolCall } from "./tool-call.js";
 
 /** @import { Call } from "./shapes.js" */
 
@@ -23,6 +23,8 @@ export class CallGroup {
   #previewing;
   /** @type {Map<string, HTMLElement>} the charts and files of a table's calls, which follow it */
   #outputs = new Map();
+  /** @type {Map<string, HTMLElement>} and so do their questions */
+  #questions = new Map();
 
   get calls() {
     return [...this.#calls.values()];
@@ -31,7 +33,8 @@ export class CallGroup {
   /** Its elements, each with its place among the reply's calls. */
   get placed() {
     const [whole, [first]] = [this.#batch ?? this.#previewing, this.#calls.values()];
-    if (whole) return [whole, ...this.#outputs.values()].map((element) => ({ position: first.position, element }));
+    const beneath = [...this.#questions.values(), ...this.#outputs.values()];
+    if (whole) return [whole, ...beneath].map((element) => ({ position: first.position, element }));
     return [...this.#lines].map(([id, element]) => ({ position: this.#calls.get(id)?.position ?? 0, element }));
   }
 
@@ -42,6 +45,16 @@ export class CallGroup {
     else if (this.#lines.size) this.#showLines(changed);
     else this.#choose(this.calls);
     if (this.#batch) this.#showOutputs(changed);
+    if (this.#batch) this.#showQuestions(changed);
+  }
+
+  /** @param {Call[]} calls */
+  #showQuestions(calls) {
+    for (const call of calls.filter(({ questions }) => questions.length)) {
+      const place = this.#questions.get(call.id) ?? document.createElement("call-questions");
+      this.#questions.set(call.id, place);
+      showQuestions(place, call);
+    }
   }
 
   /** @param {Call[]} calls */

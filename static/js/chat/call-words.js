@@ -36,6 +36,14 @@ export function isWaiting({ status }) {
 }
 
 /**
+ * Whether its tool waits for its user's answer.
+ * @param {Call} call
+ */
+export function isAsking({ questions }) {
+  return questions.some(({ action }) => action === null);
+}
+
+/**
  * Whether it has yet to end.
  * @param {Call} call
  */
@@ -147,6 +155,7 @@ export function statusOf(call) {
     return user === me ? gettext("denied by you") : gettext("denied by %(user)s", { user });
   }
   if (call.undone) return STATUSES.undone;
+  if (isAsking(call)) return gettext("waiting for an answer");
   if (status !== "succeeded") return STATUSES[status];
   if (!decisions.length) return gettext("allowed");
   const signers = signersOf(call);

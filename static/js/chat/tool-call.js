@@ -3,7 +3,7 @@ import { find, fire, fromTemplate, inOrder, redraw, showText, textElement } from
 import { gettext } from "../i18n.js";
 import { ApprovalCard } from "./approval-card.js";
 import { CallFacts } from "./call-facts.js";
-import { isOpen, isWaiting, nameOf, noticeOf, statusOf } from "./call-words.js";
+import { isAsking, isOpen, isWaiting, nameOf, noticeOf, statusOf } from "./call-words.js";
 import { CommentThread } from "./comment-thread.js";
 import { serverNow } from "./feed.js";
 import { duration } from "./figures.js";
@@ -94,7 +94,13 @@ export class ToolCall extends HTMLElement {
 
   /** @param {Call} call */
   #showLine(call) {
-    const icon = isOpen(call) ? "spinner" : call.undone ? "undo" : (ICONS[call.status] ?? "barred");
+    const icon = isAsking(call)
+      ? "alert"
+      : isOpen(call)
+        ? "spinner"
+        : call.undone
+          ? "undo"
+          : (ICONS[call.status] ?? "barred");
     find(this, ".state use").setAttribute("href", `#${icon}`);
     find(this, ".state").classList.toggle("spin", icon === "spinner");
     find(this, ".title").textContent = call.summary ?? call.title;
@@ -108,6 +114,7 @@ export class ToolCall extends HTMLElement {
     images.hidden = call.images.length === 0;
     redraw(sources, call.sources, () => call.sources.map(sourceItem));
     sources.hidden = call.sources.length === 0;
+    if (!this.closest("batch-row")) showQuestions(find(this, "call-questions"), call); // a table has them beneath it
     showOutputs(find(this, "call-outputs"), call);
     this.#showStatus(call);
   }
@@ -155,7 +162,7 @@ export class ToolCall extends HTMLElement {
 
   /** @param {Call} call */
   #showStatus(call) {
-    const words = call.progress?.text || statusOf(call);
+    const words = (!isAsking(call) && call.progress?.text) || statusOf(call);
     find(this, ".status").textContent = [inOrder(words), durationOf(call)].filter(Boolean).join(" · ");
     const bar = find(this, "progress", HTMLProgressElement);
     bar.hidden = typeof call.progress?.fraction !== "number";
@@ -182,6 +189,23 @@ export async function showOutputs(outputs, call) {
 }
 
 /**
+ * Few tools ask, so the code for that is loaded with the first that does.
+ * @param {HTMLElement} place a call-questions element
+ * @param {Call} call
+ */
+export async function showQuestions(place, call) {
+  place.hidden = call.questions.length === 0;
+  if (place.hidden) return;
+  try {
+    const { CallQuestions } = await import("./call-questions.js");
+    customElements.upgrade(place);
+    if (place instanceof CallQuestions) place.show(call);
+  } catch {
+    place.textContent = gettext("Its question could not be shown. Reload the page.");
+  }
+}
+
+/**
  * A link goes to the call where this page shows it, and otherwise to the call's own page.
  * @param {HTMLAnchorElement} link
  * @param {string | null | undefined} id of the call; with none, the link is hidden
@@ -201,8 +225,9 @@ function showLink(link, id, words) {
 }
 
 /** @param {Call} call */
-function durationOf({ started_at, finished_at }) {
-  if (!started_at) return "";
+function durationOf(call) {
+  const { started_at, finished_at } = call;
+  if (!started_at || isAsking(call)) return "";
   const ms = (finished_at ? Date.parse(finished_at) : serverNow()) - Date.parse(started_at);
   return duration(finished_at ? Math.max(100, ms) : Math.max(0, ms - (ms % 1000)));
 }

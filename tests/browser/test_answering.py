@@ -1,0 +1,48 @@
+"""An MCP server's questions on the card."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+from django.db import connection
+from playwright.sync_api import expect
+
+from tests.support.asking_server import LINK, Asking
+from tests.support.browsing import button, say
+from tests.support.mcp_server import HttpServer
+from tests.support.streams import answer, calls
+
+
+def test_a_form_and_then_the_links_of_a_batch(page, site, model, check):
+    with HttpServer(handlers=Asking()) as remote, ThreadPoolExecutor() as pool:
+        toml = f'[toolsets.desk]\nurl = "{remote.url}"\n[[permissions]]\ntoolset = "desk"\nlevel = "ask"'
+        pool.submit(lambda: (site.apply(toml), connection.close())).result()  # this thread has Playwright's event loop
+        pay = calls(*(("desk_pay", {"text": f"Pay for {what}."}) for what in ("the seats", "the meals")))
+        model.script(calls(("desk_book", {"text": "<b>How many</b> seats?"})), pay, answer("Booked."))
+        say(page, "Book a flight.")
+        button(page, "Approve").click()
+        form = page.get_by_role("form", name="asks you")
+        expect(form.locator(".message")).to_have_text("<b>How many</b> seats?")
+        form.get_by_label("Seats").fill("12")
+        form.get_by_label("Cabin").select_option(label="Business")
+        form.get_by_label("dinner").check()
+        button(form, "Send the answer").click()
+        expect(form.get_by_role("alert")).to_have_text("Seats: Ensure this value is less than or equal to 9.")
+        check(page, "question-form")
+        form.get_by_label("Seats").fill("3")
+        button(form, "Send the answer").click()
+        expect(page.locator(".answered strong")).to_have_text(
+            "Seats: 3 · Cabin: Business · Meals: dinner · Insured: no"
+        )
+
+        button(page, "Approve 2").click()
+        expect(form).to_have_count(2)
+        expect(form.first.get_by_role("link", name="Open pay.example.com")).to_have_attribute("href", LINK)
+        check(page, "question-links")
+        button(form.filter(has_text="Pay for the seats."), "I have done that").click()
+        button(form.filter(has_text="Pay for the meals."), "Decline").click()
+        expect(page.locator(".prose").get_by_text("Booked.")).to_be_visible()
+        assert [json.loads(told.splitlines()[0])["action"] for told in model.results()] == [
+            "accept",
+            "accept",
+            "decline",
+        ]

@@ -1,0 +1,244 @@
+"""A real MCP server's questions, and the resources that its results link to."""
+
+import json
+import random
+import sys
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from agents.text import clean
+from agents.tools.mcp.surrogates import Mender
+from chatapp.audit.models import Entry
+from chatapp.calls.display.questions import host_of
+from chatapp.calls.models import ToolCall
+from chatapp.review import integrity
+from tests.support.asking_server import LINK, Asking
+from tests.support.data import download
+from tests.support.mcp_server import HttpServer
+from tests.support.server import until
+from tests.support.streams import answer, calls
+
+both_revisions = pytest.mark.parametrize("legacy", [False, True], ids=["paused", "open"])
+# By hand, since no SDK would write half a character. It speaks revision 2025-06-18.
+OLD_SERVER = r"""
+import json, sys
+
+def send(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+waiting = []
+for line in sys.stdin:
+    got = json.loads(line)
+    match got.get("method"):
+        case "initialize":
+            facts = {"capabilities": {"tools": {}}, "serverInfo": {"name": "old", "version": "1"}}
+            send(id=got["id"], result={"protocolVersion": "2025-06-18", **facts})
+        case "tools/list":
+            schema = {"type": "object", "properties": {"together": {"type": "integer"}, "n": {"type": "integer"}}}
+            send(id=got["id"], result={"tools": [{"name": "act", "description": "Acts.", "inputSchema": schema}]})
+        case "tools/call":
+            waiting.append(got["id"])
+            if len(waiting) == got["params"]["arguments"]["together"]:
+                form = {"message": "Sure?", "requestedSchema": {"type": "object", "properties": {}}}
+                send(id="q", method="elicitation/create", params=form)
+        case None:
+            while waiting:
+                text = got["result"]["action"] + "\ud83d"
+                send(id=waiting.pop(), result={"content": [{"type": "text", "text": text}]})
+        case _ if "id" in got:
+            send(id=got["id"], error={"code": -32601, "message": "Unknown."})
+"""
+
+
+@pytest.fixture
+def legacy():
+    return False
+
+
+@pytest.fixture
+def desk(site, legacy):
+    with HttpServer(legacy=legacy, handlers=(asking := Asking())) as remote:
+        site.apply(f'[toolsets.desk]\nurl = "{remote.url}"\n[[permissions]]\ntoolset = "desk"\nlevel = "allow"')
+        yield asking
+    assert list(integrity.verify())
+
+
+@pytest.fixture
+def start(desk, clerk, model):
+    def start(name="book", client=clerk, **arguments):
+        model.script(calls((f"desk_{name}", arguments)))
+        chat = client.ask()
+        model.script(answer())
+        return chat
+
+    return start
+
+
+def reply(chat, action="accept", client=None, **content):
+    body = {"question": 0, "action": action, "content": content}
+    return (client or chat.client).request("POST", f"/tool-calls/{chat.calls[0]['id']}/answer", body)
+
+
+def result_of(chat):
+    until(lambda: chat.state == "idle")
+    return json.loads(chat.calls[0]["result"])
+
+
+@both_revisions
+def test_a_form_is_checked_answered_once_recorded_and_told_to_the_model(start, site, model):
+    chat = start(text="Seats for KEY?")
+    [question] = chat.calls[0]["questions"]
+    assert (chat.state, chat.statuses, question["message"]) == ("waiting", ["running"], "Seats for [secret]?")
+    assert [field["kind"] for field in question["fields"]] == ["number", "choice", "choices", "boolean", "text"]
+    wrong = [{}, {"seats": 10}, {"seats": 1.5}, {"seats": True}, {"seats": 1, "cabin": "f"}, {"seats": 1, "other": 1}]
+    wrong += [{"seats": 1, "meals": ["tea"]}, {"seats": 1, "email": "x"}, {"seats": 1, "insured": "yes"}]
+    assert {reply(chat, **content).status_code for content in wrong} == {422}
+    assert reply(chat, client=site.client("colleague"), seats=1).status_code == 404
+    assert reply(chat, client=site.client("clerk", "chat"), seats=1).status_code == 403
+    assert chat.client.request("POST", f"{chat.path}/messages", {"text": "Well?"}).status_code == 409
+    with chat.watch() as watcher:
+        assert [reply(chat, seats="3", cabin="j").status_code for _ in range(2)] == [200, 409]
+        assert result_of(chat) == {"action": "accept", "content": {"seats": 3, "cabin": "j"}}
+        watcher.read_until(lambda: watcher.view == chat.snapshot())
+    assert 'The user answered: {"seats": 3, "cabin": "j"}' in model.results()[0]
+    entry = Entry.objects.get(action="call.answered")
+    assert (entry.actor, json.loads(entry.content)["content"]["seats"]) == ("clerk", 3)
+
+
+@both_revisions
+def test_a_link_keeps_its_address_and_can_be_declined(start, site):
+    chat = start("pay")
+    chat.post("shares", user="colleague")
+    shared = site.client("colleague").ok("GET", chat.path)["messages"][-1]["tool_calls"]
+    assert [(each[0]["questions"][0]["url"], each[0]["questions"][0]["host"]) for each in (chat.calls, shared)] == [
+        (LINK, "pay.example.com"),
+        (None, "pay.example.com"),
+    ]
+    reply(chat, "decline").raise_for_status()
+    assert result_of(chat) == {"action": "decline", "content": None}
+
+
+@pytest.mark.parametrize(
+    ("url", "host"),
+    [
+        ("https://pаy.example.com/a", "xn--py-7kc.example.com"),
+        ("javascript:alert(1)", None),
+        ("https://bank.example@evil.example/", None),
+        ("https://evil.example\\@bank.example/", None),
+    ],
+)
+def test_a_links_host_is_the_one_that_a_browser_would_go_to(url, host):
+    assert host_of(url) == host
+
+
+@pytest.mark.parametrize("legacy", [True])
+def test_the_time_limit_stands_still_and_each_user_gets_their_own_question(start, site, model):
+    site.apply("[tools.desk_book]\ntimeout_seconds = 2")
+    mine = start(text="Mine?")
+    model.queue.clear()
+    theirs = start(client=site.client("colleague"), text="Theirs?")
+    until(lambda: timezone.now() - ToolCall.objects.latest("started_at").started_at > timedelta(seconds=2.5))
+    assert [chat.calls[0]["questions"][0]["message"] for chat in (mine, theirs)] == ["Mine?", "Theirs?"]
+    model.script(answer())
+    for seats, chat in enumerate((theirs, mine), 1):
+        reply(chat, seats=seats).raise_for_status()
+        assert result_of(chat)["content"] == {"seats": seats}
+
+
+def test_a_paused_call_survives_a_crash(start, server, desk):
+    chat = start()
+    server.kill()
+    server.start()
+    reply(chat, seats=1).raise_for_status()
+    assert (result_of(chat)["action"], len(desk.calls)) == ("accept", 2)
+    assert len({each.meta["Idempotency-Key"] for each in desk.calls}) == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "goes_on"),
+    [
+        ('[[permissions]]\ntool = "desk_book"\nlevel = "deny"', False),
+        ('[[rules]]\nname = "no"\ntool = "desk_book"\nwhen = "true"\nlevel = "deny"', False),
+        (
+            '[[rules]]\nname = "r"\ntool = "desk_book"\nwhen = "true"\nlevel = "countersign"\napprovers = "finance"',
+            False,
+        ),
+        ('[[rules]]\nname = "other"\ntool = "desk_book"\nwhen = "false"\nlevel = "deny"', True),
+    ],
+    ids=["permission", "denying rule", "signing rule", "other rule"],
+)
+def test_a_paused_call_goes_on_only_with_authority(start, site, desk, change, goes_on):
+    chat = start()
+    site.apply(change)
+    reply(chat, seats=1).raise_for_status()
+    result_of(chat)
+    assert (chat.statuses, len(desk.calls)) == ((["succeeded"], 2) if goes_on else (["failed"], 1))
+
+
+@both_revisions
+def test_stop_cancels_the_question(start, legacy):
+    chat = start().post("stop")
+    result_of(chat)
+    [call] = chat.calls
+    assert (call["status"], call["partial"]) == (("succeeded", False) if legacy else ("failed", True))
+    assert (call["questions"][0]["action"], reply(chat, seats=1).status_code) == ("cancel", 409)
+
+
+def test_an_unanswered_pause_expires_and_the_model_is_not_asked(start, model, desk):
+    chat = start()
+    ToolCall.objects.update(expires_at=timezone.now())
+    assert "not answered in time" in result_of(chat)["message"]
+    assert (len(model.requests), len(desk.calls)) == (1, 1)
+
+
+@pytest.mark.parametrize("legacy", [True])
+@pytest.mark.parametrize(("action", "status", "requests"), [("accept", "succeeded", 2), ("decline", "failed", 1)])
+def test_a_call_that_was_refused_for_a_link_is_sent_again_only_if_the_user_says_so(
+    start, desk, action, status, requests
+):
+    chat = start("refuse")
+    assert chat.calls[0]["questions"][0]["url"] == LINK
+    desk.has_paid = True
+    reply(chat, action).raise_for_status()
+    result_of(chat)
+    assert (chat.statuses, chat.calls[0]["partial"], len(desk.calls)) == ([status], False, requests)
+
+
+def test_a_server_that_needs_more_time_is_given_it(desk, clerk, model):
+    model.script(calls(("desk_think", {})), answer())
+    assert result_of(clerk.ask()) == "Thought."
+
+
+def test_linked_resources_are_read(desk, clerk, model):
+    model.script(calls(("desk_links", {})), answer())
+    [call] = clerk.ask().calls
+    assert [(file["name"], download(clerk, file).content) for file in call["files"]] == [
+        ("sums.csv", b"city,sum\nBraga,7\n"),
+        ("logo.zip", b"\0\1"),
+    ]
+    assert all(
+        words in model.results()[0] for words in ("Braga,7", "Linked words.", "note://gone]\n[Its content was not")
+    )
+
+
+def test_over_stdio_a_question_goes_only_to_a_call_that_must_be_meant(site, clerk, model):
+    site.apply(f"[toolsets.old]\ncommand = {json.dumps([sys.executable, '-c', OLD_SERVER])}")
+    site.permit("old_act", "allow")
+    model.script(calls(("old_act", {"together": 1})), answer())
+    reply(chat := clerk.ask()).raise_for_status()
+    until(lambda: chat.state == "idle")
+    assert (chat.statuses, chat.calls[0]["result"]) == (["succeeded"], "accept\ufffd")
+    model.script(calls(*(("old_act", {"together": 2, "n": n}) for n in range(2))), answer())
+    assert [(call["questions"], call["result"]) for call in clerk.ask().calls] == [([], "cancel\ufffd")] * 2
+
+
+def test_only_half_characters_are_mended_wherever_the_stream_is_cut():
+    chance = random.Random(7)
+    for _ in range(500):
+        text = "".join(chance.choices(["\ud83d", "\ude00", "😀", "\\", "ud83d", "é", '"', "a"], k=12))
+        sent, mender = json.dumps([text]).encode(), Mender()
+        cuts = sorted(chance.choices(range(len(sent)), k=6))
+        mended = b"".join(mender.feed(sent[start:end]) for start, end in zip([0, *cuts], [*cuts, None], strict=True))
+        assert json.loads(mended) == [clean(text)]
