@@ -33,7 +33,7 @@ export class CallQuestions extends HTMLElement {
  */
 function formFor(call, question) {
   const form = find(fromTemplate("call-question"), "form", HTMLFormElement);
-  form.ariaLabel = gettext("%(call)s asks you", { call: inOrder(nameOf(call)) });
+  form.ariaLabel = gettext("A question from: %(call)s", { call: inOrder(nameOf(call)) });
   setText(find(form, "h2"), form.ariaLabel);
   setText(find(form, ".destination"), call.destination ?? "");
   setText(find(form, ".message"), question.message);

@@ -310,8 +310,7 @@ class ChatApp extends HTMLElement {
     this.#showSharing(heading);
     showTitle(heading?.title ?? "");
     const state = heading?.state ?? "idle";
-    const cancels = this.#awaitedCalls.some(({ status }) => status === "pending");
-    this.#composer.showState(state, cancels);
+    this.#composer.showState(state, this.#awaitedCalls);
     showText(find(this, ".preview-bar .hindrance"), HINDRANCES[state]);
     find(this, ".preview-bar .adopt", HTMLButtonElement).disabled = state !== "idle";
     this.#noteImages();

@@ -1,12 +1,13 @@
 import { find, fire, on } from "../dom.js";
 import { gettext } from "../i18n.js";
 import { AttachmentTray } from "./attachment-tray.js";
+import { isAsking } from "./call-words.js";
 import { Draft } from "./draft.js";
 import { keyOf } from "./kept.js";
 import { ProblemNote } from "./problem-note.js";
 import { sendsMessage } from "./shortcuts.js";
 
-/** @import { Outgoing, State } from "./shapes.js" */
+/** @import { Call, Outgoing, State } from "./shapes.js" */
 
 /** Where the user writes. A draft is kept, through a reload too, until the server has taken it. */
 export class MessageComposer extends HTMLElement {
@@ -75,11 +76,13 @@ export class MessageComposer extends HTMLElement {
 
   /**
    * @param {State} state
-   * @param {boolean} cancels whether a message would cancel a call that waits for the user's approval
+   * @param {Call[]} calls for which the turn may wait
    */
-  showState(state, cancels) {
+  showState(state, calls) {
     this.#state = state;
-    const waiting = cancels ? gettext("Reply, or say what to do instead") : gettext("Go on while the signers decide");
+    let waiting = gettext("Go on while the signers decide");
+    if (calls.some(({ status }) => status === "pending")) waiting = gettext("Reply, or say what to do instead");
+    if (calls.some(isAsking)) waiting = gettext("Answer the tool's question first");
     this.#input.placeholder = state === "waiting" ? waiting : gettext("Ask, or say what to do");
     this.#showButtons();
   }
