@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from agents.text import shorten
+from agents.tools.arguments import InvalidArguments, parse_json
 from agents.tools.base import Arguments
 from agents.tools.destinations import is_address
 
@@ -109,6 +111,9 @@ def parts_of(value: object, name: str) -> Iterator[tuple[str, bool]]:
     elif type(value) is int and is_recipient(name):
         yield str(value), False
     elif isinstance(value, str):
+        if value.lstrip().startswith(("[", "{")):  # it may yet be unquoted, and its escapes could hide an address
+            with suppress(InvalidArguments):
+                yield from parts_of(parse_json(value), name)
         exact = [link["link"].rstrip(".,;:!?)/") for link in LINK.finditer(value)] + MAIL.findall(value)
         if not exact and len(value) <= MAX_CHARACTERS and is_address(value):
             exact = [value.strip()]

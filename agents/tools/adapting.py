@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 from agents.providers.facts import ModelFacts
@@ -26,6 +27,7 @@ CHILDREN = (
 )
 FOR_VALIDATORS = ("$defs", "definitions", "components", "$id", "$anchor", "$comment")
 JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
+PORTABLE_PATTERN = re.compile(r"\^(?!.*(\\[pPzAQ]|\(\?[^:]|\[\[:)).*\$", re.DOTALL)  # without RE2's own syntax
 CLAUDE_KEYWORDS = ("type", "description", "enum", "const", "required")
 
 
@@ -41,7 +43,7 @@ def alias(name: str, facts: ModelFacts) -> str:
 
 def plain_schema(schema: Schema) -> Schema:
     """A plain object at the root, and no references. Kimi, Claude and OpenAI each refuse some of the alternatives."""
-    plain = inlined(schema)
+    plain = inlined(schema, portable)
     for part in map(plain_schema, filter(is_table, plain.pop("allOf", []))):
         plain = merged(part, plain)
     for keyword in ("anyOf", "oneOf"):
@@ -65,8 +67,9 @@ def united(parts: list[Schema]) -> Schema:
     return union | {"required": common} if common else union
 
 
-def inlined(schema: Schema) -> Schema:
-    return dict(Inliner(schema).walk(schema, ()))
+def inlined(schema: Schema, adapt: Callable[[Schema], Schema] = dict) -> Schema:
+    """`adapt` is applied to each of its parts."""
+    return dict(Inliner(schema, adapt).walk(schema, ()))
 
 
 def is_table(value: object) -> bool:
@@ -74,8 +77,8 @@ def is_table(value: object) -> bool:
 
 
 class Inliner:
-    def __init__(self, root: Schema) -> None:
-        self.root, self.inlined = root, 0
+    def __init__(self, root: Schema, adapt: Callable[[Schema], Schema]) -> None:
+        self.root, self.adapt, self.inlined = root, adapt, 0
 
     def walk(self, schema: Any, within: tuple[str, ...]) -> Any:
         if not isinstance(schema, dict):
@@ -83,7 +86,7 @@ class Inliner:
         plain = {key: self.child(key, value, within) for key, value in schema.items() if key not in FOR_VALIDATORS}
         if (reference := plain.pop("$ref", None)) is not None:
             plain = merged(self.follow(reference, within), plain)
-        return typed(plain)
+        return typed(self.adapt(plain))
 
     def child(self, keyword: str, value: Any, within: tuple[str, ...]) -> Any:
         if keyword in NAMED_CHILDREN:
@@ -97,7 +100,7 @@ class Inliner:
         if not isinstance(target, dict):
             return {}
         if reference in within or len(within) >= MAX_CHAIN or self.inlined > MAX_INLINED:
-            return {"type": target["type"]} if "type" in target else {}
+            return self.adapt({"type": target["type"]}) if "type" in target else {}
         self.inlined += len(json.dumps(target))
         return dict(self.walk(target, (*within, reference)))
 
@@ -109,6 +112,27 @@ def merged(target: Schema, siblings: Schema) -> Schema:
     if "required" in target and "required" in siblings:
         both["required"] = list(dict.fromkeys(target["required"] + siblings["required"]))
     return both
+
+
+def portable(schema: Schema) -> Schema:
+    """Says in words what some providers refuse as keywords: a tuple, and a pattern that their engine may not take.
+
+    OpenAI and Gemini want `items` in each array, and llama.cpp wants a pattern anchored at both ends.
+    """
+    schema, notes = dict(schema), []
+    if first := schema.pop("prefixItems", None):
+        forms = [each for each in (*first, schema.get("items")) if is_table(each)]
+        forms = list({json.dumps(each): each for each in forms}.values())
+        if schema.get("items") is False:
+            schema.setdefault("maxItems", len(first))
+        schema["items"] = {"anyOf": forms} if len(forms) > 1 else forms[0] if forms else {}
+        kinds = [str(each.get("type", "any")) if is_table(each) else "any" for each in first]
+        notes += [f"The items, in order: {', '.join(kinds)}."] * (len(forms) > 1)
+    if "array" in schema.get("type", "") and not is_table(schema.get("items")):
+        schema["items"] = {}
+    if "pattern" in schema and not PORTABLE_PATTERN.fullmatch(schema["pattern"]):
+        notes.append(f"It must match the regular expression {schema.pop('pattern')}")
+    return schema | {"description": " ".join([schema.get("description", ""), *notes]).strip()} if notes else schema
 
 
 def typed(schema: Schema) -> Schema:

@@ -14,6 +14,7 @@ from agents.messages import ToolSpec
 from agents.text import shorten
 from agents.tools.arguments import parse_arguments
 from agents.tools.search import Entry, search
+from agents.tools.unquoting import unquoted
 from agents.tools.validation import validate
 
 NAME = "find_tools"
@@ -82,7 +83,7 @@ def toolset_line(toolset: str, entries: list[Entry]) -> str:
 def find(raw_arguments: str, entries: Sequence[Entry], real_names: Mapping[str, str]) -> Found:
     """Answers a call. `real_names` has each name that the model may use for a tool. Raises InvalidArguments."""
     arguments = {key: value for key, value in parse_arguments(raw_arguments).items() if value is not None}
-    validate(arguments, PARAMETERS)
+    validate(arguments := unquoted(arguments, PARAMETERS), PARAMETERS)
     query, names = arguments.get("query", ""), arguments.get("names", [])
     unknown = [name for name in names if name not in real_names]
     # In a query, a plain word is only a word, even if a tool has it for a name.

@@ -1,7 +1,7 @@
 """JSON Schemas: checking one when it is saved, and finding one's way in it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +14,16 @@ from referencing.jsonschema import DRAFT202012
 from agents.wording import Phrase, WordedError
 
 MAX_SCHEMA_CHARACTERS = 100_000
+TYPE_NAMES = {
+    str: "string",
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    list: "array",
+    dict: "object",
+    type(None): "null",
+}
+ANY_TYPE = frozenset(TYPE_NAMES.values())
 
 Schema = dict[str, Any]
 
@@ -106,23 +116,54 @@ def extras_in(parts: list[Schema]) -> list[Any]:
     return [part[keyword] for part in parts for keyword in keywords if part.get(keyword, False) is not False]
 
 
-def may_be_object(schema: Any, root: Schema) -> bool:
-    """False only where the types that it names rule that out. An alternative that names none can be anything."""
-    known: dict[int, bool] = {}  # without it, the paths to a shared definition would multiply at each level
+def member_schemas(schemas: list[Any], root: Schema) -> Callable[[str], list[Any]]:
+    """For an object that these describe: from a key to the schemas that name it or, if none does, take it unnamed."""
+    parts = in_place(schemas, root)
+    named, extras = [part["properties"] for part in parts if "properties" in part], extras_in(parts)
+    return lambda key: [each[key] for each in named if key in each] or extras
 
-    def admits(part: Any) -> bool:
+
+def item_schemas(schemas: list[Any], root: Schema) -> Callable[[int], list[Any]]:
+    """For a list that these describe: from an index to the schemas of that item."""
+    parts = [(part.get("prefixItems", []), part.get("items")) for part in in_place(schemas, root)]
+    parts = [(first, rest) for first, rest in parts if first or rest is not None]
+    return lambda index: [first[index] if index < len(first) else rest for first, rest in parts]
+
+
+def may_be_object(schema: Any, root: Schema) -> bool:
+    return "object" in types_allowed(schema, root, {})
+
+
+def types_allowed(schema: Any, root: Schema, known: dict[int, frozenset[str]]) -> frozenset[str]:
+    """All types but those that its `type`, `enum` and `const` rule out. An integer counts as a number.
+
+    `known` keeps the answers. Without it, the paths to a shared definition would multiply at each level.
+    """
+
+    def allowed(part: Any) -> frozenset[str]:
         if not isinstance(part, dict):
-            return bool(part)
+            return frozenset() if part is False else ANY_TYPE
         if id(part) not in known:
             required = [*part.get("allOf", ()), *([resolve(part["$ref"], root)] if "$ref" in part else ())]
             choices = [*([each] for each in required), *(part[key] for key in ("anyOf", "oneOf") if key in part)]
-            known[id(part)] = "object" in part.get("type", "object") and all(any(map(admits, each)) for each in choices)
+            known[id(part)] = own_types(part).intersection(*(set().union(*map(allowed, each)) for each in choices))
         return known[id(part)]
 
     try:
-        return admits(schema)
+        return allowed(schema)
     except RecursionError:
-        return True
+        return ANY_TYPE
+
+
+def own_types(part: Schema) -> frozenset[str]:
+    named = [kinds] if isinstance(kinds := part.get("type", ANY_TYPE), str) else kinds
+    types = frozenset("number" if kind == "integer" else kind for kind in named)
+    values = [part["const"]] if "const" in part else part.get("enum")
+    return types if values is None else types & set(map(type_of, values))
+
+
+def type_of(value: object) -> str:
+    return TYPE_NAMES[type(value)]
 
 
 def resolve(reference: str, root: Schema) -> Any:

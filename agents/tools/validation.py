@@ -18,7 +18,7 @@ from referencing import Registry
 from agents.text import shorten
 from agents.tools.arguments import InvalidArguments, digest
 from agents.tools.base import Arguments
-from agents.tools.schema import Schema, compile_pattern, extras_in, in_place
+from agents.tools.schema import Schema, compile_pattern, in_place, item_schemas, member_schemas
 from agents.wording import Phrase, as_it_is, joined
 
 MAX_FAULTS_NAMED = 5
@@ -191,18 +191,17 @@ def undeclared(value: Any, schemas: list[Any], root: Schema, path: str = "") -> 
     """The keys that no schema names. JSON Schema lets them pass; here a schema has to ask for them."""
     if not isinstance(value, dict | list):
         return
-    parts = in_place(schemas, root)
     if isinstance(value, list):
+        items = item_schemas(schemas, root)
         for index, item in enumerate(value):
-            inner = [(part.get("prefixItems", [])[index:] or [part.get("items")])[0] for part in parts]
-            yield from undeclared(item, inner, root, f"{path}[{index}]")
+            yield from undeclared(item, items(index), root, f"{path}[{index}]")
         return
-    if path and not any("properties" in part or "additionalProperties" in part for part in parts):
+    if path and not any("properties" in part or "additionalProperties" in part for part in in_place(schemas, root)):
         return  # an argument that is declared as any object at all
-    extras = extras_in(parts)
+    members = member_schemas(schemas, root)
     for key, item in value.items():
         place = f"{path}.{key}" if path else key
-        if inner := [part["properties"][key] for part in parts if key in part.get("properties", {})] or extras:
+        if inner := members(key):
             yield from undeclared(item, inner, root, place or '""')
         else:
             yield shorten(place, 100)

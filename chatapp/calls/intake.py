@@ -9,7 +9,11 @@ from django.db.models import QuerySet
 from agents.provenance import Trace
 from agents.text import shorten
 from agents.tools.arguments import InvalidArguments, canonical, digest, parse_arguments
+from agents.tools.schema import Schema
+from agents.tools.unquoting import unquoted
 from agents.wording import Phrase
+from chatapp.audit.versions import Config
+from chatapp.calls.judging.facts import policy_of
 from chatapp.calls.models import Batch, CallStatus, ToolCall
 from chatapp.calls.models.calls import NEW
 from chatapp.calls.transitions import LockedCalls
@@ -63,6 +67,9 @@ def add_call(locked: LockedCalls, batch: Batch, position: int, wanted: Wanted) -
         if wanted.cut_off and not call.raw_arguments.strip():
             raise InvalidArguments(Phrase("The arguments are missing."))
         arguments = parse_arguments(call.raw_arguments)
+        # An administrator wrote a preview's and an undo's arguments, and has tried them with the types that they have.
+        if (schema := schema_of(locked.config, call)) and not (wanted.preview_of or wanted.undoes):
+            arguments = unquoted(arguments, schema)
         call.arguments, call.arguments_digest = canonical(arguments), digest(arguments)
     except InvalidArguments as error:
         fault = Phrase("The call was cut off by the model's output cap.") if wanted.cut_off else error.phrase
@@ -71,6 +78,12 @@ def add_call(locked: LockedCalls, batch: Batch, position: int, wanted: Wanted) -
     elif fault or not tool:
         locked.end_unrun(call, CallStatus.INVALID, fault or no_such_tool(call))
     return call
+
+
+def schema_of(config: Config, call: ToolCall) -> Schema | None:
+    """None for a tool that its user may not call, of whose schema they are to learn nothing."""
+    policy = policy_of(config, call.user_id, call.tool_id)
+    return policy.schema if policy and not policy.refusal else None
 
 
 @prepared_count

@@ -15,7 +15,7 @@ from chatapp.review import access
 from chatapp.review.lists import kinds
 from tests.support.pages import visitor
 from tests.support.reviewing import alert, find, leave_unknown, texts
-from tests.support.site import REFUND
+from tests.support.site import ORDER, REFUND
 from tests.support.streams import answer, calls
 
 NO_DATE = "2026-13-45 00:00:00" if connection.vendor == "sqlite" else "infinity"
@@ -117,7 +117,8 @@ def test_a_filter_does_not_find_what_only_looks_alike(refund, reviewer, site):
         assert reviewer.ok("GET", f"/review/tool-calls?{query}")["items"] == [], query
 
 
-def test_a_number_is_found_with_its_thousands_marked_and_where_it_was_given_as_text(clerk, reviewer, model):
+def test_a_number_is_found_with_its_thousands_marked_and_where_it_was_given_as_text(site, clerk, reviewer, model):
+    site.tool("refund", parameters=ORDER | {"properties": {"order_id": {}, "amount": {}}})
     model.script(calls(("refund", REFUND | {"amount": 1950}), ("refund", REFUND | {"amount": "7.50"})))
     clerk.ask()
     for query, amount in {"1,950.00": 1950, "1.950,00": 1950, "7.5": "7.50"}.items():

@@ -43,7 +43,7 @@ def look_up(reference: Any, root: Part) -> Any:
         raise Unsupported(Phrase("It refers to another document: “%(ref)s”.", ref=shown))
     found: Any = root
     try:
-        for step in unquote(reference).removeprefix("#/").split("/"):
+        for step in unquote(reference).removeprefix("#/").split("/") if reference != "#" else ():
             found = found[int(step) if isinstance(found, list) else step.replace("~1", "/").replace("~0", "~")]
     except (LookupError, TypeError, ValueError):
         raise Unsupported(Phrase("The reference “%(ref)s” leads nowhere.", ref=shown)) from None

@@ -1,6 +1,5 @@
 """From an operation to its arguments' schema, and the plan that says where each argument goes."""
 
-import json
 import re
 from dataclasses import dataclass, field
 from urllib.parse import unquote
@@ -8,9 +7,9 @@ from urllib.parse import unquote
 from agents.text import clean
 from agents.tools.http import METHODS
 from agents.tools.openapi.parts import Part, Unsupported, follow, malformed, mapping, sequence, text
-from agents.tools.openapi.schemas import MAX_NOTE_CHARACTERS, Converter, TooLarge
+from agents.tools.openapi.schemas import MAX_NOTE_CHARACTERS, Converter
 from agents.tools.openapi.security import TOKEN, credential_plan
-from agents.tools.schema import MAX_SCHEMA_CHARACTERS, Schema, parse_schema
+from agents.tools.schema import Schema
 from agents.tools.sending import PLACE
 from agents.wording import Phrase
 
@@ -144,13 +143,4 @@ class Planner:
         schema: Schema = {"type": "object", "properties": self.properties, "additionalProperties": self.others}
         if self.required:
             schema["required"] = self.required
-        if definitions := self.converter.definitions():
-            schema["$defs"] = definitions
-        pieces, size = [], 0
-        for piece in json.JSONEncoder(ensure_ascii=False).iterencode(schema):  # a long enum can be referred to often
-            pieces.append(piece)
-            if (size := size + len(piece)) > MAX_SCHEMA_CHARACTERS:
-                raise TooLarge
-        if re.search(r"(?<!\\)(\\\\)*\\u0000", written := "".join(pieces)):  # a database cannot hold it
-            raise malformed("schema")
-        return parse_schema(written)
+        return self.converter.finished(schema)

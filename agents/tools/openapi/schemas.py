@@ -1,22 +1,37 @@
-"""From OpenAPI's schemas to self-contained JSON Schema 2020-12. What cannot be checked here is left to the API."""
+"""From a server's schemas, of OpenAPI or of any draft, to self-contained JSON Schema 2020-12.
 
+One policy serves API operations and MCP tools: a keyword that cannot be checked here is left to the server.
+"""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import re2
 
-from agents.tools.openapi.parts import Part, Unsupported, look_up, mapping, sequence, text
-from agents.tools.schema import MAX_SCHEMA_CHARACTERS, Schema, compile_pattern
+from agents.tools.openapi.parts import Part, Unsupported, look_up, malformed, mapping, sequence, text
+from agents.tools.schema import ANY_TYPE, MAX_SCHEMA_CHARACTERS, InvalidSchema, Schema, compile_pattern, parse_schema
 from agents.wording import Phrase
 
 MAX_PARTS = 2000  # in one operation; more would hardly fit in MAX_SCHEMA_CHARACTERS
 MAX_DEPTH = 40
 MAX_NOTE_CHARACTERS = 1000
 
-KEPT = {
-    *("type", "enum", "const", "default", "format", "readOnly", "multipleOf", "uniqueItems"),
-    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength"),
-    *("minItems", "maxItems", "minProperties", "maxProperties"),
+BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
+COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
+KEPT: dict[str, Callable[[Any], bool]] = {  # each keyword, if its value is one that JSON Schema allows
+    "type": lambda value: names_types([value] if isinstance(value, str) else value),
+    "enum": lambda value: isinstance(value, list),
+    "format": lambda value: isinstance(value, str),
+    "multipleOf": lambda value: is_number(value) and value > 0,
+    **dict.fromkeys(("const", "default"), lambda _value: True),
+    **dict.fromkeys(("readOnly", "uniqueItems"), lambda value: isinstance(value, bool)),
+    **dict.fromkeys(BOUNDS, lambda value: is_number(value)),
+    **dict.fromkeys(COUNTS, lambda value: is_number(value) and value >= 0 and value % 1 == 0),
 }
 FIRST_WINS = ("description", "default", "format", "additionalProperties")
 
@@ -40,6 +55,7 @@ class Converter:
     root: Part
     compact: bool
     nullable: str  # the keyword that lets a value be null
+    drops_read_only: bool = True  # an API describes what it is sent and what it returns in one schema
     parts: int = 0
     shared: list[str] = field(default_factory=list)
 
@@ -48,6 +64,19 @@ class Converter:
         while (index := len(found)) < len(self.shared):
             found[f"d{index}"] = self.convert({"$ref": self.shared[index]})
         return found
+
+    def finished(self, schema: Schema) -> Schema:
+        """With the definitions that it refers to. Raises Unsupported or InvalidSchema."""
+        if definitions := self.definitions():
+            schema = schema | {"$defs": definitions}
+        pieces, size = [], 0
+        for piece in json.JSONEncoder(ensure_ascii=False).iterencode(schema):  # a long enum can be referred to often
+            pieces.append(piece)
+            if (size := size + len(piece)) > MAX_SCHEMA_CHARACTERS:
+                raise TooLarge
+        if re.search(r"(?<!\\)(\\\\)*\\u0000", written := "".join(pieces)):  # a database cannot hold it
+            raise malformed("schema")
+        return parse_schema(written)
 
     def convert(self, source: Any, trail: tuple[str, ...] = ()) -> Schema:
         return without_read_only(self.combined(source, trail))
@@ -67,23 +96,42 @@ class Converter:
             if forms := sequence(source.get(keyword), keyword):
                 others.append({"anyOf": [self.convert(form, (*trail, keyword)) for form in forms]})
         schema = own_keywords(source) | self.children(source, (*trail, "properties"))
+        if not self.drops_read_only:
+            schema.pop("readOnly", None)
         for other in others:
             schema = merged(schema, other)
+        if names := self.conditional_names(source, trail):
+            schema = merged(schema, {"properties": {name: {} for name in names}})
         return or_null(schema) if source.get(self.nullable) is True else schema
 
+    def conditional_names(self, source: Part, trail: tuple[str, ...]) -> list[str]:
+        """The properties that only a condition declares. The condition is dropped, and they must still be taken."""
+        cases = [source.get("then"), source.get("else")]
+        for keyword in ("dependentSchemas", "dependencies"):
+            cases += source[keyword].values() if isinstance(source.get(keyword), dict) else ()
+        converted = (self.convert(case, (*trail, "then")) for case in cases if isinstance(case, dict))
+        return [name for case in converted for name in case.get("properties", {})]
+
     def referred(self, reference: Any, trail: tuple[str, ...]) -> Schema:
-        target = look_up(reference, self.root)
+        try:
+            target = look_up(reference, self.root)
+        except Unsupported:
+            if "properties" in trail:
+                return {}
+            raise  # nothing at all would be known of the value
         if reference in trail and "properties" not in trail[trail.index(reference) :]:
             return {}  # a subtype that includes the parent which lists it
         if reference not in trail and not (self.compact and "properties" in trail):
             return self.combined(target, (*trail, reference))
         if reference not in self.shared:
             self.shared.append(reference)
-        read_only = {"readOnly": True} if isinstance(target, dict) and target.get("readOnly") else {}
+        is_dropped = self.drops_read_only and isinstance(target, dict) and target.get("readOnly")
+        read_only = {"readOnly": True} if is_dropped else {}
         return {"$ref": f"#/$defs/d{self.shared.index(reference)}", **read_only}
 
     def children(self, source: Part, trail: tuple[str, ...]) -> Schema:
         found: Schema = {}
+        source = with_modern_children(source)
         if properties := mapping(source.get("properties"), "properties"):
             found["properties"] = {name: self.convert(each, trail) for name, each in properties.items()}
         if first := sequence(source.get("prefixItems"), "prefixItems"):
@@ -91,13 +139,55 @@ class Converter:
         for keyword in ("items", "additionalProperties"):
             if (inner := source.get(keyword)) is not None:
                 found[keyword] = inner if isinstance(inner, bool) else self.convert(inner, trail)
-        if "patternProperties" in source:
-            found["additionalProperties"] = True
         return found
 
 
+def checkable(written: str) -> str:
+    """A tool's own schema as it is, if all of it can be checked, and otherwise converted. Raises InvalidSchema."""
+    with suppress(InvalidSchema):
+        parse_schema(written)
+        return written
+    try:
+        root = json.loads(written)
+        if not isinstance(root, dict) or "object" not in str(root.get("type", "object")):
+            raise InvalidSchema(Phrase('The schema must be a JSON object with "type": "object".'))
+        root["type"] = "object"  # which arguments are in any case
+        with suppress(InvalidSchema):
+            return json.dumps(parse_schema(json.dumps(root, ensure_ascii=False)), ensure_ascii=False)
+        for compact in (False, True):
+            with suppress(TooLarge):
+                converter = Converter(root, compact, "nullable", drops_read_only=False)
+                return json.dumps(converter.finished(converter.convert(root, ("#",))), ensure_ascii=False)
+        raise TooLarge
+    except Unsupported as error:
+        raise InvalidSchema(error.phrase) from None
+    except RecursionError:
+        raise InvalidSchema(Phrase("The schema is nested too deeply.")) from None
+
+
+def with_modern_children(source: Part) -> Part:
+    """A tuple as 2020-12 writes it. Keys that are named by a pattern become extras, whose names the server checks."""
+    if isinstance(source.get("items"), list):
+        source = source | {"prefixItems": source["items"], "items": source.get("additionalItems")}
+    extras = source.get("additionalProperties", source.get("unevaluatedProperties") or None)
+    if forms := list(mapping(source.get("patternProperties"), "patternProperties").values()):
+        forms += [] if extras in (None, False) else [extras]
+        extras = forms[0] if len(forms) == 1 else {"anyOf": forms}
+    return source | {"additionalProperties": extras}
+
+
+def is_number(value: Any) -> bool:
+    return type(value) is int or (type(value) is float and math.isfinite(value))
+
+
+def names_types(value: Any) -> bool:
+    if not isinstance(value, list) or not all(kind in (*ANY_TYPE, "integer") for kind in value):
+        return False
+    return 0 < len(value) == len(set(value))
+
+
 def own_keywords(source: Part) -> Schema:
-    schema = {keyword: value for keyword, value in source.items() if keyword in KEPT}
+    schema = {keyword: value for keyword, value in source.items() if keyword in KEPT and KEPT[keyword](value)}
     if description := text(source.get("description"), MAX_NOTE_CHARACTERS):
         schema["description"] = description
     if isinstance(required := source.get("required"), list):
@@ -105,7 +195,7 @@ def own_keywords(source: Part) -> Schema:
     if isinstance(pattern := source.get("pattern"), str) and compiles(pattern):
         schema["pattern"] = pattern
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-        if isinstance(schema.get(exclusive), bool) and schema.pop(exclusive) and bound in schema:
+        if source.get(exclusive) is True and bound in schema:
             schema[exclusive] = schema.pop(bound)
     return schema
 

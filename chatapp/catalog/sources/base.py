@@ -1,7 +1,7 @@
 """What each kind of toolset must say and do."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,7 +12,8 @@ from django.utils.translation import gettext as _
 from agents.addresses import check_address, is_https_or_loopback
 from agents.messages import ToolSpec
 from agents.tools import base
-from agents.tools.schema import InvalidSchema, parse_schema
+from agents.tools.openapi.schemas import checkable
+from agents.tools.schema import InvalidSchema
 from chatapp.catalog.forms import ToolsetForm
 from chatapp.catalog.models import Connection, Tool, Toolset
 from chatapp.catalog.models.checks import checking
@@ -51,9 +52,10 @@ class Offer:
         return cls({spec.name: Definition(spec.description, as_json(spec.parameters)) for spec in specs})
 
     def skip_bad_schemas(self) -> None:
+        """Leaves what cannot be checked here to the tool itself, and skips a tool only if that does not help."""
         for name, definition in list(self.tools.items()):
             try:
-                parse_schema(definition.parameters)
+                self.tools[name] = replace(definition, parameters=checkable(definition.parameters))
             except InvalidSchema as error:
                 self.skipped[name] = say(error.phrase) or ""
                 del self.tools[name]

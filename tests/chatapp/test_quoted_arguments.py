@@ -1,0 +1,36 @@
+"""A quoted value is converted before anything judges or shows it."""
+
+from tests.support.data import code
+from tests.support.site import REFUND
+from tests.support.streams import answer, calls
+
+QUOTED = {"order_id": "7", "amount": "20"}
+
+
+def test_the_rule_the_card_and_the_tool_all_get_the_number(site, clerk, model, service):
+    site.rule("args.amount > 100", "deny")
+    model.script(calls(("refund", QUOTED), ("refund", QUOTED | {"amount": "500"})), answer())
+    chat = clerk.ask()
+    assert chat.statuses == ["pending", "blocked"]
+    assert chat.calls[0]["arguments"] == {"order_id": "7", "amount": 20}
+    chat.approve(0).rest()
+    assert [each.raw for each in service.requests] == [b'{"amount":20}']
+
+
+def test_a_quoted_repeat_is_a_repeat(site, clerk, model):
+    site.tool("pay", "allow", trusted=True)
+    model.script(calls(("pay", REFUND), ("pay", REFUND | {"amount": "20"})), answer())
+    assert clerk.ask().statuses == ["succeeded", "pending"]
+
+
+def test_code_may_propose_a_quoted_value(site, clerk, model):
+    site.permit("run_python", "allow")
+    model.script(code(f"propose('refund', {QUOTED})"), answer())
+    assert clerk.ask().calls[-1]["arguments"]["amount"] == 20
+
+
+def test_an_edit_is_taken_as_it_was_typed(site, clerk, model, service):
+    model.script(calls(("refund", REFUND)), answer())
+    reply = clerk.decide(clerk.ask().calls[0], arguments=QUOTED)
+    assert (reply.status_code, service.requests) == (422, [])
+    assert "must be a number" in reply.text
