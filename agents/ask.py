@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from agents.messages import Reply, StreamEvent
 from agents.providers.client import stream
-from agents.providers.errors import ProviderError
+from agents.providers.errors import Cause, ProviderError
 from agents.providers.models import Model
 from agents.request import Request
 from agents.stopping import Stopped, unless_set
@@ -17,6 +17,11 @@ from agents.stopping import Stopped, unless_set
 class Ask:
     model: Model
     request: Request
+
+
+def is_refusal(error: ProviderError | None) -> bool:
+    """Whether the provider turned the request down. One whose reply broke off or never came may have been billed."""
+    return error is not None and error.cause not in (Cause.BROKEN, Cause.SILENT)
 
 
 async def listen(

@@ -50,6 +50,8 @@ def as_markdown(conversation: Conversation) -> str:
 
 
 def blocks_of(message: shapes.Message, undos: Undos) -> Iterator[str]:
+    if trim := message["trim"]:
+        yield from trim_blocks(trim)
     for file in message["files"]:
         yield literal(_("Attached: %(name)s") % {"name": file["name"]})
     yield fenced(message["text"]) if message["is_json"] else inert_markdown(message["text"]).strip("\n")
@@ -63,6 +65,12 @@ def blocks_of(message: shapes.Message, undos: Undos) -> Iterator[str]:
             yield from call_blocks(undo)
     if remark := literal(remark_on(message)):
         yield f"*{remark}*"
+
+
+def trim_blocks(trim: shapes.Trim) -> Iterator[str]:
+    """The calls that it lists are in the export already."""
+    yield f"*{literal(trim['notice'])}*"
+    yield fenced(trim["summary"])
 
 
 def call_blocks(call: ToolCall) -> Iterator[str]:

@@ -40,6 +40,33 @@ class FileContent(TypedDict):
     pictures: list[str]  # where in the file each is
 
 
+class ListedCall(TypedDict):
+    """A call that was left out. Without arguments it may stand for several, and without a tool for those of any."""
+
+    tool: str
+    arguments: str  # the start of their JSON
+    outcome: str  # a call's status, or partial, undone, settled_done or settled_not_done
+    label: str
+    in_doubt: bool
+    count: int
+
+
+class Trim(TypedDict):
+    """What the model is told in place of the messages above the depth `start`."""
+
+    start: int
+    after: str  # the last message that is left out
+    state: str  # writing, and then written, abridged, failed or unfinished
+    notice: str
+    summary: str  # by the model
+    untrusted_source: str
+    calls: list[ListedCall]
+    files: list[str]
+    more_files: int
+    tokens: int
+    cost: float | None
+
+
 class Message(TypedDict):
     id: str
     parent: str | None
@@ -57,6 +84,7 @@ class Message(TypedDict):
     effort: str
     depth: int
     context_start: int
+    trim: Trim | None  # on the response for which earlier messages were left out
     cut_off: bool
     is_json: bool
     usage: Usage | None

@@ -15,6 +15,7 @@ from chatapp.common.phrases import say
 from chatapp.conversations import live, shapes
 from chatapp.conversations.branches import FILES, leaf_through, messages_with_ids, path_to, siblings_of
 from chatapp.conversations.models import Conversation, File, Message, Turn, TurnState
+from chatapp.conversations.trims import trim_shape
 from chatapp.db.queries import prepared
 from chatapp.rendering.markdown import render, verbatim
 
@@ -144,6 +145,7 @@ def message_shape(message: Message, siblings: list[str]) -> shapes.Message:
         "effort": message.effort,
         "depth": message.depth,
         "context_start": message.context_start,
+        "trim": trim_shape(message),
         "cut_off": message.cut_off,
         "is_json": message.is_json,
         "usage": None if message.input_tokens is None else usage_shape(message),

@@ -9,6 +9,7 @@ from uuid import UUID
 from django.core.paginator import Paginator
 from django.utils.safestring import mark_safe
 
+from agents.trimming import preface
 from chatapp.calls.models import ToolCall
 from chatapp.conversations.models import Conversation, Message
 from chatapp.conversations.snapshots import message_shapes, with_html
@@ -66,6 +67,7 @@ def entries_of(ids: list[UUID], wanted: Place | None) -> list[dict[str, Any]]:
             "row": row,
             "message": shape,
             "html": mark_safe(shape.get("html", "")),  # noqa: S308
+            "preface": preface(row.trim) if row.trim and row.trim["state"] != "writing" else "",
             "batch": batches[row.batch_id] if row.batch_id else None,
         }
         for row, shape in zip(messages, map(with_html, message_shapes(messages)), strict=True)

@@ -15,6 +15,7 @@ from agents.messages import Prompt, Reply, ToolChoice, Usage
 from agents.providers.models import Model
 from agents.request import plan
 from agents.tools.schema import Schema
+from agents.trimming import Trim
 from agents.wording import Phrase, WordedError
 from chatapp.audit.versions import Config
 from chatapp.calls import proposals
@@ -47,6 +48,7 @@ class Sent(NamedTuple):
     news: str
     lookups: list[Lookup] | None
     too_long: str
+    trim: Trim | None
     has_files: bool
     turn__tool_choice: str
     turn__named_tool: str
@@ -69,21 +71,28 @@ class Asking:
     offer: Offer | None = None  # only where tools are loaded on demand
     earlier_lookups: int = 0  # since the user's message
     excerpting: Excerpting | None = None  # only if it has shortened a file
+    trim: Trim | None = None
+    is_trim_due: bool = False  # `start` has moved, so it cannot be asked until it has been given a new trim
+
+    @property
+    def preface(self) -> str:
+        return trimming.preface(self.trim) if self.start else ""
 
     def ask(self) -> Ask:
-        sent = trimming.from_start(self.prompt.messages, self.start - self.first, trimmed=self.start > 0)
+        sent = trimming.from_start(self.prompt.messages, self.start - self.first, self.preface)
         return Ask(self.model, plan(self.model, replace(self.prompt, messages=sent)))
 
     def estimate(self, reply: Reply) -> Usage:
         """For a budget, which stopping a reply before its usage has come must not get round."""
-        sent = self.prompt.messages[self.start - self.first :]
+        sent = trimming.from_start(self.prompt.messages, self.start - self.first, self.preface)
         written = trimming.tokens_of(reply.reasoning, reply.text, *(call.arguments for call in reply.calls))
         return Usage(trimming.opening_tokens(self.prompt) + sum(map(trimming.message_tokens, sent)), written)
 
     def halved(self) -> "Asking":
-        return replace(
-            self, start=self.first + trimming.later_start(self.prompt.messages, self.start - self.first, 0.5)
-        )
+        return self.moved_to(self.first + trimming.later_start(self.prompt.messages, self.start - self.first, 0.5))
+
+    def moved_to(self, start: int) -> "Asking":
+        return self if start == self.start else replace(self, start=start, trim=None, is_trim_due=True)
 
 
 def check_askable(model: Model, names: list[str], choice: ToolChoice) -> None:
@@ -98,8 +107,10 @@ def check_askable(model: Model, names: list[str], choice: ToolChoice) -> None:
 def asking_for(config: Config, response: Message, model: Model, system: str) -> Asking:
     turn, tools = response.turn, available_tools(config, response.conversation)
     assert response.parent
-    stored, start, counted = load_context(path_to(response.parent), model)
-    first = stored[0].depth
+    branch = path_to(response.parent)
+    start, counted, was_refused = last_context(branch, model)
+    stored = load_from(branch, start)
+    first, trim = stored[0].depth, trim_at(start, [each.trim for each in stored])
     asked = max(at for at, message in enumerate(stored) if message.role == Message.Role.USER)
     choice = choice_of(turn.tool_choice, turn.named_tool)
     if choice.forced and any(message.batch_id for message in stored[asked:]):
@@ -112,7 +123,8 @@ def asking_for(config: Config, response: Message, model: Model, system: str) -> 
     wants_tools = bool(tools) or response.conversation.all_tools
     excerpting = excerpting_for(config, response.conversation.user_id, model.facts, len(specs)) if wants_tools else None
     history = plain(stored, excerpting)
-    if any(isinstance(file, Excerpt) for message in history for file in message.files):
+    has_excerpts = any(isinstance(file, Excerpt) for message in history for file in message.files)
+    if has_excerpts or (excerpting and trim and trim["keeps_excerpts"]):
         specs = [*specs, *(cached.spec(config, tool) for tool in attachment_tools(config))]
     else:
         excerpting = None
@@ -121,9 +133,16 @@ def asking_for(config: Config, response: Message, model: Model, system: str) -> 
         " ".join([stored[asked].text, *(file.name for file in history[asked].files)]),
         next((each.text for each in reversed(stored[:asked]) if each.role == Message.Role.USER), ""),
     )
-    start = first + trimming.fitting_start(prompt, model, start - first, counted)
     lookups = sum(len(each.lookups or ()) for each in stored[asked:])
-    return Asking(model, prompt, first, start, questions, offer, lookups, excerpting)
+    is_trim_due = was_refused and start > 0 and not trim
+    asking = Asking(model, prompt, first, start, questions, offer, lookups, excerpting, trim, is_trim_due)
+    return asking.moved_to(first + trimming.fitting_start(prompt, model, start - first, counted, asking.preface))
+
+
+def trim_at(start: int, trims: list[Trim | None]) -> Trim | None:
+    """Of a branch's trims, the one that a request from this depth is sent with."""
+    made = (each for each in reversed(trims) if each and each["state"] != "writing")
+    return next((each for each in made if each["start"] == start), None)
 
 
 def offer_on_demand(offer: Offer, response: Message, choice: ToolChoice) -> Offer | None:
@@ -134,21 +153,21 @@ def offer_on_demand(offer: Offer, response: Message, choice: ToolChoice) -> Offe
     return offer.resuming(response.loaded_tools or ()).loading(demanded)
 
 
-def load_context(ids: list[UUID], model: Model) -> tuple[list[Sent], int, int]:
-    """Goes on from where the last response began, and gives its count of tokens. Another model starts afresh."""
-    for issuer, start, counted in last_response(ids, ids[-1]):
+def last_context(ids: list[UUID], model: Model) -> tuple[int, int, bool]:
+    """Where the last response began, its count of tokens, and whether it was too long. Another model starts afresh."""
+    for issuer, start, counted, too_long in last_response(ids, ids[-1]):
         if issuer == model.issuer:
-            return load_from(ids, start), start, counted or 0
-    return load_from(ids, 0), 0, 0
+            return start, counted or 0, too_long == "history"
+    return 0, 0, False
 
 
 @prepared
-def last_response(ids: list[UUID], last_id: UUID) -> QuerySet[Message, tuple[str, int, int | None]]:
+def last_response(ids: list[UUID], last_id: UUID) -> QuerySet[Message, tuple[str, int, int | None, str]]:
     """A response counts if the provider took its request, or refused its history, also if Retry has replaced it."""
     taken = Q(pk__in=ids) & (Q(status=Message.Status.DONE) | Q(first_token_ms__isnull=False))
     refused = Q(too_long="history") & (Q(pk__in=ids) | Q(parent=last_id))
     responses = Message.objects.filter(taken | refused).exclude(issuer="").order_by("-depth", "-created_at")
-    return responses.values_list("issuer", "context_start", "input_tokens")[:1]
+    return responses.values_list("issuer", "context_start", "input_tokens", "too_long")[:1]
 
 
 def load_from(ids: list[UUID], start: int) -> list[Sent]:

@@ -13,7 +13,7 @@ from chatapp.conversations.branches import path_to
 from chatapp.conversations.models import Message, Version
 from chatapp.db.queries import prepared_count
 from chatapp.turns.excerpts import Excerpting
-from chatapp.turns.prompts import Asking, load_from, plain
+from chatapp.turns.prompts import Asking, load_from, plain, trim_at
 
 MODEL_FIELDS = ("name", "provider", "base_url", "max_output_tokens", "effort", "name_at_provider")
 
@@ -57,4 +57,5 @@ def rebuild(response: Message) -> Ask | None:
     branch = load_from(path_to(response.parent), response.sent_from)
     history = plain(branch, Excerpting(**setup["excerpting"]) if "excerpting" in setup else None)
     prompt = Prompt(setup["system"], history, tools, ToolChoice(**setup["choice"]), setup["schema"], response.news)
-    return Asking(model, prompt, branch[0].depth, response.sent_from).ask()
+    trim = trim_at(response.sent_from, [*(each.trim for each in branch), response.trim])
+    return Asking(model, prompt, branch[0].depth, response.sent_from, trim=trim).ask()

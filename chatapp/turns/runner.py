@@ -4,13 +4,14 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
 from django.dispatch import receiver
 
 from agents import demands
-from agents.ask import Ask, listen
+from agents.ask import Ask, is_refusal, listen
 from agents.messages import Reply, Retrying, StreamEvent, Usage
 from agents.providers.errors import Cause, ProviderError
 from agents.wording import Phrase
@@ -23,6 +24,7 @@ from chatapp.events import tasks
 from chatapp.turns import prompts, recovery, replies
 from chatapp.turns.replies import LostLease
 from chatapp.turns.steps import StartedResponse, response_started
+from chatapp.turns.summaries import Trimmer
 
 logger = logging.getLogger(__name__)
 
@@ -65,36 +67,44 @@ class Runner:
 
     async def respond(self) -> tuple[Reply, ProviderError | None]:
         """Asks once more, with less history, if the provider calls the request too long."""
-        if not (ask := await retry_on_disconnect(self.prepare)):
+        if not (asking := await retry_on_disconnect(self.prepare)):
             return Reply(), None
-        reply, error = await listen(ask, self.show, self.stop)
-        if error and error.cause is Cause.TOO_LONG and not reply.begun and (ask := await in_thread(self.shrink)):
-            return await listen(ask, self.show, self.stop)
+        reply, error = await self.request(asking)
+        if self.asking and error and error.cause is Cause.TOO_LONG and not reply.begun:
+            halved = await in_thread(self.asking.halved)
+            if halved.start > self.asking.start:
+                return await self.request(halved)
         return reply, error
 
-    def prepare(self) -> Ask | None:
+    def prepare(self) -> prompts.Asking | None:
         """In a database thread. With None, the message has its error, and is ready to be stored."""
         config, message = self.started.config, self.message
         model = cached.ready_model(config, self.started.model, message.turn.effort)
         try:
-            return self.plan(prompts.asking_for(config, message, model, self.started.system_prompt))
+            asking = prompts.asking_for(config, message, model, self.started.system_prompt)
         except prompts.Unaskable as error:
             message.error = error.phrase
             return None
+        if not asking.is_trim_due:
+            self.plan(asking)  # here, which spares most responses a second trip to the thread
+        return asking
 
-    def shrink(self) -> Ask | None:
-        """None if there is nothing left to cut."""
-        assert self.asking
-        halved = self.asking.halved()
-        return self.plan(halved) if halved.start > self.asking.start else None
+    async def request(self, asking: prompts.Asking) -> tuple[Reply, ProviderError | None]:
+        """First has what is newly left out summed up."""
+        if asking.is_trim_due:
+            self.asking = self.ask = None  # should it end here, there is no request to charge for
+            if not (trim := await Trimmer(self.started, asking).run(self.stop)):
+                return Reply(), None
+            await in_thread(self.plan, replace(asking, trim=trim, is_trim_due=False))
+        assert self.ask
+        return await listen(self.ask, self.show, self.stop)
 
-    def plan(self, asking: prompts.Asking) -> Ask:
+    def plan(self, asking: prompts.Asking) -> None:
         self.asking, self.ask, self.asked_at = asking, asking.ask(), time.monotonic()
         message = self.message
         message.issuer, message.prefix = asking.model.issuer, self.ask.request.prefix
         message.context_start = asking.start
         message.effort = asking.model.facts.nearest_effort(asking.model.effort) or ""
-        return self.ask
 
     def show(self, event: StreamEvent) -> None:
         if isinstance(event, Usage):
@@ -121,7 +131,7 @@ class Runner:
             message.error, message.error_detail = error.sentence(model.provider.name), error.detail
         if error and error.cause is Cause.TOO_LONG:
             self.note_too_long(reply)
-        refused = error is not None and error.cause not in (Cause.BROKEN, Cause.SILENT)
+        refused = is_refusal(error)
         try:
             await retry_on_disconnect(replies.store_reply, self.started, self.asking, reply, refused=refused)
         finally:

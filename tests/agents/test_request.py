@@ -165,7 +165,7 @@ ROUND = Message("assistant", "", calls=(ToolCall("a", "look", "{}", "r" * 400),)
 def test_a_trim_keeps_the_last_message_and_the_question_that_it_answers(rest, share):
     messages = [Message("user", "first"), *rest]
     start = trimming.later_start(messages, 0, share)
-    kept = trimming.from_start(messages, start, trimmed=True)
+    kept = trimming.from_start(messages, start, trimming.TRIMMED)
     assert (kept[0].role, kept[0].text.startswith(trimming.TRIMMED), kept[-1].calls) == (
         "user",
         True,

@@ -68,7 +68,7 @@ def test_continue_and_the_place_of_a_trim(page, model):
     say(page)
     button(page, "Continue").click()
     expect(page.locator(".prose").get_by_text("a time.")).to_be_visible()
-    expect(page.locator(".trimmed + user-message .bubble")).to_have_text("Continue where you stopped.")
+    expect(page.locator("trim-mark + user-message .bubble")).to_have_text("Continue where you stopped.")
     expect(button(page, "Continue")).to_be_hidden()
 
 

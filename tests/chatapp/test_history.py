@@ -103,6 +103,7 @@ class Play:
             return stream(*start[:-1], *{"crash": [Event()], "break": [DROP]}.get(mishap, [start[-1], end]))
 
         self.model.queue = deque([*[TOO_LONG] * (mishap == "trim"), first, *[says()] * 10])
+        self.model.summaries = deque([says("So far.")] * bool(words))
         self.service.queue = deque([Response([Event()])] if mishap == "crash later" else [])
 
 

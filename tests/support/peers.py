@@ -114,11 +114,12 @@ class Service(Peer):
 class ScriptedModel(Peer):
     """It speaks each dialect, and is as strict as the strictest provider: what one would refuse is noted in `faults`.
 
-    An entry of its script is a Response, or a function from the request to one.
+    An entry of its script is a Response, or a function from the request to one. Requests for a summary come when the
+    context is full, so they have a script of their own, `summaries`, and are kept apart in `summed_up`.
     """
 
     def __init__(self, tls=None):
-        self.faults = []
+        self.faults, self.summaries, self.summed_up = [], deque(), []
         super().__init__(tls)
 
     def answer(self, seen):
@@ -127,7 +128,12 @@ class ScriptedModel(Peer):
             return json_response({"error": {"code": "1000", "message": "Authentication failed."}}, 401)
         if seen.method == "POST":
             self.faults.extend(faults_of(seen.path, seen.body))
-        reply = self.queue.popleft() if self.queue else json_response({"error": {"message": "Not scripted."}}, 400)
+        queue = self.queue
+        if b"You sum up the start of a conversation" in seen.raw:
+            queue = self.summaries
+            self.requests.remove(seen)
+            self.summed_up.append(seen)
+        reply = queue.popleft() if queue else json_response({"error": {"message": "Not scripted."}}, 400)
         return reply(seen) if callable(reply) else reply
 
     @property

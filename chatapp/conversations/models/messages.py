@@ -193,6 +193,7 @@ class Message(Tracked):
     prefix = models.CharField(max_length=64, blank=True)
     correction = models.TextField(blank=True)
     context_start = models.PositiveIntegerField(default=0)  # the depth from which the model was sent the branch
+    trim = models.JSONField(null=True)  # an agents.trimming.Trim, on the response for which it was made
     # With the branch, these three give the request again: see turns/requests.py.
     setup = models.ForeignKey(Version, models.PROTECT, null=True, related_name="+")
     offer = models.ForeignKey(Version, models.PROTECT, null=True, related_name="+")

@@ -27,6 +27,7 @@ export class AssistantMessage extends HTMLElement {
     });
     find(element, ".retry").addEventListener("click", () => fire(element, "retry"));
     find(element, ".continue").addEventListener("click", () => fire(element, "continue"));
+    find(element, ".trim-note button").addEventListener("click", () => fire(element, "show-trim"));
     return element;
   }
 
@@ -46,7 +47,10 @@ export class AssistantMessage extends HTMLElement {
       this.#write(position, call);
     });
     this.showCalls(message.tool_calls);
-    find(this, ".working").hidden = !streaming || begun;
+    find(this, ".working").hidden = !streaming || begun || message.trim?.state === "writing";
+    find(this, ".trim-note").hidden = !message.trim;
+    find(this, ".trim-note").dataset.state = message.trim?.state ?? "";
+    find(this, ".trim-note span").textContent = message.trim?.notice ?? "";
     this.#showEnding(message);
   }
 

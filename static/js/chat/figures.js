@@ -26,7 +26,7 @@ export function duration(ms) {
  * A small amount keeps two digits that are not zero, so that only what is free shows as free.
  * @param {number | null} cost
  */
-function dollars(cost) {
+export function dollars(cost) {
   if (cost === null) return gettext("cost unknown");
   const digits = cost > 0 && cost < 0.1 ? { maximumSignificantDigits: 2 } : {};
   return cost.toLocaleString(locale, { style: "currency", currency: "USD", ...digits });

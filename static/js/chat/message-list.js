@@ -1,12 +1,13 @@
 import { api, report } from "../api.js";
-import { find, fire, setChildren, textElement } from "../dom.js";
+import { find, fire, setChildren } from "../dom.js";
 import { gettext } from "../i18n.js";
 import { AssistantMessage } from "./assistant-message.js";
 import { CallBatch } from "./call-batch.js";
 import { ToolCall } from "./tool-call.js";
+import { TrimMark } from "./trim-mark.js";
 import { UserMessage } from "./user-message.js";
 
-/** @import { Call, Delta, Heading, Message, Progress, Snapshot, Update } from "./shapes.js" */
+/** @import { Call, Delta, Heading, Message, Progress, Snapshot, Trim, Update } from "./shapes.js" */
 
 const NEAR_BOTTOM_PX = 40;
 const NEAR_TOP_PX = 600;
@@ -24,7 +25,9 @@ export class MessageList extends HTMLElement {
   /** @type {string | null} the last message of the branch that is previewed, if one is */
   #preview = null;
   #first = "";
-  #trimmed = textElement("p", "trimmed", gettext("The model no longer sees what is above this line."));
+  #mark = TrimMark.create();
+  /** @type {Trim | null} the one that the mark shows */
+  #trim = null;
   #following = true;
   #lastTop = 0;
   /** @type {Promise<void> | null} */
@@ -52,6 +55,7 @@ export class MessageList extends HTMLElement {
     observer.observe(this);
     observer.observe(find(this, ".column"));
     find(this, ".earlier").addEventListener("click", earlier);
+    this.addEventListener("show-trim", () => this.#showTrim().catch((error) => report(this, error)));
     find(this, ".jump").addEventListener("click", () => {
       this.focus(); // the button is about to go
       this.follow();
@@ -123,6 +127,10 @@ export class MessageList extends HTMLElement {
     this.#following = false;
     element.scrollIntoView({ block: element.offsetHeight < this.clientHeight ? "center" : "start" });
     return element;
+  }
+
+  async #showTrim() {
+    if (this.#trim && (await this.reveal(this.#trim.after))) this.#mark.open();
   }
 
   /** @param {{welcome: boolean}} options */
@@ -216,14 +224,20 @@ export class MessageList extends HTMLElement {
     const branch = [];
     /** @type {number | undefined} */
     let start;
+    this.#trim = null;
     let id = this.#preview ?? this.#heading?.leaf ?? null;
     for (let entry = this.#known.get(id ?? ""); id && entry; entry = this.#known.get(id ?? "")) {
       const { message, element } = entry;
-      // The latest response that the model gave says how much of the branch it was sent.
+      // The latest response that the model gave, or is about to, says how much of the branch it was sent.
+      const trim = message.trim?.state === "unfinished" ? null : message.trim;
+      if (message.status === "streaming" && trim) start ??= trim.start;
       if (message.first_token_ms !== null) start ??= message.context_start;
-      branch.push(element, ...(start && message.depth === start ? [this.#trimmed] : []));
+      if (trim && trim.start === start) this.#trim ??= trim;
+      element.classList.toggle("made-trim", trim !== null && trim === this.#trim);
+      branch.push(element, ...(start && message.depth === start ? [this.#mark] : []));
       [this.#first, id] = [id, message.parent];
     }
+    this.#mark.show(this.#trim);
     setChildren(find(this, ".messages"), branch.reverse());
     for (const [each, { element }] of this.#known) if (!element.isConnected) this.#known.delete(each);
     find(this, ".earlier").hidden = id === null;

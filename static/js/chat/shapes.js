@@ -17,6 +17,7 @@
  * @typedef {Api.Item} Item
  * @typedef {Api.KeptFile} KeptFile
  * @typedef {Api.Summary & Partial<Api.Found> & {deleted?: boolean}} Listed
+ * @typedef {Api.ListedCall} ListedCall
  * @typedef {Api.Message} Message
  * @typedef {Api.ModelChoice} Model
  * @typedef {Api.Progress} Progress
@@ -30,6 +31,7 @@
  * @typedef {Api.Table} Table
  * @typedef {Api.ToolChoice} Tool
  * @typedef {Pick<Api.Heading, "usage" | "cost" | "known_cost">} Totals
+ * @typedef {Api.Trim} Trim
  * @typedef {Pick<Api.Update, "heading" | "messages" | "tool_calls">} Update
  * @typedef {Api.Writing} Writing
  * @typedef {{text: string, files: string[], client_id: string}} Outgoing
