@@ -1,4 +1,5 @@
-# Two nodes on the host's ports 8001 and 8002, for nginx.conf. The three variables go in a file named .env beside this.
+# Two nodes on the host's ports 8001 and 8002, for nginx.conf. The variables go in a file named .env beside this.
+# Put a value in single quotes there if it holds a $ or a #.
 
 x-node: &node
   build: { context: .., dockerfile: deploy/Dockerfile }
@@ -8,8 +9,15 @@ x-node: &node
   environment:
     COUNTERSIGN_URL: ${COUNTERSIGN_URL:?}
     COUNTERSIGN_SECRET_KEY: ${COUNTERSIGN_SECRET_KEY:?}
-    DATABASE_URL: postgresql://countersign:${POSTGRES_PASSWORD:?}@postgres/countersign
+    DATABASE_URL: postgresql://countersign@postgres/countersign
+    PGPASSWORD: ${POSTGRES_PASSWORD:?}  # apart from the address, where it would have to be percent-encoded
     REDIS_URL: redis://redis
+    # Each of these is passed on if it is set:
+    COUNTERSIGN_METRICS_TOKEN:
+    COUNTERSIGN_PROXY_COUNT:
+    HTTPS_PROXY:
+    HTTP_PROXY:
+    NO_PROXY:
   depends_on:
     postgres: { condition: service_healthy }
     redis: { condition: service_started }
