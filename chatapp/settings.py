@@ -126,7 +126,7 @@ ACCOUNT_ADAPTER = "chatapp.accounts.sign_in.Adapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_RATE_LIMITS = {"passkey_challenge": "30/m/ip"}  # besides allauth's own
 ACCOUNT_SESSION_REMEMBER = True
-SOCIALACCOUNT_ADAPTER = "chatapp.accounts.oidc.Adapter"
+SOCIALACCOUNT_ADAPTER = "chatapp.accounts.sso.oidc.Adapter"
 MFA_ADAPTER = "chatapp.accounts.totp.Adapter"
 MFA_FORMS = {
     "activate_totp": "chatapp.accounts.totp_forms.ActivateForm",

@@ -6,7 +6,7 @@ from django.views.i18n import JavaScriptCatalog
 
 from chatapp.api.pages import chat
 from chatapp.api.root import api
-from chatapp.console import citations, documents, home, personal, tool, toolset
+from chatapp.console import citations, documents, home, notices, personal, tool, toolset
 from chatapp.console.accounts import connections, delegates, invitations, login, passkeys, sessions
 from chatapp.console.grid import grid
 from chatapp.console.links.views import edit_link
@@ -57,6 +57,8 @@ urlpatterns = [
     path("admin/tools/<int:pk>/undo/", admin.site.admin_view(edit_link), {"field": "undo"}, name="tool_undo"),
     path("admin/invite/", admin.site.admin_view(invitations.invite), name="invite"),
     path("admin/grid/", admin.site.admin_view(grid), name="grid"),
+    path("admin/groups/<int:pk>/test-webhook/", admin.site.admin_view(notices.try_webhook), name="try_webhook"),
+    path("admin/test-email/", admin.site.admin_view(notices.try_email), name="try_email"),
     path("admin/tester/", admin.site.admin_view(tester), name="tester"),
     path("admin/access/", admin.site.admin_view(access), name="access"),
     path("admin/rule-builder/", admin.site.admin_view(build), name="build_rule"),

@@ -1,6 +1,7 @@
 """A user's signed-in browsers. allauth's `UserSession` describes each of Django's sessions."""
 
 import time
+from datetime import timedelta
 from typing import Any
 
 from allauth.usersessions.models import UserSession
@@ -9,6 +10,7 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.contrib.sessions.models import Session
 from django.dispatch import receiver
 from django.http import HttpRequest
+from django.utils import timezone
 
 from chatapp.accounts.models import User
 from chatapp.audit.changes import saved
@@ -18,7 +20,10 @@ RECENT_SECONDS = 15 * 60
 SIGNED_IN_AT = "signed_in_at"
 
 
-def note_sign_in(request: HttpRequest) -> None:
+def note_sign_in(request: HttpRequest, hours: int | None) -> None:
+    """With `hours`, the session ends then, however much it is used. Its sockets close at their next heartbeat."""
+    if hours:
+        request.session.set_expiry(timezone.now() + timedelta(hours=hours))
     request.session[SIGNED_IN_AT] = time.time()
     UserSession.objects.create_from_request(request)
 

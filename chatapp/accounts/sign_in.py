@@ -27,8 +27,8 @@ class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
 
 @receiver(signals.user_logged_in)
 def record_sign_in(request: HttpRequest, user: User, **_: Any) -> None:
-    note_sign_in(request)
     steps = get_authentication_records(request, user)
+    note_sign_in(request, min((step["hours"] for step in steps if "hours" in step), default=None))
     credential = Credential(user, session_key=request.session.session_key or "")
     record(
         user.username,

@@ -13,6 +13,7 @@ from chatapp.accounts.forms import LimitedToGroups
 from chatapp.catalog.links import fault_in, stored_tool
 from chatapp.catalog.models import Provider, Tool
 from chatapp.catalog.models.toolsets import valid_secret
+from chatapp.common.secrets import clear_moved_secrets
 from chatapp.webforms.secrets import SecretInput, SecretsForm, SecretTextarea
 
 ONCE = {"autocomplete": "off", "spellcheck": "false"}
@@ -168,14 +169,26 @@ class ToolsetForm(SecretsForm):
 
 
 class SettingsForm(SecretsForm):
-    secret_fields = {"password": "smtp_password"}
+    secret_fields = {"password": "smtp_password", "client_secret": "smtp_client_secret"}
     password = forms.CharField(
         label=_("Mail password"),
         required=False,
         strip=False,
         widget=SecretInput,
     )
-    remove_secret = forms.BooleanField(label=_("Remove the stored password"), required=False)
+    client_secret = forms.CharField(label=_("Client secret"), required=False, max_length=2000, widget=SecretInput)
+    remove_secret = forms.BooleanField(label=_("Remove the stored password and client secret"), required=False)
+
+    def _post_clean(self) -> None:
+        """Only now does the row have its new addresses, which decide whether the client secret stays."""
+        before = copy(self.instance)
+        super()._post_clean()  # type: ignore[misc]
+        after = copy(self.instance)
+        clear_moved_secrets(before, after)
+        if after.smtp_token_url and not after.smtp_client_secret:
+            self.add_error(
+                "client_secret", _("Mail with OAuth needs a client secret, and a new address needs it again.")
+            )
 
     class Meta:
         help_texts = {

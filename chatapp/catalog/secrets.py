@@ -40,7 +40,8 @@ def shared_secrets(config: Config) -> list[str]:
     others += IdentityProvider.objects.values_list("client_secret", flat=True)
     for toolset in Toolset.objects.exclude(secret="", secret_variables="", client_secret=""):
         others += [toolset.secret, toolset.client_secret, *toolset.variable_secrets.values()]
-    keys += [each for each in [*others, Settings.objects.get().smtp_password] if len(each) >= SHORTEST_OF_ANOTHER]
+    others += Settings.objects.values_list("smtp_password", "smtp_client_secret").get()
+    keys += [each for each in others if len(each) >= SHORTEST_OF_ANOTHER]
     tools = Tool.objects.exclude(secret_headers="").only("secret_headers")
     return keys + sorted(
         {each for tool in tools for each in header_secrets(tool.headers) if len(each) >= SHORTEST_OF_ANOTHER}

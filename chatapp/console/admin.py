@@ -38,13 +38,19 @@ class GroupForm(SecretsForm):
         required=False,
         widget=SecretInput,
         validators=Group._meta.get_field("webhook_url").validators,
-        help_text=_("Such as a Slack incoming webhook. It is sent who asks and a link, and never the arguments."),
+        help_text=_(
+            "Of Slack, Teams, Feishu, DingTalk, WeCom or a program of your own. "
+            "It is sent who asks and a link, and never the arguments."
+        ),
     )
     secret = forms.CharField(
         label=_("Signing secret"),
         required=False,
         widget=SecretInput,
-        help_text=_("Any long random text, for the receiver to check."),
+        help_text=_(
+            "For Feishu and DingTalk, the bot's own, if it has one. For a generic webhook, any long random text. "
+            "The others need none."
+        ),
     )
     remove_secret = forms.BooleanField(label=_("Remove the stored webhook"), required=False)
 
@@ -75,7 +81,7 @@ class GroupAdmin(GuardedAdmin[Group]):
         (None, {"fields": ["name", "members", "stand_ins", "permitted", "other_names"]}),
         (
             _("When a call waits for its signature"),
-            {"fields": ["notify_by_email", "url", "secret", "remove_secret", "latest"]},
+            {"fields": ["notify_by_email", "url", "webhook_format", "secret", "remove_secret", "latest"]},
         ),
     ]
 

@@ -55,7 +55,7 @@ NAMES_ITS_OBJECT_AND_THE_STATE_WANTED = """
 """
 ONLY_READS = """
     /admin/catalog/model/*/test/? /admin/catalog/provider/*/test/? /admin/toolsets/*/?read /admin/erasure/?user
-    /admin/toolsets/*/documents/?again
+    /admin/toolsets/*/documents/?again /admin/accounts/identityprovider/*/test/?
     /admin/tester/?arguments&at&earlier&offline&origin&preview&repeat&tool&untrusted&user
 """
 

@@ -3,6 +3,7 @@ import hashlib
 import io
 import json
 import threading
+from datetime import timedelta
 
 import flask
 import pytest
@@ -10,7 +11,9 @@ from django.contrib.sessions.models import Session
 from django.core.management import CommandError, call_command
 from django.db import connection
 from django.test import override_settings
+from django.utils import timezone
 
+from chatapp.accounts.credentials import Credential, still_valid
 from chatapp.accounts.models import Group, Identity, IdentityProvider, User
 from chatapp.audit.models import Entry
 from tests.support.identity import ISSUER_WARNINGS, Issuer
@@ -171,12 +174,19 @@ def test_a_faulty_provider_signs_nobody_in(issuer):
         assert words in visitor().post("/accounts/oidc/company/").text
 
 
-@override_settings(SOCIALACCOUNT_REQUESTS_TIMEOUT=0.1)
-def test_a_provider_that_falls_silent_is_given_up(issuer):
-    with Service() as silent:
-        silent.script(Response([b"{", threading.Event()]))
-        IdentityProvider.objects.update(issuer=silent.url)
-        assert "silent for 0.1 s" in visitor().post("/accounts/oidc/company/").text
+def test_a_provider_that_trickles_is_given_up(issuer, monkeypatch):
+    def spaces():
+        while not done.wait(0.02):
+            yield b" "
+
+    monkeypatch.setattr("chatapp.accounts.sso.oidc.DEADLINE_SECONDS", 0.2)
+    done = threading.Event()
+    with Service() as slow:
+        slow.script(Response(spaces()))
+        IdentityProvider.objects.update(issuer=slow.url)
+        page = visitor().post("/accounts/oidc/company/").text
+        done.set()
+    assert "did not answer within 0.2 s" in page
 
 
 def describes_itself(issuer, **fields):
@@ -234,6 +244,7 @@ def test_no_secret_token_or_unused_claim_is_stored_shown_or_exported(issuer, sit
 
 def test_the_admin_keeps_a_secret_until_the_issuer_changes(site):
     admin, form = visitor("admin"), {"name": "a", "issuer": "https://a.example", "client_id": "c"}
+    form["session_hours"] = 10
     admin.post("/admin/accounts/identityprovider/add/", form | {"secret": "hush"})
     page = f"/admin/accounts/identityprovider/{IdentityProvider.objects.get().pk}/change/"
     for change, secret in (({"label": "A"}, "hush"), ({"issuer": "https://b.example"}, "")):
@@ -242,3 +253,149 @@ def test_the_admin_keeps_a_secret_until_the_issuer_changes(site):
     with pytest.raises(CommandError, match=r"identity_providers\.a\.issuer: Give an https address"):
         site.apply('[identity_providers.a]\nissuer = "http://a.example"')
     assert visitor().post("/accounts/oidc/a/").status_code == 404  # the form left it off
+
+
+TEMPS, STAFF = "3f2a9c1e-0000-4000-8000-00000000000a", "3f2a9c1e-0000-4000-8000-00000000000b"
+DENY_TEMPS = '[[permissions]]\ntool = "current_time"\ngroup = "temps"\nlevel = "deny"'
+
+
+def configure(site, keys):
+    return site.apply(f"[identity_providers.company]\n{keys}")
+
+
+def email_of(username):
+    return User.objects.get(username=username).email
+
+
+def test_entra_ids_object_ids_are_mapped_and_its_own_claim_verifies_an_address(issuer, site):
+    configure(site, f'preset = "entra"\ngroup_map = ["groups = {TEMPS.upper()} -> temps"]')
+    name = "o'brien@example.com"
+    for proof, email in (({"email_verified": True}, ""), ({"xms_edov": False}, ""), ({"xms_edov": True}, name)):
+        issuer.knows("u1", preferred_username=name, email=name, groups=[TEMPS, STAFF], **proof)
+        assert (sign_in(issuer), groups_of(name), email_of(name)) == (name, ["temps"], email)
+    assert not Group.objects.filter(name=STAFF)
+    with pytest.raises(CommandError, match="your own tenant"):
+        configure(site, 'enabled = false\nissuer = "https://login.example.com/organizations/v2.0"')
+
+
+def test_an_id_that_nobody_has_mapped_lifts_no_denial(issuer, site):
+    site.apply(DENY_TEMPS)
+    issuer.knows("u1", preferred_username="ada", groups=["temps"])
+    sign_in(issuer)
+    configure(site, 'preset = "entra"')
+    issuer.knows("u1", groups=[STAFF])
+    issuer.knows("u2", preferred_username="bob", groups=[STAFF])
+    for subject in ("u1", "u2"):
+        assert "IDs that are not known here" in sign_in(issuer, sub=subject)
+    assert groups_of("ada") == ["temps"]
+    configure(site, f'group_map = ["groups = {TEMPS} -> temps"]')
+    assert (sign_in(issuer), groups_of("ada")) == ("ada", [])
+
+
+def test_google_admits_by_the_workspaces_domain_and_not_by_the_address(issuer, site):
+    site.apply(DENY_TEMPS)
+    with pytest.raises(CommandError, match="name your own domains"):
+        configure(site, 'preset = "google"')
+    address = {"email": "ada@example.com", "email_verified": True}
+    issuer.knows("u1", **address)
+    IdentityProvider.objects.update(preset="google")  # as a row from before the check
+    assert "no account here" in sign_in(issuer)
+    configure(site, 'allowed_domains = ["Example.com"]')
+    for domain in ({}, {"hd": "example.com.example.org"}, {"hd": ["example.com"]}):
+        issuer.knows("u1", **address, **domain)
+        assert "domain that may sign in" in sign_in(issuer)
+    issuer.knows("u1", **address, hd="example.com")
+    assert sign_in(issuer) == "ada@example.com"
+
+
+def test_elsewhere_the_domain_is_that_of_a_verified_address(issuer, site):
+    configure(site, 'allowed_domains = ["example.com"]')
+    for is_verified, outcome in ((True, "ada"), (False, "domain that may sign in")):
+        issuer.knows("u1", preferred_username="ada", email="a@example.com", email_verified=is_verified)
+        assert outcome in sign_in(issuer)
+
+
+def test_a_preset_follows_from_a_known_issuer_and_okta_is_asked_for_groups():
+    assert IdentityProvider(issuer="https://accounts.google.com").facts.domain_claim == "hd"
+    assert IdentityProvider(issuer=f"https://login.microsoftonline.com/{STAFF}/v2.0").facts.groups_are_ids
+    for path, is_asked in (("", True), ("/oauth2/default", False)):
+        assert ("groups" in IdentityProvider(preset="okta", issuer=f"https://a.example{path}").all_scopes) == is_asked
+
+
+def test_a_member_of_a_keycloak_subgroup_is_one_of_its_parents(issuer, site):
+    configure(site, 'preset = "keycloak"')
+    issuer.knows("u1", preferred_username="ada", groups=["/temps/acme", "/r~/d"])
+    assert (sign_in(issuer), set(groups_of("ada"))) == ("ada", {"temps", "temps/acme", "r~/d"})
+
+
+def test_the_address_follows_the_provider_unless_it_is_in_doubt(issuer):
+    for email, is_verified, stored in [
+        ("a@example.com", True, "a@example.com"),
+        ("b@example.com", True, "b@example.com"),
+        ("c@example.com", False, "b@example.com"),
+        ("no address", True, "b@example.com"),
+        ("SIGNER@example.com", True, "b@example.com"),
+    ]:
+        issuer.knows("u1", preferred_username="ada", email=email, email_verified=is_verified)
+        assert (sign_in(issuer), email_of("ada")) == ("ada", stored)
+    issuer.knows("u1", email="d@example.com")
+    issuer.changes["/userinfo"] = lambda reply: reply | {"email": "e@example.com", "email_verified": True}
+    assert (sign_in(issuer), email_of("ada")) == ("ada", "b@example.com")
+
+
+def test_any_claim_can_be_mapped_and_a_missing_one_takes_no_group_away(issuer, site):
+    site.apply(DENY_TEMPS)
+    configure(site, 'group_map = ["contract = OU=Temps,DC=firm -> temps", "roles = Approver -> finance"]')
+    assert "“contract”" in sign_in(issuer)  # but not "roles", since finance restricts nobody
+    for claims, groups in [
+        ({"contract": "ou=temps,dc=firm", "groups": ["support"]}, ["support", "temps"]),
+        ({"groups": [], "roles": ["Approver"]}, ["finance", "temps"]),
+        ({"contract": "staff", "roles": []}, ["finance", "temps"]),  # the groups claim might give either
+        ({"contract": "staff", "roles": [], "groups": ["support"]}, ["support"]),
+    ]:
+        issuer.knows("u1", preferred_username="ada", **claims)
+        assert (sign_in(issuer), groups_of("ada")) == ("ada", groups)
+    configure(site, 'groups_claim = ""')
+    site.apply('[users.ada]\ngroups = ["support", "temps"]')
+    assert (sign_in(issuer), groups_of("ada")) == ("ada", ["support"])
+    Group.objects.filter(name="temps").update(name="renamed without a trace")
+    assert "no group has that name" in sign_in(issuer)
+    with pytest.raises(CommandError, match="not of the form"):
+        configure(site, 'group_map = ["temps"]')
+
+
+def test_a_session_ends_after_a_working_day_however_it_is_used(issuer, monkeypatch):
+    browser, begun = visitor(), timezone.now()
+    browser.get(way_back(issuer, browser))
+    credential = Credential(User.objects.get(username="ada"), session_key=browser.session.session_key)
+    for hours, status, valid in ((9.9, 200, {credential}), (10.1, 302, set())):
+        monkeypatch.setattr(timezone, "now", lambda hours=hours: begun + timedelta(hours=hours))
+        assert (browser.get("/settings/").status_code, still_valid([credential])) == (status, valid)
+        if valid:
+            browser.session.save()
+
+
+def trial_return(issuer, browser):
+    reply = browser.post(f"/admin/accounts/identityprovider/{IdentityProvider.objects.get().pk}/test/")
+    return issuer.request("POST", reply["Refresh"].removeprefix("0; url="), data={"sub": "u1"}).headers["Location"]
+
+
+def test_a_test_sign_in_shows_the_claims_and_changes_nothing(issuer, site):
+    configure(site, "enabled = false")
+    issuer.knows("u1", preferred_username="ada", groups=["support", "<i>new</i>"], shoe="<b>forty</b>")
+    browser, before = visitor("admin"), (Entry.objects.count(), User.objects.count(), Group.objects.count())
+    page = browser.get(trial_return(issuer, browser)).text
+    for words in ("get a new account", "&lt;b&gt;forty", "&lt;i&gt;new&lt;/i&gt;, support", "No address is taken"):
+        assert words in page
+    issuer.knows("u1", hasgroups=True)
+    page = browser.get(trial_return(issuer, browser)).text
+    assert all(words in page for words in ("would be refused", "group overage", "hasgroups"))
+    assert (Entry.objects.count(), User.objects.count(), Group.objects.count()) == before
+    assert User.objects.get(pk=browser.session["_auth_user_id"]).username == "admin"
+
+
+def test_a_test_sign_in_is_no_way_in_for_someone_who_is_no_longer_an_administrator(issuer):
+    back = trial_return(issuer, browser := visitor("admin"))
+    User.objects.filter(username="admin").update(is_admin=False)
+    assert browser.get(back).status_code == 404
+    assert not User.objects.filter(username="ada")

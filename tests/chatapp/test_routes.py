@@ -10,7 +10,7 @@ import re
 from django.db import transaction
 from django.urls import URLResolver, get_resolver
 
-from chatapp.accounts.models import User
+from chatapp.accounts.models import Group, User
 from chatapp.api.root import api
 from chatapp.calls.models import Approval, Assertion, Image, ToolCall
 from chatapp.catalog.models import Tool, Toolset
@@ -97,7 +97,7 @@ ROUTES = [
         {"admin"},
         """/admin/ POST:/admin/switch/ /admin/toolsets/{toolset}/ /admin/tools/{tool}/ POST:/admin/tools/{tool}/accept/
         /admin/tools/{tool}/preview/ /admin/tools/{tool}/undo/ POST:/admin/new-tools/
-        /admin/access/ /admin/rule-builder/
+        /admin/access/ /admin/rule-builder/ POST:/admin/test-email/ POST:/admin/groups/{group}/test-webhook/
         /admin/invite/ /admin/grid/ /admin/tester/ /admin/retention/ /admin/erasure/""",
     ),
 ]
@@ -165,6 +165,7 @@ def test_each_visitor_gets_in_only_where_they_should(clerk, site, model):
     values |= {"share": clerk.ok("POST", f"{chat.path}/shares", {"user": "reader"})["id"]}
     values |= {"tool": Tool.objects.get(name="refund").pk, "toolset": Toolset.objects.get().pk, "pk": 1}
     values |= {"image": Image.objects.create(call_id=call["id"], media_type="image/png", data=b"").pk}
+    values |= {"group": Group.objects.get(name="finance").pk}
     signer = User.objects.get(username="signer")
     signed = Assertion.objects.create(digest="d", statement="{}", proof={"passkey_name": ""}, user=signer)
     Approval.objects.create(call_id=call["id"], user=signer, assertion=signed, stage="countersign", approved=True)

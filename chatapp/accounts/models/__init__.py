@@ -1,6 +1,6 @@
 from chatapp.accounts.models.delegations import Delegation
 from chatapp.accounts.models.identities import Identity, IdentityProvider, is_protected, valid_issuer
-from chatapp.accounts.models.people import Group, Scope, Token, User, groups_called, user_named
+from chatapp.accounts.models.people import Group, Scope, Token, User, user_named
 
 __all__ = [
     "Delegation",
@@ -10,7 +10,6 @@ __all__ = [
     "Scope",
     "Token",
     "User",
-    "groups_called",
     "is_protected",
     "user_named",
     "valid_issuer",

@@ -1,9 +1,10 @@
 import re
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.validators import MaxLengthValidator
+from django.core.validators import MaxLengthValidator, MaxValueValidator, MinValueValidator
 from django.db import models
 from django.http import HttpRequest
 from django.urls import reverse
@@ -11,8 +12,12 @@ from django.utils.translation import gettext_lazy as _
 
 from agents.text import name_key
 from chatapp.accounts.models.people import User
+from chatapp.accounts.models.presets import PLAIN, PRESETS, Preset
 from chatapp.audit.changes import recorded
 from chatapp.common.secrets import SecretField
+
+DOMAIN = re.compile(r"[a-z0-9-]+(\.[a-z0-9-]+)+")
+SHARED_TENANTS = ("common", "organizations", "consumers")  # Entra ID's, at which any organisation's people sign in
 
 
 def is_protected(url: str) -> bool:
@@ -25,11 +30,46 @@ def valid_issuer(url: str) -> None:
         raise ValidationError(_("Give an https address, without /.well-known/. Only localhost may use http."))
 
 
+def valid_domains(lines: str) -> None:
+    if not all(map(DOMAIN.fullmatch, lines.lower().split())):
+        raise ValidationError(_("Give one domain on each line, such as example.com."))
+
+
+class Mapping(NamedTuple):
+    """Whoever has this value in this claim is in this group."""
+
+    claim: str
+    value: str
+    group: str
+
+
+def parse_mappings(lines: str) -> list[Mapping]:
+    """Raises ValidationError. A value may hold "=", as an LDAP name does."""
+    mappings = []
+    for line in filter(str.strip, lines.splitlines()):
+        condition, _arrow, group = line.rpartition("->")
+        claim, _equals, value = condition.partition("=")
+        mappings.append(Mapping(claim.strip(), value.strip(), group.strip()))
+        if not all(mappings[-1]):
+            raise ValidationError(_("“%(line).100s” is not of the form CLAIM = VALUE -> GROUP.") % {"line": line})
+    return mappings
+
+
+def valid_mappings(lines: str) -> None:
+    parse_mappings(lines)
+
+
 @recorded
 class IdentityProvider(models.Model):
     name = models.SlugField(_("name"), unique=True, help_text=_("Part of the redirect URI, such as “company”."))
     label = models.CharField(_("label"), max_length=100, blank=True, help_text=_("For the button on the sign-in page."))
     enabled = models.BooleanField(_("enabled"), default=True)
+    preset = models.CharField(
+        _("preset"),
+        max_length=20,
+        blank=True,
+        choices=[("", PLAIN.label), *((name, each.label) for name, each in PRESETS.items())],
+    )
     issuer = models.CharField(
         _("issuer"),
         max_length=500,
@@ -52,6 +92,12 @@ class IdentityProvider(models.Model):
         blank=True,
         help_text=_("It replaces the user's groups at each sign-in that has it. With none, groups are kept here."),
     )
+    group_map = models.TextField(
+        _("map of groups"),
+        blank=True,
+        validators=[MaxLengthValidator(50_000), valid_mappings],
+        help_text=_("One CLAIM = VALUE -> GROUP on each line, such as “department = Sales -> support”."),
+    )
     allowed_groups = models.TextField(
         _("groups that may sign in"),
         blank=True,
@@ -63,6 +109,18 @@ class IdentityProvider(models.Model):
         default=False,
         help_text=_("Only for a provider that knows nobody but your own people."),
     )
+    allowed_domains = models.TextField(
+        _("domains that may sign in"),
+        blank=True,
+        validators=[MaxLengthValidator(10_000), valid_domains],
+        help_text=_("One on each line. Anyone else is refused, even if they have an account. With none, any may."),
+    )
+    session_hours = models.PositiveIntegerField(
+        _("hours that a sign-in lasts"),
+        default=10,
+        validators=[MinValueValidator(1), MaxValueValidator(14 * 24)],
+        help_text=_("Then the provider is asked again, and its changes take effect."),
+    )
 
     class Meta:
         ordering = ["name"]
@@ -72,10 +130,50 @@ class IdentityProvider(models.Model):
         return self.name
 
     def clean(self) -> None:
-        if self.allowed_groups and not self.groups_claim:
+        if self.allowed_groups and not (self.claim_of_groups or self.group_map):
             raise ValidationError({"groups_claim": _("To admit only some groups, name the claim that holds them.")})
         if self.allowed_groups and self.admit_everyone:
             raise ValidationError({"admit_everyone": _("Admit either everyone or some groups, not both.")})
+        if self.admits_the_world:
+            words = _("Anyone can have an account at this provider. To give accounts here, name your own domains.")
+            raise ValidationError({"allowed_domains": words})
+        if self.facts is PRESETS["entra"] and any(f"/{name}/" in f"{self.issuer}/" for name in SHARED_TENANTS):
+            raise ValidationError({"issuer": _("Give the issuer of your own tenant, with its ID.")})
+
+    @property
+    def facts(self) -> Preset:
+        known = (
+            each for each in PRESETS.values() if each.known_issuer and re.fullmatch(each.known_issuer, self.issuer)
+        )
+        return PRESETS.get(self.preset) or next(known, PLAIN)
+
+    @property
+    def admits_the_world(self) -> bool:
+        return self.admit_everyone and bool(self.facts.domain_claim) and not self.domains
+
+    @property
+    def domains(self) -> list[str]:
+        return self.allowed_domains.lower().split()
+
+    @property
+    def mappings(self) -> list[Mapping]:
+        return parse_mappings(self.group_map)
+
+    @property
+    def claim_of_groups(self) -> str:
+        """`groups_claim`, unless the provider has none to send."""
+        return self.groups_claim if self.facts.has_groups else ""
+
+    @property
+    def claims_for_groups(self) -> list[str]:
+        return list(filter(None, dict.fromkeys([self.claim_of_groups, *(each.claim for each in self.mappings)])))
+
+    @property
+    def all_scopes(self) -> list[str]:
+        """Okta's own server sends groups only for their scope. A custom one, under /oauth2/, refuses that scope."""
+        needs_scope = self.claims_for_groups and not urlsplit(self.issuer).path.startswith("/oauth2/")
+        scopes = ["openid", *self.scopes.split(), self.facts.groups_scope if needs_scope else ""]
+        return list(filter(None, dict.fromkeys(scopes)))
 
     @property
     def title(self) -> str:

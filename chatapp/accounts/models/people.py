@@ -1,10 +1,8 @@
 import re
-from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.hashers import make_password
-from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxLengthValidator, RegexValidator
 from django.db import models
@@ -13,6 +11,7 @@ from django.dispatch import receiver
 from django.utils.translation import gettext_lazy as _
 
 from agents.text import name_key
+from chatapp.accounts.models.webhooks import WebhookFormat, format_at
 from chatapp.audit.changes import recorded
 from chatapp.audit.changesets import saving
 from chatapp.common.secrets import SecretField
@@ -40,6 +39,12 @@ class Group(models.Model):
         blank=True,
         validators=[RegexValidator(r"\Ahttps?://[!-~]{1,2000}\Z", _("Give a whole http or https address."))],
     )
+    webhook_format = models.CharField(
+        _("webhook format"),
+        max_length=20,
+        blank=True,
+        choices=[("", _("By its address")), *WebhookFormat.choices],
+    )
     webhook_secret = SecretField(_("signing secret"), sent_to="webhook_url", blank=True)
 
     class Meta:
@@ -59,7 +64,7 @@ class Group(models.Model):
         return {name_key(line) for line in self.other_names.splitlines() if line.strip()}
 
     def clean(self) -> None:
-        if self.webhook_url and not self.webhook_secret:
+        if self.webhook_url and self.format_in_use == WebhookFormat.GENERIC and not self.webhook_secret:
             raise ValidationError(_("A webhook needs a signing secret, and a new address needs it again."))
 
     def validate_unique(self, exclude: Any = None) -> None:
@@ -70,14 +75,12 @@ class Group(models.Model):
             raise ValidationError({"name": _("A group of that name exists.")})
 
     @property
+    def format_in_use(self) -> str:
+        return self.webhook_format or format_at(self.webhook_url)
+
+    @property
     def channels(self) -> list[str]:
         return [name for name, used in (("email", self.notify_by_email), ("webhook", self.webhook_url)) if used]
-
-
-def groups_called(name: str, groups: Iterable[Group]) -> list[Group]:
-    """All that have it as their name or as another name, however it is spelt. Any of them might be denied a tool."""
-    key = name_key(name)
-    return [each for each in groups if key == name_key(each.name) or key in each.other_keys]
 
 
 class UserManager(BaseUserManager["User"]):
@@ -91,7 +94,13 @@ class UserManager(BaseUserManager["User"]):
 
 @recorded
 class User(AbstractBaseUser):
-    username = models.CharField(_("username"), max_length=150, unique=True, validators=[UnicodeUsernameValidator()])
+    username = models.CharField(
+        _("username"),
+        max_length=150,
+        unique=True,
+        # Django's characters, and the apostrophe of an address such as o'brien@example.com.
+        validators=[RegexValidator(r"\A[\w.@+'-]+\Z", _("A username may hold only letters, digits and @ . + - _ '"))],
+    )
     former_names = models.TextField(
         _("former usernames"),
         blank=True,

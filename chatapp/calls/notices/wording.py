@@ -36,7 +36,10 @@ def link_of(notice: Notice) -> str:
     """To the conversation, for its own user. Everyone else finds the calls under Approvals."""
     places = {each.call.conversation_id if each.user_id == each.call.user_id else None for each in notice}
     conversation = places.pop() if len(places) == 1 else None
-    path = f"/c/{conversation}" if conversation else reverse("approvals")
+    return address_of(f"/c/{conversation}" if conversation else reverse("approvals"))
+
+
+def address_of(path: str) -> str:
     return (settings.PUBLIC_URL or settings.SERVED_AT) + path
 
 

@@ -25,6 +25,13 @@ class SettingsAdmin(HoldsSecret):
             },
         ),
         (_("Email to signers and users"), {"fields": ["smtp_url", "password", "remove_secret", "email_from"]}),
+        (
+            _("Email with OAuth, in place of a password"),
+            {
+                "fields": ["smtp_token_url", "smtp_client_id", "client_secret", "smtp_scope"],
+                "description": _("For Exchange Online, whose mail server is smtp://smtp.office365.com:587."),
+            },
+        ),
     ]
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:

@@ -8,10 +8,12 @@ from django.db import models
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from chatapp.accounts.models import is_protected
 from chatapp.audit.changes import recorded
 from chatapp.common.secrets import SecretField
 
 SMTP_URL = re.compile(r"\A(smtps?)://(?:([^:/\s]+)@)?([\w.-]+)(?::(\d{1,5}))?/?\Z")
+EXCHANGE_SCOPE = "https://outlook.office365.com/.default"
 SYSTEM_PROMPT = (
     "You are an assistant for the staff of an organisation. Use the tools to look things up and to act. "
     "Where a call needs approval, the user is shown it and asked, so make the call instead of asking first. "
@@ -22,6 +24,11 @@ SYSTEM_PROMPT = (
 
 def between(least: int, most: int) -> list[MinValueValidator | MaxValueValidator]:
     return [MinValueValidator(least), MaxValueValidator(most)]
+
+
+def valid_token_url(url: str) -> None:
+    if not is_protected(url):
+        raise ValidationError(_("Give an https address. Only localhost may use http."))
 
 
 @recorded
@@ -94,6 +101,18 @@ class Settings(models.Model):
         help_text=_("Such as smtp://countersign@mail.example.com:587, which uses STARTTLS, or smtps://… for TLS."),
     )
     smtp_password = SecretField(_("mail password"), sent_to="smtp_url", blank=True)
+    smtp_token_url = models.CharField(
+        _("token URL"),
+        max_length=500,
+        blank=True,
+        validators=[valid_token_url],
+        help_text=_("Such as https://login.microsoftonline.com/TENANT-ID/oauth2/v2.0/token."),
+    )
+    smtp_client_id = models.CharField(_("client ID"), max_length=255, blank=True)
+    smtp_client_secret = SecretField(_("client secret"), sent_to="smtp_oauth_addresses", blank=True)
+    smtp_scope = models.CharField(
+        _("scope"), max_length=500, blank=True, help_text=_("With none, it is that of Exchange Online.")
+    )
     email_from = models.EmailField(_("sender"), blank=True)
 
     class Meta:
@@ -105,6 +124,14 @@ class Settings(models.Model):
     def clean(self) -> None:
         if self.smtp_url and not self.email_from:
             raise ValidationError({"email_from": _("A mail server needs a sender.")})
+        if bool(self.smtp_token_url) != bool(self.smtp_client_id):
+            lacking = "smtp_client_id" if self.smtp_token_url else "smtp_token_url"
+            raise ValidationError({lacking: _("Mail with OAuth needs both a token URL and a client ID.")})
+
+    @property
+    def smtp_oauth_addresses(self) -> tuple[str, str]:
+        """The client secret goes to the one, and the token that it earns to the other."""
+        return self.smtp_token_url, self.smtp_url
 
     def smtp_options(self) -> dict[str, Any]:
         """Only on this computer does mail go unencrypted."""

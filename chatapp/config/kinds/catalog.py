@@ -48,6 +48,8 @@ class SiteSettings(Kind):
     layout, identity = "single", ()
 
     def implied_secrets(self, row: Settings, table: Table) -> list[str]:
+        if row.smtp_token_url:
+            return ["smtp_client_secret_env"] if table.get("smtp_token_url") else []
         return ["smtp_password_env"] if table.get("smtp_url") and row.smtp_options()["username"] else []
 
 

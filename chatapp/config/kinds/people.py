@@ -133,7 +133,13 @@ class Users(Renameable):
 
 class IdentityProviders(Kind):
     section, model = "identity_providers", IdentityProvider
-    types = {"allowed_groups": Lines}
+    types = {"group_map": Lines, "allowed_groups": Lines, "allowed_domains": Lines}
+
+    def save(self, row: IdentityProvider, values: Values, table: Table) -> None:
+        """A group that the map names is made, as it is wherever else a file names one."""
+        super().save(row, values, table)
+        for mapping in row.mappings if "group_map" in table else ():
+            self.plan.find(Group, mapping.group)
 
     def implied_secrets(self, row: IdentityProvider, table: Table) -> list[str]:
         return ["client_secret_env"]

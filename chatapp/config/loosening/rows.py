@@ -179,6 +179,9 @@ class RowChecks:
         yield from turned_on(old, new, "enabled", "admit_everyone")
         if old.enabled and new.enabled:
             yield from altered(old, new, "issuer", "client_id", "groups_claim", "allowed_groups")
+            yield from altered(old, new, "preset", "group_map", *set_before(old, "allowed_domains"))
+            if new.session_hours > old.session_hours:
+                yield _("%(key)s is raised.") % {"key": "session_hours"}, SURELY
 
     def moves(self, row: Any, relation: str) -> tuple[set[str], set[str]]:
         """The names of the groups that are removed from one of the row's lists, and of those that are added."""

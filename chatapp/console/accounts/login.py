@@ -7,9 +7,9 @@ from allauth.account.internal.flows.login import record_authentication
 from allauth.account.utils import get_next_redirect_url, perform_login
 from allauth.account.views import LoginView
 from allauth.decorators import rate_limit
-from django.contrib import auth
+from django.contrib import admin, auth
 from django.contrib.auth.decorators import login_required
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.module_loading import import_string
 from django.utils.translation import gettext as _
@@ -18,9 +18,11 @@ from django.views.decorators.http import require_GET, require_POST
 
 from chatapp.accounts import sessions, totp
 from chatapp.accounts.authentication import from_page
-from chatapp.accounts.identities import Refused, admit
 from chatapp.accounts.models import IdentityProvider
 from chatapp.accounts.sign_in import note_failure
+from chatapp.accounts.sso.admission import admit
+from chatapp.accounts.sso.claims import Refused
+from chatapp.console.accounts.trial import show_trial
 from chatapp.permissions.models import groups_restrict
 
 View = Callable[..., HttpResponse]
@@ -33,14 +35,17 @@ login = LoginView.as_view(extra_context={"providers": ENABLED.only("name", "labe
 @require_POST
 @rate_limit(action="login")  # type: ignore[untyped-decorator]
 def start_oidc(request: HttpRequest, name: str) -> HttpResponse:
-    """The page goes on by `Refresh`, since its content security policy lets no form lead to another site."""
-    from chatapp.accounts import oidc
-
-    provider = get_object_or_404(ENABLED, name=name)
     try:
-        onward = oidc.begin(request, provider, get_next_redirect_url(request))
+        return go_to_provider(request, get_object_or_404(ENABLED, name=name), is_test=False)
     except Refused as refusal:
         return refused(request, str(refusal), 502)
+
+
+def go_to_provider(request: HttpRequest, provider: IdentityProvider, *, is_test: bool) -> HttpResponse:
+    """Raises Refused. The page goes on by `Refresh`, since its security policy lets no form lead to another site."""
+    from chatapp.accounts.sso import oidc
+
+    onward = oidc.begin(request, provider, get_next_redirect_url(request), is_test=is_test)
     response = render(request, "account/onward.html", {"provider": provider, "onward": onward})
     response["Refresh"] = f"0; url={onward}"
     return response
@@ -49,19 +54,23 @@ def start_oidc(request: HttpRequest, name: str) -> HttpResponse:
 @require_GET
 @never_cache
 def oidc_callback(request: HttpRequest, name: str) -> HttpResponse:
-    from chatapp.accounts import oidc
+    from chatapp.accounts.sso import oidc
 
-    provider = get_object_or_404(ENABLED, name=name)
+    provider = get_object_or_404(IdentityProvider, name=name)
     if not (state := oidc.begun(request, provider)):
         return refused(request, _("This sign-in took over 10 minutes, was used, or began in another browser."))
+    if state["process"] == oidc.TEST and admin.site.has_permission(request):
+        return show_trial(request, provider, state)
+    if state["process"] == oidc.TEST or not provider.enabled:
+        raise Http404
     try:
-        user = admit(provider, oidc.finish(request, provider, state), groups_restrict=groups_restrict())
+        user = admit(provider, oidc.finish(request, provider, state), groups_restrict)
     except Refused as refusal:
         note_failure(request, refusal.user, methods=[provider.name], reason=str(refusal))
         return refused(request, str(refusal))
     if request.user.is_authenticated:
         auth.logout(request)
-    record_authentication(request, user, "socialaccount", provider=provider.name)
+    record_authentication(request, user, "socialaccount", provider=provider.name, hours=provider.session_hours)
     response: HttpResponse = perform_login(request, user, redirect_url=state.get("next"))  # it asks for a code, if due
     return response
 

@@ -1,6 +1,7 @@
 """Permissions and rules, and the tools that they cover."""
 
 import json
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -296,9 +297,10 @@ class Rule(Levelled, Covering):
         return timedelta()
 
 
-def groups_restrict() -> bool:
-    """Whether being in some group can leave a user with less than they would have in none."""
-    of_groups = unexpired().exclude(group=None)
+def groups_restrict(groups: Collection[Group] | None = None) -> bool:
+    """Whether being in one of these groups, or in any, can leave a user with less than they would have in none."""
+    theirs = Q(group__isnull=False) if groups is None else Q(group__in=groups)
+    of_groups = unexpired().filter(theirs)
     allowed = unexpired().filter(group=None, user=None, level=Level.ALLOW)
     overlapping = Q(tool__in=allowed.values("tool")) | Q(toolset__in=allowed.values("toolset"))
     overlapping |= Q(tool__toolset__in=allowed.values("toolset")) | Q(toolset__in=allowed.values("tool__toolset"))
@@ -306,7 +308,7 @@ def groups_restrict() -> bool:
         of_groups.filter(level__in=[Level.DENY, Level.COUNTERSIGN]).exists()
         or of_groups.filter(overlapping, level=Level.ASK).exists()
         or Rule.objects.filter(enabled=True, when__contains="groups").exists()
-        or Budget.objects.exclude(group=None).exists()
+        or Budget.objects.filter(theirs).exists()
     )
 
 
