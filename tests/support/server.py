@@ -33,6 +33,8 @@ def free_port():
 
 
 class Server:
+    start_seconds = 90
+
     def __init__(self, folder, program=MANAGE, serve=("serve",), **variables):
         self.folder, self.program, self.serve, self.port = Path(folder), program, serve, free_port()
         self.folder.mkdir(exist_ok=True)
@@ -52,7 +54,7 @@ class Server:
             self.process = subprocess.Popen(
                 command, env=self.env, cwd=self.folder, stdout=log, stderr=log, start_new_session=True
             )
-        until(self.is_up, 90)
+        until(self.is_up, self.start_seconds)
         return self
 
     def is_up(self):

@@ -1,1 +1,1 @@
-"""A model on this computer, for trying Countersign without a key. Only `child` runs in the web process."""
+"""A model on this computer, for trying Countersign without a key. `server` and `smollm` are its own process."""

@@ -5,7 +5,7 @@ import secrets
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,15 +15,22 @@ from django.core.management import CommandError
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from chatapp.catalog.models import Model, Provider
+from chatapp.catalog.models import Effort, Model, Provider
+from chatapp.operations.local_model.warming import common_prefixes, warm
 
 NAME = "local"
 CONTEXT_TOKENS = 16384
-FIRST_SETTINGS = {"max_output_tokens": 4096, "context_tokens": CONTEXT_TOKENS, "input_price": 0, "output_price": 0}
+FIRST_SETTINGS = {
+    "effort": Effort.OFF,  # two cores write about ten tokens a second, so thinking takes minutes
+    "max_output_tokens": 4096,
+    "context_tokens": CONTEXT_TOKENS,
+    "input_price": 0,
+    "output_price": 0,
+}
 
 
 @contextmanager
-def local_model(file: str) -> Iterator[None]:
+def local_model(file: str, say: Callable[[str], None]) -> Iterator[None]:
     """With no file, the child downloads and converts SmolLM3-3B, once."""
     if file and not Path(file).is_file():
         raise CommandError(_("There is no model file at %(file)s.") % {"file": file})
@@ -58,6 +65,9 @@ def local_model(file: str) -> Iterator[None]:
             if child.stdout.readline().strip() != "ready":
                 raise CommandError(_("The local model did not start. See above, and %(log)s.") % {"log": log})
             register(port, key)
+            if prefixes := common_prefixes(NAME):
+                say(_("The local model is reading its instructions and tools, so that it can answer sooner…"))
+                warm(prefixes)
             yield
         finally:
             child.kill()

@@ -44,13 +44,17 @@ class Command(BaseCommand):
         prepare()
         with suppress(ValueError):  # each socket is an open file, and the usual soft limit is 1,024
             resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-        with nullcontext() if options["local_model"] is None else local_model(options["local_model"]):
+        with nullcontext() if options["local_model"] is None else local_model(options["local_model"], self.say):
             server = Server(application, options["host"], options["port"], partial(self.announce, options["host"]))
             http.client(keep_alive=True)  # so that the first message does not wait for the certificates
             gc.freeze()  # what was imported lives for good, and need not be walked by each collection
             server.run()
         if server.failure:
             raise CommandError(_("%(failure)s Choose another with --host or --port.") % {"failure": server.failure})
+
+    def say(self, line: str) -> None:
+        self.stdout.write(line)
+        self.stdout.flush()
 
     def announce(self, host: str, port: int) -> None:
         url = settings.SERVED_AT = settings.PUBLIC_URL or f"http://{'[::1]' if ':' in host else '127.0.0.1'}:{port}"
