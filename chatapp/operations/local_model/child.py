@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import signal
 import socket
 import subprocess
 import sys
@@ -69,6 +70,8 @@ def local_model(file: str, say: Callable[[str], None]) -> Iterator[None]:
                 say(_("The local model is reading its instructions and tools, so that it can answer sooner…"))
                 warm(prefixes)
             yield
+        except KeyboardInterrupt:  # during the download or the warming; later, the server handles the signal
+            sys.exit(128 + signal.SIGINT)
         finally:
             child.kill()
 
