@@ -7,11 +7,13 @@ from django.contrib import auth
 from django.contrib.sessions.backends.db import SessionStore
 from django.http import HttpRequest, parse_cookie
 from django.http.request import split_domain_port, validate_host
+from django.utils import translation
 from django.utils.translation import gettext as _
 from ninja.security import APIKeyCookie, HttpBearer
 from ninja.utils import check_csrf
 
 from chatapp.accounts.credentials import Credential, from_token
+from chatapp.accounts.locale import language_of
 from chatapp.accounts.models import User
 from chatapp.accounts.totp import is_overdue
 from chatapp.common.errors import Forbidden
@@ -23,7 +25,10 @@ class ApiRequest(HttpRequest):
 
 class BearerAuth(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Credential | None:
-        return from_token(token)
+        """The middleware chose a language before the token's user was known. It also undoes this choice."""
+        if credential := from_token(token):
+            translation.activate(language_of(credential.user, request.headers.get("Accept-Language", "")))
+        return credential
 
 
 class SessionAuth(APIKeyCookie):

@@ -197,6 +197,17 @@ def test_bad_input_gets_a_sentence_of_our_own_that_names_the_limit(clerk, method
     assert (reply.status_code, reply.json()["detail"]) == (422, sentence)
 
 
+def test_a_token_is_answered_in_its_users_language_before_the_one_that_is_asked_for(clerk, site):
+    def refusal(client, accepted):
+        client.headers["Accept-Language"] = accepted
+        return client.request("POST", f"{client.chat().path}/messages", {"text": " "}).json()["detail"]
+
+    User.objects.filter(username="clerk").update(language="pt-br")
+    colleague = site.client("colleague")
+    assert refusal(clerk, "zh-Hans") == refusal(colleague, "pt-BR") != refusal(colleague, "")
+    assert refusal(colleague, "") == "The message is empty."
+
+
 def test_a_limit_is_written_as_the_readers_language_writes_numbers(clerk):
     clerk.headers["Accept-Language"] = "pt-BR"
     reply = clerk.request("POST", f"{clerk.chat().path}/messages", {"text": "x" * (MAX_MESSAGE_CHARACTERS + 1)})
