@@ -58,7 +58,7 @@ def store(file: File, data: bytes) -> File:
             with writing():
                 FilePicture.objects.create(file=file, number=number, **vars(picture))
     except DatabaseError:
-        with suppress(DatabaseError):  # then `drop_unsent` gets it
+        with suppress(DatabaseError):  # then retention's `drop_unsent` gets it
             file.delete()
         raise
     return file
@@ -120,11 +120,3 @@ def access_file(user: User, file_id: UUID) -> File:
     if file := File.objects.filter(readable, pk=file_id).defer("data", "text").first():
         return file
     raise NotFound
-
-
-def drop_unsent() -> None:
-    """A file in each transaction, since SQLite overwrites what it deletes."""
-    expired = File.objects.filter(conversation=None, call=None, created_at__lt=timezone.now() - UNSENT)
-    for file_id in list(expired.values_list("pk", flat=True)):
-        with writing():
-            expired.filter(pk=file_id).only("pk").delete()

@@ -7,6 +7,8 @@ from PIL import Image
 from agents.attachments import MAX_FILE_BYTES
 from chatapp.conversations import files
 from chatapp.conversations.models import File
+from chatapp.review.models import Hold
+from chatapp.review.privacy import retention
 from tests.support import documents
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
@@ -80,8 +82,21 @@ def test_only_files_that_were_never_sent_expire(clerk, model):
     clerk.chat().send(files=[sent]).rest()
     File.objects.update(created_at=timezone.now() - files.UNSENT - timedelta(minutes=1))
     upload(clerk, "new.txt", b"words")
-    files.drop_unsent()
+    retention.drop_unsent()
     assert [file.name for file in File.objects.all()] == ["sent.txt", "new.txt"]
+
+
+def test_a_hold_on_its_user_keeps_a_file_that_was_never_sent(clerk, site):
+    upload(clerk, "held.txt", b"words")
+    upload(site.client("colleague"), "other.txt", b"words")
+    File.objects.update(created_at=timezone.now() - files.UNSENT - timedelta(minutes=1))
+    user = File.objects.get(name="held.txt").user
+    hold = Hold.objects.create(user=user, placed_by=user, reason="A dispute")
+    retention.drop_unsent()
+    assert [file.name for file in File.objects.all()] == ["held.txt"]
+    hold.delete()
+    retention.drop_unsent()
+    assert not File.objects.exists()
 
 
 def test_a_scan_goes_to_a_model_that_sees_as_pictures_and_any_other_is_told(clerk, site, model):

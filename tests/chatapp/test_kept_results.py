@@ -12,7 +12,7 @@ from agents.tools.base import MAX_KEPT_BYTES, Result
 from agents.tools.results import Limits, masked
 from chatapp.accounts.models import User
 from chatapp.calls.models import ToolCall
-from chatapp.conversations import files, outputs
+from chatapp.conversations import outputs
 from chatapp.conversations.models import Conversation, File, FilePart
 from chatapp.review import integrity
 from chatapp.review.privacy import erasure, retention
@@ -162,7 +162,7 @@ def test_it_is_exported_and_then_purged_with_its_conversation(run, site, clerk, 
     [file] = [row for row in exported if row["type"] == "file"]
     assert (file["kind"], json.loads(base64.b64decode(file["base64"]))) == ("result", ROWS * 10)
     File.objects.update(created_at=timezone.now() - timedelta(days=30))
-    files.drop_unsent()
+    retention.drop_unsent()
     assert FilePart.objects.exists()
     if how == "erasure":
         erasure.erase_user(User.objects.get(username="clerk"))

@@ -20,11 +20,12 @@ from chatapp.calls.display import progress
 from chatapp.calls.judging import totals
 from chatapp.calls.notices import sending
 from chatapp.catalog import toolsets
-from chatapp.conversations import files, live
+from chatapp.conversations import live
 from chatapp.db.threads import DB_UNAVAILABLE, Pool, in_thread, on_thread, retry_on_disconnect
 from chatapp.documents.indexing import schedule as indexing
 from chatapp.events import tasks
 from chatapp.events.bus import bus
+from chatapp.review.privacy import retention
 from chatapp.turns import recovery as turn_recovery
 from chatapp.turns import runner
 
@@ -42,7 +43,7 @@ lease_thread = Pool(1)  # the others may all be waiting for a lock
 
 async def serve(hourly: Callable[[], None]) -> None:
     async def tidy() -> None:
-        await in_thread(files.drop_unsent)
+        await in_thread(retention.drop_unsent)
         run_in_background(totals.drop_unneeded)
         run_in_background(hourly)
 

@@ -33,8 +33,9 @@ from chatapp.calls.models import (
 from chatapp.catalog import cached
 from chatapp.catalog.models import Settings
 from chatapp.catalog.models.providers import Failure
-from chatapp.conversations import search
+from chatapp.conversations import files, search
 from chatapp.conversations.models import LIVE, Conversation, File, Message, SearchEntry, Share, Turn, Version
+from chatapp.db.transactions import writing
 from chatapp.permissions.models import Rule
 from chatapp.review.findings import AWAITS_SETTLING
 from chatapp.review.models import Hold, has_held_act, held_users, is_held
@@ -244,6 +245,15 @@ def purge_some(selection: Selection) -> bool:
             act = chain.record(current_actor.get()(), "retention.purged", selection.why, entries=len(numbers))
             chain.erase(selection.entries.filter(number__in=numbers), act)
     return bool(numbers)
+
+
+def drop_unsent() -> None:
+    """Uploads that were never sent. A file in each transaction, since SQLite overwrites what it deletes."""
+    unsent = File.objects.filter(conversation=None, call=None, created_at__lt=timezone.now() - files.UNSENT)
+    expired = unsent.exclude(user__in=held_users())
+    for file_id in list(expired.values_list("pk", flat=True)):
+        with writing():
+            expired.filter(pk=file_id).only("pk").delete()
 
 
 def purge(ids: list[UUID], why: str) -> None:
