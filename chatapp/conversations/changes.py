@@ -77,7 +77,7 @@ class Change:
         place = {"conversation_id": self.conversation.id, "message_id": message_id}
         self.search_entries += search.entries_for(self.conversation.user_id, kind, text, **place)
 
-    def begin_turn(self, **demands: str | bool) -> Turn:
+    def begin_turn(self, **demands: str | int | None) -> Turn:
         conversation = self.conversation
         if self.turn:
             self.save()  # it has just ended, and only one may be live

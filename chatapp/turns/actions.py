@@ -42,6 +42,7 @@ from chatapp.turns.steps import ChatCaller, model_of, take_next_step
 
 TITLE_CHARACTERS = 60
 MAX_MESSAGES = 10_000
+DEMANDS = ("tool_choice", "named_tool", "named_tool_id", "schema")  # the fields of a turn that Retry keeps
 PASSED_OVER = Phrase("The user wrote a new message instead of approving this call.")
 WITHDRAWN = Phrase("The user had approved this call, but withdrew it by editing a message before it was countersigned.")
 
@@ -70,11 +71,10 @@ def send(user: User, conversation_id: UUID, question: Question) -> None:
             return
         if change.turn and change.turn.state == TurnState.WAITING:
             pass_over(change, withdraw=question.replaces is not None)
-        if choice.forced:
-            check_choice(change, choice)
+        tool_id = check_choice(change, choice) if choice.forced else None
         if (schema := question.schema) is None:
             schema = normal_schema(conversation.assistant.answer_schema if conversation.assistant else "")
-        begin_turn(change, tool_choice=choice.mode, named_tool=choice.name, schema=schema)
+        begin_turn(change, tool_choice=choice.mode, named_tool=choice.name, named_tool_id=tool_id, schema=schema)
         if question.replaces:
             branch_before(change, message_in(change, question.replaces), Message.Role.USER)
         attached = files.attach(conversation, list(question.files))
@@ -93,7 +93,7 @@ def regenerate(user: User, conversation_id: UUID, message_id: UUID | None = None
         check_model(change, model)
         if not (old := message_in(change, message_id) if message_id else change.leaf):
             raise Conflict(_("There is no message to answer yet."))
-        begin_turn(change, tool_choice=old.turn.tool_choice, named_tool=old.turn.named_tool, schema=old.turn.schema)
+        begin_turn(change, **{name: getattr(old.turn, name) for name in DEMANDS})
         if message_id or old.role == Message.Role.ASSISTANT:
             branch_before(change, old, Message.Role.ASSISTANT)
         take_next_step(change)
@@ -128,13 +128,16 @@ def check_model(change: Change, expected: str | None) -> None:
         raise Conflict(words % {"model": model.name})
 
 
-def check_choice(change: Change, choice: ToolChoice) -> None:
+def check_choice(change: Change, choice: ToolChoice) -> int | None:
+    """Gives the id of the tool that it names, if it names one. Raises Invalid."""
     config, conversation = change.config, change.conversation
+    ids = {tool.name: tool.pk for tool in available_tools(config, conversation)}
     try:
         if model := model_of(config, conversation):
-            check_askable(model.ready(), [tool.name for tool in available_tools(config, conversation)], choice)
+            check_askable(model.ready(), list(ids), choice)
     except Unaskable as error:
         raise Invalid(say(error.phrase)) from None
+    return ids.get(choice.name)
 
 
 def normal_schema(text: str) -> str:
@@ -148,7 +151,7 @@ def normal_schema(text: str) -> str:
         raise Invalid(say(error.phrase)) from None
 
 
-def begin_turn(change: Change, **demands: str | bool) -> None:
+def begin_turn(change: Change, **demands: str | int | None) -> None:
     conversation, settings = change.conversation, cached.settings(change.config)
     if change.turn and change.turn.state in LIVE:
         raise Conflict(_("The last turn has not finished. Wait for it, or stop it."))

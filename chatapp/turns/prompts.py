@@ -112,7 +112,8 @@ def asking_for(config: Config, response: Message, model: Model, system: str) -> 
     stored = load_from(branch, start)
     first, trim = stored[0].depth, trim_at(start, [each.trim for each in stored])
     asked = max(at for at, message in enumerate(stored) if message.role == Message.Role.USER)
-    choice = choice_of(turn.tool_choice, turn.named_tool)
+    name_now = next((tool.name for tool in tools if tool.pk == turn.named_tool_id), turn.named_tool)
+    choice = choice_of(turn.tool_choice, name_now)
     if choice.forced and any(message.batch_id for message in stored[asked:]):
         choice = ToolChoice()
     check_askable(model, [tool.name for tool in tools], choice)

@@ -1,9 +1,12 @@
 """A conversation's model and tools, while an administrator renames, restricts and deletes them."""
 
+import json
+
 import pytest
 
 from chatapp.audit.versions import new_version
 from chatapp.catalog.models import Model, Tool
+from tests.support.peers import json_response
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
 
@@ -60,3 +63,12 @@ def test_a_turn_is_refused_unless_it_would_use_the_expected_model(clerk, site, m
     Model.objects.get(name="glm-5.3").delete()
     assert refusal("glm-5.3") == "This conversation's model is now glm-4.7. Try again to use it, or choose another."
     assert chat.post(command, **body, model="glm-4.7").rest().last["model"] == "glm-4.7"
+
+
+def test_retry_demands_the_same_tool_after_it_has_been_renamed(clerk, site, model):
+    model.script(json_response({}, 400), answer(json.dumps(REFUND)))
+    chat = clerk.chat().send(tool_choice={"name": "refund"}).rest()
+    rename("refund", "pay_back")
+    site.tool("refund", "allow")
+    chat.post("regenerate").rest()
+    assert [(call["name"], call["status"]) for call in chat.calls] == [("pay_back", "pending")]

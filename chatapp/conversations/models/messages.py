@@ -110,6 +110,7 @@ class Turn(Tracked):
     effort = models.CharField(max_length=10, blank=True)
     tool_choice = models.CharField(max_length=10, default="auto")
     named_tool = models.CharField(max_length=200, blank=True)
+    named_tool_id = models.PositiveBigIntegerField(null=True)  # finds it after a rename. It may have been deleted
     schema = models.TextField(blank=True)  # that the answer must satisfy
     created_at = models.DateTimeField(default=timezone.now)
 
