@@ -104,6 +104,7 @@ class Result:
     text: str
     sources: Sequence[Source] = ()  # for the user to follow up
     partial: bool = False  # it was read only as far as the context's limit
+    caveat: Phrase | None = None  # for the user, of a result that is whole all the same
     spent: Spent | None = None
     images: Sequence[Image] = ()  # for the user to see
     utf8: bytes = field(default=b"", repr=False)  # clean text that is long, in place of `text`

@@ -18,6 +18,7 @@ MAX_NAME_CHARACTERS = 120
 MAX_HEADER_CHARACTERS = 4000
 THREAD_BYTES = 2**18  # a shorter result is masked sooner than a thread would take it
 EMPTY, ONLY_FILES = "(The tool returned nothing.)", "(The tool returned only files.)"
+CAVEAT = "%(caveat)s"  # as the template of a notice, it marks one that tells of no loss
 
 Kind = Literal["result", "output", "chart"]  # a result that was too long for the model, a file, or a chart's data
 
@@ -67,6 +68,11 @@ class Prepared:
         self.remarks.append(f"[{why}]")
 
 
+def tells_of_loss(notice: Phrase | None) -> bool:
+    """Whether the notice of a call that succeeded says that a part of its result was cut or left out."""
+    return notice is not None and notice.template != CAVEAT
+
+
 def result_name(tool: str, call_id: str, data: bytes) -> str:
     extension = "json" if re.match(rb"\s*[\[{]", data) else "txt"
     return file_name(f"{tool}-{call_id[:8]}.{extension}", ())
@@ -88,6 +94,8 @@ async def prepare(result: Result, tool: str, call_id: str, limits: Limits) -> Pr
     prepared.files += [KeptFile(file_name(each.name, limits.secrets), each.data, "output") for each in result.saved]
     prepared.files += [KeptFile(clean(each.name), each.data, "chart") for each in result.charts]
     await store(prepared, limits.keep)
+    if result.caveat and limits.keep:
+        prepared.notices.append(Phrase(CAVEAT, caveat=result.caveat))
     prepared.text = prepared.text if prepared.text.strip() else ONLY_FILES if result.files or result.saved else EMPTY
     return prepared
 

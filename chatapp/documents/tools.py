@@ -21,7 +21,7 @@ from chatapp.documents.originals import key_of
 from chatapp.documents.search.hits import QueryVector, search
 
 EMBEDDING_SECONDS = 10  # then the search goes on by words alone
-WORDS_ALONE = "This search went by words alone, because the embedding model failed. Tell the user so."
+WORDS_ALONE = Phrase("This search went by words alone, because the embedding model failed.")
 
 
 class ToolsetTool:
@@ -49,8 +49,8 @@ class ToolsetTool:
         try:
             reply = await embed(model, [arguments["query"]], seconds=seconds)
         except ProviderError as error:
-            note = f"{WORDS_ALONE} {error.sentence(model.provider)}"
-            return await on_thread(results.threads, partial(find, notes=[note]))
+            note = f"{WORDS_ALONE} Tell the user so. {error.sentence(model.provider)}"
+            return replace(await on_thread(results.threads, partial(find, notes=[note])), caveat=WORDS_ALONE)
         result = await on_thread(results.threads, partial(find, model, reply.vectors[0]))
         return replace(result, spent=Spent(reply.usage.input, model.cost(reply.usage)))
 

@@ -14,6 +14,7 @@ from agents import attachments
 from agents.provenance import AnyText
 from agents.text import is_utf8, shorten
 from agents.tools.base import Input, Proposal
+from agents.tools.results import tells_of_loss
 from agents.tools.workspace import Loaded, Unavailable
 from agents.wording import Phrase
 from chatapp.audit.versions import current_config
@@ -103,7 +104,7 @@ class BranchOfCall:
         if not -len(rows) <= index < len(rows):
             raise Unavailable(Phrase("There is no such result. Successful calls so far: %(count)s.", count=len(rows)))
         call = ToolCall.objects.get(pk=rows[index][2])
-        if call.notice and not call.whole_result:  # figures from its start alone would be wrong
+        if call.notice and tells_of_loss(call.notice) and not call.whole_result:  # figures from a part would be wrong
             raise Unavailable(Phrase("That result was not kept whole. %(why)s", why=call.notice))
         return call
 

@@ -24,6 +24,7 @@ from chatapp.documents.models import Collection, Document, Page, Part, Passage, 
 from chatapp.documents.search.hits import search
 from chatapp.permissions.models import Spending
 from chatapp.rendering.markdown import render
+from chatapp.turns.workspace import BranchOfCall
 from tests.support.client import HTTP
 from tests.support.documents import pdf, png, written
 from tests.support.indexing import Embedder, embedding_model, handbook, index, places, use
@@ -228,6 +229,10 @@ def test_embeddings_find_other_words_are_paid_for_and_may_fail(clerk, site, mode
             told = use(chat, model, "handbook_search", query="holiday")
             assert places(told) == [("hr.md", 1)]
             assert "by words alone" in told["notes"][0]
+            assert chat.calls[-1]["notice"] == "This search went by words alone, because the embedding model failed."
+        assert chat.calls[0]["notice"] is None
+        use(chat, model, "handbook_read", document="hr.md")
+        assert BranchOfCall(chat.calls[-1]["id"]).result_at(-1).notice  # code may read it, since it is whole
 
 
 def test_a_document_that_the_embedding_model_refuses_holds_up_no_other(node, site):
