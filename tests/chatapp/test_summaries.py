@@ -238,6 +238,17 @@ def test_a_large_attachment_that_is_left_out_is_named_and_can_still_be_searched(
     assert model.requests[-1].raw.startswith(model.requests[-2].raw.removesuffix(b"]}"))
 
 
+def test_an_account_that_only_the_summary_still_has_is_traced_to_the_file_that_it_came_from(clerk, model):
+    iban = "DE89370400440532013000"
+    file = clerk.request("POST", "/files", files={"file": ("bill.txt", f"Pay {iban}. {LONG}".encode())}).json()["id"]
+    model.script(answer(), TOO_LONG, calls(("refund", REFUND | {"order_id": iban})))
+    model.summaries.append(answer(f"The user's own account is {iban}."))
+    clerk.chat().send("Read it.", files=[file]).rest().send("Pay it.").rest()
+    call = ToolCall.objects.get()
+    assert (f"Pay {iban}" in opening(model), call.batch.untrusted_source) == (False, "bill.txt")
+    assert call.traces == [["order_id", iban, "bill.txt"]]
+
+
 def test_a_conversation_that_was_trimmed_before_summaries_goes_on_as_it_was(full, model):
     Message.objects.filter(depth=9).update(context_start=8)
     talk(full, model, "five")
