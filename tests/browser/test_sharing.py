@@ -54,6 +54,9 @@ def test_a_colleague_follows_a_shared_conversation_until_it_is_revoked(open_page
     expect(reader.locator(".effect")).to_have_text(["Waiting for clerk to decide"] * 2)
     names = {name for name in reader.locator(CONTROLS).evaluate_all(NAMES) if not name.startswith("Details of")}
     assert names == {"Copy message", "Copy reply", "Previous version", "Next version"}
+    state = reader.locator('batch-row[data-status="pending"] .state')
+    expect(state).to_have_text("with its user")
+    assert state.evaluate("(each) => each.scrollWidth <= each.clientWidth")
     check(reader, "shared-conversation")
 
     dialog.get_by_role("listitem").filter(has_text="colleague").get_by_role("button", name="Revoke").click()

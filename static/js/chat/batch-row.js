@@ -141,7 +141,7 @@ export class BatchRow extends HTMLElement {
     if (!isWaiting(this.call)) return inOrder(progress?.text ?? "") || STATUSES[status];
     if (level === "deny") return gettext("forbidden");
     const groups = listOf(awaited);
-    if (status === "pending" && this.call.shared_by) return STATUSES.pending;
+    if (status === "pending" && this.call.shared_by) return gettext("with its user");
     if (status === "pending" && this.signing) return gettext("back with its user");
     if (status === "pending") return groups ? gettext("needs %(groups)s", { groups }) : gettext("to approve");
     const signed = needs.reduce((sum, need) => sum + need.signed, 0);
