@@ -13,6 +13,7 @@ import pytest
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 from django.core.management import CommandError
+from django.forms import model_to_dict
 
 from chatapp.accounts.models import Group
 from chatapp.audit.models import Entry
@@ -181,3 +182,13 @@ def test_the_client_secret_goes_with_either_address(exchange, hook, site, key):
     site.apply(f"[settings]\n{key} = {json.dumps(getattr(Settings.objects.get(), key) + '/')}")
     assert "needs a client secret" in press_email_test()
     assert not hook.requests
+
+
+def test_the_form_asks_for_the_client_secret_again_with_a_new_address(exchange):
+    stored = Settings.objects.get()
+    form = {name: value for name, value in model_to_dict(stored).items() if value} | {"smtp_url": f"{stored.smtp_url}/"}
+    admin, page = visitor("admin"), f"/admin/catalog/settings/{stored.pk}/change/"
+    assert "a new address needs it again" in admin.post(page, form).text
+    assert admin.post(page, form | {"client_secret": "another"}).status_code == 302
+    assert admin.post(page, form | {"approval_hours": 3}).status_code == 302
+    assert Settings.objects.get().smtp_client_secret == "another"

@@ -364,6 +364,17 @@ def test_any_claim_can_be_mapped_and_a_missing_one_takes_no_group_away(issuer, s
         configure(site, 'group_map = ["temps"]')
 
 
+def test_the_map_outlives_a_rename_also_in_an_export(issuer, site):
+    configure(site, 'group_map = ["contract = short -> temps"]')
+    group = Group.objects.get(name="temps")
+    group.name = "contractors"
+    group.save()
+    call_command("export", stdout=(exported := io.StringIO()))
+    site.apply(exported.getvalue())
+    issuer.knows("u1", preferred_username="ada", contract="short")
+    assert (sign_in(issuer), groups_of("ada")) == ("ada", ["contractors"])
+
+
 def test_a_session_ends_after_a_working_day_however_it_is_used(issuer, monkeypatch):
     browser, begun = visitor(), timezone.now()
     browser.get(way_back(issuer, browser))

@@ -138,8 +138,10 @@ class IdentityProviders(Kind):
     def save(self, row: IdentityProvider, values: Values, table: Table) -> None:
         """A group that the map names is made, as it is wherever else a file names one."""
         super().save(row, values, table)
+        other_names = {key for group in self.changeset.rows(Group) for key in group.other_keys}
         for mapping in row.mappings if "group_map" in table else ():
-            self.plan.find(Group, mapping.group)
+            if name_key(mapping.group) not in other_names:  # after a rename, the map still finds it by the old name
+                self.plan.find(Group, mapping.group)
 
     def implied_secrets(self, row: IdentityProvider, table: Table) -> list[str]:
         return ["client_secret_env"]
