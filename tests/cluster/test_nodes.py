@@ -22,7 +22,7 @@ from tests.support.streams import answer, calls, finish, stream, text
 
 @pytest.fixture(scope="module")
 def nodes(tmp_path_factory):
-    with cluster(tmp_path_factory.mktemp("cluster"), 3, proxy_changes=[("timeout 90s", "timeout 13s")]) as running:
+    with cluster(tmp_path_factory.mktemp("cluster"), 3, proxy_changes=[("timeout 240s", "timeout 13s")]) as running:
         yield running
 
 

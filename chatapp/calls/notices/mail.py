@@ -57,7 +57,7 @@ async def send(server: Settings, letters: list[Letter]) -> str:
         token = await access_token(client_of(server)) if server.smtp_token_url else ""
         await asyncio.to_thread(deliver, server, token, letters)
     except Failed as error:
-        return say(error.phrase)
+        return str(say(error.phrase))
     except faults.FAULTS as error:
         if isinstance(error, SMTPAuthenticationError):
             forget(client_of(server), token)  # a permission that is granted later is only in a new one
@@ -72,7 +72,7 @@ def client_of(server: Settings) -> ClientCredentials:
 
 def deliver(server: Settings, token: str, letters: list[Letter]) -> None:
     """One address that the server refuses must not keep the others from being told, or have them told again."""
-    options = server.smtp_options() | {"timeout": faults.SECONDS}
+    options: dict[str, Any] = server.smtp_options() | {"timeout": faults.SECONDS}
     if token:
         options |= {"username": options["username"] or server.email_from, "password": ""}
     connection, refused = OAuthBackend(token, **options) if token else mail.get_connection(**options), []
