@@ -110,6 +110,7 @@ BODIES = {
     "decision": {"decision": "deny"},
     "form": {"typed": {}},
     "comments": {"text": "Why?"},
+    "answer": {"question": 0, "action": "decline"},
     "shares": {"group": "finance"},
     "notes": {"text": "Hm"},
     "settlement": {"settlement": "done", "note": "Seen"},

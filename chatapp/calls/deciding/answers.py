@@ -25,8 +25,10 @@ def answer(credential: Credential, call_id: UUID, number: int, content: dict[str
     user = credential.user
     with calls_of(user, [call_id]) as locked:
         call = locked.calls[call_id]
-        if call.user_id != user.pk or not 0 <= number < len(asked := call.questions or []):
+        if call.user_id != user.pk:
             raise NotFound
+        if not 0 <= number < len(asked := call.questions or []):
+            raise Conflict(_("The tool has asked no such question."))
         credential.require(Scope.CHAT if content is None else Scope.APPROVE)
         if asked[number]["action"] or call.expires_at <= timezone.now():
             raise Conflict(_("This question is no longer open."))

@@ -4,17 +4,15 @@ from chatapp.calls.models.calls import (
     OPEN,
     UNSTARTED,
     WAITING,
-    AskedQuestion,
     Batch,
-    CallFile,
     CallStatus,
     Image,
-    Need,
     Origin,
     Settlement,
     ToolCall,
 )
 from chatapp.calls.models.notifications import Notification, Topic
+from chatapp.calls.models.parts import AskedQuestion, CallFile, Need
 from chatapp.calls.models.previews import Preview
 from chatapp.calls.models.totals import RunningTotal, Series
 

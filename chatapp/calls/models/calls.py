@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING
 from uuid import UUID, uuid4
 
 from django.db import models
@@ -14,6 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from agents.tools.arguments import digest
 from chatapp.accounts.models import User
 from chatapp.audit.chain import About
+from chatapp.calls.models.parts import CallFile
 from chatapp.calls.models.previews import PreviewField
 from chatapp.catalog.models import Tool, Toolset
 from chatapp.common.phrases import PhraseField
@@ -73,39 +74,6 @@ STILL_WAITING = (
     "This call has not run yet. The user has approved it, and it waits for a countersignature. "
     "Do not make it again. You will be told its outcome."
 )
-
-
-class Need(TypedDict):
-    """What a call needs of one group, and has."""
-
-    group: str
-    signatures: int
-    passkey: bool
-    signed: list[list[int]]  # for each signature that counts: its signer, and the member whose it is
-
-
-class CallFile(TypedDict):
-    """A file that a call has left."""
-
-    id: str
-    name: str
-    size: int
-    kind: str  # an agents.tools.results.Kind
-    sha256: str
-    is_result: bool  # it is the whole of what the tool returned
-
-
-class AskedQuestion(TypedDict):
-    """An agents.tools.questions.Question, with its Answer once it has one."""
-
-    message: str
-    schema: str  # this and `content` are JSON text, since PostgreSQL would reorder their keys
-    url: str | None
-    key: str
-    round: int  # the same for those that were asked together
-    action: str | None
-    content: str
-    at: str | None  # of the answer
 
 
 class Batch(Tracked):
