@@ -6,7 +6,7 @@ from django.views.i18n import JavaScriptCatalog
 
 from chatapp.api.pages import chat
 from chatapp.api.root import api
-from chatapp.console import citations, documents, home, notices, personal, tool, toolset
+from chatapp.console import citations, documents, home, notices, pasting, personal, tool, toolset
 from chatapp.console.accounts import connections, delegates, invitations, login, passkeys, sessions
 from chatapp.console.grid import grid
 from chatapp.console.links.views import edit_link
@@ -29,6 +29,7 @@ urlpatterns = [
     path("settings/standing/<int:pk>/revoke", personal.revoke_standing, name="revoke_standing"),
     path("settings/connections/<int:pk>", connections.connect, name="connect"),
     path("settings/connections/<int:pk>/return", connections.connected, name="connected"),
+    path("oauth/clients/<int:pk>.json", connections.client_metadata, name="oauth_client"),
     path("settings/delegates", delegates.delegates, name="delegates"),
     path("settings/delegates/<int:pk>/end", delegates.end, name="end_delegation"),
     path("settings/sign-ins", sessions.sign_ins, name="sign_ins"),
@@ -48,6 +49,7 @@ urlpatterns = [
     path("api/", api.urls),
     path("admin/", admin.site.admin_view(home.home)),
     path("admin/switch/", admin.site.admin_view(home.switch), name="switch"),
+    path("admin/toolsets/paste/", admin.site.admin_view(pasting.paste), name="paste_servers"),
     path("admin/toolsets/<int:pk>/", admin.site.admin_view(toolset.toolset), name="toolset"),
     path("admin/toolsets/<int:pk>/documents/", admin.site.admin_view(documents.documents), name="documents"),
     path("admin/new-tools/", admin.site.admin_view(accept_new), name="accept_new"),

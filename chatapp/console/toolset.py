@@ -10,6 +10,7 @@ from django.db import transaction
 from django.db.models import F, Prefetch, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
 from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
@@ -18,7 +19,7 @@ from chatapp.audit import chain
 from chatapp.catalog import toolsets
 from chatapp.catalog.models import Reading, Tool, Toolset
 from chatapp.catalog.models.toolsets import SignIn
-from chatapp.console.pages import page
+from chatapp.console.pages import absolute, page
 from chatapp.console.permitting import hindrance, permit
 from chatapp.console.policy import new_tools
 from chatapp.console.policy.reach import permissions_in_force
@@ -82,6 +83,7 @@ def toolset(request: HttpRequest, pk: int) -> HttpResponse:
         can_read=can_read,
         moved=reading and reading.server_moved and moved_server_words(reading),
         wants=reading and lacks_secret and reading.credential,
+        redirect_url=found.sign_in == SignIn.OAUTH and absolute(request, reverse("connected", args=[pk])),
         rows=rows(found, reading or Reading()),
         form=form,
         permissions=permissions_in_force(Q(toolset=found)),

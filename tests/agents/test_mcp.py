@@ -11,7 +11,18 @@ import pytest
 from starlette.responses import Response
 
 from agents.tools.base import Context, CutOff, Failed, Image, Progress, Source, User
-from agents.tools.mcp import McpTool, Server, close_all, connection, definition_digest, list_tools, pool, results, web
+from agents.tools.mcp import (
+    McpTool,
+    Server,
+    close_all,
+    connection,
+    definition_digest,
+    list_tools,
+    listing,
+    pool,
+    results,
+    web,
+)
 from tests.support.mcp_server import PIXEL, SCHEMA, TOOLS, HttpServer, StdioServer, said
 from tests.support.peers import Service, json_response
 
@@ -42,13 +53,13 @@ def remote():
         yield peer
 
 
-@pytest.fixture(params=["stdio", "http", "http with sessions"])
+@pytest.fixture(params=["stdio", "http", "http with sessions", "sse"])
 def each(request, tmp_path):
     if request.param == "stdio":
         peer = StdioServer(tmp_path)
         yield peer, Server(command=peer.command)
     else:
-        with HttpServer(legacy=request.param != "http") as peer:
+        with HttpServer(legacy=request.param != "http", sse_path="/sse" * (request.param == "sse")) as peer:
             yield peer, Server(url=peer.url)
 
 
@@ -64,19 +75,18 @@ def test_every_page_of_tools_is_read(each):
 
 def test_a_repeated_cursor_ends_the_list(remote):
     remote.change(cursor="2")
-    with pytest.raises(Failed, match="circle"):
-        run(list_tools(Server(url=remote.url)))
+    assert [tool.name for tool in run(list_tools(Server(url=remote.url)))] == list(TOOLS)[:4]
 
 
 @pytest.mark.parametrize(("limit", "words"), [("MAX_PAGES", "3 pages"), ("MAX_TOOLS", "3 tools")])
 def test_a_list_has_limits(remote, monkeypatch, limit, words):
-    monkeypatch.setattr(connection, limit, 3)
+    monkeypatch.setattr(listing, limit, 3)
     with pytest.raises(Failed, match=words):
         run(list_tools(Server(url=remote.url)))
 
 
 def test_a_crowded_page_is_refused_before_its_tools_are_looked_at(remote, monkeypatch):
-    monkeypatch.setattr(connection, "MAX_TOOLS", 1)
+    monkeypatch.setattr(listing, "MAX_TOOLS", 1)
     monkeypatch.setattr(types.ListToolsResult, "model_validate", None)
     with pytest.raises(Failed, match="more than 1 tools"):
         run(list_tools(Server(url=remote.url)))
@@ -86,7 +96,7 @@ def test_the_pages_of_a_list_share_one_size_limit(remote, monkeypatch):
     names = list(TOOLS)
     for name in (names[0], names[-1]):
         remote.describe(name, "x" * 6000)
-    monkeypatch.setattr(connection, "MAX_LIST_BYTES", 10_000)
+    monkeypatch.setattr(listing, "MAX_LIST_BYTES", 10_000)
     with pytest.raises(Failed, match="list of tools is larger than"):
         run(list_tools(Server(url=remote.url)))
 

@@ -33,6 +33,7 @@ ROUTES = [
     ),
     ({None}, "/accounts/login/"),
     (set(), "/setup/{token} /api/ /settings/connections/{toolset} /settings/connections/{toolset}/return"),
+    (set(), "/oauth/clients/{toolset}.json"),  # which test_mcp_toolsets.py has
     # These need documents, which test_documents.py and test_large_attachments.py have.
     (set(), "/documents/files/{file}/{pk}/{pk} /documents/{toolset}/{token}/original"),
     (set(), "/admin/toolsets/{toolset}/documents/"),

@@ -10,14 +10,19 @@ import socket
 import sys
 import tempfile
 import threading
+from functools import partial
 from pathlib import Path
 
+import anyio
 import mcp_types as types
 import uvicorn
 from mcp import MCPError, stdio_server
 from mcp.server.lowlevel import Server
+from mcp.server.sse import SseServerTransport
+from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount, Route
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}}}
@@ -128,17 +133,34 @@ class StdioServer(Controls):
         return (sys.executable, __file__, str(self.folder))
 
 
+def sse_app(server, path, hang_ups):
+    transport = SseServerTransport("/messages/")
+
+    async def stream(request):
+        async with transport.connect_sse(request.scope, request.receive, request._send) as streams:
+            with anyio.CancelScope() as scope:
+                hang_ups.append(partial(asyncio.get_running_loop().call_soon_threadsafe, scope.cancel))
+                await server.run(*streams, server.create_initialization_options())
+            for each in streams:
+                await each.aclose()
+        return Response()
+
+    return Starlette(routes=[Route(path, stream), Mount("/messages/", transport.handle_post_message)])
+
+
 class HttpServer(Controls):
     """`legacy` makes it keep sessions, as before protocol 2026-07-28. `oauth` is the OAuthServer that guards it.
 
     `instead` holds replies to give to the next tool calls, and `posted` the method of each message that arrived.
+    With `sse_path`, it speaks only the old transport, there.
     """
 
-    def __init__(self, *, legacy=False, oauth=None, handlers=None):
+    def __init__(self, *, legacy=False, oauth=None, handlers=None, sse_path=""):
         self.temporary = tempfile.TemporaryDirectory()
         super().__init__(self.temporary.name)
         self.legacy, self.oauth, self.port = legacy, oauth, 0
         self.instead, self.posted, self.handlers = [], [], handlers or Handlers(self.folder)
+        self.sse_path, self.hang_ups = sse_path, []
 
     def __enter__(self):
         self.start()
@@ -151,14 +173,20 @@ class HttpServer(Controls):
     def start(self):
         listener = socket.create_server(("127.0.0.1", self.port))
         self.port = listener.getsockname()[1]
-        self.url = f"http://127.0.0.1:{self.port}/mcp"
-        self.app = self.handlers.server().streamable_http_app()
+        self.url = f"http://127.0.0.1:{self.port}{self.sse_path or '/mcp'}"
+        server = self.handlers.server()
+        self.app = sse_app(server, self.sse_path, self.hang_ups) if self.sse_path else server.streamable_http_app()
         options = {"interface": "asgi3", "ws": "none", "log_config": None, "timeout_graceful_shutdown": 0.1}
         self.uvicorn = uvicorn.Server(uvicorn.Config(self.serve, **options))
         self.thread = threading.Thread(target=self.uvicorn.run, args=[[listener]], daemon=True)
         self.thread.start()
 
+    def end_streams(self):
+        while self.hang_ups:
+            self.hang_ups.pop()()
+
     def stop(self):
+        self.end_streams()
         while self.thread.is_alive() and not self.uvicorn.started:
             self.thread.join(0.01)
         self.uvicorn.should_exit = True

@@ -31,7 +31,7 @@ async def load_sdk() -> None:
 class McpTool:
     server: Server
     function: str
-    accepted: str  # the definition_digest of what the administrator accepted
+    accepted: str  # the definition_digest or schema_digest of what the administrator accepted
 
     def destination(self, arguments: Arguments) -> Phrase:
         if self.server.command:
@@ -73,6 +73,14 @@ async def finish_authorization(server: Server, query: dict[str, str]) -> None:
     from agents.tools.mcp import oauth
 
     await oauth.finish(server, query)
+
+
+async def revoke_authorization(server: Server) -> bool:
+    """Whether the sign-in service has confirmed that the user's grant is ended."""
+    await load_sdk()
+    from agents.tools.mcp import oauth
+
+    return await oauth.revoke(server)
 
 
 async def close_all() -> None:

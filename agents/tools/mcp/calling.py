@@ -33,7 +33,7 @@ from agents.tools.mcp.elicitation import Round
 from agents.tools.mcp.faults import failure
 from agents.tools.mcp.links import AHEAD_SECONDS, with_linked
 from agents.tools.mcp.results import read_result
-from agents.tools.mcp.server import Listed, NotConnected, Server, definition_digest
+from agents.tools.mcp.server import Listed, NotConnected, Server
 from agents.tools.mcp.web import IDEMPOTENCY_KEY, BadReply, TooLong
 from agents.tools.questions import Paused
 from agents.wording import Phrase
@@ -88,7 +88,7 @@ async def tools_in_time(connection: Connection, context: Context) -> list[Listed
 def check_definition(tools: list[Listed], name: str, accepted: str) -> None:
     if not (tool := next((tool for tool in tools if tool.name == name), None)):
         raise Failed(Phrase("The MCP server no longer has this tool. Nothing was run."))
-    if definition_digest(tool.description, tool.parameters) != accepted:
+    if tool.fault or not tool.is_as(accepted):
         raise Failed(Phrase("The MCP server has changed this tool since it was accepted. Nothing was run."))
 
 

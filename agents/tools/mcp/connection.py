@@ -5,24 +5,23 @@ import contextvars
 from contextlib import AsyncExitStack
 from tempfile import TemporaryFile
 from typing import IO, Any
+from urllib.parse import urlsplit
 
 import anyio
-from mcp import Client, ClientSession
-from mcp.client import MCPMessage, SendNext
+import httpx2
+from mcp import Client, ClientSession, MCPError
 from mcp.client.streamable_http import streamable_http_client
-from mcp_types import PaginatedRequestParams
+from mcp_types import CONNECTION_CLOSED
 
 from agents.tools.base import Failed
-from agents.tools.mcp import elicitation, oauth, stdio, web
+from agents.tools.mcp import elicitation, oauth, sse, stdio, web
 from agents.tools.mcp.faults import failure, root
+from agents.tools.mcp.listing import read_pages, shield_page
 from agents.tools.mcp.server import Listed, Server
 from agents.wording import Phrase
 
 LIST_SECONDS = 20.0  # includes starting the server
 GOODBYE_SECONDS = 2
-MAX_PAGES = 100
-MAX_TOOLS = 1000
-MAX_LIST_BYTES = 16 * 2**20  # of all pages together
 
 
 class Connection:
@@ -36,7 +35,7 @@ class Connection:
         self.session: ClientSession | None = None
         self.error: Exception = ConnectionError()
         self.settled, self.closing = asyncio.Event(), asyncio.Event()
-        self.overflowed = asyncio.Event()  # a command has written too long a line, which ends its session
+        self.overflowed = asyncio.Event()  # the server has sent too long a line, which ends its session
         self.scope = anyio.CancelScope()
         self.owner = asyncio.create_task(self.own(), context=context)
 
@@ -54,25 +53,35 @@ class Connection:
             self.settled.set()
 
     async def open(self, stack: AsyncExitStack) -> ClientSession:
+        """A server on HTTP is tried with both transports, the likelier first. No call has been sent by then."""
         server = self.server
         if server.command:
-            transport = stdio.transport(server, self.log, self.overflowed)
-        else:
-            auth = oauth.Bearer(server, self.tokens) if server.grant else None
-            transport = streamable_http_client(
-                server.url,
-                http_client=await stack.enter_async_context(web.client(server, auth)),
-                max_sse_event_size=web.MAX_REPLY_BYTES,
-                keep_open_on_network_error=True,
-            )
-        client = Client(
-            transport,
-            cache=None,
-            validate_tool_results=False,
-            middleware=[refuse_crowded_page],
-            elicitation_callback=elicitation.on_request,
+            return await start_session(stack, stdio.transport(server, self.log, self.overflowed))
+        auth = oauth.auth_for(server, self.tokens)
+        first, second = self.open_streamable, self.open_sse
+        if urlsplit(server.url).path.rstrip("/").endswith("/sse"):
+            first, second = second, first
+        try:
+            return await first(stack, auth)
+        except Exception as error:
+            if not is_other_transport(error):
+                raise
+            try:
+                return await second(stack, auth)
+            except Exception as later:  # noqa: BLE001  # the SDK has no one type for a bad server
+                raise (error if is_other_transport(later) else later) from None
+
+    async def open_streamable(self, stack: AsyncExitStack, auth: httpx2.Auth | None) -> ClientSession:
+        transport = streamable_http_client(
+            self.server.url,
+            http_client=await stack.enter_async_context(web.client(self.server, auth)),
+            max_sse_event_size=web.MAX_REPLY_BYTES,
+            keep_open_on_network_error=True,
         )
-        return (await stack.enter_async_context(client)).session
+        return await start_session(stack, transport)
+
+    async def open_sse(self, stack: AsyncExitStack, auth: httpx2.Auth | None) -> ClientSession:
+        return await start_session(stack, sse.transport(self.server, auth, self.overflowed), mode="legacy")
 
     def close(self) -> None:
         if not self.closing.is_set():
@@ -98,39 +107,27 @@ class Connection:
             raise failure(self.cause_of(error), self.server) from None
 
 
-def check_count(tools: int) -> None:
-    if tools > MAX_TOOLS:
-        raise Failed(Phrase("The MCP server has more than %(limit)s tools.", limit=MAX_TOOLS))
+async def start_session(stack: AsyncExitStack, transport: Any, mode: str = "auto") -> ClientSession:
+    client = Client(
+        transport,
+        mode=mode,
+        cache=None,
+        validate_tool_results=False,
+        middleware=[shield_page],
+        elicitation_callback=elicitation.on_request,
+    )
+    return (await stack.enter_async_context(client)).session
 
 
-async def refuse_crowded_page(message: MCPMessage[ClientSession], call_next: SendNext) -> dict[str, Any]:
-    """Before the SDK makes its models of each tool, which for a full reply holds up the event loop for seconds."""
-    result = await call_next(message)
-    if message.method == "tools/list" and isinstance(result.get("tools"), list):
-        check_count(len(result["tools"]))
-    return result
-
-
-async def read_pages(session: ClientSession) -> list[Listed]:
-    tools: dict[str, Listed] = {}
-    cursor, seen, size = None, set(), 0
-    for _ in range(MAX_PAGES):
-        page = await session.list_tools(params=PaginatedRequestParams(cursor=cursor))
-        for tool in page.tools:
-            reads = bool(tool.annotations and tool.annotations.read_only_hint)
-            spec = Listed(tool.name, tool.description or "", tool.input_schema, reads)
-            if tools.setdefault(tool.name, spec) != spec:
-                raise Failed(Phrase("The MCP server lists two different tools under one name."))
-        check_count(len(tools))
-        if (size := size + len(page.model_dump_json(exclude_unset=True).encode())) > MAX_LIST_BYTES:
-            limit = MAX_LIST_BYTES // 2**20
-            raise Failed(Phrase("The MCP server's list of tools is larger than %(limit)s MiB.", limit=limit))
-        if not (cursor := page.next_cursor):
-            return list(tools.values())
-        if cursor in seen:
-            raise Failed(Phrase("The MCP server's list of tools goes round in a circle."))
-        seen.add(cursor)
-    raise Failed(Phrase("The MCP server's list of tools has more than %(limit)s pages.", limit=MAX_PAGES))
+def is_other_transport(error: Exception) -> bool:
+    """Whether the server answered, but not as one of this transport would."""
+    match root(error):
+        case web.BadReply(status=status):
+            return status not in (401, 403) and not 300 <= status < 400
+        case MCPError(code=code):
+            return code != CONNECTION_CLOSED
+        case other:
+            return isinstance(other, sse.NoEndpoint)
 
 
 async def list_once(server: Server) -> list[Listed]:

@@ -7,6 +7,7 @@ from mcp_types import CONNECTION_CLOSED
 
 from agents.tools.base import Failed
 from agents.tools.mcp.server import GrantTooNarrow, NotConnected, Server
+from agents.tools.mcp.sse import PostFailed
 from agents.tools.mcp.web import BadReply, TooLong
 from agents.wording import Phrase
 
@@ -16,14 +17,24 @@ OAUTH_REASONS = {
     "unknown_state": Phrase("This sign-in is unknown or has expired. Begin again."),
     "unsafe_url": Phrase("The MCP server named a sign-in address that is private or not HTTPS."),
     "insecure_server_url": Phrase("OAuth needs HTTPS, both for the MCP server and for this site."),
+    "client_rejected": Phrase("The sign-in service refused the client. Check its id and its secret."),
+    "metadata_not_found": Phrase("No sign-in service was found. Check the MCP server's address, and the issuer."),
 }
+
+
+class NoToken(OAuthError):
+    """As an OAuthError it fails one request, which was not sent."""
+
+    def __init__(self, phrase: Phrase) -> None:
+        super().__init__(str(phrase))
+        self.phrase = phrase
 
 
 def root(error: BaseException) -> BaseException:
     """The SDK wraps errors in groups, and a network's errors in its own."""
     if isinstance(error, BaseExceptionGroup):
         return root(error.exceptions[0])
-    if isinstance(error, MCPError) and error.__cause__:
+    if isinstance(error, MCPError | PostFailed) and error.__cause__:
         return root(error.__cause__)
     return error
 
@@ -33,21 +44,32 @@ def not_connected() -> NotConnected:
 
 
 def oauth_failure(error: OAuthError) -> Failed:
+    if isinstance(error, NoToken):
+        return Failed(error.phrase)
     if isinstance(error, AuthorizationRequiredError):
         return not_connected()
     if isinstance(error, PreRegistrationRequiredError):
-        return Failed(Phrase("The MCP server's sign-in service does not let new clients register."))
+        return Failed(
+            Phrase("The sign-in service needs a registered client. An administrator must give the toolset its id.")
+        )
     if isinstance(error, OAuthUnavailableError):
         return Failed(Phrase("The MCP server's sign-in service is not available. Try again later."))
     other = Phrase("Signing in to the MCP server failed (%(reason)s).", reason=error.reason)
     return Failed(OAUTH_REASONS.get(error.reason, other))
 
 
-def status_failure(status: int, server: Server) -> Failed:
+def status_failure(reply: BadReply, server: Server) -> Failed:
+    status = reply.status
     if status == 401 and server.grant:
         return not_connected()
+    if status == 401 and not (server.headers or server.client_credentials):
+        return Failed(Phrase("The MCP server asks who is calling (HTTP 401). Give it a secret, or sign in with OAuth."))
     if status in (401, 403):
         return Failed(Phrase("The MCP server refused access (HTTP %(status)s).", status=status))
+    if status < 300:
+        return Failed(Phrase("The MCP server's reply was broken or could not be understood."))
+    if status < 400 and reply.only_moves_slash:
+        return Failed(Phrase("The MCP server redirects to its address with or without a last slash. Give that one."))
     if status < 400:
         return Failed(Phrase("The reply was a redirect (HTTP %(status)s), which is never followed.", status=status))
     return Failed(Phrase("The MCP server refused the request (HTTP %(status)s).", status=status))
@@ -64,8 +86,8 @@ def failure(error: BaseException, server: Server) -> Failed:
             return oauth_failure(refusal)
         case BadReply(scopes=scopes) if scopes:
             return GrantTooNarrow(scopes)
-        case BadReply(status=status):
-            return status_failure(status, server)
+        case BadReply() as reply:
+            return status_failure(reply, server)
         case httpx2.ConnectError() | httpx2.ConnectTimeout() | httpx2.ProxyError():
             return Failed(Phrase("The MCP server could not be reached. Check its address and its certificate."))
         case OSError() if server.command:

@@ -6,7 +6,12 @@ from typing import Any, Protocol
 from agents.messages import ToolSpec
 from agents.tools.arguments import digest
 from agents.tools.base import Failed
+from agents.tools.client_credentials import ClientCredentials
 from agents.wording import Phrase
+
+CLIENT_NAME = "Countersign"
+WORDING = ("title", "description")
+LITERALS = ("const", "default", "enum")  # keywords whose values are data
 
 
 class Store(Protocol):
@@ -18,10 +23,22 @@ class Store(Protocol):
 
 
 @dataclass(frozen=True)
+class OAuthClient:
+    """What an administrator has said of signing in. With no `client_id`, this site finds one for itself."""
+
+    client_id: str = ""
+    client_secret: str = field(default="", repr=False)
+    issuer: str = ""
+    scopes: tuple[str, ...] = ()
+    metadata_url: str = ""  # of this site's client-id metadata document
+
+
+@dataclass(frozen=True)
 class OAuthGrant:
     user_id: str
     redirect_url: str
     store: Store
+    client: OAuthClient = OAuthClient()
 
 
 @dataclass(frozen=True)
@@ -33,13 +50,21 @@ class Server:
     variables: tuple[tuple[str, str], ...] = ()
     env: tuple[tuple[str, str], ...] = field(default=(), repr=False)  # the variables that are secret
     url: str = ""
+    plain_headers: tuple[tuple[str, str], ...] = ()
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     grant: OAuthGrant | None = None
+    client_credentials: ClientCredentials | None = None
 
 
 @dataclass(frozen=True)
 class Listed(ToolSpec):
     claims_to_only_read: bool  # a hint for the administrator, and no more
+    fault: Phrase | None = None  # why it cannot be used
+
+    def is_as(self, accepted: str) -> bool:
+        """Takes a `definition_digest` or a `schema_digest`."""
+        is_the_same = definition_digest(self.description, self.parameters) == accepted
+        return is_the_same or schema_digest(self.parameters) == accepted
 
 
 class NotConnected(Failed):
@@ -54,3 +79,20 @@ class GrantTooNarrow(NotConnected):
 
 def definition_digest(description: str, parameters: dict[str, Any]) -> str:
     return digest([description, parameters])
+
+
+def schema_digest(parameters: dict[str, Any]) -> str:
+    """Of a definition less its wording, for a server that words its tools for each user."""
+    return digest([without_wording(parameters)])
+
+
+def without_wording(schema: Any) -> Any:
+    if isinstance(schema, list):
+        return list(map(without_wording, schema))
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: value if key in LITERALS else without_wording(value)
+        for key, value in schema.items()
+        if not (key in WORDING and isinstance(value, str))  # and so is no argument of that name
+    }

@@ -3,6 +3,7 @@
 import asyncio
 import codecs
 import os
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
@@ -19,6 +20,7 @@ from agents.tools.mcp.surrogates import Mender
 
 ENCODING = "utf_8_in_bounded_lines"
 LAST_CHARACTERS = 600
+VARIABLE = re.compile(r"\$\{(\w+)\}")  # in an argument, it stands for one of the server's own
 
 overflow: ContextVar[asyncio.Event] = ContextVar("overflow")  # the SDK's reading task inherits it
 
@@ -49,8 +51,9 @@ codecs.register({ENCODING: CODEC}.get)
 async def transport(server: Server, log: IO[bytes] | None, overflowed: asyncio.Event) -> AsyncIterator[Any]:
     """With no `log`, the child's standard error is discarded: it may hold secrets and conversations."""
     overflow.set(overflowed)
-    program, *args = server.command
     env = dict(server.variables + server.env)
+    program, *args = server.command
+    args = [VARIABLE.sub(lambda found: env.get(found[1], found[0]), each) for each in args]
     child = StdioServerParameters(command=program, args=args, env=env, cwd=server.folder or None, encoding=ENCODING)
     with open(os.devnull, "w") as nowhere:  # noqa: ASYNC230, PTH123
         async with stdio_client(child, cast(TextIO, log) or nowhere) as streams:

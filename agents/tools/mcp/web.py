@@ -1,7 +1,7 @@
 """The HTTP client under the SDK's transport, which leaves the SDK no occasion to send a call twice."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 import httpx2
@@ -14,7 +14,7 @@ from agents.wording import Phrase
 IDEMPOTENCY_KEY = "Idempotency-Key"
 MAX_REPLY_BYTES = 40 * 2**20  # room for the largest file that is kept, in base64
 REPLY_TYPES = ("application/json", "text/event-stream")
-HAS_GRANT = "countersign.has_grant"  # marks a request whose refusal is left for oauth.Bearer to read
+AUTH_READS_REFUSAL = "countersign.auth_reads_refusal"  # marks a request whose 401 or 403 is left to `oauth`
 
 
 class BadReply(httpx2.RequestError):
@@ -24,6 +24,8 @@ class BadReply(httpx2.RequestError):
         super().__init__(f"HTTP {response.status_code}")
         self.scopes = scopes  # those that a new grant needs
         self.status, self.of_call = response.status_code, bool(call_in(response.request))
+        path, location = response.request.url.path, response.headers.get("Location", "").partition("?")[0]
+        self.only_moves_slash = path != "/" and location.endswith(path[:-1] if path.endswith("/") else f"{path}/")
 
 
 class TooLong(httpx2.RequestError):
@@ -71,19 +73,28 @@ async def check_reply(response: httpx2.Response) -> None:
     if 300 <= status < 400:
         raise BadReply(response)
     if status in (401, 403):
-        if not response.request.extensions.get(HAS_GRANT):
+        if not response.request.extensions.get(AUTH_READS_REFUSAL):
             raise BadReply(response)
     elif (status >= 500 or not readable) and call_in(response.request):
         raise BadReply(response)
+    cap(response)
+
+
+def cap(response: httpx2.Response, capped: Callable[[httpx2.AsyncByteStream], Capped] = Capped) -> None:
     response.headers.pop("Content-Encoding", None)  # none was asked for, and inflating would get round the cap
     assert isinstance(response.stream, httpx2.AsyncByteStream)
-    response.stream = Capped(response.stream)
+    response.stream = capped(response.stream)
 
 
-def client(server: Server, auth: httpx2.Auth | None) -> httpx2.AsyncClient:
+def client(
+    server: Server,
+    auth: httpx2.Auth | None,
+    kind: type[httpx2.AsyncClient] = httpx2.AsyncClient,
+    check: Callable[[httpx2.Response], Awaitable[None]] = check_reply,
+) -> httpx2.AsyncClient:
     headers = httpx2.Headers(http.HEADERS)
-    headers.update(dict(server.headers))
-    return httpx2.AsyncClient(
+    headers.update(dict(server.plain_headers + server.headers))
+    return kind(
         auth=auth,
         headers=headers,
         verify=http.tls(),
@@ -91,5 +102,5 @@ def client(server: Server, auth: httpx2.Auth | None) -> httpx2.AsyncClient:
         limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
         timeout=httpx2.Timeout(None, connect=http.CONNECT_SECONDS),
         mounts=http.NEVER_PROXIED,
-        event_hooks={"request": [add_key], "response": [check_reply]},
+        event_hooks={"request": [add_key], "response": [check]},
     )

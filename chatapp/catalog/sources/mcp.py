@@ -2,10 +2,12 @@
 
 import asyncio
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import timedelta
 
+from django.conf import settings
 from django.core.exceptions import ValidationError
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -47,8 +49,10 @@ class Mcp(Source):
         own = [each for each in own if len(each) >= SHORTEST_OF_ANOTHER]
         secrets = [*own, *all_secrets(connection.user if connection else None)]
         for spec in specs:
-            name, written = clean(mask(spec.name, secrets)), as_json(asdict(spec))
-            if mask(written, secrets) != written:
+            name, written = clean(mask(spec.name, secrets)), as_json([spec.name, spec.description, spec.parameters])
+            if spec.fault:
+                offer.skipped[name] = say(spec.fault) or ""
+            elif mask(written, secrets) != written:
                 offer.skipped[name] = _("Its definition holds a secret.")
             else:
                 description = shorten(clean(spec.description.strip() or spec.name), MAX_DESCRIPTION)
@@ -72,8 +76,10 @@ class Mcp(Source):
         raise ValidationError(_("An administrator must connect, so that its tools can be read."))
 
     def runnable(self, tool: Tool, connection: Connection | None, headers: dict[str, str]) -> base.Tool:
-        server = mcp_server(self.toolset, connection, headers)
-        return Watched(mcp.McpTool(server, tool.function, json.loads(tool.request)), self.toolset.pk, connection)
+        """A server that knows who is asking may word a tool for them. The model sees only the accepted wording."""
+        server, knows_user = mcp_server(self.toolset, connection, headers), bool(connection or headers)
+        accepted = mcp.schema_digest(json.loads(tool.parameters)) if knows_user else json.loads(tool.request)
+        return Watched(mcp.McpTool(server, tool.function, accepted), self.toolset.pk, connection)
 
 
 class McpCommand(Mcp):
@@ -92,12 +98,17 @@ class McpCommand(Mcp):
 
 class McpServer(Mcp):
     field = "url"
-    form_fields = ["url", *SIGN_IN_FIELDS, "secret_header", "bound_headers", *CLIENT_FIELDS]
-    takes_credentials = takes_oauth = True
+    form_fields = ["url", *SIGN_IN_FIELDS, "secret_header", "headers", "bound_headers", *CLIENT_FIELDS, "issuer"]
+    takes_credentials = takes_oauth = takes_headers = True
 
     def clean(self) -> None:
         self.check_addresses("url")
         super().clean()
+
+
+def metadata_url(toolset: Toolset) -> str:
+    """The address of this site's client-id metadata document for the toolset. It can have one only on https."""
+    return settings.PUBLIC_URL + reverse("oauth_client", args=[toolset.pk]) if settings.HTTPS else ""
 
 
 def mcp_server(toolset: Toolset, connection: Connection | None, headers: dict[str, str]) -> mcp.Server:
@@ -106,15 +117,21 @@ def mcp_server(toolset: Toolset, connection: Connection | None, headers: dict[st
         headers = headers | ({name: secret} if name else {"Authorization": f"Bearer {secret.removeprefix('Bearer ')}"})
     grant = None
     if connection and toolset.sign_in == SignIn.OAUTH:
-        grant = mcp.OAuthGrant(str(connection.user_id), connection.redirect_url, GrantStore(connection.pk))
+        scopes = tuple(toolset.scopes.split())
+        client = mcp.OAuthClient(
+            toolset.client_id, toolset.client_secret, toolset.issuer, scopes, metadata_url(toolset)
+        )
+        grant = mcp.OAuthGrant(str(connection.user_id), connection.redirect_url, GrantStore(connection.pk), client)
     return mcp.Server(
         command=tuple(toolset.command),
         folder=toolset.folder,
         variables=tuple(toolset.variables.items()),
         env=tuple(toolset.variable_secrets.items()),
         url=toolset.url,
+        plain_headers=tuple(toolset.headers.items()),
         headers=tuple(headers.items()),
         grant=grant,
+        client_credentials=toolset.client_credentials,
     )
 
 

@@ -5,11 +5,12 @@ from django import forms
 from django.contrib.auth.decorators import login_required
 from django.db import transaction
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
 
 from agents.tools import mcp
 from agents.tools.base import Failed
@@ -21,7 +22,7 @@ from chatapp.catalog import toolsets
 from chatapp.catalog.connections import lacks_connection, wanted_scopes
 from chatapp.catalog.models import Connection, Toolset
 from chatapp.catalog.models.toolsets import PERSONAL, SignIn, valid_secret
-from chatapp.catalog.sources.mcp import mcp_server
+from chatapp.catalog.sources.mcp import mcp_server, metadata_url
 from chatapp.common.phrases import say
 from chatapp.console.pages import absolute
 from chatapp.permissions.access import permitted_tools
@@ -49,8 +50,7 @@ def connect(request: HttpRequest, pk: int) -> HttpResponse:
     toolset = get_object_or_404(connectable(user), pk=pk)
     form = KeyForm(request.POST or None, label_suffix="") if toolset.sign_in == SignIn.KEY else None
     if "disconnect" in request.POST:
-        toolset.connection_set.filter(user=user).delete()
-        return redirect("settings")
+        return disconnect(request, user, toolset)
     context: dict[str, object] = {"toolset": toolset, "form": form}
     context["connected"] = not lacks_connection(toolset, user.username)
     if request.method == "POST" and (not form or form.is_valid()):
@@ -59,6 +59,36 @@ def connect(request: HttpRequest, pk: int) -> HttpResponse:
             return complete(connection) if form else begin(request, connection, scopes)
         context["fault"] = _("The address has changed since this page was opened. Check it, and try again.")
     return render(request, "connect.html", context)
+
+
+def disconnect(request: HttpRequest, user: User, toolset: Toolset) -> HttpResponse:
+    """The grant is forgotten here even if its sign-in service does not revoke it, and the user is then told so."""
+    if not (connection := toolset.connection_set.filter(user=user).first()):
+        return redirect("settings")
+    has_grant = toolset.sign_in == SignIn.OAUTH
+    is_revoked = has_grant and async_to_sync(mcp.revoke_authorization)(mcp_server(toolset, connection, {}))
+    toolset.connection_set.filter(pk=connection.pk).delete()
+    if has_grant and not is_revoked:
+        return render(request, "connect.html", {"toolset": toolset, "unrevoked": True})
+    return redirect("settings")
+
+
+@require_safe
+def client_metadata(request: HttpRequest, pk: int) -> HttpResponse:
+    """A client-id metadata document, which a sign-in service fetches in place of a registration."""
+    if not (url := metadata_url(get_object_or_404(Toolset, pk=pk, sign_in=SignIn.OAUTH))):
+        raise Http404
+    return JsonResponse(
+        {
+            "client_id": url,
+            "client_name": mcp.CLIENT_NAME,
+            "client_uri": absolute(request, "/"),
+            "redirect_uris": [absolute(request, reverse("connected", args=[pk]))],
+            "grant_types": ["authorization_code", "refresh_token"],
+            "response_types": ["code"],
+            "token_endpoint_auth_method": "none",
+        }
+    )
 
 
 @transaction.atomic
