@@ -160,6 +160,19 @@ def test_a_server_that_knows_its_user_may_word_a_tool_for_them(remote, call, sit
     assert call("echo")["status"] == "blocked"
 
 
+def test_a_converted_schema_may_vary_by_user_only_in_its_wording(site, call):
+    def list_as(words, pattern):
+        remote.change(schema={"type": "object", "properties": {"text": {"description": words, "pattern": pattern}}})
+
+    with HttpServer() as remote:
+        list_as("Yours.", "^(?!x)")
+        site.apply(f'[toolsets.desk]\nurl = "{remote.url}"\nbound_headers.X-User = "username"')
+        list_as("The clerk's.", "^(?!x)")
+        assert call("echo", text="hi")["result"] == "hi"
+        list_as("Yours.", "^(?!y)")
+        assert (call("echo", text="hi")["status"], len(remote.calls)) == ("failed", 1)
+
+
 def test_client_credentials_need_no_user_to_connect_and_stay_with_their_token_url(site, call, monkeypatch):
     monkeypatch.setenv("DESK_SECRET", "the-secret-of-the-desk")
     with OAuthServer() as oauth, HttpServer(oauth=oauth) as remote:

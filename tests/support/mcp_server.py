@@ -82,7 +82,12 @@ class Handlers(Controls):
     async def list_tools(self, context, params):
         settings = self.settings()
         tools = [
-            types.Tool(name=name, description=text, input_schema=SCHEMA, annotations={"read_only_hint": name == "echo"})
+            types.Tool(
+                name=name,
+                description=text,
+                input_schema=settings.get("schema", SCHEMA),
+                annotations={"read_only_hint": name == "echo"},
+            )
             for name, text in settings["tools"].items()
         ]
         start = int(params.cursor) if params and params.cursor else 0

@@ -32,7 +32,7 @@ async def shield_page(message: MCPMessage[ClientSession], call_next: SendNext) -
         if not tool.fault
     ]
     cursor = result.get("nextCursor")
-    page = {"tools": shown, "_meta": {AS_SENT: json.dumps(tools, ensure_ascii=False)}}
+    page: dict[str, Any] = {"tools": shown, "_meta": {AS_SENT: json.dumps(tools, ensure_ascii=False)}}
     page |= {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
     return page | ({"nextCursor": str(cursor)} if type(cursor) in (str, int) else {})
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from django.conf import settings
@@ -25,6 +25,8 @@ from chatapp.db.threads import in_thread
 
 
 class Mcp(Source):
+    """A tool's `request` is the digest of what the server listed, and then its schema's if that has been converted."""
+
     protocol = "mcp"
     read_every: timedelta | None = READ_EVERY
     holds_changes = True
@@ -61,6 +63,10 @@ class Mcp(Source):
                 if spec.claims_to_only_read:
                     offer.claimed_reads.append(name)
         offer.skip_bad_schemas()
+        for spec in specs:
+            if (stored := offer.tools.get(spec.name)) and json.loads(stored.parameters) != spec.parameters:
+                digests = f"{json.loads(stored.request)} {mcp.schema_digest(spec.parameters)}"
+                offer.tools[spec.name] = replace(stored, request=as_json(digests))
         return offer
 
     def reader(self) -> Connection | None:
@@ -78,7 +84,8 @@ class Mcp(Source):
     def runnable(self, tool: Tool, connection: Connection | None, headers: dict[str, str]) -> base.Tool:
         """A server that knows who is asking may word a tool for them. The model sees only the accepted wording."""
         server, knows_user = mcp_server(self.toolset, connection, headers), bool(connection or headers)
-        accepted = mcp.schema_digest(json.loads(tool.parameters)) if knows_user else json.loads(tool.request)
+        of_definition, _space, of_schema = str(json.loads(tool.request)).partition(" ")
+        accepted = (of_schema or mcp.schema_digest(json.loads(tool.parameters))) if knows_user else of_definition
         return Watched(mcp.McpTool(server, tool.function, accepted), self.toolset.pk, connection)
 
 
