@@ -49,7 +49,7 @@ urlpatterns = [
     path("api/", api.urls),
     path("admin/", admin.site.admin_view(home.home)),
     path("admin/switch/", admin.site.admin_view(home.switch), name="switch"),
-    path("admin/toolsets/paste/", admin.site.admin_view(pasting.paste), name="paste_servers"),
+    path("admin/paste-json/", admin.site.admin_view(pasting.paste), name="paste_servers"),
     path("admin/toolsets/<int:pk>/", admin.site.admin_view(toolset.toolset), name="toolset"),
     path("admin/toolsets/<int:pk>/documents/", admin.site.admin_view(documents.documents), name="documents"),
     path("admin/new-tools/", admin.site.admin_view(accept_new), name="accept_new"),

@@ -245,6 +245,18 @@ def test_a_server_that_is_not_there_is_explained(remote, tmp_path):
             run(list_tools(server))
 
 
+def test_a_command_that_dies_of_an_unknown_method_gets_the_old_handshake():
+    code = """if True:
+        import json, sys
+        about = {"protocolVersion": "2024-11-05", "capabilities": {}, "serverInfo": {"name": "old", "version": "1"}}
+        for message in map(json.loads, sys.stdin):
+            if "id" in message:
+                result = {"initialize": about, "tools/list": {"tools": [{"name": "old"}]}}[message["method"]]
+                print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}), flush=True)
+    """
+    assert [tool.name for tool in run(list_tools(Server(command=(sys.executable, "-c", code))))] == ["old"]
+
+
 def test_a_silent_server_holds_up_no_other_and_is_given_up(remote, monkeypatch):
     silent = Server(command=(sys.executable, "-c", "import sys; sys.stdin.read()"))
 

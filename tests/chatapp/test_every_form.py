@@ -39,7 +39,7 @@ MAKES_SOMETHING_NEW = """
     /review/*?act&message&text /review/*?act&text /review/holds?act&text&user /settings/?days&name&scopes
     /setup/*?password&repeat&username /accounts/totp/on/?code /accounts/totp/codes/new/?
     /accounts/code/?code /accounts/login/?login&password /accounts/oidc/company/?
-    /settings/delegates?delegate&first_day&last_day
+    /settings/delegates?delegate&first_day&last_day /admin/paste-json/?text
     /accounts/passkey/?credential /settings/sign-ins/passkeys/add?credential&name
     /accounts/password/?oldpassword&password1&password2 /invitation/*/set-password/?new_password1&new_password2
     /admin/accounts/user/*/password/?password1&password2&set-password&username

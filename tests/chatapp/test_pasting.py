@@ -15,7 +15,7 @@ from tests.support.mcp_server import HttpServer, StdioServer
 from tests.support.pages import visitor
 from tests.support.server import until
 
-PAGE = "/admin/toolsets/paste/"
+PAGE = "/admin/paste-json/"
 ENTRY = '"git": {"command": "uvx", "args": ["mcp-server-git"]}'
 URL = "https://mcp.desk.example/mcp"
 

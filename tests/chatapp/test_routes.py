@@ -99,7 +99,7 @@ ROUTES = [
         """/admin/ POST:/admin/switch/ /admin/toolsets/{toolset}/ /admin/tools/{tool}/ POST:/admin/tools/{tool}/accept/
         /admin/tools/{tool}/preview/ /admin/tools/{tool}/undo/ POST:/admin/new-tools/
         /admin/access/ /admin/rule-builder/ POST:/admin/test-email/ POST:/admin/groups/{group}/test-webhook/
-        /admin/invite/ /admin/grid/ /admin/tester/ /admin/retention/ /admin/erasure/""",
+        /admin/paste-json/ /admin/invite/ /admin/grid/ /admin/tester/ /admin/retention/ /admin/erasure/""",
     ),
 ]
 LISTED = {

@@ -23,6 +23,8 @@ from agents.wording import Phrase
 LIST_SECONDS = 20.0  # includes starting the server
 GOODBYE_SECONDS = 2
 
+never_asked: set[tuple[str, ...]] = set()  # the commands that have died of the question, which can take seconds
+
 
 class Connection:
     """It has a task of its own, because the SDK's client must be entered and left by the same task."""
@@ -56,7 +58,7 @@ class Connection:
         """A server on HTTP is tried with both transports, the likelier first. No call has been sent by then."""
         server = self.server
         if server.command:
-            return await start_session(stack, stdio.transport(server, self.log, self.overflowed))
+            return await self.open_command(stack)
         auth = oauth.auth_for(server, self.tokens)
         first, second = self.open_streamable, self.open_sse
         if urlsplit(server.url).path.rstrip("/").endswith("/sse"):
@@ -70,6 +72,23 @@ class Connection:
                 return await second(stack, auth)
             except Exception as later:  # noqa: BLE001  # the SDK has no one type for a bad server
                 raise (error if is_other_transport(later) else later) from None
+
+    async def open_command(self, stack: AsyncExitStack) -> ClientSession:
+        """A server on an early Python SDK dies when asked for its revisions, so it is started again and not asked."""
+        server = self.server
+        if server.command not in never_asked:
+            try:
+                return await start_session(stack, stdio.transport(server, self.log, self.overflowed))
+            except Exception as error:
+                if not (isinstance(cause := self.cause_of(error), MCPError) and cause.code == CONNECTION_CLOSED):
+                    raise
+            if self.log:
+                self.log.seek(0)
+                self.log.truncate()
+        never_asked.discard(server.command)  # it may have been upgraded, and then refuse the old handshake
+        session = await start_session(stack, stdio.transport(server, self.log, self.overflowed), mode="legacy")
+        never_asked.add(server.command)
+        return session
 
     async def open_streamable(self, stack: AsyncExitStack, auth: httpx2.Auth | None) -> ClientSession:
         transport = streamable_http_client(
