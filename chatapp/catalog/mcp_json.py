@@ -19,6 +19,7 @@ from chatapp.catalog.models.toolsets import SignIn
 
 MAX_CHARACTERS = 50_000
 MAX_SERVERS = 20
+MAX_WORDS = 200  # of a command, with its variables and headers
 MAX_DEPTH = 16
 STRAY_BRACES = 4  # as many as lie around a server in VS Code's settings
 
@@ -29,7 +30,8 @@ SECRET_NAME = re.compile(
     r"(?i)key|token|secret|passw|passphrase|pwd|credential|auth|cookie|headers|webhook|(\b|_)(pat|pass|dsn)(\b|_)"
 )
 SECRET_VALUE = re.compile(
-    r"(?i)://[^/\s]*:[^/\s]*@|(key|token|secret|password|pwd)=|\bbearer |(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{24}"
+    r"(?i)://[^/\s:]*:[^/\s]*@|(key|token|secret|password|pwd)=|\bbearer "
+    r"|(?<![a-z\d])(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{24}"  # a long run of letters and digits
 )
 REFERENCE = re.compile(r"\$\{[^{}]{1,200}\}|\{\{[^{}]{1,200}\}\}|<[^<>]{1,200}>")
 PLACEHOLDER = re.compile(
@@ -105,6 +107,9 @@ def read_server(name: str, entry: dict[str, Any]) -> Pasted:
     command = command_in(entry)
     variables = {key: text_of(value) for key, value in table_of(entry, "env", "environment").items()}
     headers = {key: text_of(value) for key, value in table_of(entry, "headers").items()}
+    if len(command) + len(variables) + len(headers) > MAX_WORDS:
+        words = _("A server can have at most %(limit)s arguments, variables and headers.")
+        raise ValidationError(words % {"limit": MAX_WORDS})
     url = url_in(entry)
     if any(re.fullmatch("mcp-remote(@.*)?", word) for word in command):  # a bridge for clients that lack HTTP
         url = next((word for word in command if word.startswith(("http://", "https://"))), "")

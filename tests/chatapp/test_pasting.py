@@ -57,9 +57,10 @@ def test_a_fragment_without_its_name_takes_that_of_its_package_or_host():
         (f"{{{ENTRY}}}, {ENTRY}", "not JSON"),
         ("[" * 20_000, "not JSON"),
         ('{"mcpServers": {}}', "no server"),
-        (json.dumps([{"url": URL}] * 21), "at most 20"),
+        (json.dumps([{"url": URL}] * 21), "at most 20 "),
+        (json.dumps({"command": ["a"] * 201}), "at most 200"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_other_text_is_refused_with_its_reason(text, words):
     with pytest.raises(ValidationError, match=words):
