@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from agents.providers.facts import ModelFacts
+from agents.tools.file_arguments import for_model, is_file
 from agents.tools.schema import Schema, resolve
 
 MAX_NAME = 64  # Z.ai's, Kimi's and OpenAI's
@@ -118,7 +119,10 @@ def portable(schema: Schema) -> Schema:
     """Says in words what some providers refuse as keywords: a tuple, and a pattern that their engine may not take.
 
     OpenAI and Gemini want `items` in each array, and llama.cpp wants a pattern anchored at both ends.
+    A file is asked for by its name.
     """
+    if is_file(schema):
+        return for_model(schema)
     schema, notes = dict(schema), []
     if first := schema.pop("prefixItems", None):
         forms = [each for each in (*first, schema.get("items")) if is_table(each)]

@@ -36,15 +36,15 @@ def checked_segment(segment: str, filled: str) -> str:
 
 
 def join_address(path: str, queries: list[str]) -> str:
-    address = f"{path}?{'&'.join(filter(None, queries))}".removesuffix("?")
+    address = f"{path}?{query}" if (query := "&".join(filter(None, queries))) else path
     if len(address) > MAX_URL_CHARACTERS:
         raise InvalidArguments(Phrase("The arguments are too long to go in an address."))
     return address
 
 
-async def send(method: str, url: str, headers: httpx.Headers, body: str | None, context: Context) -> Result:
+async def send(method: str, url: str, headers: httpx.Headers, body: str | bytes | None, context: Context) -> Result:
     headers.setdefault("Accept", "application/json, */*;q=0.5")
-    if method not in ("GET", "HEAD"):
+    if method not in ("GET", "HEAD", "QUERY"):
         headers.setdefault("Idempotency-Key", context.call_id)
     # A kept connection can be closing just as it is used, which would turn a sound write into an unknown one.
     client = http.client(keep_alive=False)

@@ -5,6 +5,7 @@ from typing import Any
 
 from agents.tools.arguments import InvalidArguments, normalise, parse_json
 from agents.tools.base import Arguments
+from agents.tools.file_arguments import is_file
 from agents.tools.schema import Schema, item_schemas, member_schemas, type_of, types_allowed
 from agents.tools.validation import first_faults
 
@@ -40,6 +41,8 @@ class Unquoter:
 
     def parsed(self, text: str, schemas: list[Any]) -> Any:
         if text.lstrip().startswith(JSON_STARTS):
+            if any(map(is_file, schemas)):  # its name, such as "1.5", is a string
+                return text
             allowed = {kind for each in schemas for kind in types_allowed(each, self.root, self.known)}
             with suppress(InvalidArguments):
                 if "string" not in allowed and type_of(value := parse_json(text)) in allowed:

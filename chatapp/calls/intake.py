@@ -1,7 +1,9 @@
 """Turns what a caller wants into a batch of new calls, which the gate then judges."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -9,7 +11,10 @@ from django.db.models import QuerySet
 from agents.provenance import Trace
 from agents.text import shorten
 from agents.tools.arguments import InvalidArguments, canonical, digest, parse_arguments
+from agents.tools.base import Arguments
+from agents.tools.file_arguments import with_files
 from agents.tools.schema import Schema
+from agents.tools.sending import as_text
 from agents.tools.unquoting import unquoted
 from agents.wording import Phrase
 from chatapp.audit.versions import Config
@@ -20,6 +25,16 @@ from chatapp.calls.transitions import LockedCalls
 from chatapp.catalog import cached
 from chatapp.catalog.models import Settings
 from chatapp.db.queries import prepared_count
+
+MAX_NAMES_LISTED = 20
+
+
+class Reach:
+    # The files that a call may send, by name. The app `conversations` puts it here.
+    files: Callable[[ToolCall], dict[str, Arguments]]
+
+
+reach = Reach()
 
 
 @dataclass(frozen=True)
@@ -70,6 +85,7 @@ def add_call(locked: LockedCalls, batch: Batch, position: int, wanted: Wanted) -
         # An administrator wrote a preview's and an undo's arguments, and has tried them with the types that they have.
         if (schema := schema_of(locked.config, call)) and not (wanted.preview_of or wanted.undoes):
             arguments = unquoted(arguments, schema)
+        arguments = with_found_files(locked.config, call, arguments)
         call.arguments, call.arguments_digest = canonical(arguments), digest(arguments)
     except InvalidArguments as error:
         fault = Phrase("The call was cut off by the model's output cap.") if wanted.cut_off else error.phrase
@@ -84,6 +100,30 @@ def schema_of(config: Config, call: ToolCall) -> Schema | None:
     """None for a tool that its user may not call, of whose schema they are to learn nothing."""
     policy = policy_of(config, call.user_id, call.tool_id)
     return policy.schema if policy and not policy.refusal else None
+
+
+def with_found_files(config: Config, call: ToolCall, arguments: Arguments) -> Arguments:
+    """With each file's name, size and id in place of its name. Raises InvalidArguments."""
+
+    def find(given: Any) -> Arguments:
+        # A thousand proposed calls can share one answer. A batch is loaded anew for each transaction.
+        known = vars(call.batch).setdefault("files_within_reach", {})
+        if call.parent_id not in known:
+            known[call.parent_id] = reach.files(call)
+        files: dict[str, Arguments] = known[call.parent_id]
+        if isinstance(given, dict) and given in files.values():  # as an edit or an undo passes it on
+            return given
+        if isinstance(given, str) and given in files:
+            return dict(files[given])
+        if not files:
+            raise InvalidArguments(Phrase("There are no files in this conversation so far."))
+        names = ", ".join(f'"{each}"' for each in islice(files, MAX_NAMES_LISTED))
+        name = shorten(as_text(given), 200)
+        raise InvalidArguments(
+            Phrase("There is no file named “%(name)s”. The latest are: %(names)s", name=name, names=names)
+        )
+
+    return with_files(arguments, schema_of(config, call) or {}, find)
 
 
 @prepared_count

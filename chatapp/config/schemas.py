@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterable
-from typing import Annotated, Literal
+from typing import Annotated
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from agents.tools.openapi.planning import READS
 from agents.tools.schema import InvalidSchema, parse_schema
 from chatapp.catalog.models import Tool, Toolset
 from chatapp.catalog.sources import Definition, Offer
@@ -34,7 +35,8 @@ class Described(BaseModel):
 
     parameters: Json
     method: Annotated[
-        Literal["", "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE"],
+        str,
+        Field(pattern=r"^[A-Z-]{0,30}$"),
         BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value),
     ] = ""
     request: Annotated[JsonObject, AfterValidator(whole_request)] = json.dumps(PLAIN_REQUEST)
@@ -52,7 +54,7 @@ def offer_from(schemas: dict[str, Described], toolset: Toolset) -> Offer:
         if each.method and not is_api:
             words = _("%(name)s: only an OpenAPI operation has a method. Set read_only in the tool's own table.")
             raise ValidationError({"schemas": words % {"name": function}})
-        method = "GET" if each.method in ("GET", "HEAD") else ""
+        method = "GET" if each.method in READS else ""
         offer.tools[function] = Definition(function, each.parameters, each.request, method)
     return offer
 
@@ -82,7 +84,7 @@ def outdated(schemas: dict[str, Described], tools: Iterable[Tool]) -> list[str]:
         except InvalidSchema:
             return False
         return (
-            (tool.method == "GET") == (each.method in ("GET", "HEAD"))
+            (tool.method == "GET") == (each.method in READS)
             and set(short.get("required", ())) == set(whole.get("required", ()))
             and is_part_of(short.get("properties", {}), whole.get("properties", {}))
         )

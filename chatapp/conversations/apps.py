@@ -5,7 +5,9 @@ class ConversationsConfig(AppConfig):
     name = "chatapp.conversations"
 
     def ready(self) -> None:
-        from chatapp.calls import files
-        from chatapp.conversations import outputs, search  # noqa: F401  (connects the search's receiver)
+        from chatapp.calls import files, intake
+        from chatapp.catalog.sources import openapi
+        from chatapp.conversations import outputs, search, sent_files  # noqa: F401  (connects the search's receiver)
 
         files.storage.store, files.storage.read = outputs.store, outputs.read
+        intake.reach.files, openapi.uploads.read = sent_files.within_reach, sent_files.read

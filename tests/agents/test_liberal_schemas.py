@@ -42,6 +42,7 @@ def converted(schema):
         (taking(a={"type": "any", "maxLength": "9"}, b=WHOLE), {"a": 1}, {"b": "x"}),
         (taking(a={"$ref": "other.json"}, b=WHOLE | {"readOnly": True}), {"a": [1], "b": 1}, {"b": "x"}),
         (taking(a=EMAIL, more={"$ref": "#"}), {"more": {"more": {"a": "x"}}}, {"more": {"more": {"a": 1}}}),
+        (taking(a=5, **{"$ref": "#/more"}) | {"more": {"b": WHOLE}}, {"a": "x", "b": 1}, {"b": "x"}),
         (taking(a={"not": EMAIL}, b={"oneOf": [EMAIL, TEXT]}), {"a": ".", "b": "."}, {"b": 1}),
         (taking(a=EMAIL) | {"if": {"required": ["a"]}, "then": taking(b=WHOLE)}, {"a": "x", "b": 1}, {"c": 1}),
     ],
@@ -65,7 +66,7 @@ def test_a_schema_that_can_be_checked_is_kept_to_the_letter():
         (TEXT, '"type": "object"'),
         ([], "JSON object"),
         ({"$ref": "a.json"}, "another document"),
-        (taking(a=5), "malformed"),
+        ({"properties": 5}, "malformed"),
     ],
 )
 def test_a_schema_that_says_nothing_of_arguments_has_a_reason(schema, cause):

@@ -10,7 +10,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from agents.tools.arguments import InvalidArguments
-from agents.tools.base import Context, User
+from agents.tools.base import Context, Failed, User
 from agents.tools.http import HttpTool
 from agents.tools.openapi import InvalidDocument, OperationTool, fetch, loading, read_document
 from agents.tools.validation import validate
@@ -72,7 +72,7 @@ def test_a_bad_document_is_refused_with_its_cause(source, cause):
     ("path", "operation", "cause"),
     [
         ("/a", body({"$ref": "other.json"}), "another document"),
-        ("/a", body({}, "image/png"), "image/png"),
+        ("/a", body({"properties": {"a": {}}}, "text/xml"), "text/xml"),
         ("/a", body({"allOf": [{}] * 2000}), "more than 2000 parts"),
         ("/a", {"parameters": 3}, "malformed"),
         ("/%2e%2e/a", {}, "plain path"),
@@ -144,14 +144,27 @@ def test_the_credential_is_sent_as_the_scheme_says_and_never_shown(scheme, place
     assert "idempotency-key" not in seen.headers
 
 
-@pytest.mark.parametrize(
-    ("security", "usable"), [([{"a": [], "b": []}], False), ([{"a": [], "b": []}, {"b": []}], True)]
-)
-def test_two_credentials_at_once_are_explained(security, usable):
-    schemes = {name: {"type": "apiKey", "in": "header", "name": name} for name in "ab"}
+def secured(security, **schemes):
     [operation] = read({"/a": {"get": {"security": security}}}, components={"securitySchemes": schemes})
-    assert operation.request.get("credential") == ({"in": "header", "name": "b"} if usable else None)
-    assert ("several credentials" in str(operation.unsupported)) != usable
+    return operation
+
+
+KEYS = {"a": {"type": "apiKey", "in": "header", "name": "X-A"}, "b": {"type": "apiKey", "in": "query", "name": "b"}}
+
+
+def test_several_credentials_are_given_by_name():
+    seen, tool = sent(secured([{"a": [], "b": []}], **KEYS), {}, "b=second== x-a=first")
+    assert (seen.headers["x-a"], seen.path) == ("first", "/a?b=second%3D%3D")
+    assert {"first", "second=="} <= set(tool.secrets())
+    seen, _ = sent(secured([{"a": [], "b": []}, {"a": []}], **KEYS), {}, "b=second x-a=first")
+    assert (seen.headers["x-a"], seen.path) == ("first", "/a")
+    with pytest.raises(Failed, match="must hold X-A=… b=…"):
+        sent(secured([{"a": [], "b": []}], **KEYS), {}, "only-one")
+
+
+def test_two_flows_of_oauth_are_one_token():
+    operation = secured([{"a": [], "b": []}], a={"type": "oauth2"}, b={"type": "oauth2"})
+    assert operation.request["credential"] == {"in": "bearer"}
 
 
 @pytest.mark.parametrize(("headers", "key"), [({}, "call-1"), ({"idempotency-key": "own"}, "own")])
@@ -208,6 +221,17 @@ def test_schemas_that_would_multiply_are_shared():
     schemas = {number: {"properties": dict.fromkeys("ab", level(number + 1))} for number in range(15)} | {15: {}}
     [operation] = read({"/a": {"post": body(level(0))}}, components={"schemas": schemas})
     assert (list(operation.parameters["properties"]), len(operation.parameters["$defs"])) == (["a", "b"], 15)
+
+
+def test_a_schema_that_is_too_large_even_so_is_checked_in_its_outer_levels():
+    def level(number):
+        inner = {"next": {"$ref": f"#/levels/{number + 1}"}} if number < 30 else {}
+        return {"type": "object", "properties": {f"n{each}": {"type": "integer"} for each in range(100)} | inner}
+
+    [operation] = read({"/a": {"post": body({"$ref": "#/levels/0"})}}, levels=[level(each) for each in range(31)])
+    validate({"next": {"next": {"next": {"next": {"n0": "unchecked"}}}}}, operation.parameters)
+    with pytest.raises(InvalidArguments, match=r"next\.next\.next\.n0"):
+        validate({"next": {"next": {"next": {"n0": "checked"}}}}, operation.parameters)
 
 
 def slots(value):

@@ -8,6 +8,7 @@ from agents.tools.arguments import InvalidArguments
 from agents.tools.openapi import read_document
 from agents.tools.validation import validate
 from tests.agents.test_openapi import sent
+from tests.agents.test_openapi_requests import LOGO, PNG, parts, send
 
 FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 NOTE = {"in": "formData", "name": "note", "type": "string"}
@@ -97,8 +98,8 @@ def test_a_list_in_a_header_or_a_path_has_commas():
 
 
 @pytest.mark.parametrize("consumes", [[], ["application/json"], [MULTIPART, f"{FORM}; charset=utf-8"]])
-def test_form_data_is_sent_as_a_form_without_its_optional_file(consumes):
-    operation = post(NOTE | {"required": True}, PHOTO, consumes=consumes)
+def test_form_data_is_sent_as_a_form(consumes):
+    operation = post(NOTE | {"required": True}, consumes=consumes)
     assert operation.parameters["properties"] == {"note": {"type": "string"}}
     assert operation.parameters["required"] == ["note"]
     request, _tool = sent(operation, {"note": "a&b"})
@@ -151,10 +152,7 @@ def test_the_credential_is_sent_as_its_security_definition_says(security, path, 
 @pytest.mark.parametrize(
     ("operation", "reason"),
     [
-        ({"parameters": [NOTE, PHOTO | {"required": True}], "consumes": [FORM]}, "needs the file “photo”"),
-        ({"parameters": [PHOTO]}, "needs the file “photo”"),
-        ({"parameters": [PHOTO | {"in": "query"}]}, "needs the file “photo”"),
-        ({"parameters": [NOTE], "consumes": [MULTIPART]}, "Its body is multipart/form-data"),
+        ({"parameters": [PHOTO | {"in": "query"}]}, "“parameters” is malformed"),
         ({"parameters": [BODY], "consumes": ["application/xml"]}, "Its body is application/xml"),
         ({"parameters": [tags("query", collectionFormat="tsv")]}, "The list “tags”"),
         ({"parameters": [tags("header", collectionFormat="pipes")]}, "The list “tags”"),
@@ -172,3 +170,17 @@ def test_an_operation_that_cannot_be_sent_costs_only_itself(operation, reason):
     refused, usable = read({"/a": {"post": operation, "get": {"schemes": ["https"]}}}).operations
     assert reason in str(refused.unsupported)
     assert usable.unsupported is None
+
+
+@pytest.mark.parametrize("consumes", [[], [FORM], [MULTIPART]])
+def test_a_form_with_a_file_is_multipart(consumes):
+    operation = post(tags("formData"), PHOTO, consumes=consumes)
+    assert parts(send(operation, {"tags": ["a b", "c"], "photo": LOGO})) == [
+        ("tags", None, None, b"a b,c"),
+        ("photo", "logo.png", "image/png", PNG),
+    ]
+
+
+def test_the_flow_for_applications_gives_the_token_url():
+    scheme = {"type": "oauth2", "flow": "application", "tokenUrl": "https://id.test/token"}
+    assert read({}, securityDefinitions={"a": scheme}).token_url == "https://id.test/token"

@@ -25,7 +25,7 @@ KEY = "a-key-of-the-clerks-own"
 
 def document(url, summary="Refund an order."):
     body = {"required": True, "content": {"application/json": {"schema": ORDER}}}
-    upload = {"required": True, "content": {"image/png": {}}}
+    upload = {"required": True, "content": {"multipart/mixed": {}}}
     paths = {
         "/refunds": {"post": {"operationId": "refund", "summary": summary, "requestBody": body}},
         "/orders": {"get": {"operationId": "orders", "parameters": [{"in": "header", "name": "X-User"}]}},

@@ -1,4 +1,4 @@
-"""Tools from the operations of an OpenAPI 3.0 or 3.1 document, or of a Swagger 2.0 one."""
+"""Tools from the operations of an OpenAPI 3.0, 3.1 or 3.2 document, or of a Swagger 2.0 one."""
 
 from agents.tools.openapi.document import Document, Operation, read_document
 from agents.tools.openapi.source import MAX_DOCUMENT_BYTES, InvalidDocument, fetch

@@ -1,24 +1,23 @@
 """Lists a document's operations, each as a tool or with the reason why it cannot be one."""
 
+import json
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urljoin
 
-from agents.addresses import InvalidAddress, check_address
 from agents.tools.arguments import digest
 from agents.tools.openapi.loading import load
-from agents.tools.openapi.parts import Part, Unsupported, follow, malformed, mapping, sequence, text
+from agents.tools.openapi.parts import Part, Unsupported, follow, malformed, text
 from agents.tools.openapi.planning import plan
 from agents.tools.openapi.schemas import Converter, TooLarge
 from agents.tools.openapi.security import in_words
+from agents.tools.openapi.servers import NoServer, base_url, own_server, token_url
 from agents.tools.openapi.source import InvalidDocument
 from agents.tools.openapi.swagger import converted_operation, converted_root, is_swagger
 from agents.tools.schema import InvalidSchema, Schema
-from agents.tools.sending import PLACE
 from agents.wording import Phrase
 
 MAX_OPERATIONS = 5000
@@ -26,7 +25,7 @@ MAX_READ_SECONDS = 120  # of CPU
 MAX_NAME_CHARACTERS = 100
 MAX_SUMMARY_CHARACTERS = 100
 MAX_DESCRIPTION_CHARACTERS = 10_000
-VERBS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
+VERBS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,8 @@ class Document:
     base_url: str
     operations: list[Operation]
     credential: Phrase | None
+    no_server: Phrase | None  # why it has no base URL
+    token_url: str  # for client credentials. It may be relative to the base URL.
 
 
 @dataclass(frozen=True)
@@ -58,12 +59,13 @@ class Entry:
     fault: Phrase | None = None
 
 
-def read_document(data: bytes, address: str = "") -> Document:
-    """`address` is where the document came from. A large document takes seconds of CPU."""
+def read_document(data: bytes, address: str = "", variables: Mapping[str, str] | None = None) -> Document:
+    """`address` is where it came from, and `variables` are for its server. A large document takes seconds of CPU."""
     deadline = time.thread_time() + MAX_READ_SECONDS
     root = checked(load(data))
     if is_swagger(root):
-        root, address = converted_root(root, address), ""  # its server is now a whole address, or unknown
+        root = converted_root(root, address)
+        address = address if root["servers"] else ""  # its server is now a whole address, or unknown
     entries = []
     for entry in entries_of(root):
         entries.append(entry)
@@ -75,12 +77,16 @@ def read_document(data: bytes, address: str = "") -> Document:
             raise InvalidDocument(Phrase("The document took more than %(limit)s s to read.", limit=MAX_READ_SECONDS))
         operations.append(read_operation(name, entry, root))
     title = text(root["info"].get("title"), MAX_NAME_CHARACTERS) if isinstance(root.get("info"), dict) else ""
-    return Document(title, base_url(root, address), operations, credential_of(operations, root))
+    try:
+        server, no_server = base_url(root, address, variables or {}), None
+    except NoServer as error:
+        server, no_server = "", error.phrase
+    return Document(title, server, operations, credential_of(operations, root), no_server, token_url(root))
 
 
 def checked(root: Any) -> Part:
     if not isinstance(root, dict) or not has_known_version(root):
-        raise InvalidDocument(Phrase("This is not an OpenAPI 3.0 or 3.1 document, nor a Swagger 2.0 one."))
+        raise InvalidDocument(Phrase("This is not an OpenAPI 3.0, 3.1 or 3.2 document, nor a Swagger 2.0 one."))
     if not isinstance(root.get("paths"), dict):
         raise InvalidDocument(Phrase("The document has no paths."))
     return root
@@ -89,7 +95,7 @@ def checked(root: Any) -> Part:
 def has_known_version(root: Part) -> bool:
     if is_swagger(root):
         return text(root["swagger"], 20) == "2.0"
-    return bool(re.match(r"3\.[01]\b", text(root.get("openapi"), 20)))
+    return bool(re.match(r"3\.[012]\b", text(root.get("openapi"), 20)))
 
 
 def entries_of(root: Part) -> Iterator[Entry]:
@@ -101,11 +107,13 @@ def entries_of(root: Part) -> Iterator[Entry]:
         except Unsupported as error:
             yield Entry("", path, {}, {}, error.phrase)
             continue
-        for verb in (key for key in item if key in VERBS):
-            if isinstance(item[verb], dict):
-                yield Entry(verb.upper(), path, item, item[verb])
+        others = more if isinstance(more := item.get("additionalOperations"), dict) else {}
+        listed = {text(verb, 30).upper(): each for verb, each in others.items() if verb.lower() not in VERBS}
+        for method, operation in ({verb.upper(): item[verb] for verb in item if verb in VERBS} | listed).items():
+            if isinstance(operation, dict):
+                yield Entry(method, path, item, operation)
             else:
-                yield Entry(verb.upper(), path, item, {}, malformed(verb).phrase)
+                yield Entry(method, path, item, {}, malformed(method.lower()).phrase)
 
 
 def names_of(entries: list[Entry]) -> list[str]:
@@ -145,37 +153,14 @@ def planned(entry: Entry, root: Part) -> tuple[Schema, Part]:
     if is_swagger(root):
         entry = Entry(entry.method, entry.path, {}, converted_operation(entry.item, entry.operation, root))
     nullable = "x-nullable" if is_swagger(root) else "nullable"
-    own = server_urls(entry.operation) or server_urls(entry.item)
-    if own and (common := server_urls(root)) and not set(own) & set(common):
-        raise Unsupported(Phrase("It has a server of its own: %(url)s.", url=own[0]))
-    for compact in (False, True):
+    if own := own_server([entry.operation, entry.item], root):
+        raise Unsupported(Phrase("It has a server of its own: %(url)s.", url=own))
+    for converter in Converter.attempts(root, nullable):
         try:
-            return plan(entry.method, entry.path, entry.item, entry.operation, Converter(root, compact, nullable))
+            return plan(entry.method, entry.path, entry.item, entry.operation, converter)
         except (TooLarge, RecursionError):
             continue
     raise TooLarge
-
-
-def server_urls(part: Part) -> list[str]:
-    return [server_url(mapping(server, "servers")) for server in sequence(part.get("servers"), "servers")]
-
-
-def server_url(server: Part) -> str:
-    variables = mapping(server.get("variables"), "servers")
-
-    def default(place: re.Match[str]) -> str:
-        return text(mapping(variables.get(place[1]), "servers").get("default", place[0]), 200)
-
-    return re.sub(r"(?<=.)/$", "", PLACE.sub(default, text(server.get("url"), 2000)))
-
-
-def base_url(root: Part, address: str) -> str:
-    try:
-        url = urljoin(address, next(filter(None, server_urls(root)), "/"))
-        check_address(url)
-    except (Unsupported, InvalidAddress, ValueError):
-        return ""
-    return "" if re.search("[{}]", url) else url.rstrip("/")
 
 
 def credential_of(operations: list[Operation], root: Part) -> Phrase | None:
@@ -183,5 +168,5 @@ def credential_of(operations: list[Operation], root: Part) -> Phrase | None:
     if not isinstance(root.get("components"), dict) or not root["components"].get("securitySchemes"):
         return None
     plans = [each.request["credential"] for each in operations if not each.unsupported]
-    uses = Counter(tuple(each.items()) for each in plans if each["in"] != "none")
-    return in_words(dict(uses.most_common(1)[0][0])) if uses else None
+    uses = Counter(json.dumps(each) for each in plans if each["in"] != "none")
+    return in_words(json.loads(uses.most_common(1)[0][0])) if uses else None

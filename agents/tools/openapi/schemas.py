@@ -6,14 +6,14 @@ One policy serves API operations and MCP tools: a keyword that cannot be checked
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import re2
 
-from agents.tools.openapi.parts import Part, Unsupported, look_up, malformed, mapping, sequence, text
+from agents.tools.openapi.parts import Part, Unsupported, follow, look_up, malformed, mapping, sequence, text
 from agents.tools.schema import ANY_TYPE, MAX_SCHEMA_CHARACTERS, InvalidSchema, Schema, compile_pattern, parse_schema
 from agents.wording import Phrase
 
@@ -53,11 +53,18 @@ class Converter:
     """For one operation. References are written out, unless they form a cycle or `compact` is set."""
 
     root: Part
-    compact: bool
     nullable: str  # the keyword that lets a value be null
+    compact: bool
+    levels: int  # of properties, below which a reference gives only its type
     drops_read_only: bool = True  # an API describes what it is sent and what it returns in one schema
     parts: int = 0
     shared: list[str] = field(default_factory=list)
+
+    @classmethod
+    def attempts(cls, root: Part, nullable: str, *, drops_read_only: bool = True) -> Iterator["Converter"]:
+        """Each makes a smaller schema than the one before. The last two leave the inner parts to the server."""
+        for compact, levels in ((False, MAX_DEPTH), (True, MAX_DEPTH), (False, 3), (False, 1)):
+            yield cls(root, nullable, compact, levels, drops_read_only)
 
     def definitions(self) -> Schema:
         found: Schema = {}
@@ -88,7 +95,7 @@ class Converter:
             raise TooLarge
         if isinstance(source, bool):
             return {} if source else {"not": {}}
-        source = mapping(source, "schema")
+        source = {} if "properties" in trail and not isinstance(source, dict) else mapping(source, "schema")
         others = [self.combined(other, (*trail, "allOf")) for other in sequence(source.get("allOf"), "allOf")]
         if "$ref" in source:
             others.append(self.referred(source["$ref"], trail))
@@ -121,6 +128,9 @@ class Converter:
             raise  # nothing at all would be known of the value
         if reference in trail and "properties" not in trail[trail.index(reference) :]:
             return {}  # a subtype that includes the parent which lists it
+        if trail.count("properties") > self.levels or (reference in trail and self.levels < MAX_DEPTH):
+            kept = ("type", "readOnly", self.nullable) if isinstance(target, dict) else ()
+            return self.combined({key: target[key] for key in kept if key in target}, trail)
         if reference not in trail and not (self.compact and "properties" in trail):
             return self.combined(target, (*trail, reference))
         if reference not in self.shared:
@@ -132,7 +142,10 @@ class Converter:
     def children(self, source: Part, trail: tuple[str, ...]) -> Schema:
         found: Schema = {}
         source = with_modern_children(source)
-        if properties := mapping(source.get("properties"), "properties"):
+        properties = mapping(source.get("properties"), "properties")
+        if isinstance(properties.get("$ref"), str):  # no draft allows it, but people include properties so
+            properties = follow(properties, self.root, "properties")
+        if properties:
             found["properties"] = {name: self.convert(each, trail) for name, each in properties.items()}
         if first := sequence(source.get("prefixItems"), "prefixItems"):
             found["prefixItems"] = [self.convert(each, trail) for each in first]
@@ -154,9 +167,8 @@ def checkable(written: str) -> str:
         root["type"] = "object"  # which arguments are in any case
         with suppress(InvalidSchema):
             return json.dumps(parse_schema(json.dumps(root, ensure_ascii=False)), ensure_ascii=False)
-        for compact in (False, True):
+        for converter in Converter.attempts(root, "nullable", drops_read_only=False):
             with suppress(TooLarge):
-                converter = Converter(root, compact, "nullable", drops_read_only=False)
                 return json.dumps(converter.finished(converter.convert(root, ("#",))), ensure_ascii=False)
         raise TooLarge
     except Unsupported as error:
@@ -194,10 +206,18 @@ def own_keywords(source: Part) -> Schema:
         schema["required"] = list(dict.fromkeys(text(name, 1000) for name in required))
     if isinstance(pattern := source.get("pattern"), str) and compiles(pattern):
         schema["pattern"] = pattern
+    if source.get("type") == "file" or is_raw_binary(source):
+        schema |= {"type": "string", "format": "binary"}
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if source.get(exclusive) is True and bound in schema:
             schema[exclusive] = schema.pop(bound)
     return schema
+
+
+def is_raw_binary(source: Part) -> bool:
+    """As OpenAPI 3.1 says it."""
+    kind = text(source.get("contentMediaType"), 200)
+    return bool(kind) and "contentEncoding" not in source and not re.match("text/|.*json", kind)
 
 
 def compiles(pattern: str) -> bool:

@@ -17,13 +17,32 @@ def credential_plan(operation: Part, root: Part) -> Part:
     names = [name for choice in sequence(choices, "security") for name in mapping(choice, "security")]
     if choices is not None and not names:
         return {"in": "none"}
-    alone = [name for choice in sequence(choices, "security") if len(choice) == 1 for name in choice]
-    if names and not alone:
-        raise Unsupported(Phrase("It needs several credentials at once."))
-    for name in alone or schemes:
-        if plan := scheme_plan(follow(schemes.get(name), root, "securitySchemes")):
-            return plan
+    for choice in sorted(filter(None, sequence(choices, "security")), key=len) or [[name] for name in schemes]:
+        plans = [scheme_plan(follow(schemes.get(name), root, "securitySchemes")) for name in choice]
+        # Schemes that share a header, such as two flows of OAuth, can only be alternatives. The first is taken.
+        by_name: dict[str, Part] = {}
+        for plan in filter(None, plans):
+            by_name.setdefault(name_of(plan).lower(), plan)
+        if all(plans):
+            distinct = list(by_name.values())
+            return distinct[0] if len(distinct) == 1 else {"in": "several", "parts": distinct}
     raise Unsupported(Phrase("It needs a kind of authentication that is not supported."))
+
+
+def parts_of(plan: Part) -> list[Part]:
+    return [] if plan["in"] == "none" else plan.get("parts", [plan])
+
+
+def name_of(plan: Part) -> str:
+    """Of its header, query parameter or cookie."""
+    return str(plan.get("name", "Authorization"))
+
+
+def named_secrets(secret: str) -> dict[str, str]:
+    """Those of a secret that holds several, as “NAME=value NAME=value”, by their names in lower case."""
+    pairs = [word.partition("=") for word in secret.split()]
+    is_several = len(pairs) > 1 and all(name and value.strip("=") for name, _, value in pairs)
+    return {name.lower(): value for name, _, value in pairs} if is_several else {}
 
 
 def scheme_plan(scheme: Part) -> Part | None:
@@ -38,6 +57,9 @@ def scheme_plan(scheme: Part) -> Part | None:
 
 
 def in_words(plan: Part) -> Phrase:
+    if plan["in"] == "several":
+        form = " ".join(f"{name_of(part)}=…" for part in plan["parts"])
+        return Phrase("several credentials, as %(form)s", form=form)
     name = plan.get("name", "")
     return {
         "bearer": Phrase("a bearer token"),

@@ -1,18 +1,27 @@
 """Writes a value in a parameter's style: https://spec.openapis.org/oas/v3.1.1#style-examples"""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+from agents.tools.arguments import InvalidArguments
 from agents.tools.openapi.parts import Part
 from agents.tools.sending import as_text
+from agents.wording import Phrase
 
 Pairs = list[tuple[str, str]]  # a name as it is, and its value percent-encoded
 SEPARATORS = {"form": ",", "spaceDelimited": "%20", "pipeDelimited": "%7C"}
+# What `allowReserved` leaves as it is. It never covers a character that would end the value, or be read as another.
+RESERVED_IN_QUERY, RESERVED_IN_PATH = ":/?@!$'()*,=", ":@!$&'()*+,="
 
 
-def encoded(value: Any) -> str:
-    return quote(as_text(value), safe="")
+def encoded(value: Any, safe: str = "") -> str:
+    return quote(as_text(value), safe=safe)
+
+
+def encoder(place: Part, reserved: str) -> Callable[[Any], str]:
+    return partial(encoded, safe=reserved if place.get("reserved") else "")
 
 
 def pieces(value: Any, explode: bool, write: Callable[[Any], str] = encoded) -> list[str]:
@@ -25,7 +34,7 @@ def pieces(value: Any, explode: bool, write: Callable[[Any], str] = encoded) -> 
 
 def in_path(value: Any, place: Part) -> str:
     explode, name = place["explode"], encoded(place["name"])
-    parts = pieces(value, explode)
+    parts = pieces(value, explode, encoder(place, RESERVED_IN_PATH))
     if place["style"] == "label":
         return "." + ("." if explode else ",").join(parts)
     if place["style"] == "simple":
@@ -42,13 +51,14 @@ def in_header(value: Any, place: Part) -> str:
 def in_query(name: str, value: Any, place: Part) -> Pairs:
     if value is None:
         return []
+    write = encoder(place, RESERVED_IN_QUERY)
     if place["style"] == "deepObject":
-        return bracketed(name, value)
+        return bracketed(name, value, write)
     if not place["explode"]:
-        return [(name, SEPARATORS[place["style"]].join(pieces(value, False)))]
+        return [(name, SEPARATORS[place["style"]].join(pieces(value, False, write)))]
     if isinstance(value, dict):
-        return [(key, piece) for key, item in value.items() if item is not None for piece in pieces(item, False)]
-    return [(name, piece) for piece in pieces(value, False)]
+        return [(key, piece) for key, item in value.items() if item is not None for piece in pieces(item, False, write)]
+    return [(name, piece) for piece in pieces(value, False, write)]
 
 
 def in_form(name: str, value: Any, style: Part | None) -> Pairs:
@@ -57,11 +67,17 @@ def in_form(name: str, value: Any, style: Part | None) -> Pairs:
     return in_query(name, value, style or {"style": "deepObject" if nested else "form", "explode": True})
 
 
-def bracketed(name: str, value: Any) -> Pairs:
+def bracketed(name: str, value: Any, write: Callable[[Any], str]) -> Pairs:
     if not isinstance(value, dict | list):
-        return [(name, "" if value is None else encoded(value))]
+        return [(name, "" if value is None else write(value))]
     items = value.items() if isinstance(value, dict) else enumerate(value)
-    return [pair for key, item in items for pair in bracketed(f"{name}[{key}]", item)]
+    return [pair for key, item in items for pair in bracketed(f"{name}[{key}]", item, write)]
+
+
+def own_pairs(name: str, pairs: Pairs, taken: set[str]) -> Pairs:
+    if any(key in taken for key, _ in pairs):
+        raise InvalidArguments(Phrase("The argument “%(name)s” would set a parameter that is not its own.", name=name))
+    return pairs
 
 
 def written(pairs: Pairs) -> str:

@@ -8,11 +8,10 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
+from agents.tools.openapi.bodies import FORM, MULTIPART, bare
 from agents.tools.openapi.parts import Part, Unsupported, follow, malformed, mapping, sequence, text
-from agents.tools.openapi.planning import FORM
 from agents.wording import Phrase
 
-MULTIPART = "multipart/form-data"
 WEB_SCHEMES = ("https", "http")  # the first is preferred
 QUERY_STYLES: dict[str, Part] = {  # by collectionFormat. OpenAPI 3 has no style for tsv.
     "csv": {"style": "form", "explode": False},
@@ -51,9 +50,13 @@ def server_url(root: Part, address: str) -> str:
 
 
 def security_scheme(scheme: Any) -> Any:
-    """As far as they are read, `apiKey` and `oauth2` are the same in both versions."""
-    is_basic = isinstance(scheme, dict) and scheme.get("type") == "basic"
-    return {"type": "http", "scheme": "basic"} if is_basic else scheme
+    """As far as they are read, all others are the same in both versions."""
+    match scheme:
+        case {"type": "basic"}:
+            return {"type": "http", "scheme": "basic"}
+        case {"type": "oauth2", "flow": "application"}:
+            return {"type": "oauth2", "flows": {"clientCredentials": scheme}}
+    return scheme
 
 
 def converted_operation(item: Part, operation: Part, root: Part) -> Part:
@@ -94,32 +97,26 @@ def declared_parameters(item: Part, operation: Part, root: Part) -> list[Part]:
 def converted_parameter(parameter: Part) -> Part:
     """Swagger writes the keywords of a parameter's schema in the parameter itself."""
     if parameter.get("type") == "file":
-        raise needs_file(parameter)
+        raise malformed("parameters")  # a file can only be in a form
     kept = {key: parameter.get(key) for key in ("in", "name", "required", "description")}
     return kept | {"schema": parameter} | list_style(parameter)
 
 
 def form_body(fields: list[Part], consumes: list[str]) -> Part:
-    """A file that is optional is left out."""
-    for field in fields:
-        if not text(field.get("name"), 200):
-            raise malformed("parameters")
-        if field.get("type") == "file" and field.get("required") is True:
-            raise needs_file(field)
-    kinds = {kind.partition(";")[0].strip().lower() for kind in consumes}
-    if MULTIPART in kinds and FORM not in kinds:
-        return {"content": {MULTIPART: {}}}
-    sent = {text(field["name"], 200): field for field in fields if field.get("type") != "file"}
-    if not sent:
-        raise needs_file(fields[0])
-    required = [name for name, field in sent.items() if field.get("required") is True]
-    schema = {"type": "object", "properties": sent, "required": required}
-    encoding = {name: style for name, field in sent.items() if (style := list_style(field))}
-    return {"required": bool(required), "content": {FORM: {"schema": schema, "encoding": encoding}}}
+    """A form with a file is multipart, whatever `consumes` says."""
+    named = {text(field.get("name"), 200): field for field in fields}
+    if "" in named:
+        raise malformed("parameters")
+    kinds, files = set(map(bare, consumes)), [name for name, field in named.items() if is_file(field)]
+    kind = MULTIPART if files or (MULTIPART in kinds and FORM not in kinds) else FORM
+    required = [name for name, field in named.items() if field.get("required") is True]
+    schema = {"type": "object", "properties": named, "required": required}
+    encoding = {name: style for name, field in named.items() if name not in files and (style := list_style(field))}
+    return {"required": bool(required), "content": {kind: {"schema": schema, "encoding": encoding}}}
 
 
-def needs_file(parameter: Part) -> Unsupported:
-    return Unsupported(Phrase("It needs the file “%(name)s”.", name=text(parameter.get("name"), 200)))
+def is_file(field: Part) -> bool:
+    return "file" in (field.get("type"), mapping(field.get("items"), "items").get("type"))
 
 
 def list_style(parameter: Part) -> Part:

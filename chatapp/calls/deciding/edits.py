@@ -10,6 +10,7 @@ from agents.provenance import details_in
 from agents.tools.arguments import InvalidArguments, canonical, digest, parse_arguments
 from chatapp.accounts.models import User
 from chatapp.calls.deciding.access import calls_of
+from chatapp.calls.intake import with_found_files
 from chatapp.calls.judging.assessment import Assessment, assess
 from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.calls.transitions import LockedCalls
@@ -50,7 +51,7 @@ def take_edit(locked: LockedCalls, call: ToolCall, text: str) -> Assessment:
         raise Invalid(_("An undo cannot be edited, or it would reverse something else. Approve it, or deny it."))
     original, seen = call.original_arguments or call.arguments, call.definition_digest
     try:
-        arguments = parse_arguments(text)
+        arguments = with_found_files(locked.config, call, parse_arguments(text))
     except InvalidArguments as error:
         raise Invalid(say(error.phrase)) from None
     if digest(arguments) != call.arguments_digest:

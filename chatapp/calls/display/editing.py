@@ -46,11 +46,12 @@ def field(name: str, schema: Schema, arguments: Arguments, parent: Schema) -> Fo
         "json": as_json(value) if name in arguments else None,
         "text": as_json(value) if name in arguments else "",
     }
+    is_text = schema.get("type") == "string" and not isinstance(value, dict)  # a file's name has become an object
     if choices and form["json"] in (None, *form["choices"]):
         form["kind"] = "choice"
     elif schema.get("type") in ("number", "integer") or type(value) in (int, float):
         form["kind"], form["text"] = "number", write_number(form["text"])
-    elif schema.get("type") == "string" and visible(text := str(value or ""), line_ends=False) == text:
+    elif is_text and visible(text := str(value or ""), line_ends=False) == text:
         form["kind"], form["text"] = "text", text
     return form
 

@@ -1,8 +1,11 @@
 """A service's operations, from an OpenAPI document: an address, a file of the operator's, or an upload."""
 
 import json
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urljoin
 
 from asgiref.sync import async_to_sync
 from django import forms
@@ -10,13 +13,28 @@ from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.utils.translation import gettext_lazy as _
 
+from agents.addresses import InvalidAddress, check_address, is_https_or_loopback
 from agents.tools import base, openapi
+from agents.tools.openapi.planning import READS
 from chatapp.catalog.connections import secret_for
 from chatapp.catalog.forms import ToolsetForm
-from chatapp.catalog.models import Connection, OpenApiDocument, Tool
+from chatapp.catalog.models import Connection, OpenApiDocument, Tool, Toolset
 from chatapp.catalog.models.checks import checking
-from chatapp.catalog.sources.base import SIGN_IN_FIELDS, Definition, Offer, Source, as_json
+from chatapp.catalog.sources.base import CLIENT_FIELDS, SIGN_IN_FIELDS, Definition, Offer, Source, as_json
 from chatapp.common.phrases import say
+from chatapp.db.threads import in_thread
+
+
+class Uploads:
+    # The bytes of a file argument, by the call's id. The app `conversations` puts it here.
+    read: Callable[[str, base.Arguments], bytes]
+
+
+uploads = Uploads()
+
+
+async def read_file(call_id: str, file: base.Arguments) -> bytes:
+    return await in_thread(uploads.read, call_id, file)
 
 
 class DocumentForm(ToolsetForm):
@@ -56,8 +74,8 @@ class DocumentForm(ToolsetForm):
 class OpenApi(Source):
     field = protocol = "openapi"
     form = DocumentForm
-    form_fields = ["address", "upload", "base_url", *SIGN_IN_FIELDS, "bound_headers"]
-    holds_changes = has_operations = takes_credentials = True
+    form_fields = ["address", "upload", "base_url", "variables", *SIGN_IN_FIELDS, "bound_headers", *CLIENT_FIELDS]
+    holds_changes = has_operations = takes_credentials = takes_variables = True
 
     @property
     def address(self) -> str:
@@ -75,17 +93,34 @@ class OpenApi(Source):
     def clean(self) -> None:
         self.check_addresses("base_url", *["openapi"] * self.is_remote)
         super().clean()
+        base_url, variables = self.toolset.base_url, self.toolset.variables
+        for name, value in variables.items() if base_url and isinstance(variables, dict) else ():
+            if str(value).rstrip("/") not in base_url:
+                words = _("Calls go to %(url)s, which lacks the value of “%(name)s”. Change the base URL, or empty it.")
+                raise ValidationError({"base_url": words % {"url": base_url, "name": name}})
 
     def read(self, upload: bytes = b"") -> Offer:
-        """The base URL is taken once. A later document cannot send calls, and their secret, elsewhere."""
-        offer = self.parse(upload or self.load())
+        """The base URL and the token URL are taken once. A later document cannot send calls or secrets elsewhere."""
+        offer, document = self.parse(upload or self.load())
         if not (base_url := self.toolset.base_url or offer.server):
-            raise ValidationError({"base_url": _("The document names no server, so give its address.")})
+            raise ValidationError({"base_url": say(document.no_server) or ""})
         offer.toolset_values = {"base_url": base_url}
+        if self.toolset.client_credentials and not self.toolset.token_url:
+            offer.toolset_values["token_url"] = self.token_url(document, base_url)
         return offer
 
+    def token_url(self, document: openapi.Document, base_url: str) -> str:
+        stored = Toolset.objects.filter(pk=self.toolset.pk, base_url=base_url).exclude(token_url="")
+        if url := stored.values_list("token_url", flat=True).first():  # a file that does not give it keeps it
+            return url
+        with suppress(ValueError, InvalidAddress):
+            check_address(url := urljoin(f"{base_url}/", document.token_url))
+            if document.token_url and is_https_or_loopback(url):
+                return url
+        raise ValidationError({"token_url": _("The document names no token URL that uses https, so give one.")})
+
     def stored_offer(self) -> Offer:
-        return self.parse(self.stored_document())
+        return self.parse(self.stored_document())[0]
 
     def load(self) -> bytes:
         if self.is_upload:
@@ -104,20 +139,21 @@ class OpenApi(Source):
             OpenApiDocument.objects.filter(toolset=self.toolset.pk).values_list("data", flat=True).first() or b""
         )
 
-    def parse(self, data: bytes) -> Offer:
+    def parse(self, data: bytes) -> tuple[Offer, openapi.Document]:
         with checking("openapi"):
-            document = openapi.read_document(data, self.toolset.openapi if self.is_remote else "")
+            address = self.toolset.openapi if self.is_remote else ""
+            document = openapi.read_document(data, address, self.toolset.variables)
         offer = Offer(document=data, server=document.base_url, credential=say(document.credential) or "")
         for each in document.operations:
             offer.operations.append((each.name, each.summary, f"{each.method} {each.path}"))
             if each.unsupported:
                 offer.skipped[each.name] = say(each.unsupported) or ""
             else:
-                method = "GET" if each.method in ("GET", "HEAD") else ""  # it only marks a tool that reads
+                method = "GET" if each.method in READS else ""  # it only marks a tool that reads
                 offer.tools[each.name] = Definition(
                     each.description, as_json(each.parameters), as_json(each.request), method
                 )
-        return offer
+        return offer, document
 
     def bound_arguments(self, tool: Tool) -> list[str]:
         """An operation may declare the very header that its toolset binds."""
@@ -127,8 +163,10 @@ class OpenApi(Source):
         return [name for name, place in places.items() if place["in"] == "header" and place["name"].lower() in headers]
 
     def runnable(self, tool: Tool, connection: Connection | None, headers: dict[str, str]) -> base.Tool:
-        secret = secret_for(self.toolset, connection)
-        return openapi.OperationTool(self.toolset.base_url, json.loads(tool.request), secret, headers)
+        toolset, request = self.toolset, json.loads(tool.request)
+        client = toolset.client_credentials
+        secret = toolset.secret if client else secret_for(toolset, connection)  # a gateway may want a key as well
+        return openapi.OperationTool(toolset.base_url, request, secret, headers, client, read_file)
 
     def paths(self, table: dict[str, Any], folder: Path) -> dict[str, str]:
         document = {"openapi": str(folder / table["openapi"])} if "openapi" in table and not self.is_remote else {}
