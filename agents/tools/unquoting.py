@@ -9,7 +9,7 @@ from agents.tools.file_arguments import is_file
 from agents.tools.schema import Schema, item_schemas, member_schemas, type_of, types_allowed
 from agents.tools.validation import first_faults
 
-JSON_STARTS = tuple("-0123456789[{tfn")
+JSON_STARTS = (*"-0123456789[{", "true", "false", "null")
 
 
 def unquoted(arguments: Arguments, schema: Schema) -> Arguments:

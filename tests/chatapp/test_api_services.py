@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
 
 from chatapp.catalog.models import Toolset
@@ -10,6 +11,7 @@ from chatapp.conversations.models import File
 from tests.agents.test_openapi import body
 from tests.agents.test_openapi_requests import BINARY, MULTIPART, TEXT, parts
 from tests.support.data import code, upload
+from tests.support.pages import visitor
 from tests.support.peers import API_KEY, json_response
 from tests.support.streams import answer, calls
 
@@ -107,6 +109,15 @@ def test_a_later_document_cannot_move_the_token_url(site, service):
         f"{service.url}/token",
         API_KEY,
     )
+
+
+def test_the_console_takes_client_credentials_and_the_documents_token_url(site, service):
+    connect(site)
+    document = SimpleUploadedFile("api.json", (site.folder / "api.json").read_bytes())
+    form = {"name": "other", "upload": document, "sign_in": "client", "client_id": "desk", "client_key": API_KEY}
+    assert visitor("admin").post("/admin/catalog/toolset/add/?kind=openapi", form).status_code == 302
+    client = Toolset.objects.get(name="other").client_credentials
+    assert (client.token_url, client.client_secret) == (f"{service.url}/token", API_KEY)
 
 
 def test_a_token_url_without_https_is_not_taken(site):
