@@ -21,8 +21,8 @@ from agents.tools.mcp import (
     listing,
     pool,
     results,
-    web,
 )
+from agents.tools.mcp.transports import web
 from tests.support.mcp_server import PIXEL, SCHEMA, TOOLS, HttpServer, StdioServer, said
 from tests.support.peers import Service, json_response
 
@@ -302,6 +302,7 @@ def test_variables_and_credentials_are_secrets():
     [
         ('{ "a": 1 }', {"a": 1}, '{ "a": 1 }'),
         ("Sunny", {"result": "Sunny"}, "Sunny"),
+        ("[1]", {"entities": [1]}, "[1]"),
         ("Sunny", {"a": 1}, 'Sunny\n{"a": 1}'),
     ],
 )

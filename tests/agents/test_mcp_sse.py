@@ -6,7 +6,8 @@ import pytest
 from starlette.responses import Response
 
 from agents.tools.base import CutOff, Failed
-from agents.tools.mcp import Server, list_tools, sse
+from agents.tools.mcp import Server, list_tools
+from agents.tools.mcp.transports import sse
 from tests.agents.test_mcp import call, run, until
 from tests.support import peers
 from tests.support.mcp_server import HttpServer

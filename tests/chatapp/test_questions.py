@@ -9,7 +9,7 @@ import pytest
 from django.utils import timezone
 
 from agents.text import clean
-from agents.tools.mcp.surrogates import Mender
+from agents.tools.mcp.transports.surrogates import Mender
 from chatapp.audit.models import Entry
 from chatapp.calls.display.questions import host_of
 from chatapp.calls.models import ToolCall

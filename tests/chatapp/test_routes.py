@@ -61,6 +61,7 @@ ROUTES = [
         POST:/api/tool-calls/{call}/decision POST:/api/tool-calls/{call}/withdraw /api/tool-calls/{call}/form
         POST:/api/tool-calls/{call}/form POST:/api/decisions POST:/api/withdrawals
         POST:/api/tool-calls/{call}/comments POST:/api/tool-calls/{call}/undo
+        POST:/api/tool-calls/{call}/answer
         /api/conversations/{conversation}/shares POST:/api/conversations/{conversation}/shares
         DELETE:/api/conversations/{conversation}/shares/{share}
         /api/tool-calls/{call}/files/{file}""",
@@ -70,7 +71,6 @@ ROUTES = [
         """/api/conversations/{conversation} /api/conversations/{conversation}/export.{md} /api/files/{file}
         /api/files/{file}/content /api/files/{file}/pictures/{pk}
         /api/tool-calls/{call} /api/tool-calls/{call}/context /api/tool-calls/{call}/result
-        POST:/api/tool-calls/{call}/answer
         /api/tool-calls/{call}/table /api/tool-calls/{call}/table.xlsx /api/files/{file}/table
         /api/files/{file}/table.xlsx /api/files/{file}/chart""",
     ),

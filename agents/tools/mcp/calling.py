@@ -34,7 +34,7 @@ from agents.tools.mcp.faults import failure
 from agents.tools.mcp.links import AHEAD_SECONDS, with_linked
 from agents.tools.mcp.results import read_result
 from agents.tools.mcp.server import Listed, NotConnected, Server
-from agents.tools.mcp.web import IDEMPOTENCY_KEY, BadReply, TooLong
+from agents.tools.mcp.transports.web import IDEMPOTENCY_KEY, BadReply, TooLong
 from agents.tools.questions import Paused
 from agents.wording import Phrase
 

@@ -14,10 +14,11 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp_types import CONNECTION_CLOSED
 
 from agents.tools.base import Failed
-from agents.tools.mcp import elicitation, oauth, sse, stdio, web
+from agents.tools.mcp import elicitation, oauth
 from agents.tools.mcp.faults import failure, root
 from agents.tools.mcp.listing import read_pages, shield_page
 from agents.tools.mcp.server import Listed, Server
+from agents.tools.mcp.transports import sse, stdio, web
 from agents.wording import Phrase
 
 LIST_SECONDS = 20.0  # includes starting the server

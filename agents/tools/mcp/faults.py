@@ -7,8 +7,8 @@ from mcp_types import CONNECTION_CLOSED
 
 from agents.tools.base import Failed
 from agents.tools.mcp.server import GrantTooNarrow, NotConnected, Server
-from agents.tools.mcp.sse import PostFailed
-from agents.tools.mcp.web import BadReply, TooLong
+from agents.tools.mcp.transports.sse import PostFailed
+from agents.tools.mcp.transports.web import BadReply, TooLong
 from agents.wording import Phrase
 
 OAUTH_REASONS = {

@@ -87,10 +87,10 @@ def can_show(image: ImageContent) -> bool:
 
 
 def mirrors(texts: list[str], structured: object) -> bool:
-    """The Python SDK wraps a plain value as {"result": value}, and gives each item of a list its own text."""
+    """Servers wrap what is no object under one key, and the Python SDK gives each item of a list its own text."""
     forms = [structured]
-    if isinstance(structured, dict) and structured.keys() == {"result"}:
-        forms.append(structured["result"])
+    if isinstance(structured, dict) and len(structured) == 1:
+        forms += structured.values()
     values = [parsed(text) for text in texts]
     return any(form in (*texts, *values, texts, values) for form in forms)
 

@@ -14,8 +14,8 @@ from mcp.client.sse import sse_client
 from mcp.shared._per_request_error import PerRequestError
 
 from agents.tools.base import Failed
-from agents.tools.mcp import web
 from agents.tools.mcp.server import Server
+from agents.tools.mcp.transports import web
 from agents.wording import Phrase
 
 ENDPOINT_SECONDS = 8  # which leaves time to try the other transport

@@ -8,7 +8,7 @@ import httpx2
 
 from agents import http
 from agents.tools.mcp.server import Server
-from agents.tools.mcp.surrogates import Mender
+from agents.tools.mcp.transports.surrogates import Mender
 from agents.wording import Phrase
 
 IDEMPOTENCY_KEY = "Idempotency-Key"

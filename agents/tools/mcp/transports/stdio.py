@@ -14,9 +14,9 @@ import anyio
 from mcp import StdioServerParameters, stdio_client
 
 from agents.text import clean, mask
-from agents.tools.mcp import web
 from agents.tools.mcp.server import Server
-from agents.tools.mcp.surrogates import Mender
+from agents.tools.mcp.transports import web
+from agents.tools.mcp.transports.surrogates import Mender
 
 ENCODING = "utf_8_in_bounded_lines"
 LAST_CHARACTERS = 600
