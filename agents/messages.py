@@ -106,6 +106,11 @@ class TextDelta:
 
 
 @dataclass(slots=True)
+class TextWasReasoning:
+    """All the text so far has turned out to be reasoning. The answer begins after it."""
+
+
+@dataclass(slots=True)
 class CallDelta:
     """More of the call at `position`, which counts from zero without gaps. `id` and `name` are whole."""
 
@@ -128,7 +133,7 @@ class Finished:
     sealed: str = ""
 
 
-StreamEvent = TextDelta | CallDelta | Usage | Retrying | Finished
+StreamEvent = TextDelta | TextWasReasoning | CallDelta | Usage | Retrying | Finished
 
 
 @dataclass
@@ -151,6 +156,8 @@ class Reply:
                 self.text += event.text
             case TextDelta("reasoning"):
                 self.reasoning += event.text
+            case TextWasReasoning():
+                self.reasoning, self.text = self.reasoning + self.text, ""
             case CallDelta():
                 if event.position == len(self.calls):
                     self.calls.append(ToolCall())

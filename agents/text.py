@@ -80,6 +80,25 @@ def shorten(text: str, length: int) -> str:
 class StreamFilter:
     """Cleans and masks text that comes in pieces, with the same result wherever the pieces are cut."""
 
+    def __init__(self, secrets: Iterable[str]) -> None:
+        longest_first = sorted(set(secrets), key=lambda secret: (-len(secret), secret))  # one may hold another
+        self.stages = [SecretFilter(secret) for secret in longest_first or [""]]
+
+    def feed(self, piece: str) -> str:
+        for stage in self.stages:
+            piece = stage.feed(piece)
+        return piece
+
+    def flush(self) -> str:
+        text = ""
+        for stage in self.stages:
+            text = stage.feed(text) + stage.flush()
+        return text
+
+
+class SecretFilter:
+    """A stage of a StreamFilter, for one secret."""
+
     # A secret's first characters pass. Otherwise each word that ends in its first letter would wait for the next piece.
     PASSING = 3
 

@@ -22,7 +22,8 @@ FAILED_STOPS = {"refusal": Cause.FILTERED, "schema_enforcement_failed": Cause.FA
 
 
 def headers(model: Model) -> dict[str, str]:
-    return {"anthropic-version": "2023-06-01"} | ({"x-api-key": model.api_key} if model.api_key else {})
+    key = {"x-api-key": model.api_key} if model.api_key else {}
+    return model.with_own_headers({"anthropic-version": "2023-06-01"} | key)
 
 
 def body(model: Model, request: Request) -> Fields:

@@ -32,7 +32,7 @@ FAILED_FINISHES = {
 
 
 def headers(model: Model) -> dict[str, str]:
-    return {"Authorization": f"Bearer {model.api_key}"} if model.api_key else {}
+    return model.with_own_headers({"Authorization": f"Bearer {model.api_key}"} if model.api_key else {})
 
 
 def body(model: Model, request: Request) -> Fields:
@@ -129,6 +129,7 @@ class Reader:
 
     def read_delta(self, delta: Fields) -> Iterator[StreamEvent]:
         if reasoning := delta.get("reasoning_content") or delta.get("reasoning"):  # some hosts fill both alike
+            self.think_tags.expect_no_lone_tag()
             yield TextDelta("reasoning", reasoning)
         for detail in delta.get("reasoning_details") or []:
             self.read_detail(detail)
@@ -198,6 +199,24 @@ def read_usage(usage: Fields) -> Usage:
     # xAI and Gemini leave reasoning out of the completion, and count it only in the total.
     if (apart := count(usage.get("total_tokens")) - prompt - completion) > 0:
         completion, reasoning = completion + apart, reasoning or apart
-    cost: Any = usage.get("cost")
-    billed = Decimal(str(cost)) if type(cost) in (int, float) and 0 <= cost < 2**20 else None
-    return Usage(prompt, completion, reasoning, cached, count(details.get("cache_write_tokens")), billed)
+    written = count(details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens"))  # or LiteLLM's
+    return Usage(prompt, completion, reasoning, cached, written, billed(usage))
+
+
+def billed(usage: Fields) -> Decimal | None:
+    """With a customer's own key for the maker, OpenRouter's `cost` is only its fee."""
+    amounts: list[Any] = [usage.get("cost")]
+    if usage.get("is_byok"):
+        amounts.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
+    are_sound = all(type(amount) in (int, float) and 0 <= amount < 2**20 for amount in amounts)
+    return sum((Decimal(str(amount)) for amount in amounts), Decimal(0)) if are_sound else None
+
+
+def as_chunk(body: Any) -> Fields | None:
+    """A whole response, from a host that does not stream, as one chunk. None if the body is something else."""
+    match body:
+        case {"choices": [{"message": dict(message)} as choice, *_]}:
+            calls = [call | {"index": index} for index, call in enumerate(message.get("tool_calls") or [])]
+            delta, reason = message | {"tool_calls": calls}, choice.get("finish_reason") or "stop"
+            return {**body, "choices": [{"delta": delta, "finish_reason": reason}]}
+    return None

@@ -1,11 +1,13 @@
 """Sends a request to a model and streams its response, trying again where that can help."""
 
 import asyncio
+import json
 import math
 import random
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, suppress
+from itertools import chain
 
 import httpx
 from httpx_sse import EventSource, SSEError
@@ -13,7 +15,7 @@ from httpx_sse import EventSource, SSEError
 from agents import http
 from agents.messages import Retrying, StreamEvent, Usage
 from agents.network import Connection
-from agents.providers import anthropic, chat_completions, responses
+from agents.providers import anthropic, chat_completions, overflow, responses
 from agents.providers.dialect import Dialect, Reader
 from agents.providers.errors import PASSING, Cause, ProviderError, refusal, unreachable
 from agents.providers.intake import Intake
@@ -45,7 +47,7 @@ async def stream(model: Model, request: Request, *, retry: bool = True) -> Async
             return
         except ProviderError as error:
             if begun or not waits or error.cause not in PASSING or error.retry_after > LONGEST_WAIT_SECONDS:
-                raise error.without(model.secret) from None
+                raise error.without(model.secrets) from None
             wait = max(error.retry_after, waits.pop(0) * random.uniform(0.75, 1))  # noqa: S311
         notice = Phrase(
             "“%(provider)s” is not available. Trying again in %(seconds)s s.",
@@ -57,19 +59,18 @@ async def stream(model: Model, request: Request, *, retry: bool = True) -> Async
 
 
 async def attempt(model: Model, request: Request) -> AsyncGenerator[StreamEvent]:
-    dialect = DIALECTS[model.facts.dialect]
-    outgoing = http.client(keep_alive=True).build_request(
-        "POST",
-        model.base_url + dialect.PATH,
-        headers={"Accept": "text/event-stream", **dialect.headers(model)},
-        json=dialect.body(model, request),
-        timeout=httpx.Timeout(SILENCE_SECONDS, connect=http.CONNECT_SECONDS),
-    )
+    dialect, timeout = DIALECTS[model.facts.dialect], httpx.Timeout(SILENCE_SECONDS, connect=http.CONNECT_SECONDS)
     try:
+        body = dialect.body(await overflow.fitted(model, request, timeout), request)
+        headers = {"Accept": "text/event-stream", **dialect.headers(model)}
+        outgoing = http.client(keep_alive=True).build_request(
+            "POST", model.base_url + dialect.PATH, headers=headers, json=body, timeout=timeout
+        )
         async with aclosing(await send(outgoing)) as response:
-            if not response.is_success or "text/event-stream" not in response.headers.get("Content-Type", ""):
+            if not response.is_success:
                 raise await refusal(response)
-            async with aclosing(read(response, dialect.reader(), Intake(model.secret, request))) as events:
+            intake = Intake(model.secrets_in_replies, request)
+            async with aclosing(read(response, dialect.reader(), intake)) as events:
                 async for event in events:
                     yield event
     except httpx.ReadTimeout:
@@ -89,13 +90,16 @@ async def send(request: httpx.Request) -> httpx.Response:
 
 
 async def read(response: httpx.Response, reader: Reader, intake: Intake) -> AsyncGenerator[StreamEvent]:
+    """The body says what it is: hosts label events as text/plain or JSON, and UTF-8 as any charset."""
+    claims_events = "text/event-stream" in response.headers.get("Content-Type", "").lower()
+    response.headers["Content-Type"], response.encoding = "text/event-stream", "utf-8-sig"
     assert isinstance(response.stream, httpx.AsyncByteStream)
     response.stream = bounded = BoundedStream(response.stream)
     connection: Connection = response.extensions["network_stream"]
     try:
         async with aclosing(EventSource(response).aiter_sse()) as source:
             async for sse in source:
-                bounded.unparsed = 0
+                bounded.unparsed, bounded.start = 0, None
                 for raw in reader.read(sse.event, sse.data) if sse.data else ():
                     for event in intake.take(raw):
                         yield event
@@ -106,9 +110,23 @@ async def read(response: httpx.Response, reader: Reader, intake: Intake) -> Asyn
     except (httpx.ReadError, httpx.RemoteProtocolError) as error:
         if not reader.finished:
             raise ProviderError(Cause.BROKEN, repr(error)) from None
-    for raw in reader.end():
+    is_other_body = bounded.start is not None and (not claims_events or bounded.start.lstrip().startswith(b"{"))
+    whole = reader.read("", await as_event(response, bytes(bounded.start or b""))) if is_other_body else ()
+    for raw in chain(whole, reader.end()):
         for event in intake.take(raw):
             yield event
+
+
+async def as_event(response: httpx.Response, body: bytes) -> str:
+    """For a body that held no event. Raises ProviderError, unless it is a response that was not streamed."""
+
+    def again() -> httpx.Response:
+        return httpx.Response(response.status_code, headers=response.headers, stream=httpx.ByteStream(body))
+
+    with suppress(*http.WRONG_SHAPE):
+        if chunk := chat_completions.as_chunk(json.loads(await http.read_start(again(), MAX_EVENT_BYTES))):
+            return json.dumps(chunk)
+    raise await refusal(again())
 
 
 async def drain(source: AsyncIterator[object]) -> None:
@@ -125,6 +143,7 @@ class BoundedStream(httpx.AsyncByteStream):
     def __init__(self, inner: httpx.AsyncByteStream) -> None:
         self.inner, self.unparsed, self.total = inner, 0, 0
         self.deadline = time.monotonic() + RESPONSE_SECONDS
+        self.start: bytearray | None = bytearray()  # all that has come, until an event has been read
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         async for piece in self.inner:
@@ -134,6 +153,8 @@ class BoundedStream(httpx.AsyncByteStream):
                 raise ProviderError(Cause.OVERSIZED, f"{self.total} bytes, of which {self.unparsed} in one event.")
             if time.monotonic() > self.deadline:
                 raise ProviderError(Cause.SILENT, f"No end after {RESPONSE_SECONDS} s.")
+            if self.start is not None:
+                self.start += piece
             yield piece
 
     async def aclose(self) -> None:

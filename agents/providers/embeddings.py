@@ -8,7 +8,7 @@ import httpx
 
 from agents import http
 from agents.messages import Usage
-from agents.providers.chat_completions import headers
+from agents.providers.chat_completions import billed, headers
 from agents.providers.dialect import count
 from agents.providers.errors import Cause, ProviderError, refusal, unreachable
 from agents.providers.models import Model
@@ -30,7 +30,7 @@ async def embed(model: Model, texts: list[str], *, seconds: float) -> Embeddings
     try:
         return await request(model, texts, seconds)
     except ProviderError as error:
-        raise error.without(model.secret) from None
+        raise error.without(model.secrets) from None
 
 
 async def request(model: Model, texts: list[str], seconds: float) -> Embeddings:
@@ -61,5 +61,5 @@ def parse(data: bytes, texts: list[str]) -> Embeddings:
     is_finite = all(sum(map(abs, vector)) < MAX_MAGNITUDE for vector in vectors)
     if len(vectors) != len(texts) or not 0 < dimensions <= MAX_DIMENSIONS or not is_finite:
         raise ValueError
-    tokens = count((reply.get("usage") or {}).get("prompt_tokens"))
-    return Embeddings(vectors, Usage(tokens or tokens_of(*texts)))
+    usage = reply.get("usage") or {}
+    return Embeddings(vectors, Usage(count(usage.get("prompt_tokens")) or tokens_of(*texts), billed=billed(usage)))

@@ -58,14 +58,14 @@ SENTENCES = {
 # The first that fits wins, and OpenAI's spend limits have the type insufficient_quota too.
 CODES = {
     Cause.QUOTA: "1308 1309 1310 1311 1313 1314 1315 1316 1317 1318 1319 1320 1321 organization_usage_limit_exceeded "
-    "organization_spend_limit_exceeded project_spend_limit_exceeded api_key_spend_limit_exceeded",
+    "organization_spend_limit_exceeded project_spend_limit_exceeded api_key_spend_limit_exceeded budget_exceeded",
     Cause.BALANCE: "1113 insufficient_quota credit_balance_exhausted exceeded_current_quota_error billing_error",
     Cause.TOO_LONG: "1261 context_length_exceeded exceed_context_size_error request_too_large",
     Cause.FILTERED: "1301 content_filter bio_policy cyber_policy misalignment_policy_violation "
     "image_content_policy_violation",
     Cause.KEY: "1000 1001 1003 1005 1220 invalid_api_key authentication_error permission_error",
     Cause.BUSY: "1302 1305 overloaded_error rate_limit_error rate_limit_exceeded slow_down server_is_overloaded",
-    Cause.NOT_FOUND: "1211 model_not_found",
+    Cause.NOT_FOUND: "1211 model_not_found DeploymentNotFound",
     # Responses gives these inside a stream, with no status to tell them from a fault.
     Cause.REFUSED: "invalid_prompt data_residency_mismatch invalid_image invalid_image_format invalid_image_mode "
     "image_too_large image_too_small image_file_too_large image_parse_error",
@@ -73,11 +73,13 @@ CODES = {
 # Where the code is only "invalid request" or "rate limit", the message is all that tells these apart.
 WORDS = {
     Cause.TOO_LONG: r"prompt is too long|maximum (context|prompt) length|exceeded model token limit"
-    r"|input token count.*exceeds|longer than the model's context length",
+    r"|input token count.*exceeds|longer than the model's context length|ContextWindowExceededError"
+    r"|[Ii]nput is too long|exceeds the (available )?context (length|size|window)",
     Cause.BALANCE: r"credit balance is too low",
-    Cause.FILTERED: r"requires moderation|was flagged",
+    Cause.FILTERED: r"requires moderation|was flagged|ContentPolicyViolationError",
+    Cause.NOT_FOUND: r"Invalid model name passed",
     Cause.QUOTA: r"\bTPD\b|reached your (specified )?(workspace )?API usage limits",  # TPD is tokens a day
-    Cause.KEY: r"API key not valid|pass a valid API key",
+    Cause.KEY: r"API key not valid|pass a valid API key|^No connected db",  # LiteLLM, of any key but its master key
 }
 STATUSES = {
     401: Cause.KEY,
@@ -98,8 +100,8 @@ class ProviderError(Exception):
         super().__init__(cause.name)
         self.cause, self.detail, self.retry_after = cause, detail, retry_after
 
-    def without(self, secret: str) -> "ProviderError":
-        self.detail = shorten(clean(mask(self.detail, [secret])), MAX_DETAIL_CHARACTERS)
+    def without(self, secrets: list[str]) -> "ProviderError":
+        self.detail = shorten(clean(mask(self.detail, secrets)), MAX_DETAIL_CHARACTERS)
         return self
 
     def sentence(self, provider: str) -> Phrase:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from agents.messages import CallDelta, Finished, StreamEvent, TextDelta
+from agents.messages import CallDelta, Finished, StreamEvent, TextDelta, TextWasReasoning
 from agents.providers.errors import Cause, ProviderError
 from agents.request import Request
 from agents.text import StreamFilter, clean, mask
@@ -18,11 +18,12 @@ MAX_ID_CHARACTERS = 20_000  # some gateways pack a reasoning signature into the 
 
 
 class Intake:
-    def __init__(self, secret: str, request: Request) -> None:
-        self.secret, self.request = secret, request
-        self.filters: defaultdict[str | int, StreamFilter] = defaultdict(lambda: StreamFilter(secret))
+    def __init__(self, secrets: list[str], request: Request) -> None:
+        self.secrets, self.request = secrets, request
+        self.filters: defaultdict[str | int, StreamFilter] = defaultdict(lambda: StreamFilter(secrets))
         self.calls: dict[int, CallDelta] = {}
         self.characters = 0
+        self.preamble = ""  # text that is to be a call's arguments, but begins as reasoning might
 
     def take(self, event: StreamEvent) -> Iterator[StreamEvent]:
         if self.request.text_is_call_of and isinstance(event, CallDelta):
@@ -32,9 +33,13 @@ class Intake:
         elif isinstance(event, TextDelta):
             if text := self.admit(event.field, event.text):
                 yield TextDelta(event.field, text)
+        elif isinstance(event, TextWasReasoning):
+            yield from self.take_as_reasoning()
         elif isinstance(event, CallDelta):
             yield self.take_call(event)
         elif isinstance(event, Finished):
+            if self.preamble:
+                yield self.take_call(CallDelta(0, "", self.request.text_is_call_of, self.preamble))
             yield from self.flush()
             yield Finished(event.cut_off, self.admit_sealed(event.sealed))
         else:
@@ -43,7 +48,7 @@ class Intake:
     def take_call(self, event: CallDelta) -> CallDelta:
         if event.position >= MAX_CALLS or len(event.id) > MAX_ID_CHARACTERS:
             raise ProviderError(Cause.OVERSIZED, "Too many tool calls, or too long an id.")
-        call_id, name = (clean(mask(text, [self.secret])) for text in (event.id, event.name))
+        call_id, name = (clean(mask(text, self.secrets)) for text in (event.id, event.name))
         name = self.request.real_names.get(name, name[:MAX_NAME_CHARACTERS])
         self.calls[event.position] = CallDelta(
             event.position, call_id, name, self.admit(event.position, event.arguments)
@@ -51,8 +56,19 @@ class Intake:
         return self.calls[event.position]
 
     def take_as_call(self, text: str) -> Iterator[CallDelta]:
-        if text and (self.calls or text.strip()):
+        if self.preamble or not (self.calls or text.lstrip()[:1] in ("", "{", "`")):
+            self.preamble += text
+            self.check_size(len(self.preamble))
+        elif text and (self.calls or text.strip()):
             yield self.take_call(CallDelta(0, "", self.request.text_is_call_of, text))
+
+    def take_as_reasoning(self) -> Iterator[StreamEvent]:
+        if self.request.text_is_call_of:
+            thought, self.preamble = self.preamble, ""
+            yield from self.take(TextDelta("reasoning", thought))
+        elif text_filter := self.filters.pop("text", None):
+            yield TextDelta("text", text_filter.flush())
+            yield TextWasReasoning()
 
     def admit_sealed(self, sealed: str) -> str:
         """It cannot be cleaned or masked without breaking its seal, so one that needs either is dropped."""
@@ -61,13 +77,16 @@ class Intake:
         except ValueError:  # no later request could carry it
             return ""
         unfit = self.request.text_is_call_of or len(text) > MAX_SEALED_CHARACTERS
-        return "" if unfit or clean(mask(text, [self.secret])) != text else text
+        return "" if unfit or clean(mask(text, self.secrets)) != text else text
 
     def admit(self, field: str | int, text: str) -> str:
         self.characters += len(text)
-        if self.characters > MAX_REPLY_CHARACTERS:
-            raise ProviderError(Cause.OVERSIZED, f"More than {MAX_REPLY_CHARACTERS} characters.")
+        self.check_size(self.characters)
         return self.filters[field].feed(text)
+
+    def check_size(self, characters: int) -> None:
+        if characters > MAX_REPLY_CHARACTERS:
+            raise ProviderError(Cause.OVERSIZED, f"More than {MAX_REPLY_CHARACTERS} characters.")
 
     def flush(self) -> Iterator[StreamEvent]:
         for field, stream in self.filters.items():

@@ -56,7 +56,7 @@ class ZaiTool:
         return Phrase("Sends these arguments to Z.ai, at %(url)s", url=self.model.base_url)
 
     def secrets(self) -> list[str]:
-        return [self.model.secret]
+        return self.model.secrets_in_replies
 
     async def run(self, arguments: Arguments, context: Context) -> Result:
         body = {

@@ -68,8 +68,23 @@ class PairsField(forms.CharField):
         return (initial or {}) != self.clean(data)
 
 
+def secret_headers_field() -> forms.CharField:
+    return forms.CharField(
+        label=_("Secret headers"),
+        required=False,
+        widget=SecretTextarea({"rows": 2, "class": "vLargeTextField code", "data-secret": True, **ONCE}),
+        validators=Tool._meta.get_field("secret_headers").validators,
+        help_text=_("One on each line, such as “Authorization: Bearer …”. They are encrypted, and never shown again."),
+    )
+
+
+def stored_headers_help(headers: dict[str, str]) -> str:
+    words = gettext("Stored: %(names)s. They are kept unless you give others, or a new URL.")
+    return words % {"names": escape(", ".join(headers))}
+
+
 class ProviderForm(SecretsForm):
-    secret_fields = {"key": "api_key"}
+    secret_fields = {"key": "api_key", "headers": "secret_headers"}
     key = forms.CharField(
         label=_("API key"),
         required=False,
@@ -77,6 +92,9 @@ class ProviderForm(SecretsForm):
         validators=Provider._meta.get_field("api_key").validators,
     )
     remove_secret = forms.BooleanField(label=_("Remove the stored key"), required=False)
+    headers = secret_headers_field()
+    remove_headers = forms.BooleanField(label=_("Remove the stored headers"), required=False)
+    removers = rivals = {"headers": "remove_headers"}
 
     class Meta:
         field_classes = {"facts": FactsField}
@@ -85,6 +103,8 @@ class ProviderForm(SecretsForm):
         super().__init__(*args, **kwargs)
         if self.instance.api_key:
             self.fields["key"].help_text = _("A key is stored. It is kept unless you give another, or a new address.")
+        if self.instance.secret_headers:
+            self.fields["headers"].help_text = stored_headers_help(self.instance.headers)
 
 
 class ToolForm(forms.ModelForm[Tool]):
@@ -116,13 +136,7 @@ class ToolForm(forms.ModelForm[Tool]):
 
 class HttpToolForm(ToolForm, SecretsForm):
     secret_fields = {"headers": "secret_headers"}
-    headers = forms.CharField(
-        label=_("Secret headers"),
-        required=False,
-        widget=SecretTextarea({"rows": 2, "class": "vLargeTextField code", "data-secret": True, **ONCE}),
-        validators=Tool._meta.get_field("secret_headers").validators,
-        help_text=_("One on each line, such as “Authorization: Bearer …”. They are encrypted, and never shown again."),
-    )
+    headers = secret_headers_field()
     remove_secret = forms.BooleanField(label=_("Remove the stored headers"), required=False)
 
     class Meta(ToolForm.Meta):
@@ -134,10 +148,8 @@ class HttpToolForm(ToolForm, SecretsForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        if names := ", ".join(self.instance.headers):
-            self.fields["headers"].help_text = gettext(
-                "Stored: %(names)s. They are kept unless you give others, or a new URL."
-            ) % {"names": escape(names)}
+        if self.instance.headers:
+            self.fields["headers"].help_text = stored_headers_help(self.instance.headers)
 
 
 class ModelForm(LimitedToGroups):

@@ -35,14 +35,15 @@ def connection_keys(config: Config, user_id: int) -> list[str]:
 
 @once_a_version
 def shared_secrets(config: Config) -> list[str]:
-    keys = [key for key in Provider.objects.values_list("api_key", flat=True) if len(key) >= SHORTEST_SECRET_KEY]
+    providers = list(Provider.objects.all())
+    keys = [each.api_key for each in providers if len(each.api_key) >= SHORTEST_SECRET_KEY]
     others = [each for pair in Group.objects.values_list("webhook_url", "webhook_secret") for each in pair]
     others += IdentityProvider.objects.values_list("client_secret", flat=True)
     for toolset in Toolset.objects.exclude(secret="", secret_variables="", client_secret=""):
         others += [toolset.secret, toolset.client_secret, *toolset.variable_secrets.values()]
     others += Settings.objects.values_list("smtp_password", "smtp_client_secret").get()
     keys += [each for each in others if len(each) >= SHORTEST_OF_ANOTHER]
-    tools = Tool.objects.exclude(secret_headers="").only("secret_headers")
+    senders: list[Tool | Provider] = [*Tool.objects.exclude(secret_headers="").only("secret_headers"), *providers]
     return keys + sorted(
-        {each for tool in tools for each in header_secrets(tool.headers) if len(each) >= SHORTEST_OF_ANOTHER}
+        {each for sender in senders for each in header_secrets(sender.headers) if len(each) >= SHORTEST_OF_ANOTHER}
     )

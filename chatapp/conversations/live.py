@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.utils import translation
 
-from agents.messages import CallDelta, Retrying, StreamEvent, TextDelta
+from agents.messages import CallDelta, Retrying, StreamEvent, TextDelta, TextWasReasoning
 from chatapp.common.phrases import say
 from chatapp.conversations import shapes
 from chatapp.events.bus import bus, group_of
@@ -35,10 +35,14 @@ class Draft:
         self.unsent: dict[str, Any] = {}
         self.thinking_since: float | None = None
         self.reasoning_ms: int | None = None
+        self.text_since: float | None = None
         drafts[message_id] = self
 
     def add(self, event: StreamEvent) -> None:
         """The provider's connection is read once a tick, and all that one reading brings makes one frame."""
+        if isinstance(event, TextWasReasoning):
+            self.move_text_to_reasoning()
+            return
         if not self.unsent:
             asyncio.get_running_loop().call_soon(self.send)
         if isinstance(event, Retrying):
@@ -48,6 +52,7 @@ class Draft:
             self.unsent["notice"] = None
         if isinstance(event, TextDelta):
             self.unsent[event.field] = self.unsent.get(event.field, "") + event.text
+            self.text_since = self.text_since or time.monotonic()
         elif isinstance(event, CallDelta):
             call = self.unsent.setdefault("writing", {}).setdefault(event.position, {"arguments": ""})
             call.update(position=event.position, name=event.name, arguments=call["arguments"] + event.arguments)
@@ -55,6 +60,15 @@ class Draft:
             self.thinking_since = self.thinking_since or time.monotonic()
         elif self.thinking_since:
             self.end_thought()
+
+    def move_text_to_reasoning(self) -> None:
+        """A delta can only add, so this frame is the whole draft, for which each watcher gets a new snapshot."""
+        self.thinking_since = self.text_since
+        self.end_thought()
+        self.send()
+        shown = self.shown
+        self.shown = {**shown, "frame": shown["frame"] + 1, "reasoning": shown["reasoning"] + shown["text"], "text": ""}
+        self.repeat()
 
     def end_thought(self) -> None:
         if self.thinking_since:
@@ -83,7 +97,7 @@ class Draft:
         bus.send(self.group, {**self.address, "frame": self.shown["frame"], **delta})
 
     def repeat(self) -> None:
-        """For a watcher on another node, whose snapshot has only what was last saved."""
+        """Sends the whole draft. A watcher on another node needs it: its snapshot has only what was last saved."""
         bus.send(self.group, {**self.address, "type": "draft", "shown": self.shown})
 
     def close(self) -> None:

@@ -52,7 +52,7 @@ class ToolsetTool:
             note = f"{WORDS_ALONE} Tell the user so. {error.sentence(model.provider)}"
             return replace(await on_thread(results.threads, partial(find, notes=[note])), caveat=WORDS_ALONE)
         result = await on_thread(results.threads, partial(find, model, reply.vectors[0]))
-        return replace(result, spent=Spent(reply.usage.input, model.cost(reply.usage)))
+        return replace(result, spent=Spent(reply.usage.input, model.cost_for_budgets(reply.usage)))
 
     @property
     def documents(self) -> QuerySet[Document]:

@@ -1,6 +1,7 @@
 """The page behind the one-time link: it makes the first user, and connects a model."""
 
 import secrets
+from contextlib import suppress
 from typing import Any
 
 from asgiref.sync import async_to_sync
@@ -18,8 +19,10 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 
 from agents.providers.checks import check_answers
+from agents.providers.discovery import describe, list_models
 from agents.providers.errors import ProviderError
-from agents.providers.facts import PRESETS
+from agents.providers.facts import PRESETS, Preset
+from agents.text import shorten
 from chatapp.accounts.credentials import digest
 from chatapp.accounts.models import User
 from chatapp.audit.changes import acting_as
@@ -81,7 +84,14 @@ class ModelForm(KeepsSecrets, forms.Form):
     preset = forms.ChoiceField(label=_("Provider"), choices=preset_choices)
     base_url = forms.CharField(label=_("Base URL"), required=False, help_text=_("Empty for the provider's own."))
     api_key = forms.CharField(label=_("API key"), required=False, widget=SecretInput)
-    model = forms.CharField(label=_("Model"), max_length=200, initial=PRESETS["zai"].suggested_model)
+    model = forms.CharField(
+        label=_("Model"),
+        max_length=200,
+        required=False,
+        initial=PRESETS["zai"].suggested_model,
+        help_text=_("Leave it empty to ask the server which it has."),
+    )
+    base_model = Model._meta.get_field("base_model").formfield()
 
     def clean(self) -> None:
         """Asks the model for a few words, so that the first chat does not open on an error."""
@@ -93,15 +103,37 @@ class ModelForm(KeepsSecrets, forms.Form):
         provider.full_clean()
         if PRESETS[provider.preset].needs_key and not provider.api_key:
             raise ValidationError({"api_key": _("This provider needs a key.")})
-        self.chosen = Model(name=data["model"], provider=provider, default=True)
         try:
-            async_to_sync(check_answers)(self.chosen.ready())
+            self.chosen = checked(provider, data["model"] or only_model(provider), data["base_model"])
         except ProviderError as error:
             raise ValidationError([say(error.sentence(PRESETS[provider.preset].title)) or "", error.detail]) from None
 
     def save(self) -> None:
         self.chosen.provider.save()
         self.chosen.save()
+
+
+def only_model(provider: Provider) -> str:
+    """The name of its model, if it has just one. Raises ValidationError and ProviderError."""
+    if not PRESETS[provider.preset].lists_models:
+        raise ValidationError({"model": _("Give the name of your deployment.")})
+    names = sorted(async_to_sync(list_models)(Model(provider=provider).ready()))
+    if not names:
+        raise ValidationError({"model": _("The provider lists no model. Add one by its name.")})
+    if len(names) > 1 or len(names[0]) > 200:
+        raise ValidationError({"model": _("Give one of these: %(names)s") % {"names": shorten(", ".join(names), 600)}})
+    return names[0]
+
+
+def checked(provider: Provider, name: str, base_model: str) -> Model:
+    """With what its server says of it. Raises ValidationError and ProviderError."""
+    model = Model(name=name, provider=provider, base_model=base_model, default=True)
+    model.clean()
+    if model.preset.tells:
+        with suppress(ProviderError):  # the request below says whether that matters
+            model.learned = model.learned_from(async_to_sync(describe)(model.ready(), model.preset.tells))
+    async_to_sync(check_answers)(model.ready())
+    return model
 
 
 @never_cache
@@ -114,7 +146,7 @@ def setup(request: HttpRequest, token: str) -> HttpResponse:
         None if Model.objects.exists() else ModelForm(data, label_suffix=""),
     )
     if not (account.is_valid() and (model is None or model.is_valid())):
-        presets = {name: {"url": each.base_url, "model": each.suggested_model} for name, each in PRESETS.items()}
+        presets = {name: for_page(preset) for name, preset in PRESETS.items()}
         return render(request, "setup.html", {"account": account, "model": model, "presets": presets})
     with transaction.atomic(), acting_as(account.instance.get_username):
         if not (is_valid(token) and cache.delete("setup")):
@@ -124,6 +156,11 @@ def setup(request: HttpRequest, token: str) -> HttpResponse:
             model.save()
     auth.login(request, user)
     return redirect("chat")
+
+
+def for_page(preset: Preset) -> dict[str, object]:
+    url = preset.base_url or preset.example_url
+    return {"url": url, "model": preset.suggested_model, "deployments": preset.deployments}
 
 
 def spent(request: HttpRequest) -> HttpResponse:

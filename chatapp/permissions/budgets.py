@@ -130,6 +130,6 @@ def refusal_by(all_balances: list[Balance], model: providers.Model) -> Phrase | 
             return Phrase("Today's budget is used up. It starts afresh at midnight, UTC.")
         if not balance.left:
             return Phrase("This month's budget is used up. It starts afresh on the first, UTC.")
-        if balance.unit == "dollars" and not model.facts.price:
+        if balance.unit == "dollars" and not (model.facts.price or model.facts.reports_cost):
             return Phrase("%(model)s has no price, so it cannot be used under your budget in money.", model=model.name)
     return None

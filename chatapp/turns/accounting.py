@@ -16,7 +16,7 @@ def charge(change: Change, model: Model, reply: Reply, estimate: Usage | None, *
     usage, conversation, whole = reply.usage or Usage(), change.conversation, reply.usage and reply.finished
     cost, charged = model.cost(usage) if whole else None, usage if whole or not estimate else estimate
     tokens = {f"{kind}_tokens": getattr(usage, kind) for kind in ("input", "output", "reasoning", "cached")}
-    spent = charged.input + charged.output, model.cost(charged)
+    spent = charged.input + charged.output, model.cost_for_budgets(charged)
     budgets.spend(change.config, budgets.Charge(conversation.user_id, model.name, *spent, cost, tokens | counts))
     change.edit(
         **{name: getattr(conversation, name) + count for name, count in tokens.items()},

@@ -21,7 +21,7 @@ from chatapp.common.logs import subject
 from chatapp.conversations import live
 from chatapp.db.threads import DB_UNAVAILABLE, in_thread, retry_on_disconnect
 from chatapp.events import tasks
-from chatapp.turns import prompts, recovery, replies
+from chatapp.turns import prompts, readiness, recovery, replies
 from chatapp.turns.replies import LostLease
 from chatapp.turns.steps import StartedResponse, response_started
 from chatapp.turns.summaries import Trimmer
@@ -67,7 +67,8 @@ class Runner:
 
     async def respond(self) -> tuple[Reply, ProviderError | None]:
         """Asks once more, with less history, if the provider calls the request too long."""
-        if not (asking := await retry_on_disconnect(self.prepare)):
+        self.started, self.message.error = await readiness.with_fresh_model(self.started, self.stop)
+        if self.message.error or not (asking := await retry_on_disconnect(self.prepare)):
             return Reply(), None
         reply, error = await self.request(asking)
         if self.asking and error and error.cause is Cause.TOO_LONG and not reply.begun:

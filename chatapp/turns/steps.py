@@ -146,7 +146,7 @@ def obstacle_to(config: Config, conversation: Conversation, model: Model) -> Phr
         return Phrase("You may no longer use %(model)s. Choose another model.", model=model.name)
     if (assistant := conversation.assistant) and assistant not in usable_assistants(config, conversation.user_id):
         return Phrase("You may no longer use the assistant “%(name)s”. Start a new conversation.", name=assistant.name)
-    return budgets.refusal(config, conversation.user_id, model)
+    return None if model.awaits_price else budgets.refusal(config, conversation.user_id, model)  # see `readiness`
 
 
 def futility(change: Change, turn: Turn, statuses: Collection[str]) -> Phrase | None:

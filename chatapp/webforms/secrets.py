@@ -32,16 +32,21 @@ class SecretsForm(forms.ModelForm[Any]):
     """Sets its row's secrets, which it never shows. An empty control keeps one, unless `remove_secret` is ticked."""
 
     secret_fields: dict[str, str]  # the model's field, by the name of its control
+    removers: dict[str, str] = {}  # by the name of a control, the box that is its own in place of `remove_secret`
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        if not any(getattr(self.instance, name) for name in self.secret_fields.values()):
-            self.fields["remove_secret"].widget = forms.HiddenInput()
+        boxes = {self.remover(each) for each, name in self.secret_fields.items() if getattr(self.instance, name)}
+        for box in {"remove_secret", *self.removers.values()} - boxes:
+            self.fields[box].widget = forms.HiddenInput()
+
+    def remover(self, control: str) -> str:
+        return self.removers.get(control, "remove_secret")
 
     def clean(self) -> None:
         super().clean()
         for control, name in self.secret_fields.items():
-            if (given := self.cleaned_data.get(control, "")) or self.cleaned_data.get("remove_secret"):
+            if (given := self.cleaned_data.get(control, "")) or self.cleaned_data.get(self.remover(control)):
                 setattr(self.instance, name, given)
 
 

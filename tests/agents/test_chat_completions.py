@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from agents.messages import ToolCall, Usage
+from agents.messages import Reply, ToolCall, Usage
 from agents.providers.think_tags import ThinkTags
 from tests.support.asking import ask, model_at
 from tests.support.streams import DONE, delta, event, finish, fragment, stream, text, thought
@@ -93,13 +93,39 @@ def test_any_split_of_the_bytes_reads_the_same(read, size, newline):
         (" <thin air", "", " <thin air"),
         ("<thought>Hm</thought>Yes", "Hm", "Yes"),
         ("<thi", "", "<thi"),
+        ("Say `a` < b.\n</think>\n\nYes </think>", "Say `a` < b.\n", "Yes </think>"),
+        ("Hm.</think>Yes", "Hm.", "Yes"),
+        ("</think>\nYes", "", "Yes"),
+        *(
+            (mention, "", mention)
+            for mention in (
+                "It ends with </think>, always.",
+                "Write `</think>`.",
+                "So:\n```\n</think>\n```",
+                "As in <think>a</think>.",
+                '{"tag": "a</think>"}',
+                "Less than </th",
+            )
+        ),
     ],
 )
 def test_a_leading_think_block_is_reasoning(written, reasoning, answer, size):
     tags = ThinkTags()
-    deltas = [each for at in range(0, len(written), size) for each in tags.feed(written[at : at + size])] + tags.flush()
-    read = {field: "".join(each.text for each in deltas if each.field == field) for field in ("reasoning", "text")}
-    assert read == {"reasoning": reasoning, "text": answer}
+    events = [each for at in range(0, len(written), size) for each in tags.feed(written[at : at + size])] + tags.flush()
+    reply = Reply()
+    for each in events:
+        reply.add(each)
+    assert (reply.reasoning, reply.text) == (reasoning, answer)
+
+
+def test_a_closing_tag_is_text_where_the_host_gives_the_reasoning_apart(read):
+    assert read(delta(reasoning="Hm"), text("A</think>B"), finish()).text == "A</think>B"
+
+
+def test_with_a_customers_own_key_openrouters_cost_is_its_fee_and_the_makers_bill(read):
+    usage = {"prompt_tokens": 1, "cost": 0.05, "cost_details": {"upstream_inference_cost": 1}}
+    replies = [read(text("Hi"), event({"usage": usage | {"is_byok": own}}), DONE) for own in (False, True)]
+    assert [float(reply.usage.billed) for reply in replies] == [0.05, 1.05]
 
 
 def test_calls_that_share_an_index_are_told_apart_by_their_ids(read):

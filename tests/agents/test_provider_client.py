@@ -2,6 +2,7 @@ import datetime
 import ipaddress
 import ssl
 import threading
+from dataclasses import replace
 
 import pytest
 from cryptography import x509
@@ -9,7 +10,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from agents import http
-from agents.providers import checks, client, intake
+from agents.providers import client, discovery, intake
 from agents.providers.errors import Cause, ProviderError
 from tests.support.asking import ask, model_at, run
 from tests.support.peers import API_KEY, DROP, Response, ScriptedModel, json_response
@@ -59,6 +60,12 @@ def no_backoff(monkeypatch):
         (refusal(400, None, "You have reached your specified workspace API usage limits."), Cause.QUOTA, 1),
         (json_response({"error": "This model's maximum prompt length is 8"}, 400), Cause.TOO_LONG, 1),
         (refusal(400, 400, "The input (9 tokens) is longer than the model's context length"), Cause.TOO_LONG, 1),
+        (refusal(400, "400", "litellm.ContextWindowExceededError: litellm.BadRequestError"), Cause.TOO_LONG, 1),
+        (refusal(400, "400", "/chat/completions: Invalid model name passed in model=a."), Cause.NOT_FOUND, 1),
+        (json_response({"error": {"type": "budget_exceeded", "code": "429"}}, 429), Cause.QUOTA, 1),
+        (refusal(200, "1113"), Cause.BALANCE, 1),
+        (stream(b'{"error": {"code": "1113"}}'), Cause.BALANCE, 1),
+        (stream(b": waiting\n\n"), Cause.BROKEN, 1),
         (refusal(400, "1214"), Cause.REFUSED, 1),
         (json_response({"code": 1301, "message": "Flat."}, 400), Cause.FILTERED, 1),
         (json_response([{"error": {"code": 404}}], 404), Cause.NOT_FOUND, 1),
@@ -153,8 +160,33 @@ def test_a_connection_that_closes_before_any_reply_is_replaced_at_once(model):
 
 def test_too_large_a_list_of_models_is_refused_for_its_size(model, monkeypatch):
     page = b'{"data": [{"id": "a"}]}'
-    monkeypatch.setattr(checks, "MAX_LIST_BYTES", len(page))
-    model.script(Response([page]), Response([b" " + page]))
-    assert run(checks.list_models(model_at(model.url))) == {"a": None}
+    monkeypatch.setattr(discovery, "MAX_REPLY_BYTES", len(page))
+    model.pages["/models"] = Response([page])
+    assert run(discovery.list_models(model_at(model.url))).keys() == {"a"}
+    model.pages["/models"] = Response([b" " + page])
     with pytest.raises(ProviderError, match="OVERSIZED"):
-        run(checks.list_models(model_at(model.url)))
+        run(discovery.list_models(model_at(model.url)))
+
+
+@pytest.mark.parametrize(
+    "label", ["", "text/plain", "application/json", "Text/Event-Stream", "text/event-stream; charset=ISO-8859-1"]
+)
+def test_events_are_read_whatever_the_headers_call_them(model, label):
+    said = '\ufeffdata: {"choices": [{"delta": {"content": "Olá"}}]}\n\n'.encode()
+    model.script(Response([said, finish()], headers={"Content-Type": label} if label else {}))
+    assert ask(model_at(model.url)).text == "Olá"
+
+
+@pytest.mark.parametrize("label", ["application/json", "text/event-stream"])
+def test_a_host_that_does_not_stream_is_read_too(model, label):
+    made = [{"id": name, "function": {"name": name, "arguments": "{}"}} for name in "ab"]
+    whole = {"choices": [{"message": {"content": "Hi", "tool_calls": made}}], "usage": {"prompt_tokens": 7}}
+    model.script(json_response(whole, Content_Type=label))
+    reply = ask(model_at(model.url))
+    assert (reply.text, [call.name for call in reply.calls], reply.usage.input) == ("Hi", ["a", "b"], 7)
+
+
+def test_an_administrators_header_replaces_the_dialects(model):
+    model.script(answer())
+    ask(replace(model_at(model.url), api_key="another-key", headers={"authorization": f"Bearer {API_KEY}"}))
+    assert model.requests[0].headers["authorization"] == f"Bearer {API_KEY}"

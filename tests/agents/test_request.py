@@ -24,7 +24,7 @@ ENCRYPTED = {"include": ["reasoning.encrypted_content"]}
 
 def test_each_preset_is_well_formed():
     names = {"zai", "deepseek", "moonshot", "openai", "anthropic", "openrouter", "gemini", "ollama", "llamacpp", "vllm"}
-    assert PRESETS.keys() == names | {"openai-compatible"}
+    assert PRESETS.keys() == names | {"openai-compatible", "azure", "bedrock", "bedrock-gateway", "litellm"}
     for preset in PRESETS.values():
         for pattern in (pattern for entry in preset.models for pattern in entry["match"]):
             assert isinstance(preset.facts_for(pattern.replace("*", "").replace("[", "")), ModelFacts)
@@ -43,6 +43,15 @@ def test_each_preset_is_well_formed():
         ("deepseek", "deepseek-v4-pro", "medium", CAP | USAGE | ON | {"reasoning_effort": "high"}),
         ("openai", "gpt-5.5", "off", GPT | ENCRYPTED | {"reasoning": {"effort": "none"}}),
         ("openai", "gpt-6-astra", "off", GPT | ENCRYPTED | {"reasoning": {"effort": "low", "summary": "auto"}}),
+        ("openai", "gpt-6-sol", "off", GPT | ENCRYPTED | {"reasoning": {"effort": "none"}}),
+        *(
+            (preset, name, "off", GPT | ENCRYPTED | {"reasoning": {"effort": "low", "summary": "auto"}})
+            for preset in ("openai", "openai-compatible", "azure", "bedrock", "litellm")
+            for name in ("gpt-6.1-sol", "openai.gpt-6.2-sol")
+        ),
+        ("openai", "gpt-5-prod", "low", GPT | ENCRYPTED | {"reasoning": {"effort": "low", "summary": "auto"}}),
+        ("anthropic", "us.anthropic.claude-haiku-4-5-20251001-v1:0", "off", CAP | OFF),
+        ("bedrock", "anthropic.claude-haiku-4-5", "off", CAP | OFF),
         ("openai", "gpt-4.1", "high", GPT),
         ("anthropic", "claude-fable-5-1", "off", CAP | ADAPTIVE | {"output_config": {"effort": "low"}}),
         ("anthropic", "claude-opus-4-7", "off", CAP | OFF),
@@ -73,7 +82,9 @@ NAMED, REQUIRED, NONE = ToolChoice("named", "look"), ToolChoice("required"), Too
         ("zai", "glm-5.3", "low", NONE, None, False),
         ("zai", "glm-5.3", "low", REQUIRED, None, True),
         ("zai", "glm-5.3", "low", NAMED, None, False),
-        ("moonshot", "kimi-k3", "low", NAMED, {"type": "function", "function": {"name": "look"}}, True),
+        ("moonshot", "kimi-k3", "off", NAMED, {"type": "function", "function": {"name": "look"}}, True),
+        ("moonshot", "kimi-k3", "low", NAMED, "none", True),
+        ("moonshot", "kimi-k3", "low", REQUIRED, "required", True),
         ("moonshot", "kimi-k2.6", "low", REQUIRED, None, True),
         ("deepseek", "deepseek-v4-pro", "low", REQUIRED, None, True),
         ("deepseek", "deepseek-v4-pro", "off", REQUIRED, "required", True),

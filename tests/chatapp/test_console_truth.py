@@ -104,7 +104,8 @@ def test_deleting_a_group_lists_what_goes_in_words(admin):
 
 def test_one_model_can_be_added_at_two_providers(admin, site, clerk, model):
     site.apply(f'[providers.spare]\npreset = "zai"\nbase_url = "{model.url}/spare"\napi_key_env = "TEST_API_KEY"')
-    model.script(json_response({"data": [{"id": "glm-5.3"}]}), calls(("current_time", {})))
+    model.pages["/spare/models"] = json_response({"data": [{"id": "glm-5.3"}]})
+    model.script(calls(("current_time", {})))
     picked = admin.post(f"/admin/catalog/provider/{Provider.objects.get(name='spare').pk}/pick/", {"name": "glm-5.3"})
     assert "Added glm-5.3 (spare)." in following(admin, picked)
     chat = clerk.chat(model="glm-5.3 (spare)").send().rest()

@@ -157,7 +157,7 @@ def test_a_structured_answer_may_follow_tool_calls(clerk, site, model):
     ("preset", "wrong"), [("zai", says("Which order?")), ("moonshot", says("", ("lookup", REFUND)))]
 )
 def test_only_a_call_of_the_named_tool_will_do(clerk, site, model, service, preset, wrong):
-    site.add_model("any", preset)
+    site.add_model("any", preset, effort="off")
     site.tool("lookup", "allow")
     model.script(*[wrong] * 3)
     chat = clerk.chat().send(tool_choice={"name": "refund"}).rest()

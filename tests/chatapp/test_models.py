@@ -181,12 +181,13 @@ def test_an_administrator_picks_from_all_pages_of_a_providers_models(server, sit
     site.add_model("claude-a", "anthropic")
     first = json_response({"data": [{"id": "claude-a"}, {"id": "<b>"}], "has_more": True, "last_id": "<b>"})
     second = json_response({"data": [{"id": "claude-c", "max_input_tokens": 32000}], "has_more": False})
-    model.script(first, second, first, second, json_response({"oops": 1}))
+    pages = [first, second, first, second, json_response({"oops": 1})]
+    model.pages["/v1/models"] = lambda _: pages.pop(0)
     path = f"/admin/catalog/provider/{Provider.objects.get(name='anthropic').pk}/pick/"
     page = admin_page(server, path)
-    assert ("already added" in page, "&lt;b&gt;" in page, "after_id" in model.requests[1].path) == (True, True, True)
+    assert ("already added" in page, "&lt;b&gt;" in page, "after_id" in model.lookups[1].path) == (True, True, True)
     assert "Added claude-c" in admin_page(server, path, {"name": ["claude-c", "not-offered"]})
-    assert Model.objects.filter(context_tokens=32000, name="claude-c").get().ready().max_output_tokens == 16000
+    assert Model.objects.get(name="claude-c").ready().max_output_tokens == 16000
     assert "is not a list of models" in admin_page(server, path)
     assert visitor("clerk").get(path).status_code == 302
 

@@ -11,6 +11,7 @@ every_secret = pytest.mark.parametrize(
     ("table", "secret", "address"),
     [
         (Provider, "api_key", "base_url"),
+        (Provider, "secret_headers", "base_url"),
         (Tool, "secret_headers", "url"),
         (Toolset, "secret", "url"),
         (Toolset, "secret_variables", "url"),

@@ -51,8 +51,7 @@ class Handler(BaseHTTPRequestHandler):
     def respond(self):
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         seen = Seen(self.command, self.path, {name.lower(): value for name, value in self.headers.items()}, raw)
-        self.server.requests.append(seen)
-        response = self.server.answer(seen)
+        response = self.server.take(seen)
         self.send_response(response.status)
         for name, value in {**response.headers, "Transfer-Encoding": "chunked"}.items():
             self.send_header(name, value)
@@ -88,6 +87,10 @@ class Peer(ThreadingHTTPServer):
         self.requests, self.holds, self.queue = [], [], deque()
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
+    def take(self, seen):
+        self.requests.append(seen)
+        return self.answer(seen)
+
     def script(self, *responses):
         self.queue.extend(responses)
 
@@ -115,12 +118,21 @@ class ScriptedModel(Peer):
     """It speaks each dialect, and is as strict as the strictest provider: what one would refuse is noted in `faults`.
 
     An entry of its script is a Response, or a function from the request to one. Requests for a summary come when the
-    context is full, so they have a script of their own, `summaries`, and are kept apart in `summed_up`.
+    context is full, so they have a script of their own, `summaries`, and are kept apart in `summed_up`. Questions
+    about a model are kept in `lookups`, and are answered from `pages`, which has an entry for each path.
     """
 
     def __init__(self, tls=None):
         self.faults, self.summaries, self.summed_up = [], deque(), []
+        self.lookups, self.pages = [], {}
         super().__init__(tls)
+
+    def take(self, seen):
+        if seen.method == "POST" and seen.path not in ("/api/show", "/api/generate", "/api/chat"):
+            return super().take(seen)
+        self.lookups.append(seen)
+        page = self.pages.get(seen.path.partition("?")[0], json_response({"error": "No such page."}, 404))
+        return page(seen) if callable(page) else page
 
     def answer(self, seen):
         key = seen.headers.get("x-api-key") or seen.headers.get("authorization", "").removeprefix("Bearer ")

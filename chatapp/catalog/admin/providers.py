@@ -8,14 +8,18 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import URLPattern, path
+from django.urls import URLPattern, path, reverse
+from django.utils.formats import number_format
 from django.utils.html import format_html, format_html_join
 from django.utils.timezone import localtime
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from agents.providers.checks import CheckFailed, check_tool_call, list_models
+from agents.providers.checks import CheckFailed, check_tool_call
+from agents.providers.discovery import Description, describe, list_models
 from agents.providers.errors import ProviderError
+from agents.providers.facts import PRESETS
+from chatapp.catalog import learning
 from chatapp.catalog.admin.deleting import UsedByConversations, WarnsOfLinks
 from chatapp.catalog.admin.secrets import HoldsSecret
 from chatapp.catalog.forms import ModelForm, ProviderForm
@@ -28,7 +32,24 @@ def report(request: HttpRequest, provider: Provider, error: ProviderError) -> No
     messages.error(request, f"{say(error.sentence(provider.name))} {error.detail}")
 
 
+def learn(request: HttpRequest, model: Model) -> None:
+    try:
+        description = async_to_sync(describe)(model.ready(), model.preset.tells)
+    except ProviderError as error:
+        if model.preset.tells != "list":  # many hosts have none
+            words = _("The server did not tell the context size of %(model)s. Set it yourself. %(cause)s")
+            messages.warning(request, words % {"model": model, "cause": error.detail})
+        return
+    learning.store(model, description)
+    model.learned = model.learned_from(description)
+    if size := description.facts.get("context_tokens"):
+        words = _("The server gives %(model)s a context of %(size)s tokens.")
+        messages.info(request, words % {"model": model, "size": number_format(size, force_grouping=True)})
+
+
 def test(request: HttpRequest, model: Model) -> None:
+    if model.preset.tells:
+        learn(request, model)
     try:
         async_to_sync(check_tool_call)(model.ready())
     except ProviderError as error:
@@ -42,7 +63,7 @@ def test(request: HttpRequest, model: Model) -> None:
 
 class ModelInline(admin.StackedInline[Model, Provider]):
     model = Model
-    fields = ["name", "default", "max_output_tokens", "effort"]
+    fields = ["name", "base_model", "default", "max_output_tokens", "effort"]
     extra = 0
     show_change_link = True
 
@@ -59,7 +80,7 @@ class ProviderAdmin(WarnsOfLinks, HoldsSecret):
         failures = ["failures"] if obj and obj.failures.exists() else []
         return [
             (None, {"fields": ["name", "preset", "base_url", "key", "remove_secret", *failures]}),
-            (_("Advanced"), {"fields": ["facts"], "classes": ["collapse"]}),
+            (_("Advanced"), {"fields": ["headers", "remove_headers", "facts"], "classes": ["collapse"]}),
         ]
 
     def get_urls(self) -> list[URLPattern]:
@@ -82,6 +103,9 @@ class ProviderAdmin(WarnsOfLinks, HoldsSecret):
 
     def pick(self, request: HttpRequest, pk: int) -> HttpResponse:
         provider = get_object_or_404(Provider, pk=pk)
+        if not PRESETS[provider.preset].lists_models:
+            messages.info(request, _("This provider does not list your deployments. Add each by its name."))
+            return redirect(f"{reverse('admin:catalog_model_add')}?provider={pk}")
         try:
             offered = async_to_sync(list_models)(Model(provider=provider).ready())
         except ProviderError as error:
@@ -90,9 +114,12 @@ class ProviderAdmin(WarnsOfLinks, HoldsSecret):
         added = {model.name_at_provider or model.name for model in provider.model_set.all()}
         if request.method == "POST":
             for name in sorted(offered.keys() & set(request.POST.getlist("name")) - added):
-                add_model(request, Model(name=name, provider=provider, context_tokens=offered[name]))
+                add_model(request, Model(name=name, provider=provider), offered[name])
             return redirect("admin:catalog_provider_change", pk)
-        rows = [{"name": name, "context": size, "added": name in added} for name, size in sorted(offered.items())]
+        rows = [
+            {"name": name, "context": offered[name].facts.get("context_tokens"), "added": name in added}
+            for name in sorted(offered)
+        ]
         context = {"title": _("Pick models"), "opts": self.opts, "original": provider, "rows": rows}
         return render(request, "admin/catalog/provider/pick.html", self.admin_site.each_context(request) | context)
 
@@ -110,7 +137,8 @@ class ProviderAdmin(WarnsOfLinks, HoldsSecret):
         return format_html_join("", "<p>{} · {}<br><code>{}</code></p>", rows)
 
 
-def add_model(request: HttpRequest, model: Model) -> None:
+def add_model(request: HttpRequest, model: Model, description: Description) -> None:
+    model.learned = model.learned_from(description)
     try:
         with transaction.atomic():
             model.full_clean()
@@ -128,7 +156,7 @@ class ModelAdmin(UsedByConversations):
     formfield_overrides = SHORT_DECIMALS
     list_display = ["name", "provider", "default", "effort", "max_output_tokens", "price"]
     list_select_related = ["provider"]
-    readonly_fields = ["price", "in_effect"]
+    readonly_fields = ["price", "context_now", "in_effect"]
     filter_horizontal = ["groups"]
     fieldsets = [
         (
@@ -138,20 +166,20 @@ class ModelAdmin(UsedByConversations):
                     "name",
                     "provider",
                     "name_at_provider",
+                    "base_model",
                     "default",
                     "max_output_tokens",
                     "effort",
                     "preserve_thinking",
                     "context_tokens",
+                    "context_now",
                 ]
             },
         ),
         (
             _("Price"),
             {
-                "description": _(
-                    "In dollars for a million tokens. Leave them empty for the preset's, where it has one."
-                ),
+                "description": _("In dollars for a million tokens. Leave them empty for the preset's or the server's."),
                 "fields": ["price", "input_price", "cached_price", "output_price"],
             },
         ),
@@ -170,14 +198,27 @@ class ModelAdmin(UsedByConversations):
     @admin.display(description=_("price now"))
     def price(self, model: Model) -> str:
         stored = Model.objects.filter(pk=model.pk).first()  # a form that was refused has left its input on `model`
-        if not (price := stored and stored.all_facts().price):
+        if not (facts := stored and stored.all_facts()) or not (price := facts.price):
+            return str(_("as the provider reports") if facts and facts.reports_cost else _("unknown"))
+        cached = price.input if price.cached is None else price.cached
+        amounts = {"input": price.input, "cached": cached, "output": price.output}
+        parts = [_("$%(input)g in, $%(cached)g cached, $%(output)g out") % amounts]
+        if facts.cache_write_factor != 1:
+            parts.append(_("$%(amount)g to write to the cache") % {"amount": price.input * facts.cache_write_factor})
+        for tier in facts.price_tiers:
+            amounts = {"input": price.input * tier.input, "output": price.output * tier.output}
+            above = number_format(tier.above, force_grouping=True)
+            parts.append(_("above %(above)s tokens, $%(input)g in and $%(output)g out") % (amounts | {"above": above}))
+        return "; ".join(parts)
+
+    @admin.display(description=_("context size now"))
+    def context_now(self, model: Model) -> str:
+        stored = Model.objects.filter(pk=model.pk).first()
+        if not stored or not (size := stored.all_facts().context_tokens):
             return str(_("unknown"))
-        amounts = {
-            "input": price.input,
-            "cached": price.input if price.cached is None else price.cached,
-            "output": price.output,
-        }
-        return _("$%(input)g in, $%(cached)g cached, $%(output)g out") % amounts
+        shown = number_format(size, force_grouping=True)
+        is_told = size == stored.description.facts.get("context_tokens")
+        return _("%(size)s, as its server says") % {"size": shown} if is_told else shown
 
     @admin.display(description=_("In effect"))
     def in_effect(self, model: Model) -> str:

@@ -19,5 +19,6 @@ class HoldsSecret(GuardedAdmin[Any]):
         before = change and type(obj).objects.get(pk=obj.pk)
         super().save_model(request, obj, form, change)
         is_gone = before and any(getattr(before, name) and not getattr(obj, name) for name in names)
-        if is_gone and not form.cleaned_data.get("remove_secret"):
+        boxes = ["remove_secret", *getattr(form, "removers", {}).values()]
+        if is_gone and not any(map(form.cleaned_data.get, boxes)):
             messages.warning(request, _("The address changed, so the stored secret was removed. Enter it again."))

@@ -30,6 +30,11 @@ def valid_headers(text: str) -> None:
             )
 
 
+def parsed_headers(text: str) -> dict[str, str]:
+    found = (HEADER.fullmatch(line.strip()) for line in text.splitlines())
+    return {header[1]: header[2] for header in found if header}
+
+
 def valid_bindings(bound: object) -> None:
     if not isinstance(bound, dict) or not all(fact in FACTS for fact in bound.values()):
         raise ValidationError(_("Each name must be bound to username, name, email or groups."))

@@ -1,9 +1,9 @@
-from dataclasses import replace
+import hashlib
 from typing import Any
 
 import pydantic
 from django.core.exceptions import ValidationError
-from django.core.validators import MinValueValidator, RegexValidator
+from django.core.validators import MaxLengthValidator, MinValueValidator, RegexValidator
 from django.db import models
 from django.dispatch import receiver
 from django.utils import timezone
@@ -11,11 +11,13 @@ from django.utils.translation import gettext_lazy as _
 
 from agents.addresses import check_address
 from agents.providers import models as ready
-from agents.providers.facts import PRESETS, Fields, ModelFacts, combine
+from agents.providers.discovery import Description
+from agents.providers.facts import PRESETS, Fields, ModelFacts, Preset, combine
+from agents.tools.sending import header_secrets
 from chatapp.accounts.models import Group
 from chatapp.audit.changes import recorded
 from chatapp.audit.changesets import Changeset, saving
-from chatapp.catalog.models.checks import checking
+from chatapp.catalog.models.checks import checking, parsed_headers, valid_headers
 from chatapp.catalog.models.settings import between
 from chatapp.common.secrets import SecretField
 
@@ -30,8 +32,12 @@ class Effort(models.TextChoices):
     MAX = "max", _("max")
 
 
-def preset_choices() -> dict[str, str]:
-    return {name: preset.title for name, preset in PRESETS.items()}
+def preset_choices() -> list[tuple[Any, list[tuple[str, str]]]]:
+    kinds = {"maker": _("Model makers"), "gateway": _("Clouds and gateways"), "local": _("Your own server")}
+    return [
+        (title, [(name, preset.title) for name, preset in PRESETS.items() if preset.kind == kind])
+        for kind, title in kinds.items()
+    ]
 
 
 def valid_facts(overrides: object) -> None:
@@ -65,6 +71,9 @@ class Provider(models.Model):
         blank=True,
         validators=[RegexValidator(r"\A[!-~]{1,4000}\Z", _("A key has no spaces, and only ASCII characters."))],
     )
+    secret_headers = SecretField(
+        _("secret headers"), sent_to="address", blank=True, validators=[MaxLengthValidator(16_000), valid_headers]
+    )
     facts = facts_field(_('For all of its models, where it differs from its preset. Such as {"json_mode": "none"}.'))
 
     class Meta:
@@ -77,6 +86,8 @@ class Provider(models.Model):
     def clean(self) -> None:
         if self.preset not in PRESETS:
             return
+        if not self.address and (example := PRESETS[self.preset].example_url):
+            raise ValidationError({"base_url": _("Give your own address, such as %(url)s.") % {"url": example}})
         if not self.address:
             raise ValidationError({"base_url": _("This preset has no address of its own, so give one.")})
         with checking("base_url"):
@@ -88,6 +99,10 @@ class Provider(models.Model):
     def address(self) -> str:
         preset = PRESETS.get(self.preset)
         return (self.base_url or (preset.base_url if preset else "")).rstrip("/")
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return parsed_headers(self.secret_headers)
 
 
 class Failure(models.Model):
@@ -116,6 +131,12 @@ class Model(models.Model):
         max_length=200,
         blank=True,
         help_text=_("Only where it differs, as it does for one model at two providers."),
+    )
+    base_model = models.CharField(
+        _("base model"),
+        max_length=200,
+        blank=True,
+        help_text=_("Which model it is, if its name is a deployment's or an alias. Such as gpt-5.5."),
     )
     default = models.BooleanField(_("default"), default=False, help_text=_("New conversations use this model."))
     max_output_tokens = models.PositiveIntegerField(
@@ -159,6 +180,7 @@ class Model(models.Model):
     cached_price = price_field(_("cached input"))
     output_price = price_field(_("output"))
     facts = facts_field(_('Where it differs from what is shown below. Such as {"tools": false}.'))
+    learned = models.JSONField(default=dict, blank=True, editable=False)  # see `learned_from`
 
     class Meta:
         ordering = ["-default", "id"]  # so the first is the one for a new conversation, also if none is marked
@@ -170,6 +192,8 @@ class Model(models.Model):
     def clean(self) -> None:
         if hasattr(self, "provider"):
             self.make_name_unique()
+            if self.provider.preset in PRESETS and self.preset.needs_base_model and not self.base_model:
+                raise ValidationError({"base_model": _("Say which model this deployment is, such as gpt-5.5.")})
         given = [price is not None for price in (self.input_price, self.output_price)]
         if (any(given) or self.cached_price is not None) and not all(given):
             raise ValidationError(_("Give the prices of both input and output, or no price."))
@@ -183,13 +207,54 @@ class Model(models.Model):
                 f"{self.name} ({self.provider})"[:200],
             )
 
+    @property
+    def preset(self) -> Preset:
+        return PRESETS[self.provider.preset]
+
+    @property
+    def source(self) -> str:
+        """A digest of where it is served. What was learned of it elsewhere does not count."""
+        place = [self.provider.preset, self.provider.address, self.name_at_provider or self.name]
+        return hashlib.sha256(" ".join(place).encode()).hexdigest()[:16]
+
+    def learned_from(self, description: Description) -> Fields:
+        """The value of `learned` that holds it."""
+        return {"source": self.source, **vars(description)} if description != Description() else {}
+
+    @property
+    def description(self) -> Description:
+        """What its server last said of it."""
+        if self.learned.get("source") != self.source:
+            return Description()
+        return Description(self.learned["facts"], self.learned["base_model"])
+
+    @property
+    def known_as(self) -> str:
+        """The name by which its preset knows it. Empty for a deployment of an unknown model."""
+        own_name = "" if self.preset.deployments else self.name_at_provider or self.name
+        return self.base_model or self.description.base_model or own_name
+
+    @property
+    def is_on_own_server(self) -> bool:
+        return self.preset.kind == "local" or "length_check" in self.description.facts
+
+    @property
+    def awaits_price(self) -> bool:
+        """Whether it has no price, although its server may tell one when it is asked."""
+        return self.preset.tells == "litellm" and not self.all_facts().price
+
     def all_facts(self) -> ModelFacts:
-        own: Fields = {"context_tokens": self.context_tokens} if self.context_tokens else {}
+        """The preset's, then what the server said, then an administrator's."""
+        told, own = self.description.facts, {**(self.provider.facts or {}), **(self.facts or {})}
+        if self.context_tokens:
+            own["context_tokens"] = self.context_tokens
+        if self.is_on_own_server and "context_tokens" in told and own.get("context_tokens"):
+            own["context_tokens"] = min(int(own["context_tokens"]), told["context_tokens"])  # it has no more
         if self.input_price is not None:
             own["price"] = {"input": self.input_price, "cached": self.cached_price, "output": self.output_price}
-        facts = PRESETS[self.provider.preset].facts_for(
-            self.name_at_provider or self.name, self.provider.facts or {}, self.facts or {}, own
-        )
+        if own.get("price"):
+            own.setdefault("reports_cost", False)
+        facts = self.preset.facts_for(self.known_as, told, own)
         if not self.preserve_thinking:
             return facts
         always = combine(facts.always, facts.preserved_thinking)
@@ -199,8 +264,18 @@ class Model(models.Model):
         provider, facts = self.provider, self.all_facts()
         # A server refuses a request whose output cap leaves no room in the context.
         cap = min(self.max_output_tokens, (facts.context_tokens or 2 * self.max_output_tokens) // 2)
-        model = ready.Model(self.name, provider.name, provider.address, provider.api_key, facts, cap, self.effort)
-        return replace(model, effort=effort or self.effort, name_at_provider=self.name_at_provider)
+        return ready.Model(
+            name=self.name,
+            provider=provider.name,
+            base_url=ready.base_url(provider.address, facts),
+            api_key=provider.api_key,
+            facts=facts,
+            max_output_tokens=cap,
+            effort=effort or self.effort,
+            name_at_provider=self.name_at_provider,
+            headers=provider.headers,
+            header_secrets=tuple(header_secrets(provider.headers)),
+        )
 
     def note_failure(self, detail: str) -> None:
         """In one transaction, since the provider may have been deleted while it was asked."""

@@ -19,8 +19,8 @@ from chatapp.audit.changes import recorded, saved
 from chatapp.audit.differences import RowChange
 from chatapp.catalog.built_ins import ATTACHMENT_TOOLS, translated_title
 from chatapp.catalog.models.checks import (
-    HEADER,
     checking,
+    parsed_headers,
     valid_bindings,
     valid_bound_headers,
     valid_headers,
@@ -172,8 +172,7 @@ class Tool(models.Model):
 
     @property
     def headers(self) -> dict[str, str]:
-        found = (HEADER.fullmatch(line.strip()) for line in self.secret_headers.splitlines())
-        return {header[1]: header[2] for header in found if header}
+        return parsed_headers(self.secret_headers)
 
     @property
     def label(self) -> str:

@@ -30,16 +30,28 @@ class ApiKey(Secret):
         return super().read(value, find).strip()
 
 
+class Headers(Secrets):
+    """A variable for each header."""
+
+    def parts(self, row: Tool | Provider) -> dict[str, str]:
+        return row.headers
+
+    def joined(self, parts: dict[str, str]) -> str:
+        return "\n".join(f"{header}: {secret}" for header, secret in parts.items())
+
+
 class Providers(Kind):
     section, model = "providers", Provider
-    key_classes = {"api_key": ApiKey}
+    types = {"secret_headers": dict[str, str]}
+    key_classes = {"api_key": ApiKey, "secret_headers": Headers}
 
     def implied_secrets(self, row: Provider, table: Table) -> list[str]:
-        return ["api_key_env"] if PRESETS[row.preset].needs_key else []
+        return ["api_key_env"] if PRESETS[row.preset].needs_key and not row.secret_headers else []
 
 
 class Models(Kind):
     section, model = "models", Model
+    internal = {"learned"}
     limits = {"groups": "restricted"}
 
 
@@ -51,16 +63,6 @@ class SiteSettings(Kind):
         if row.smtp_token_url:
             return ["smtp_client_secret_env"] if table.get("smtp_token_url") else []
         return ["smtp_password_env"] if table.get("smtp_url") and row.smtp_options()["username"] else []
-
-
-class Headers(Secrets):
-    """A variable for each header."""
-
-    def parts(self, row: Tool) -> dict[str, str]:
-        return row.headers
-
-    def joined(self, parts: dict[str, str]) -> str:
-        return "\n".join(f"{header}: {secret}" for header, secret in parts.items())
 
 
 class LinkTable(Key):

@@ -158,7 +158,7 @@ class RowChecks:
     def model(self, old: Model, new: Model) -> Found:
         yield from self.opened(old, new)
         if any(budget.dollars is not None for budget in self.planned.rows(Budget)):
-            yield from altered(old, new, "input_price", "cached_price", "output_price")
+            yield from altered(old, new, "input_price", "cached_price", "output_price", "base_model")
 
     def assistant(self, old: Assistant, new: Assistant) -> Found:
         yield from turned_on(old, new, "enabled")

@@ -85,7 +85,7 @@ def embed_next(document: Document, model: Model) -> Phrase | None:
 
 
 def charge(collection_id: int, model: Model, usage: Usage) -> None:
-    cost = model.cost(usage) or 0
+    cost = model.cost_for_budgets(usage) or 0
     budgets.spend_for_installation(usage.input, cost)
     Collection.objects.filter(pk=collection_id).update(
         embedding_tokens=F("embedding_tokens") + usage.input,
