@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.contrib.admin.widgets import FilteredSelectMultiple
-from django.db.models import Count, F, Q, QuerySet
+from django.db.models import Count, F, Model, Q, QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
@@ -15,6 +15,8 @@ from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from chatapp.accounts.models import Group, User
+from chatapp.accounts.models.identities import providers_mapping_to
+from chatapp.accounts.models.webhooks import WebhookFormat
 from chatapp.calls.models import Notification
 from chatapp.common.secrets import clear_moved_secrets
 from chatapp.common.widgets import TEXTS
@@ -61,6 +63,9 @@ class GroupForm(SecretsForm):
         super().__init__(*args, **kwargs)
         if self.instance.pk:
             self.initial["members"] = list(self.instance.members.all())
+        if self.instance.webhook_url:
+            words = _("One is stored, and gets the format “%(format)s”. It is kept unless you give another.")
+            self.fields["url"].help_text = words % {"format": WebhookFormat(self.instance.format_in_use).label}
 
     def clean(self) -> None:
         """The model asks for the signing secret again, so it must be cleared before the model is checked."""
@@ -90,9 +95,10 @@ class GroupAdmin(GuardedAdmin[Group]):
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         listed, counts, lacking, protected = super().get_deleted_objects(objs, request)
-        for rule in {rule for group in objs for rule in rules_naming("groups", group.name)}:
-            link = reverse("admin:permissions_rule_change", args=[rule.pk])
-            protected.append(format_html('{}: <a href="{}">{}</a>', capfirst(rule._meta.verbose_name), link, rule))
+        naming: set[Model] = {rule for group in objs for rule in rules_naming("groups", group.name)}
+        for row in naming.union(*map(providers_mapping_to, objs)):
+            link = reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_change", args=[row.pk])
+            protected.append(format_html('{}: <a href="{}">{}</a>', capfirst(row._meta.verbose_name), link, row))
         return listed, counts, lacking, protected
 
     def save_related(self, request: HttpRequest, form: GroupForm, formsets: Any, change: bool) -> None:

@@ -77,4 +77,5 @@ def test_an_administrator_tests_a_provider_and_a_webhook(open_page, server, site
         page.goto(f"/admin/accounts/group/{Group.objects.get(name='finance').pk}/change/")
         page.get_by_role("button", name="Test the webhook").click()
         expect(page.get_by_text("invalid webhook url")).to_be_visible()
+        expect(page.get_by_text("One is stored, and gets the format “WeCom”.")).to_be_visible()
         check(page, "group")

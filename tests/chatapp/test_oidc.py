@@ -9,7 +9,8 @@ import flask
 import pytest
 from django.contrib.sessions.models import Session
 from django.core.management import CommandError, call_command
-from django.db import connection
+from django.db import connection, transaction
+from django.db.models import ProtectedError
 from django.test import override_settings
 from django.utils import timezone
 
@@ -410,3 +411,43 @@ def test_a_test_sign_in_is_no_way_in_for_someone_who_is_no_longer_an_administrat
     User.objects.filter(username="admin").update(is_admin=False)
     assert browser.get(back).status_code == 404
     assert not User.objects.filter(username="ada")
+
+
+def test_a_role_that_is_no_longer_sent_takes_away_the_group_that_it_gave(issuer, site):
+    configure(site, 'preset = "entra"\ngroup_map = ["roles = Approver -> finance"]')
+    for claim_of_groups in ("groups", ""):
+        configure(site, f'groups_claim = "{claim_of_groups}"')
+        for roles, groups in (({"roles": ["Approver"]}, ["finance", "support"]), ({}, ["support"])):
+            issuer.knows("u1", preferred_username="ada", groups=["support"], **roles)
+            assert (sign_in(issuer), groups_of("ada")) == ("ada", groups)
+
+
+@pytest.mark.parametrize(
+    ("preset", "address", "doubtful", "proof"),
+    [
+        ("", "ada@example.com", {}, {"email_verified": True}),
+        ("entra", "ada@example.com", {"email_verified": True}, {"xms_edov": True}),
+        ("google", "ada@example.com", {"email_verified": True}, {"hd": "example.com"}),
+        ("google", "ada@gmail.com", {}, {"email_verified": True}),
+    ],
+)
+def test_only_a_verified_address_is_mapped_to_a_group(issuer, site, preset, address, doubtful, proof):
+    keys = f'preset = "{preset}"\ngroup_map = ["email = {address} -> finance"]\n'
+    configure(site, keys + 'allowed_groups = ["finance"]\nadmit_everyone = false')
+    issuer.knows("u1", preferred_username="ada", email=address, **doubtful)
+    assert "no group that may sign in" in sign_in(issuer)
+    issuer.knows("u1", preferred_username="ada", email=address, **doubtful, **proof)
+    assert (sign_in(issuer), groups_of("ada"), email_of("ada")) == ("ada", ["finance"], address)
+
+
+@pytest.mark.parametrize(("mapped", "allowed"), [("temps", "contractors"), ("contractors", "temps")])
+def test_a_mapped_group_may_sign_in_by_any_of_its_names_and_cannot_be_deleted(issuer, mapped, allowed):
+    group = Group.objects.create(name="contractors", other_names="temps")
+    provider = {"group_map": f"contract = short -> {mapped}", "allowed_groups": allowed, "admit_everyone": False}
+    IdentityProvider.objects.update(**provider)
+    page = visitor("admin").post(f"/admin/accounts/group/{group.pk}/delete/", {"post": "yes"})
+    assert (page.status_code, "Identity provider: <a" in page.text) == (200, True)
+    with pytest.raises(ProtectedError), transaction.atomic():
+        group.delete()
+    issuer.knows("u1", preferred_username="ada", contract="short")
+    assert (sign_in(issuer), groups_of("ada")) == ("ada", ["contractors"])

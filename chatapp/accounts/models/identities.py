@@ -6,12 +6,14 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxLengthValidator, MaxValueValidator, MinValueValidator
 from django.db import models
+from django.db.models.signals import pre_delete
+from django.dispatch import receiver
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from agents.text import name_key
-from chatapp.accounts.models.people import User
+from chatapp.accounts.models.people import Group, User
 from chatapp.accounts.models.presets import PLAIN, PRESETS, Preset
 from chatapp.audit.changes import recorded
 from chatapp.common.secrets import SecretField
@@ -186,6 +188,19 @@ class IdentityProvider(models.Model):
     def redirect_uri(self, request: HttpRequest) -> str:
         path = reverse("oidc_return", args=[self.name])
         return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
+
+
+def providers_mapping_to(group: Group) -> list[IdentityProvider]:
+    keys = {name_key(group.name), *group.other_keys}
+    providers = IdentityProvider.objects.exclude(group_map="")
+    return [each for each in providers if any(name_key(mapping.group) in keys for mapping in each.mappings)]
+
+
+@receiver(pre_delete, sender=Group)
+def keep_mapped_group(instance: Group, **_: Any) -> None:
+    """Without it, its providers would refuse every sign-in."""
+    if providers := providers_mapping_to(instance):
+        raise models.ProtectedError(f"identity providers map claims to the group {instance}", set(providers))
 
 
 @recorded

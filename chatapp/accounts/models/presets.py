@@ -13,6 +13,7 @@ class Preset:
     known_issuer: str = ""  # a pattern. An issuer that matches it has this preset unless another is chosen.
     verified_claim: str = "email_verified"
     domain_claim: str = ""  # names the person's organisation. With none, the domain of a verified address does.
+    own_domains: tuple[str, ...] = ()  # without the domain claim, it can vouch only for addresses in these
     has_groups: bool = True
     groups_are_ids: bool = False
     groups_are_paths: bool = False  # a member of /staff/temps is also one of /staff
@@ -44,6 +45,7 @@ PRESETS = {
         ),
         known_issuer=r"https://accounts\.google\.com/?",
         domain_claim="hd",  # anyone can make a private Google account with their work address
+        own_domains=("gmail.com", "googlemail.com"),
         has_groups=False,
         names_itself_bare=True,
         test_prompt="select_account",

@@ -1,6 +1,6 @@
 """From an identity provider's verified claims to a user, their address and their groups. No claim gives a role."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from django.core.exceptions import ValidationError
@@ -11,12 +11,9 @@ from django.utils.translation import gettext as _
 from chatapp.accounts.models import Group, Identity, IdentityProvider, User
 from chatapp.accounts.models.people import ERASED_NAME
 from chatapp.accounts.sso.claims import Claims, Refused, check_domain, is_text, verified_email
-from chatapp.accounts.sso.memberships import Memberships, memberships
+from chatapp.accounts.sso.memberships import Memberships, Restricts, memberships
 from chatapp.audit import chain
 from chatapp.audit.changes import acting_as
-
-# Whether a member of one of these groups may do less than others. With None, of any group.
-Restricts = Callable[[Collection[Group] | None], bool]
 
 
 @dataclass(frozen=True)
@@ -61,9 +58,9 @@ def assess(provider: IdentityProvider, claims: Claims, restricts: Restricts) -> 
         if refusal:
             raise Refused(refusal)
         user = new_user(provider, claims, doubt_about_newcomer(provider, found, restricts))
-        return Admission(user, user.email, found.after(provider, []))
+        return Admission(user, user.email, found.after(provider, [], restricts))
     held = list(user.groups.all())
-    groups = found.after(provider, held)
+    groups = found.after(provider, held, restricts)
     if (unsure := [each for each in held if each not in groups and found.lacks_id(each)]) and restricts(unsure):
         raise Refused(unmapped(provider), user)
     email = verified_email(provider, claims)

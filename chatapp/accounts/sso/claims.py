@@ -36,7 +36,13 @@ def verified_email(provider: IdentityProvider, claims: Claims) -> str:
         validate_email(email)
     except ValidationError:
         return ""
-    return str(email)
+    return "" if is_private_account(provider, claims) else str(email)
+
+
+def is_private_account(provider: IdentityProvider, claims: Claims) -> bool:
+    """Whether it was made with an address from elsewhere. That stays "verified" after its owner has lost it."""
+    facts, domain = provider.facts, str(claims.get("email")).rpartition("@")[2].lower()
+    return bool(facts.domain_claim) and not claims.get(facts.domain_claim) and domain not in facts.own_domains
 
 
 def check_domain(provider: IdentityProvider, claims: Claims) -> None:

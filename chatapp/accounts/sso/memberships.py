@@ -2,15 +2,19 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from django.utils.translation import gettext as _
 
 from agents.text import name_key
 from chatapp.accounts.models import Group, IdentityProvider
-from chatapp.accounts.sso.claims import Claims, Refused, names_in, parents_of
+from chatapp.accounts.sso.claims import Claims, Refused, names_in, parents_of, verified_email
 
 OBJECT_ID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+# Whether a member of one of these groups may do less than others. With None, of any group.
+Restricts = Callable[[Collection[Group] | None], bool]
 
 
 @dataclass
@@ -22,15 +26,20 @@ class Memberships:
     is_complete: bool = False  # the groups claim has come
     unknown_ids: list[str] = field(default_factory=list)
 
-    def after(self, provider: IdentityProvider, held: list[Group]) -> list[Group]:
-        """The groups of someone who has `held` now. They keep each that a missing claim might have given."""
+    def after(self, provider: IdentityProvider, held: list[Group], restricts: Restricts) -> list[Group]:
+        """The groups of someone who has `held` now.
+
+        Of those that a missing mapped claim might have given, they keep only the ones that restrict them: a provider
+        leaves a claim out when its last value, such as a role, has been taken away.
+        """
         if self.is_complete:
             kept = []
         elif provider.claim_of_groups:
             kept = held
         else:
             kept = [group for group in held if group not in self.mapped]
-        kept = kept + [group for group in held if any(group in groups for groups in self.missing.values())]
+        in_doubt = set[Group]().union(*self.missing.values())
+        kept = kept + [group for group in held if group in in_doubt and restricts([group])]
         return sorted({group.name: group for group in [*kept, *self.given]}.values(), key=str)
 
     def lacks_id(self, group: Group) -> bool:
@@ -53,7 +62,7 @@ def memberships(provider: IdentityProvider, claims: Claims) -> Memberships:
             found.missing.setdefault(claim, set()).update(groups)
         elif name_key(value) in keys[claim]:
             used.add((claim, name_key(value)))
-            found.names.append(name)
+            found.names += [each for group in groups for each in [group.name, *group.other_keys]]
             found.given += groups
     claimed = values.get(provider.claim_of_groups)
     found.is_complete = claimed is not None
@@ -69,6 +78,8 @@ def memberships(provider: IdentityProvider, claims: Claims) -> Memberships:
 
 
 def values_of(provider: IdentityProvider, claim: str, claims: Claims) -> list[str] | None:
+    if claim == "email":  # at many providers, people can type any address
+        return [address] if (address := verified_email(provider, claims)) else None
     names = names_in(claim, claims)
     if names and provider.facts.groups_are_paths and claim == provider.claim_of_groups:
         return list(dict.fromkeys(each for name in names for each in [*parents_of(name), name]))

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from agents.text import clean, shorten
 from chatapp.accounts.models import IdentityProvider
 from chatapp.accounts.sso.admission import Admission, assess
-from chatapp.accounts.sso.claims import Claims, Refused, verified_email
+from chatapp.accounts.sso.claims import Claims, Refused, is_private_account, verified_email
 from chatapp.accounts.sso.memberships import memberships
 from chatapp.permissions.models import groups_restrict
 
@@ -55,14 +55,17 @@ def remarks(provider: IdentityProvider, claims: Claims) -> list[str]:
     said = []
     if not provider.enabled:
         said.append(_("This provider is turned off, so nobody can sign in with it yet."))
-    if not verified_email(provider, claims):
+    if "email" in claims and is_private_account(provider, claims):
+        said.append(_("No address is taken: this is a private account, made with an address from elsewhere."))
+    elif not verified_email(provider, claims):
         words = _("No address is taken: that needs the claim “email”, and “%(claim)s” to be true.")
         said.append(words % {"claim": provider.facts.verified_claim})
     with suppress(Refused):  # which the page shows as the outcome
         found = memberships(provider, claims)
-        lacking = [provider.claim_of_groups] if provider.claim_of_groups and not found.is_complete else []
-        for claim in dict.fromkeys([*lacking, *found.missing]):
-            said.append(_("The claim “%(claim)s” is missing, so it changes no group.") % {"claim": claim})
+        if (own := provider.claim_of_groups) and not found.is_complete:
+            said.append(_("The claim “%(claim)s” is missing, so it changes no group.") % {"claim": own})
+        words = _("The claim “%(claim)s” is missing, so it gives no group. A group that restricts its members is kept.")
+        said += [words % {"claim": claim} for claim in found.missing if claim != own]
         if found.unknown_ids:
             said.append(_("These IDs are mapped to no group: %(ids)s") % {"ids": ", ".join(found.unknown_ids)})
     return said
