@@ -25,6 +25,7 @@ LOADING_SECONDS = 300  # as long as Ollama waits for a model to load
 MAX_REPLY_BYTES = 20 * 2**20
 MAX_PAGES = 20
 LEAST_CONTEXT_TOKENS = 128
+HIGHEST_PRICE = 2000  # for a million tokens. Above it, a list that seems to give a token's price means a million's
 CONTEXT_KEYS = ("context_length", "max_input_tokens", "max_model_len")  # OpenRouter's, Anthropic's and vLLM's
 # Their names for the prices of a token of input, of output, read from the cache and written to it.
 OPENROUTER_PRICES = ("prompt", "completion", "input_cache_read", "input_cache_write")
@@ -150,6 +151,8 @@ def price_of(per_token: list[Any], tiers: dict[int, tuple[Any, Any]]) -> Fields:
         return per_million(amount) / base if amount and base and per_million(amount) else Decimal(1)
 
     (for_input, for_output), (cached, written) = map(per_million, per_token[:2]), per_token[2:]
+    if max(for_input, for_output) > HIGHEST_PRICE:
+        raise ValueError("The price is in another unit.")
     facts: Fields = {
         "price": {"input": for_input, "output": for_output, "cached": None if cached is None else per_million(cached)},
         "cache_write_factor": max(Decimal(1), factor(written, for_input)),  # a lower one is for storage, or a zero

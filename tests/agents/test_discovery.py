@@ -75,6 +75,7 @@ def test_a_makers_price_is_for_its_own_names_at_its_own_address():
             {"vision": True, "tools": False},
         ),
         ({"pricing": {"prompt": "-1", "completion": "-1"}}, {}),
+        ({"pricing": {"prompt": 0.02, "completion": 0.08}, "max_model_len": 8192}, {"context_tokens": 8192}),
         ({"pricing": {"prompt": "NaN", "completion": []}, "max_model_len": "many", "meta": 5, "context_length": 1}, {}),
     ],
 )
