@@ -102,6 +102,8 @@ class Summarizer:
     async def run(self, stop: asyncio.Event, pay: Callable[[Reply, Usage], Awaitable[bool]]) -> bool:
         """Says whether it got to the end. `pay` gets each reply that is billed, and says whether more may be spent."""
         model = replace(self.model, max_output_tokens=min(self.model.max_output_tokens, self.tokens + REASONING_TOKENS))
+        if room := self.room(model):
+            self.shorten_earlier(room // 2)
         parts, written, refusals = await self.split(self.entries, self.part_size(model), MAX_PARTS), 0, 0
         while not stop.is_set():
             prompt = self.prompt(parts[0])
@@ -110,9 +112,10 @@ class Summarizer:
             estimate = Usage(tokens_of(prompt.system, prompt.messages[0].text), tokens_of(reply.reasoning, reply.text))
             may_go_on = await pay(reply, estimate) if is_billed else True
             if self.error and self.error.cause is Cause.TOO_LONG and refusals < MAX_REFUSALS:
+                self.shorten_earlier(tokens_of(self.text) // 2)
                 rest, half = [entry for part in parts for entry in part], sum(entry.size for entry in parts[0]) // 2
                 parts, refusals = await self.split(rest, half, MAX_PARTS - written), refusals + 1
-            elif reply.finished and reply.text.strip():
+            elif reply.finished and not reply.finished.cut_off and reply.text.strip():
                 self.text = cut(reply.text.strip(), self.tokens * BYTES_A_TOKEN)
                 parts, written = parts[1:], written + 1
             else:
@@ -121,12 +124,21 @@ class Summarizer:
                 return not parts
         return False
 
+    def room(self, model: Model) -> int | None:
+        """The tokens for a prompt. A quarter is held back for the estimate's error."""
+        context = model.facts.context_tokens
+        return (context - model.max_output_tokens) * 3 // 4 if context else None
+
     def part_size(self, model: Model) -> int:
-        """A quarter of the room is left for the estimate's error. With no known context, the provider will say."""
-        if not (context := model.facts.context_tokens):
+        """With no known context, the provider will say."""
+        if (room := self.room(model)) is None:
             return 2**40
-        opening = tokens_of(INSTRUCTION, CLOSING) + max(self.tokens, tokens_of(self.text))
-        return ((context - model.max_output_tokens) * 3 // 4 - opening) * BYTES_A_TOKEN
+        return (room - tokens_of(INSTRUCTION, CLOSING) - max(self.tokens, tokens_of(self.text))) * BYTES_A_TOKEN
+
+    def shorten_earlier(self, tokens: int) -> None:
+        """A summary that was written for a larger context may leave no room for a part."""
+        shortened = cut(self.text, max(tokens, self.tokens) * BYTES_A_TOKEN)
+        self.text, self.is_abridged = shortened, self.is_abridged or shortened != self.text
 
     async def split(self, entries: list[Entry], size: int, count: int) -> list[list[Entry]]:
         """With no entries there is one empty part, in which the model shortens the earlier summary."""
@@ -137,4 +149,5 @@ class Summarizer:
     def prompt(self, part: list[Entry]) -> Prompt:
         entries = [Entry("earlier summary", self.text), *part] if self.text else part
         transcript = "\n".join([*(entry.line for entry in entries), "", CLOSING])
-        return Prompt(INSTRUCTION.format(words=self.tokens // 2), [Message("user", transcript)], [])
+        words = min(self.tokens, self.model.max_output_tokens) // 2
+        return Prompt(INSTRUCTION.format(words=words), [Message("user", transcript)], [])

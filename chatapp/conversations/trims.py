@@ -37,20 +37,22 @@ NOTICES = {
 def listed_calls(left_out: Sequence[UUID], tokens: int) -> list[ListedCall]:
     """The calls of these messages and their undos, as they stand now, the oldest first.
 
-    Calls in doubt get the room first, then writes and denials, then the rest; of each kind, the latest. Those that find
-    no room follow as counts, which for calls in doubt name the tool.
+    Calls in doubt get the room first, then writes and denials, then the rest. Of each kind, the model's own come
+    before those that code proposed, which may be hundreds, and then the latest. Those that find no room follow as
+    counts, which for calls in doubt name the tool.
     """
     calls = ToolCall.objects.filter(Q(batch__in=left_out) | Q(batch__root__in=left_out, undoes__isnull=False))
-    rows = calls.only("name", "status", "read_only", "partial", "settlement", "undone").annotate(
+    rows = calls.only("name", "status", "read_only", "partial", "settlement", "undone", "parent").annotate(
         start=Left("arguments", ARGUMENT_CHARACTERS + 1)
     )
-    ranked = [
-        (rank_of(call), place, ListedCall(tool=call.name, arguments=call.start, outcome=outcome_of(call), count=1))
-        for place, call in enumerate(rows.order_by("created_at", "position"))
-    ]
+    ranked = sorted(
+        enumerate(rows.order_by("created_at", "position")),
+        key=lambda each: (rank_of(each[1]), each[1].parent_id is not None, -each[0]),
+    )
     listed, counts = dict[int, ListedCall](), Counter[tuple[str, str]]()
-    for rank, place, call in sorted(ranked, key=lambda each: (each[0], -each[1])):
-        call["arguments"] = shorten(call["arguments"], ARGUMENT_CHARACTERS)
+    for place, row in ranked:
+        rank, arguments = rank_of(row), shorten(row.start, ARGUMENT_CHARACTERS)
+        call = ListedCall(tool=row.name, arguments=arguments, outcome=outcome_of(row), count=1)
         tokens -= tokens_of(line_of(call))
         if tokens >= 0 or (rank == 0 and len(listed) < MIN_DOUBTS):
             listed[place] = call

@@ -5,14 +5,19 @@ from threading import Event
 
 import pytest
 
+from chatapp.accounts.models import User
+from chatapp.audit.models import Entry
 from chatapp.calls.models import ToolCall
 from chatapp.catalog.built_ins import ATTACHMENT_TOOLS
-from chatapp.conversations.models import Message
+from chatapp.conversations.models import Message, Version
 from chatapp.conversations.trims import MIN_DOUBTS, listed_calls
+from chatapp.review.privacy.erasure import erase_user
 from tests.support.dialects import says
+from tests.support.many_tools import add_many_tools
 from tests.support.pages import visitor
-from tests.support.peers import DROP, Response, json_response
+from tests.support.peers import API_KEY, DROP, Response, json_response
 from tests.support.server import until
+from tests.support.signing import add_links, refunds
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls, finish, stream, text
 
@@ -125,6 +130,52 @@ def test_a_list_with_no_room_counts_the_rest_and_names_each_tool_in_doubt(clerk,
     assert (outcomes[:26], len(outcomes) < 40) == (["unknown"] * 25 + ["denied"], True)
 
 
+@pytest.mark.parametrize(("own", "proposed"), [("denied", "succeeded"), ("unknown", "awaiting_countersign")])
+def test_calls_that_code_proposed_do_not_push_the_models_own_off_the_list(clerk, site, model, own, proposed):
+    site.apply("[settings]\nmax_calls_per_response = 30")
+    model.script(calls(*(("refund", REFUND | {"amount": amount}) for amount in range(1, 26))))
+    clerk.chat().send().rest()
+    first, second, *_rest = ToolCall.objects.order_by("position")
+    ToolCall.objects.update(status=proposed, result="{}" * (proposed == "succeeded"))
+    ToolCall.objects.filter(position__gt=1).update(parent=second)
+    ToolCall.objects.filter(pk=first.pk).update(status=own, result="No.")
+    listed = listed_calls([first.batch_id], 150)
+    assert (listed[0]["outcome"], listed[0]["arguments"], listed[-1]["count"] > 1) == (own, first.arguments, True)
+
+
+def test_an_undo_is_listed_with_the_call_that_it_undid(small, clerk, site, model):
+    add_links(site)
+    model.script(refunds(900), answer())
+    chat = clerk.ask().approve().rest()
+    undo = clerk.ok("POST", f"/tool-calls/{chat.calls[0]['id']}/undo", {})
+    clerk.decide(undo)
+    until(lambda: chat.calls[0]["undone"])
+    model.summaries.append(answer())
+    listed = talk(chat, model, *"abcdef").last["trim"]["calls"]
+    assert [(each["tool"], each["outcome"]) for each in listed] == [
+        (chat.calls[0]["name"], "undone"),
+        (undo["name"], "succeeded"),
+    ]
+
+
+def test_a_tool_that_was_loaded_on_demand_stays_when_its_lookup_is_left_out(small, clerk, site, model, reviewer):
+    add_many_tools(site, 150)
+    model.script(says("", ("find_tools", {"names": ["git_repoCreateBranch"]})), says())
+    model.summaries.extend([answer()] * 4)
+    talk(clerk.chat().send().rest(), model, *"abcdef")
+    assert (len(model.summed_up) > 0, model.results()) == (True, [])
+    assert "git_repoCreateBranch" in [tool["function"]["name"] for tool in model.last["tools"]]
+    assert_rebuilt(reviewer, model)
+
+
+def test_a_summary_holds_no_key_and_goes_with_its_user(full, model):
+    model.summaries.append(answer(f"Sunflower {API_KEY}\0"))
+    summary = talk(full, model, "five").last["trim"]["summary"]
+    assert ("Sunflower" in summary, API_KEY in summary, "\0" in summary) == (True, False, False)
+    erase_user(User.objects.get(username="clerk"))
+    assert "Sunflower" not in str([list(table.objects.values()) for table in (Message, Version, Entry)])
+
+
 def test_retry_and_an_edit_reuse_a_summary_but_not_one_of_another_branch(full, reviewer, model):
     model.summaries.extend([answer("Of the first branch."), answer("Of the second.")])
     talk(full, model, "five")
@@ -168,7 +219,31 @@ def test_with_no_known_context_the_parts_are_halved_until_the_provider_takes_the
     assert last["trim"]["tokens"] == 160 * len(taken)
 
 
-@pytest.mark.parametrize("failure", [json_response({}, 400), answer(" "), stream(text("Half a"), DROP), TOO_LONG])
+def test_a_summary_from_before_the_context_shrank_is_shortened_to_fit(full, site, model):
+    def within_context(seen):
+        return TOO_LONG if len(seen.raw) // 4 + seen.body["max_tokens"] > 4096 else answer("Short.")
+
+    model.summaries.extend([answer("Long. " * 1300), *[within_context] * 9])
+    talk(full, model, "five")
+    site.add_model("glm-5.3", "zai", context_tokens=4096, max_output_tokens=2048)
+    model.script(answer())
+    trim = full.send("Next").rest().last["trim"]
+    assert (trim["state"], trim["summary"]) == ("abridged", "Short.")
+    assert transcript(model.summed_up[1])[0]["text"].startswith("Long. Long.")
+
+
+def test_a_summary_is_asked_to_fit_the_output_cap(full, model):
+    model.summaries.append(answer())
+    talk(full, model, "five")
+    assert "at most 500 words" in model.summed_up[0].body["messages"][0]["content"]
+
+
+CUT_OFF = stream(text("The user"), finish("length"))
+
+
+@pytest.mark.parametrize(
+    "failure", [json_response({}, 400), answer(" "), stream(text("Half a"), DROP), CUT_OFF, TOO_LONG]
+)
 def test_when_no_summary_comes_the_turn_goes_on_and_the_next_trim_makes_up_for_it(full, model, failure):
     model.summaries.extend([failure] * 4)
     last = talk(full, model, "five").last
