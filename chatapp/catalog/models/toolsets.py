@@ -52,7 +52,7 @@ class Toolset(models.Model):
     # Plain values: a command's environment, or those of an OpenAPI server's address.
     variables = models.JSONField(_("variables"), default=dict, blank=True, validators=[valid_variables])
     # The rest of a command's environment, as a JSON object. A plain variable may say where these are sent.
-    secret_variables = SecretField(sent_to="address", pinned_to=("variables",), blank=True)
+    secret_variables = SecretField(sent_to="address_and_variables", blank=True)
 
     url = models.CharField(
         _("MCP server"), max_length=2000, blank=True, help_text=_("Such as https://example.com/mcp.")
@@ -117,7 +117,7 @@ class Toolset(models.Model):
     client_secret = SecretField(
         _("client secret"),
         sent_to=("address", "openapi"),
-        pinned_to=("token_url", "issuer"),
+        pinned_to=("sign_in_addresses",),
         blank=True,
         validators=[valid_secret],
     )
@@ -163,6 +163,15 @@ class Toolset(models.Model):
     def address(self) -> str:
         """Where calls go, and secrets with them."""
         return self.source.address
+
+    @property
+    def address_and_variables(self) -> tuple[str, dict[str, str]]:
+        return self.address, self.variables
+
+    @property
+    def sign_in_addresses(self) -> tuple[str, str] | None:
+        """Where its client's secret may go. The first of them can be given after the secret, once it is known."""
+        return (self.token_url, self.issuer) if self.token_url or self.issuer else None
 
     @property
     def variable_secrets(self) -> dict[str, str]:
