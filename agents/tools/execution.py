@@ -40,6 +40,7 @@ MAX_DETAIL_CHARACTERS = 2000
 MAX_SOURCES = 50
 MAX_QUESTION_CHARACTERS = 50_000  # with its form, as JSON
 MAX_STATE_CHARACTERS = 1_000_000  # of a paused call
+QUESTION_TOO_LARGE = Phrase("The tool's question is too large to show.")
 UNKNOWN_ADVICE = "The action may or may not have taken effect. Tell the user so, and do not repeat it without checking."
 PARTIAL_ADVICE = "Part of the action may have taken effect. Tell the user so, and do not repeat it without checking."
 
@@ -188,7 +189,7 @@ def waiting(pause: Pause, job: Job) -> Outcome:
         return broke_off(Phrase("The tool has a question, and there is nobody to ask."), read_only=job.read_only)
     questions = [safe for each in pause.questions if (safe := safe_question(each, job.secrets))]
     if len(questions) < len(pause.questions) or len(pause.state) > MAX_STATE_CHARACTERS:
-        return broke_off(Phrase("The tool's question is too large to show."), read_only=job.read_only)
+        return broke_off(QUESTION_TOO_LARGE, read_only=job.read_only)
     return Outcome("running", "", pause=replace(pause, questions=questions))
 
 

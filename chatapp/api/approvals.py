@@ -22,7 +22,7 @@ from chatapp.calls.deciding import inboxes
 from chatapp.calls.display import shapes
 from chatapp.calls.judging.signers import represented_by
 from chatapp.calls.loading import for_showing
-from chatapp.calls.models import WAITING, Batch, CallStatus, Comment, ToolCall
+from chatapp.calls.models import OPEN, WAITING, Batch, CallStatus, Comment, ToolCall
 from chatapp.catalog import cached
 from chatapp.catalog.built_ins import translated_title
 from chatapp.common.errors import Invalid
@@ -40,8 +40,10 @@ router = Router(tags=["tool calls"])
 
 class Filters(BaseModel):
     decided: bool = False  # what one has decided, the latest first
-    own: bool = False  # one's own calls that wait
-    questioned: bool = False  # with `own`: only those with a comment that one has not answered on any call of the batch
+    own: bool = False  # one's own calls that wait for a decision, or for an answer to their tool's question
+    questioned: bool = (
+        False  # with `own`: only those with an open question, from their tool or in their batch's comments
+    )
     failed: bool = False  # what one has signed and has failed, until that is marked as seen
     user: Text = ""
     tool: Text = ""
@@ -100,7 +102,7 @@ def inbox(request: ApiRequest, filters: Query[Filters]) -> Inbox:
 
 def listed_for(config: Config, user: User, filters: Filters) -> QuerySet[ToolCall]:
     if filters.own:
-        own = ToolCall.objects.filter(user=user, status__in=WAITING)
+        own = ToolCall.objects.filter(Q(status__in=WAITING) | Q(is_asking=True), user=user, status__in=OPEN)
         return with_question(own, user) if filters.questioned else own
     if filters.failed:
         return ToolCall.objects.filter(pk__in=inboxes.unseen_failures(user.pk).values("call"))
@@ -113,7 +115,7 @@ def listed_for(config: Config, user: User, filters: Filters) -> QuerySet[ToolCal
 def with_question(calls: QuerySet[ToolCall], user: User) -> QuerySet[ToolCall]:
     answers = Comment.objects.filter(call__batch=OuterRef("call__batch"), user=user, pk__gt=OuterRef("pk"))
     questions = Comment.objects.filter(~Exists(answers), call=OuterRef("pk")).exclude(user=user)
-    return calls.filter(Exists(questions), comment_count__gt=0)
+    return calls.filter(Q(Exists(questions), comment_count__gt=0) | Q(is_asking=True))
 
 
 def narrowed(calls: QuerySet[ToolCall], filters: Filters) -> QuerySet[ToolCall]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from django.utils.translation import gettext as _
 
 from chatapp.audit.versions import current_config
-from chatapp.calls.display.shapes import Preview, ToolCall
+from chatapp.calls.display.shapes import Preview, Question, ToolCall
 from chatapp.calls.display.shaping import call_shape
 from chatapp.calls.loading import for_showing
 from chatapp.calls.models import CallStatus
@@ -82,11 +82,22 @@ def call_blocks(call: ToolCall) -> Iterator[str]:
     for comment in call["comments"]:
         yield literal(_("Comment by %(user)s:") % {"user": comment["user"]})
         yield fenced(in_order(comment["text"]))
-    if call["result"] and (call["preview"] or call["comments"]):
+    for question in call["questions"]:
+        yield from question_blocks(question)
+    if call["result"] and (call["preview"] or call["comments"] or call["questions"]):
         yield literal(_("Result:"))  # or it would read as a part of those
     yield fenced(call["result"] or "")
     if kept := [file["name"] for file in (call["whole"], *call["files"], *call["charts"]) if file]:
         yield literal(_("Not in this export: %(names)s") % {"names": ", ".join(kept)})
+
+
+def question_blocks(question: Question) -> Iterator[str]:
+    """A link is given by its host alone, since it can sign its user in."""
+    answer = {"accept": _("Agreed"), "decline": _("Declined")}.get(question["action"] or "", _("Not answered"))
+    yield literal(" · ".join(filter(None, [_("The tool asked"), question["host"], answer])))
+    yield fenced(question["message"])
+    if question["content"]:
+        yield fenced(in_order(json.dumps(question["content"], ensure_ascii=False)))
 
 
 def preview_blocks(preview: Preview) -> Iterator[str]:

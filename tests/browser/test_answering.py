@@ -47,3 +47,31 @@ def test_a_form_and_then_the_links_of_a_batch(page, site, model, check):
             "accept",
             "decline",
         ]
+
+
+def test_a_tables_questions_are_answered_in_the_inbox_and_its_undos_beneath_it(page, site, model, check):
+    with HttpServer(handlers=Asking()) as remote, ThreadPoolExecutor() as pool:
+        toml = f"""
+            toolsets.desk.url = "{remote.url}"
+            tools.desk_book = {{ max_parallel = 2, undo = {{ tool = "desk_pay" }} }}
+            permissions = [{{ toolset = "desk", level = "ask" }}]
+        """
+        pool.submit(lambda: (site.apply(toml), connection.close())).result()
+        model.script(calls(*(("desk_book", {"text": f"Flight {n}?"}) for n in range(3))), answer("Booked."))
+        say(page, "Book three flights.")
+        button(page, "Approve 3").click()
+        form, conversation = page.get_by_role("form", name="A question from"), page.url
+        expect(form).to_have_count(2)
+        page.get_by_role("link", name="Approvals 2 questions").click()
+        expect(page.locator("inbox-list").get_by_role("form", name="A question from")).to_have_count(2)
+        check(page, "questions-in-inbox")
+        for n in range(3):
+            button(form.filter(has_text=f"Flight {n}?"), "Send the answer").click()
+        page.goto(conversation)
+        expect(page.locator(".prose").get_by_text("Booked.")).to_be_visible()
+
+        page.locator("batch-row [aria-expanded]").first.click()
+        page.locator("batch-row .undo").click()
+        button(page, "Approve").click()
+        button(form, "I have done that").click()
+        expect(page.locator("batch-row .state").first).to_have_text("undone")

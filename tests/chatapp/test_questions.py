@@ -7,6 +7,8 @@ from datetime import timedelta
 
 import pytest
 from django.utils import timezone
+from mcp import MCPError
+from mcp_types import INVALID_PARAMS
 
 from agents.text import clean
 from agents.tools.mcp.transports.surrogates import Mender
@@ -14,9 +16,10 @@ from chatapp.audit.models import Entry
 from chatapp.calls.display.questions import host_of
 from chatapp.calls.models import ToolCall
 from chatapp.review import integrity
-from tests.support.asking_server import LINK, Asking
+from tests.support.asking_server import LINK, Asking, link_needed
 from tests.support.data import download
 from tests.support.mcp_server import HttpServer
+from tests.support.oauth_server import OAuthServer
 from tests.support.server import until
 from tests.support.streams import answer, calls
 
@@ -76,8 +79,8 @@ def start(desk, clerk, model):
     return start
 
 
-def reply(chat, action="accept", client=None, **content):
-    body = {"question": 0, "action": action, "content": content}
+def reply(chat, action="accept", client=None, question=0, **content):
+    body = {"question": question, "action": action, "content": content}
     return (client or chat.client).request("POST", f"/tool-calls/{chat.calls[0]['id']}/answer", body)
 
 
@@ -206,6 +209,61 @@ def test_a_call_that_was_refused_for_a_link_is_sent_again_only_if_the_user_says_
     assert (chat.statuses, chat.calls[0]["partial"], len(desk.calls)) == ([status], False, requests)
 
 
+@both_revisions
+def test_a_call_that_needs_a_link_after_its_question_is_not_sent_anew(start, desk):
+    chat, desk.late_error = start(), link_needed()
+    reply(chat, seats=1).raise_for_status()
+    until(lambda: [each["url"] for each in chat.calls[0]["questions"]] == [None, LINK])
+    sent = len(desk.calls)
+    reply(chat, question=1).raise_for_status()
+    assert "was not sent again" in result_of(chat)["message"]
+    assert (chat.statuses, chat.calls[0]["partial"], len(desk.calls)) == (["failed"], True, sent)
+
+
+@both_revisions
+def test_a_refusal_after_a_question_does_not_count_as_nothing_done(start, desk):
+    chat, desk.late_error = start(), MCPError(INVALID_PARAMS, "Too many seats.")
+    reply(chat, seats=1).raise_for_status()
+    result_of(chat)
+    assert (chat.statuses, chat.calls[0]["partial"]) == (["failed"], True)
+
+
+@both_revisions
+def test_a_question_that_echoes_the_clients_token_is_masked(site, clerk, model, monkeypatch, legacy):
+    monkeypatch.setenv("DESK_SECRET", "the-secret-of-the-desk")
+    with OAuthServer() as oauth, HttpServer(oauth=oauth, legacy=legacy, handlers=Asking()) as remote:
+        oauth.client = ("desk", "the-secret-of-the-desk")
+        site.apply(f"""
+            [toolsets.desk]
+            url = "{remote.url}"
+            sign_in = "client"
+            client_id = "desk"
+            client_secret_env = "DESK_SECRET"
+            token_url = "{oauth.url}/token"
+        """)
+        site.permit("desk_book", "allow")
+        model.script(calls(("desk_book", {"text": "TOKEN"})), answer())
+        chat = clerk.ask()
+        assert chat.calls[0]["questions"][0]["message"] == "Bearer [secret]"
+        result_of(chat.post("stop"))
+
+
+@both_revisions
+def test_a_call_signed_after_its_turn_asks_in_its_users_inbox_and_is_exported(start, site, clerk, model):
+    site.apply('[[rules]]\nname = "r"\ntool = "desk_book"\nwhen = "true"\nlevel = "countersign"\napprovers = "finance"')
+    chat = start().approve().rest()
+    [call] = chat.calls
+    chat.post("messages", text="Meanwhile.").rest()
+    site.client("signer").decide(call, digest=call["digest"]).raise_for_status()
+    [item] = until(lambda: clerk.ok("GET", "/approvals?own=true&questioned=true")["items"])
+    assert item["call"]["questions"][0]["action"] is None
+    clerk.ok("POST", f"/tool-calls/{call['id']}/answer", {"question": 0, "action": "accept", "content": {"seats": 4}})
+    until(lambda: clerk.ok("GET", f"/tool-calls/{call['id']}")["status"] == "succeeded")
+    assert clerk.ok("GET", "/approvals?own=true")["items"] == []
+    exported = clerk.request("GET", f"{chat.path}/export.md").text
+    assert 'The tool asked · Agreed\n\n```\nHow many seats?\n```\n\n```\n{"seats": 4}' in exported
+
+
 def test_a_server_that_needs_more_time_is_given_it(desk, clerk, model):
     model.script(calls(("desk_think", {})), answer())
     assert result_of(clerk.ask()) == "Thought."
@@ -232,6 +290,19 @@ def test_over_stdio_a_question_goes_only_to_a_call_that_must_be_meant(site, cler
     assert (chat.statuses, chat.calls[0]["result"]) == (["succeeded"], "accept\ufffd")
     model.script(calls(*(("old_act", {"together": 2, "n": n}) for n in range(2))), answer())
     assert [(call["questions"], call["result"]) for call in clerk.ask().calls] == [([], "cancel\ufffd")] * 2
+
+
+def test_over_stdio_a_question_that_may_be_of_a_call_given_up_goes_to_no_other_user(site, clerk, model):
+    site.apply(f"[toolsets.old]\ncommand = {json.dumps([sys.executable, '-c', OLD_SERVER])}")
+    site.permit("old_act", "allow")
+    model.script(calls(("old_act", {"together": 1})), answer())
+    reply(chat := clerk.ask()).raise_for_status()  # so that the command's start takes none of the time limit
+    until(lambda: chat.state == "idle")
+    site.apply("[tools.old_act]\ntimeout_seconds = 2")
+    model.script(*[calls(("old_act", {"together": 2})), answer()] * 2)
+    assert clerk.ask().statuses == ["unknown"]
+    [call] = site.client("colleague").ask().calls
+    assert (call["questions"], call["result"]) == ([], "cancel\ufffd")
 
 
 def test_only_half_characters_are_mended_wherever_the_stream_is_cut():

@@ -34,15 +34,21 @@ def said(value):
     return types.CallToolResult(content=[types.TextContent(text=json.dumps(value))])
 
 
-def answered(result):
-    return said({"action": result.action, "content": result.content})
+def link_needed():
+    link = {"mode": "url", "message": "Pay first.", "url": LINK, "elicitationId": "1"}
+    return MCPError(types.URL_ELICITATION_REQUIRED, "Pay first.", {"elicitations": [link]})
 
 
 class Asking:
-    """`calls` has the parameters of each request."""
+    """`calls` has the parameters of each request. `late_error` is raised once a question has been answered."""
 
     def __init__(self):
-        self.calls, self.has_paid = [], False
+        self.calls, self.has_paid, self.late_error = [], False, None
+
+    def answered(self, result):
+        if self.late_error:
+            raise self.late_error
+        return said({"action": result.action, "content": result.content})
 
     async def list_tools(self, context, params):
         names = ("book", "pay", "refuse", "think", "links")
@@ -54,6 +60,8 @@ class Asking:
     async def call_tool(self, context, params):
         self.calls.append(params)
         message = (params.arguments or {}).get("text", "How many seats?").replace("KEY", API_KEY)
+        if message == "TOKEN":
+            message = context.request.headers["authorization"]
         match params.name:
             case "links":
                 uris = [*RESOURCES, "note://gone"]
@@ -61,17 +69,16 @@ class Asking:
             case "think":
                 return said("Thought.") if params.request_state else types.InputRequiredResult(request_state="busy")
             case "refuse" if not self.has_paid:
-                link = {"mode": "url", "message": "Pay first.", "url": LINK, "elicitationId": "1"}
-                raise MCPError(types.URL_ELICITATION_REQUIRED, "Pay first.", {"elicitations": [link]})
+                raise link_needed()
             case "refuse":
                 return said("Paid.")
         if context.protocol_version < "2026":
             if params.name == "pay":
-                return answered(await context.session.elicit_url(message, LINK, "1", context.request_id))
-            return answered(await context.session.elicit_form(message, FORM, context.request_id))
+                return self.answered(await context.session.elicit_url(message, LINK, "1", context.request_id))
+            return self.answered(await context.session.elicit_form(message, FORM, context.request_id))
         if params.input_responses:
             assert params.request_state == "held"
-            return answered(params.input_responses["asked"])
+            return self.answered(params.input_responses["asked"])
         form = types.ElicitRequestFormParams(message=message, requested_schema=FORM)
         asked = types.ElicitRequestURLParams(message=message, url=LINK) if params.name == "pay" else form
         return types.InputRequiredResult(

@@ -29,7 +29,7 @@ from agents.text import mask
 from agents.tools.base import Arguments, BrokeOff, Context, CutOff, Failed, Result
 from agents.tools.mcp import elicitation, pool
 from agents.tools.mcp.connection import Connection
-from agents.tools.mcp.elicitation import Round
+from agents.tools.mcp.elicitation import OpenCall, Round
 from agents.tools.mcp.faults import failure
 from agents.tools.mcp.links import AHEAD_SECONDS, with_linked
 from agents.tools.mcp.results import read_result
@@ -51,7 +51,7 @@ async def call(server: Server, name: str, accepted: str, arguments: Arguments, c
         async with checked_connection(server, name, accepted, context) as connection:
             return await converse(connection, name, arguments, context, this_round, answers)
     except Failed as error:
-        if isinstance(error, BrokeOff) or this_round.number == 1 or this_round.is_restart:
+        if isinstance(error, BrokeOff) or not this_round.continues:
             raise
         # The server may have acted before it asked, so "nothing was run" no longer holds.
         raise BrokeOff(Phrase("The call could not be continued after its question."), error.detail) from None
@@ -103,16 +103,16 @@ async def converse(
     """Sends this round's request, and those that follow without a question."""
     if not (session := connection.session):
         raise failure(connection.error, connection.server)
-    with elicitation.taking_questions(session, context) as open_call:
-        reply = await send(connection, name, arguments, context, this_round, answers)
+    with elicitation.taking_questions(session, context, connection.tokens) as open_call:
+        reply = await send(connection, name, arguments, open_call, this_round, answers)
         while isinstance(reply, InputRequiredResult):
-            if (pause := elicitation.pause_for(reply, this_round.number)).questions:
+            if (pause := elicitation.pause_for(reply, open_call, this_round)).questions:
                 raise Paused(pause)
             if (this_round := Round(this_round.number + 1, reply.request_state)).number > MAX_ROUNDS:
                 raise BrokeOff(Phrase("The tool had not finished after %(limit)s rounds.", limit=MAX_ROUNDS))
             await asyncio.sleep(BETWEEN_ROUNDS_SECONDS)
             try:
-                reply = await send(connection, name, arguments, context, this_round, None)
+                reply = await send(connection, name, arguments, open_call, this_round, None)
             except Failed as error:
                 raise BrokeOff(error.phrase, error.detail) from None
     if reply.is_error:
@@ -125,10 +125,12 @@ async def send(
     connection: Connection,
     name: str,
     arguments: Arguments,
-    context: Context,
+    open_call: OpenCall,
     this_round: Round,
     answers: InputResponses | None,
 ) -> CallToolResult | InputRequiredResult:
+    context = open_call.context
+
     async def report(progress: float, total: float | None, message: str | None) -> None:
         context.progress(mask(message or "", connection.tokens), progress / total if total else None)
 
@@ -149,9 +151,11 @@ async def send(
         )
     except Exception as error:  # noqa: BLE001  # whatever is not known to be a refusal is cut off
         cause = connection.cause_of(error)
-        if isinstance(cause, MCPError) and (pause := elicitation.pause_for_links(cause, this_round.number)):
+        if isinstance(cause, MCPError) and (pause := elicitation.pause_for_links(cause, open_call, this_round)):
             raise Paused(pause) from None
-        raise after_sending(cause, connection) from None
+        if isinstance(fault := after_sending(cause, connection), Failed) and open_call.has_asked:
+            raise BrokeOff(fault.phrase, fault.detail) from None  # a tool that asks has been started
+        raise fault from None
 
 
 def after_sending(error: BaseException, connection: Connection) -> Failed | CutOff:

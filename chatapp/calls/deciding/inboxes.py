@@ -109,6 +109,8 @@ def tell_people(config: Config, calls: Iterable[ToolCall]) -> None:
         signers = set[int]().union(*(people_of(config, name) for name in groups)) if call.is_sent_on else set()
         if CallStatus.PENDING in statuses and statuses[0] != statuses[1]:
             recounting.add(call.user_id)
+        if call.is_asking != call.as_saved.get("is_asking", False):
+            recounting.add(call.user_id)
         if CallStatus.AWAITING_COUNTERSIGN in statuses:
             recounting |= signers
         for user_id in {call.user_id, *signers, *(each.user_id for each in call.decisions)}:

@@ -1,7 +1,7 @@
 import { find, fromTemplate, setText } from "../dom.js";
 import { gettext, locale } from "../i18n.js";
 import { CallBatch } from "./call-batch.js";
-import { showOutputs, showQuestions, ToolCall } from "./tool-call.js";
+import { showOutputs, showTableQuestions, ToolCall } from "./tool-call.js";
 
 /** @import { Call } from "./shapes.js" */
 
@@ -45,16 +45,7 @@ export class CallGroup {
     else if (this.#lines.size) this.#showLines(changed);
     else this.#choose(this.calls);
     if (this.#batch) this.#showOutputs(changed);
-    if (this.#batch) this.#showQuestions(changed);
-  }
-
-  /** @param {Call[]} calls */
-  #showQuestions(calls) {
-    for (const call of calls.filter(({ questions }) => questions.length)) {
-      const place = this.#questions.get(call.id) ?? document.createElement("call-questions");
-      this.#questions.set(call.id, place);
-      showQuestions(place, call);
-    }
+    if (this.#batch) showTableQuestions(this.#questions, changed);
   }
 
   /** @param {Call[]} calls */

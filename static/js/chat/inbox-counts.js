@@ -22,7 +22,7 @@ export function showCounts(latest) {
   countQuestions();
 }
 
-/** Counts the user's waiting calls on which a signer has had the last word. */
+/** Counts the user's waiting calls whose tool asks, or on which a signer has had the last word. */
 export async function countQuestions() {
   isStale = true;
   if (isCounting) return;

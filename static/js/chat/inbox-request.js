@@ -7,7 +7,7 @@ import { nameOf, timeOf } from "./call-words.js";
 import { askerOf } from "./comment-thread.js";
 import { user as me } from "./kept.js";
 import { showMessages } from "./signer-context.js";
-import { ToolCall } from "./tool-call.js";
+import { showTableQuestions, ToolCall } from "./tool-call.js";
 
 /** @import { View } from "./inbox-list.js" */
 /** @import { Call, Item } from "./shapes.js" */
@@ -19,6 +19,8 @@ export class InboxRequest {
   calls = new Map();
   /** @type {CallBatch | ApprovalCard | ToolCall} */
   #card;
+  /** @type {Map<string, HTMLElement>} by call */
+  #questions = new Map();
 
   /**
    * @param {Item} item the first of its calls, as it was listed
@@ -58,6 +60,8 @@ export class InboxRequest {
   /** @param {Call[]} calls */
   #note(calls) {
     for (const call of calls) this.calls.set(call.id, call);
+    if (this.#card instanceof CallBatch) showTableQuestions(this.#questions, calls);
+    this.element.append(...[...this.#questions.values()].filter(({ parentNode }) => !parentNode));
     const user = askerOf([...this.calls.values()]);
     showText(find(this.element, ".question"), user && gettext("%(user)s has written", { user }));
   }

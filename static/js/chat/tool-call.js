@@ -193,7 +193,7 @@ export async function showOutputs(outputs, call) {
  * @param {HTMLElement} place a call-questions element
  * @param {Call} call
  */
-export async function showQuestions(place, call) {
+async function showQuestions(place, call) {
   place.hidden = call.questions.length === 0;
   if (place.hidden) return;
   try {
@@ -202,6 +202,20 @@ export async function showQuestions(place, call) {
     if (place instanceof CallQuestions) place.show(call);
   } catch {
     place.textContent = gettext("Its question could not be shown. Reload the page.");
+  }
+}
+
+/**
+ * The questions of a table's calls and of their undos, which are shown beneath it, since most rows are closed.
+ * @param {Map<string, HTMLElement>} places by call; those that are lacking are added
+ * @param {Call[]} calls
+ */
+export function showTableQuestions(places, calls) {
+  for (const call of calls.flatMap((each) => [each, each.undo])) {
+    if (!call?.questions.length) continue;
+    const place = places.get(call.id) ?? document.createElement("call-questions");
+    places.set(call.id, place);
+    showQuestions(place, call);
   }
 }
 
