@@ -128,6 +128,7 @@ def use_each_tool(page, model):
     button(page.get_by_role("group", name="Trace parcel"), "Approve").click()
     expect(page.get_by_text(re.compile(r"Reading depot \d of 8 · \d+ s"))).to_be_visible()
     expect(page.get_by_role("progressbar")).to_be_visible()
+    expect(page.get_by_text("The result as a table")).to_be_visible()  # it moves the card, which then takes no click
     button(page, "Approve").click()
     expect(page.locator(".prose").get_by_text("All done.")).to_be_visible()
     found, price, scans, refunded = map(json.loads, model.results())

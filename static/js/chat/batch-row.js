@@ -2,7 +2,7 @@ import { find, fromTemplate, inOrder, on, redraw, setText, showText, textElement
 import { gettext } from "../i18n.js";
 import { fieldsOf, textOf } from "./batch-columns.js";
 import { marked, sourceOf } from "./call-facts.js";
-import { isWaiting, listOf, nameOf, noticeOf, previewProblemOf, repeatOf, STATUSES } from "./call-words.js";
+import { isAsking, isWaiting, listOf, nameOf, noticeOf, previewProblemOf, repeatOf, STATUSES } from "./call-words.js";
 import { hasThread } from "./comment-thread.js";
 import { ToolCall } from "./tool-call.js";
 
@@ -138,6 +138,7 @@ export class BatchRow extends HTMLElement {
     if (this.#editing) return gettext("being edited");
     if (undone) return STATUSES.undone;
     if (undo && isWaiting(undo)) return gettext("undo waits");
+    if (isAsking(this.call)) return gettext("has a question");
     if (!isWaiting(this.call)) return inOrder(progress?.text ?? "") || STATUSES[status];
     if (level === "deny") return gettext("forbidden");
     const groups = listOf(awaited);
