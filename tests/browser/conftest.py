@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from axe_playwright_python.base import AXE_SCRIPT
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Locator, expect, sync_playwright
 
 from chatapp.accounts.models import User
 from tests.support.latency import SlowNetwork
@@ -17,6 +17,15 @@ RULES = {"type": "tag", "values": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "
 OPTIONS = {"runOnly": RULES, "resultTypes": ["violations"], "preload": {"assets": ["media"]}}
 FAULTS = """async (options) => (await axe.run(options)).violations.flatMap(
     ({id, nodes}) => nodes.slice(0, 2).map((node) => `${id}: ${node.target} ${node.any[0]?.message ?? ""}`))"""
+# Says whether a button that was pressed has moved away, or become inert or disabled, before it was let go.
+WATCH_PRESSES = """{
+  let pressed;
+  addEventListener("pointerdown", ({target}) => { pressed = target.closest?.("button, .button") }, true);
+  addEventListener("pointerup", ({target}) => {
+    const missed = pressed?.isConnected && (pressed.disabled || !pressed.contains(target));
+    console.debug(missed ? "The press missed." : "The press ended.");
+  }, true);
+}"""
 
 expect.set_options(timeout=20_000)
 
@@ -37,14 +46,25 @@ def chromium():
 
 
 @pytest.fixture
-def open_page(chromium):
+def open_page(chromium, monkeypatch):
     """Opens a page, signed in if a user is named: 200 ms from the server, and in Los Angeles unless told otherwise.
 
     A script error or a breach of the CSP fails the test.
     """
-    contexts, faults = [], []
+    contexts, faults, presses, click = [], [], [], Locator.click
+
+    def click_again_if_missed(locator, **options):
+        """As a person would. Playwright checks a button only up to the press, and the page may move it just then."""
+        presses.clear()
+        click(locator, **options)
+        if presses[-1:] == ["The press missed."]:
+            click(locator, **options)
+
+    monkeypatch.setattr(Locator, "click", click_again_if_missed)
 
     def note(message):
+        if message.text.startswith("The press "):
+            presses.append(message.text)
         # A request that fails, as some tests make them, is not the page's fault.
         if message.type == "error" and not message.text.startswith(("Failed to load resource", "WebSocket connection")):
             faults.append(message.text)
@@ -52,6 +72,7 @@ def open_page(chromium):
     def open_page(url, username=None, **options):
         contexts.append(context := chromium.new_context(base_url=url, **{"timezone_id": ZONE} | options))
         context.on("console", note)
+        context.add_init_script(WATCH_PRESSES)
         context.on("weberror", lambda error: faults.append(error.error.stack or error.error.message))
         if username:
             context.add_cookies(

@@ -37,6 +37,7 @@ def test_a_form_and_then_the_links_of_a_batch(page, site, model, check):
 
         button(page, "Approve 2").click()
         expect(form).to_have_count(2)
+        expect(page.locator("batch-row").get_by_text("has a question")).to_have_count(2)
         expect(form.first.get_by_role("link", name="Open pay.example.com")).to_have_attribute("href", LINK)
         check(page, "question-links")
         button(form.filter(has_text="Pay for the seats."), "I have done that").click()

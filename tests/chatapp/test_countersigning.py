@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from chatapp.accounts.models import Group, User
 from chatapp.audit.versions import current_config, new_version
+from chatapp.calls.judging import totals
 from chatapp.calls.models import Approval, Series, StandingApproval, ToolCall
 from chatapp.catalog.models import Tool
 from chatapp.conversations.models import Turn
@@ -201,8 +202,10 @@ def test_a_total_counts_what_may_have_taken_effect_within_its_window_for_its_use
     service.script(json_response({}, 422), json_response({}, 500))
     assert [ask(amount).statuses[0] for amount in (90, 90, 10, 1)] == ["failed", "unknown", "succeeded", "pending"]
     assert ask(100, client=site.client("colleague")).statuses == ["succeeded"]
-    ToolCall.objects.filter(status="unknown").update(started_at=timezone.now() - timedelta(hours=25))
-    Series.objects.all().delete()
+    with transaction.atomic():
+        totals.lock(ToolCall.objects.values_list("tool", flat=True))  # or the sweep may be summing the old times
+        ToolCall.objects.filter(status="unknown").update(started_at=timezone.now() - timedelta(hours=25))
+        Series.objects.all().delete()
     assert ask(90).statuses == ["succeeded"]
 
 
