@@ -6,7 +6,9 @@ from django.apps import apps
 from django.db import models, transaction
 from lxml import html
 
+from chatapp.calls.judging import totals
 from chatapp.calls.models import Series
+from chatapp.catalog.models import Tool
 from tests.support.peers import DROP, Response
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
@@ -47,6 +49,7 @@ def leave_unknown(client, site):
 @transaction.atomic
 def backdate(days):
     """Moves all that has happened in conversations into the past. What waits does not expire."""
+    totals.lock(Tool.objects.values_list("pk", flat=True))  # or the sweep may be summing the old times
     Series.objects.all().delete()
     for model in (each for app in ("conversations", "calls") for each in apps.get_app_config(app).get_models()):
         for field in model._meta.fields:
