@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
-from io import BytesIO
 from pathlib import PurePath
 from uuid import UUID
 
@@ -21,7 +20,7 @@ from chatapp.api.conversations import chatter
 from chatapp.common.errors import Invalid, TooMany
 from chatapp.common.phrases import say
 from chatapp.conversations.access import access_result
-from chatapp.conversations.files import PART_BYTES, access_file, parts_of
+from chatapp.conversations.files import PART_BYTES, access_file, bytes_of
 from chatapp.conversations.models import File
 from chatapp.conversations.outputs import result_file
 from chatapp.usage.call_charts import plot_of
@@ -92,9 +91,7 @@ def converted(file: File, convert: Callable[[bytes, int | None], Awaitable[bytes
     if is_large and not large_file.acquire(timeout=MAX_WAIT_SECONDS):
         raise TooMany(_("The server is busy with other tables. Try again in a minute."))
     try:
-        data = BytesIO()
-        data.writelines(parts_of(file))
-        return async_to_sync(convert)(data.getvalue(), sheet)
+        return async_to_sync(convert)(bytes_of(file), sheet)
     except tables.TableError as error:
         raise Invalid(say(error.phrase)) from None
     finally:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
+from io import BytesIO
 from itertools import count
 from uuid import UUID
 
@@ -73,6 +74,13 @@ def parts_of(file: File) -> Iterator[bytes]:
             return
         size += len(data := FilePart.objects.get(file=file, number=number).data)
         yield bytes(data)
+
+
+def bytes_of(file: File) -> bytes:
+    """All of its parts. Unlike joining them, this never holds the file twice."""
+    data = BytesIO()
+    data.writelines(parts_of(file))
+    return data.getvalue()
 
 
 def as_attachment(file: File, text: str) -> Attachment:

@@ -44,7 +44,7 @@ def store(call: ToolCall, kept: Sequence[KeptFile]) -> None:
 
 
 def read(file_id: str) -> bytes:
-    return b"".join(files.parts_of(File.objects.defer("text").get(pk=file_id)))
+    return files.bytes_of(File.objects.defer("text").get(pk=file_id))
 
 
 def result_file(call: ToolCall) -> File:

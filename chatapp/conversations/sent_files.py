@@ -28,6 +28,6 @@ def read(call_id: str, wanted: Arguments) -> bytes:
     conversation = ToolCall.objects.filter(pk=call_id).values("conversation_id")
     own = File.objects.filter(conversation__in=conversation, name=wanted["name"], size=wanted["size"])
     try:
-        return b"".join(files.parts_of(own.defer("text", "picture").get(pk=UUID(wanted["id"]))))
+        return files.bytes_of(own.defer("text", "picture").get(pk=UUID(wanted["id"])))
     except (ObjectDoesNotExist, ValueError):
         raise Failed(Phrase("The file “%(name)s” is no longer there. Nothing was sent.", name=wanted["name"])) from None

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from io import BytesIO
 from itertools import islice
 from uuid import UUID
 
@@ -77,9 +76,7 @@ class BranchOfCall:
             self.untrusted_inputs.append(file.name)
         if as_text and file.text:
             return Loaded(origin, file.text.encode(), note), True
-        data = BytesIO()  # unlike joining, it never holds the file twice
-        data.writelines(files.parts_of(file))
-        return Loaded(origin, data.getvalue(), note), file.kind == File.Kind.RESULT
+        return Loaded(origin, files.bytes_of(file), note), file.kind == File.Kind.RESULT
 
     def file_named(self, name: str) -> File:
         if file_id := self.file_ids.get(name):

@@ -11,7 +11,7 @@ from django.utils.formats import number_format
 
 from chatapp.calls.models import ToolCall
 from chatapp.common.visible import in_order
-from chatapp.conversations.files import parts_of
+from chatapp.conversations.files import bytes_of
 from chatapp.conversations.models import File
 from chatapp.usage.plots import Cell, Plot, Row
 
@@ -25,7 +25,7 @@ def charts_of(call: ToolCall) -> list[Plot]:
 
 
 def plot_of(file: File) -> Plot:
-    chart = json.loads(b"".join(parts_of(file)))
+    chart = json.loads(bytes_of(file))
     kind, (key, *names), rows = chart["kind"], map(in_order, chart["columns"]), chart["rows"]
     keys = [row[0] for row in rows]
     is_numeric = not any(isinstance(each, str) for each in keys)
