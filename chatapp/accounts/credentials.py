@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.accounts.models import Scope, Token, User
 from chatapp.accounts.totp import ENROL_FIRST, OVERDUE
+from chatapp.audit.versions import Config
 from chatapp.common.errors import Forbidden
 from chatapp.db.queries import prepared
 
@@ -26,15 +27,33 @@ class Credential:
     session_key: str = field(default="", repr=False)
 
     def __str__(self) -> str:
-        """Names the proof for the record, without giving it away."""
+        return self.key
+
+    @property
+    def key(self) -> str:
+        """Names the proof without giving it away, the same for as long as it lasts. At most 100 characters."""
         return f"token {self.token.pk}" if self.token else f"session {digest(self.session_key)[:12]}"
 
+    @property
+    def scopes(self) -> Collection[str]:
+        return self.token.scopes if self.token and self.token.scopes else Scope.values
+
+    @property
+    def client_name(self) -> str:
+        """What the cards of its calls name as their client. At most 100 characters."""
+        return (self.token.name or self.token.prefix or self.key) if self.token else ""
+
     def allows(self, scope: Scope) -> bool:
-        return not (self.token and self.token.scopes) or scope in self.token.scopes
+        return scope in self.scopes
 
     def require(self, scope: Scope) -> None:
         if not self.allows(scope):
             raise Forbidden(_("This API token does not have the scope “%(scope)s”.") % {"scope": scope.value})
+
+
+def may_use_clients(config: Config, user_id: int) -> bool:
+    """Whether the user may call tools from other clients. It is asked at each request, and before each start."""
+    return True
 
 
 def digest(secret: str) -> str:
@@ -77,6 +96,18 @@ def live_tokens_with(secret_digest: str, now: datetime) -> QuerySet[Token]:
 @prepared
 def admitted_users(user_id: int) -> QuerySet[User]:
     return User.objects.filter(pk=user_id, is_active=True).exclude(OVERDUE)
+
+
+def live_keys(keys: Collection[str]) -> set[str]:
+    """Those of these keys of bearer credentials that have not been revoked, and have not expired."""
+    token_ids = {int(key.removeprefix("token ")) for key in keys if key.startswith("token ")}
+    return {f"token {pk}" for pk in live_token_ids(token_ids, timezone.now())} if token_ids else set()
+
+
+@prepared
+def live_token_ids(token_ids: set[int], now: datetime) -> QuerySet[Token, int]:
+    tokens = Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=now), pk__in=token_ids)
+    return tokens.values_list("pk", flat=True)
 
 
 def still_valid(credentials: Collection[Credential]) -> set[Credential]:

@@ -135,11 +135,11 @@ class LockedCalls:
             batch.id: None if batch.root_id else self.callers[batch.id].picked_tools()  # an administrator picked those
             for batch in {call.batch for call in calls}
         }
-        found = work(Facts(self.config, calls, picked))
+        found = work(Facts(self.config, calls, self.batches, picked))
         if (config := config_at(chain.lock().config_version)) is self.config:
             return found
         self.config = config
-        return work(Facts(config, calls, picked))
+        return work(Facts(config, calls, self.batches, picked))
 
     def move(self, call: ToolCall, status: CallStatus, actor: str = SYSTEM) -> None:
         """Gives a call its next status, and records that with the call as it now is."""

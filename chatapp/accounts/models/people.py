@@ -206,6 +206,7 @@ class Scope(models.TextChoices):
     CHAT = "chat", _("Read and write one's own conversations")
     APPROVE = "approve", _("Approve and countersign tool calls")
     REVIEW = "review", _("Read the review pages' data, as far as one's role allows")
+    TOOLS = "tools", _("Call one's tools from another client, and read those calls")
 
 
 @recorded

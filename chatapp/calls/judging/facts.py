@@ -15,7 +15,7 @@ from chatapp.audit.versions import Config
 from chatapp.calls.judging import totals
 from chatapp.calls.judging.policies import Circumstances, ToolPolicy, policy_for
 from chatapp.calls.judging.totals import Totals
-from chatapp.calls.models import CallStatus, ToolCall
+from chatapp.calls.models import Batch, CallStatus, ToolCall
 from chatapp.calls.models.calls import NEW, UNSTARTED, WAITING, has_status
 from chatapp.catalog import cached
 from chatapp.db.queries import prepared
@@ -37,9 +37,17 @@ class Twin(NamedTuple):
 
 class Facts:
     def __init__(
-        self, config: Config, calls: Sequence[ToolCall], picked_tools: Mapping[UUID, Collection[str] | None]
+        self,
+        config: Config,
+        calls: Sequence[ToolCall],
+        batches: Mapping[UUID, Batch],
+        picked_tools: Mapping[UUID, Collection[str] | None],
     ) -> None:
-        """`picked_tools` has, for each batch, the names of the only tools that its caller allows, if it limits them."""
+        """`batches` holds each call's root batch.
+
+        `picked_tools` has, for each batch, the names of the only tools that its caller allows, if it limits them.
+        """
+        self.batches = batches
         self.config, self.picked_tools, self.totals = config, picked_tools, Totals(most=totals.CALLS_AT_ONCE)
         self.twins = defaultdict[tuple[object, ...], dict[UUID, Twin]](dict)
         writes = defaultdict[UUID, list[ToolCall]](list)
@@ -103,6 +111,7 @@ class Facts:
             repeated_at=self.latest_starts.get((call.arguments_digest, call.tool_id)),
             traces=list(map(Trace._make, call.traces or ())),
             is_undo=call.undoes_id is not None,
+            origin=self.batches[call.batch.lock_id].origin_in_rules,
         )
 
     def expect(self, call: ToolCall, status: CallStatus) -> None:

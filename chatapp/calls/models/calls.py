@@ -29,6 +29,8 @@ class Origin(models.TextChoices):
     TRIAL = "trial", _("Try it")
     PREVIEW = "preview", _("a preview")
     UNDO = "undo", _("an undo")
+    CLIENT = "client", _("another client")
+    ROUTINE = "routine", _("a routine")
 
 
 class CallStatus(models.TextChoices):
@@ -102,6 +104,11 @@ class Batch(Tracked):
     @property
     def lock_id(self) -> UUID:
         return self.root_id or self.id
+
+    @property
+    def origin_in_rules(self) -> str:
+        """The value of `origin` for its calls, and for their previews and undos. “Try it” counts as a chat."""
+        return str(self.origin if self.origin in (Origin.CLIENT, Origin.ROUTINE) else Origin.CHAT)
 
 
 def related_call() -> "models.ForeignKey[ToolCall | None, ToolCall | None]":
