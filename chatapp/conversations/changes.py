@@ -19,7 +19,6 @@ from chatapp.audit.versions import Config, current_config
 from chatapp.calls.display.arguments import source_name
 from chatapp.calls.loading import in_batch
 from chatapp.calls.models import CallStatus, ToolCall
-from chatapp.catalog import cached
 from chatapp.common import metrics
 from chatapp.conversations import search, snapshots
 from chatapp.conversations.branches import messages_with_ids
@@ -45,7 +44,7 @@ class Change:
     """
 
     def __init__(self, conversation: Conversation, config: Config) -> None:
-        self.conversation, self.config = with_configuration(conversation, config), config
+        self.conversation, self.config = snapshots.with_configuration(conversation, config), config
         self.turn = conversation.live_turn()
         self.messages: dict[UUID, Message] = {}
         self.calls: dict[UUID, ToolCall] = {}
@@ -168,16 +167,6 @@ class Change:
         if latest := max(filter(None, times), default=None):
             with connection.cursor() as cursor:
                 cursor.execute(NOTE_USE, [stored_form(each, connection) for each in (self.conversation.id, latest)])
-
-
-def with_configuration(conversation: Conversation, config: Config) -> Conversation:
-    """Gives it its user, model and assistant, so that none costs a query."""
-    conversation.user = cached.user(config, conversation.user_id)
-    if conversation.model_id:
-        conversation.model = cached.models(config).get(conversation.model_id)
-    if conversation.assistant_id:
-        conversation.assistant = cached.assistants(config).get(conversation.assistant_id)
-    return conversation
 
 
 def untrusted_source(parent: Message) -> str:

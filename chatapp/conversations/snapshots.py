@@ -6,10 +6,11 @@ from uuid import UUID
 
 from django.db.models import QuerySet, prefetch_related_objects
 
-from chatapp.audit.versions import current_config
+from chatapp.audit.versions import Config, current_config
 from chatapp.calls.display.shaping import call_shape
 from chatapp.calls.loading import by_batch, calls_in, for_showing
 from chatapp.calls.models import ToolCall
+from chatapp.catalog import cached
 from chatapp.common.errors import NotFound
 from chatapp.common.phrases import say
 from chatapp.conversations import live, shapes
@@ -33,13 +34,23 @@ def snapshot(
     while True:
         last = end_of_page(conversation, before, branch)
         messages = message_shapes(page_ending_at(last, limit) if last else [])
-        head = heading(conversation, conversation.live_turn())
+        head = heading(with_configuration(conversation, current_config()), conversation.live_turn())
         if stored_seq(conversation.id) == [conversation.seq]:
             return {**head, "messages": messages}
         try:
             conversation.refresh_from_db()
         except Conversation.DoesNotExist:  # it has just been purged
             raise NotFound from None
+
+
+def with_configuration(conversation: Conversation, config: Config) -> Conversation:
+    """Gives it its user, model and assistant, so that none costs a query or fails for having just been deleted."""
+    conversation.user = cached.user(config, conversation.user_id)
+    if conversation.model_id:
+        conversation.model = cached.models(config).get(conversation.model_id)
+    if conversation.assistant_id:
+        conversation.assistant = cached.assistants(config).get(conversation.assistant_id)
+    return conversation
 
 
 @prepared

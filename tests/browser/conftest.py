@@ -9,6 +9,7 @@ from playwright.sync_api import Locator, expect, sync_playwright
 from chatapp.accounts.models import User
 from tests.support.latency import SlowNetwork
 from tests.support.pages import session_of
+from tests.support.server import until
 
 ZONE = "America/Los_Angeles"
 NO_OPTIMISER = "--js-flags=--max-optimized-bytecode-size=0"  # a page is closed before optimising its scripts has paid
@@ -36,8 +37,14 @@ def browser_scope(fixture_name, config):
 
 
 @pytest.fixture(scope=browser_scope)
-def chromium():
-    with sync_playwright() as playwright, SlowNetwork() as network:
+def network():
+    with SlowNetwork() as network:
+        yield network
+
+
+@pytest.fixture(scope=browser_scope)
+def chromium(network):
+    with sync_playwright() as playwright:
         proxy = {"server": network.url, "bypass": "<-loopback>"}
         program = shutil.which("chromium-headless-shell")
         browser = playwright.chromium.launch(executable_path=program, proxy=proxy, args=[NO_OPTIMISER])
@@ -46,11 +53,13 @@ def chromium():
 
 
 @pytest.fixture
-def open_page(chromium, monkeypatch):
+def open_page(chromium, network, monkeypatch, request):
     """Opens a page, signed in if a user is named: 200 ms from the server, and in Los Angeles unless told otherwise.
 
     A script error or a breach of the CSP fails the test.
     """
+    if "server" in request.fixturenames:
+        request.getfixturevalue("server")  # so that the pages have gone before the database is emptied under them
     contexts, faults, presses, click = [], [], [], Locator.click
 
     def click_again_if_missed(locator, **options):
@@ -83,6 +92,8 @@ def open_page(chromium, monkeypatch):
     yield open_page
     for context in contexts:
         context.close()
+    if "server" in request.fixturenames:
+        until(lambda: not network.connections)
     assert faults == []
 
 

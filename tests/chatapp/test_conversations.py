@@ -2,8 +2,11 @@
 
 import json
 
+from chatapp.audit.versions import new_version
+from chatapp.catalog.models import Model
 from chatapp.conversations.listing import PAGE
 from chatapp.conversations.models import Conversation
+from chatapp.conversations.snapshots import snapshot
 from tests.support.peers import json_response
 from tests.support.server import until
 from tests.support.site import REFUND
@@ -149,3 +152,12 @@ def test_exports_are_whole_and_inert(clerk, site, model):
     everything = json.loads(clerk.request("GET", f"{chat.path}/export.json").text)
     assert [len(message["siblings"]) for message in everything["messages"]] == [1, 1, 2, 2]
     assert site.client("colleague").request("GET", f"{chat.path}/export.md").status_code == 404
+
+
+def test_a_snapshot_is_taken_though_the_model_was_deleted_after_the_conversation_was_read(clerk, site, model):
+    model.script(answer())
+    conversation = Conversation.objects.get(pk=clerk.ask().id)
+    assert conversation.model_id
+    Model.objects.all().delete()
+    new_version()
+    assert snapshot(conversation)["model"] is None

@@ -12,6 +12,12 @@ IPV4 = 1
 
 
 class SlowRelay(BaseRequestHandler):
+    def setup(self):
+        self.server.connections.add(self)
+
+    def finish(self):
+        self.server.connections.remove(self)
+
     def handle(self):
         with suppress(OSError, IndexError), socket.create_connection(self.read_target()) as upstream:
             self.request.sendall(b"\x05\x00\x00\x01" + bytes(6))
@@ -56,6 +62,7 @@ class SlowNetwork(ThreadingTCPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), SlowRelay)
+        self.connections = set()  # each stays until the server has closed its end
         self.url = f"socks5://127.0.0.1:{self.server_address[1]}"
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
