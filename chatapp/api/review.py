@@ -34,6 +34,7 @@ from chatapp.review.lists.filters import Filters
 from chatapp.review.lists.kinds import LISTS, List
 from chatapp.review.privacy import personal_data
 from chatapp.turns import requests
+from evidence.heads import KnownHead
 
 router = Router(tags=["review"])
 
@@ -212,7 +213,7 @@ def verify(request: ApiRequest) -> HttpResponseBase:
     return exports.streamed(exports.as_lines(verification(known)), "jsonl")
 
 
-def verification(known: integrity.KnownHead | None) -> Iterator[list[rows.Row]]:
+def verification(known: KnownHead | None) -> Iterator[list[rows.Row]]:
     try:
         for progress in integrity.verify(known):
             yield [{"share": progress.share}]

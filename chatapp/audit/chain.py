@@ -1,6 +1,9 @@
-"""Appends to the record, and erases the content of its entries."""
+"""Appends to the record, and erases the content of its entries.
 
-import hashlib
+The entries are the leaves of a Merkle tree. A transaction only seals the tree's head with an HMAC, and checkpoints.py
+signs a sealed head on request. So no signature exists for entries that were rolled back.
+"""
+
 import hmac
 import json
 import secrets
@@ -18,9 +21,12 @@ from chatapp.common.secrets import decrypt
 from chatapp.db.queries import prepared
 from chatapp.db.rows import execute_for_each, insert, save_all
 from chatapp.db.transactions import limit_pauses, writing
+from evidence.entries import digest_of, leaf_of
+from evidence.tree import Tree
 
 SYSTEM = "(system)"  # no username has brackets
 ERASED_AT_ONCE = 2000
+HASH_BYTES = 32
 
 serialise = json.JSONEncoder(ensure_ascii=False, default=str).encode
 as_signed = json.JSONEncoder(default=repr).encode
@@ -69,8 +75,8 @@ def record_all(acts: Sequence[Act], locked_head: Head | None = None) -> int:
     """
     with nullcontext() if locked_head else writing(savepoint=False):
         head, now, entries = locked_head or lock(), timezone.now(), []
-        key = chain_key(head.wrapped_key, settings.SECRET_KEY)
-        was_sealed = is_sealed(head, key)
+        key = key_of(head)
+        tree = sealed_tree(head, key)
         for act in acts:
             entry = Entry(
                 number=head.number + 1,
@@ -84,18 +90,24 @@ def record_all(acts: Sequence[Act], locked_head: Head | None = None) -> int:
                 salt=secrets.token_hex(16),
             )
             entry.digest = digest_of(entry)
-            entry.mac = mac_of(entry, head.mac, key)
-            head.number, head.mac = entry.number, entry.mac
+            entry.nodes = pack(tree.append(leaf_of(entry))) if tree else ""
+            head.number = entry.number
             entries.append(entry)
+        if tree:
+            head.frontier = pack(tree.frontier)
         # A head that was tampered with must not be sealed anew by the next honest entry.
-        head.seal = sign(key, "head", head.number, head.mac) if was_sealed else ""
+        head.seal = seal_of(head.number, head.frontier, key) if tree else ""
         insert(entries)
         save_all([head])
     return head.number
 
 
+def key_of(head: Head) -> str:
+    return unwrap(head.wrapped_key, settings.SECRET_KEY)
+
+
 @lru_cache(maxsize=1)
-def chain_key(wrapped_key: str, _secret_key: str) -> str:
+def unwrap(wrapped_key: str, _secret_key: str) -> str:
     return decrypt(wrapped_key)
 
 
@@ -104,7 +116,7 @@ def erase(entries: QuerySet[Entry], act: int) -> None:
 
     An entry that has been tampered with gets no seal, or erasing would turn a broken record into an intact one.
     """
-    key = decrypt(lock().wrapped_key)
+    key = key_of(lock())
     statement = (
         "UPDATE audit_entry SET actor = '', subject = '', content = '', salt = %s, erased_by = %s WHERE number = %s"
     )
@@ -117,27 +129,36 @@ def sign(key: str, *parts: object) -> str:
     return hmac.digest(key.encode(), as_signed(parts).encode(), "sha256").hex()
 
 
-def is_sealed(head: Head, key: str) -> bool:
-    return head.seal == sign(key, "head", head.number, head.mac)
+def seal_of(number: int, frontier: str, key: str) -> str:
+    return sign(key, "tree", number, frontier)
 
 
-def digest_of(entry: Entry) -> str:
-    parts = [entry.salt, entry.actor, entry.subject, entry.content]
-    return hashlib.sha256(as_signed(parts).encode()).hexdigest()
+def sealed_tree(head: Head, key: str) -> Tree | None:
+    """None if the head has been tampered with."""
+    return Tree(head.number, unpack(head.frontier)) if head.seal == seal_of(head.number, head.frontier, key) else None
 
 
-def mac_of(entry: Entry, previous: str, key: str) -> str:
-    return sign(key, previous, entry.number, str(entry.at), entry.action, entry.owner, entry.conversation, entry.digest)
+def pack(hashes: Sequence[bytes]) -> str:
+    return b"".join(hashes).hex()
+
+
+def unpack(packed: str) -> list[bytes]:
+    data = bytes.fromhex(packed)
+    return [data[start : start + HASH_BYTES] for start in range(0, len(data), HASH_BYTES)]
 
 
 def erasure_seal(entry: Entry, act: int, key: str) -> str:
-    return sign(key, "erased", entry.mac, act)
+    return sign(key, "erased", entry.number, entry.digest, act)
 
 
-def is_genuine(entry: Entry, previous: str, key: str) -> bool:
+def is_whole(entry: Entry, key: str) -> bool:
+    """Whether its content fits its digest, or was erased by `erase`."""
     if entry.erased_by is None:
-        whole = entry.digest == digest_of(entry)
-    else:
-        whole = entry.salt == erasure_seal(entry, entry.erased_by, key)
-        whole = whole and not (entry.actor or entry.subject or entry.content)
-    return whole and entry.mac == mac_of(entry, previous, key)
+        return entry.digest == digest_of(entry)
+    is_blank = not (entry.actor or entry.subject or entry.content)
+    return is_blank and entry.salt == erasure_seal(entry, entry.erased_by, key)
+
+
+def mac_of(entry: Entry, previous: str, key: str) -> str:
+    """Its link in release 0.1.0's HMAC chain. A head that was exported then holds the last of these."""
+    return sign(key, previous, entry.number, str(entry.at), entry.action, entry.owner, entry.conversation, entry.digest)

@@ -18,7 +18,8 @@ class Entry(models.Model):
     salt = models.CharField(max_length=64)  # once the content is erased, a seal that says it was done here
     erased_by = models.PositiveBigIntegerField(null=True)  # the entry that records that
     digest = models.CharField(max_length=64)  # of the salt and the content
-    mac = models.CharField(max_length=64)  # of the previous mac, the digest, and the columns above the content
+    # The hashes, in hex, of its leaf and of each subtree that ends with it. There are two on average.
+    nodes = models.TextField()
 
     class Meta:
         indexes = [
@@ -30,12 +31,12 @@ class Entry(models.Model):
 
 
 class Head(Tracked):
-    """The one row that says where the chain ends. Writers take turns by locking it."""
+    """The one row that says where the record ends. Writers take turns by locking it."""
 
-    wrapped_key = models.TextField()  # the chain's own key, encrypted under the secret key
+    wrapped_key = models.TextField()  # the record's own key, encrypted under the secret key
     number = models.PositiveBigIntegerField()
-    mac = models.CharField(max_length=64)
-    seal = models.CharField(max_length=64)  # without it, whoever cut the tail could just move the head back
+    frontier = models.TextField()  # the hashes, in hex, from which the tree's root follows
+    seal = models.CharField(max_length=64)  # of those two. Only a head that has it is ever signed
     config_version = models.BigIntegerField(default=0)  # see versions.py
 
     def __str__(self) -> str:

@@ -10,7 +10,8 @@ from django.db.migrations.state import ProjectState
 
 # What migrations give an empty database beyond its tables. A test compares the outcome with theirs.
 FIRST_STEPS = {
-    "chatapp.operations.migrations.0001_initial": ["index_words", "start_chain", "furnish"],
+    "chatapp.operations.migrations.0001_initial": ["index_words", "furnish"],
+    "chatapp.audit.migrations.0003_merkle_tree": ["start_record"],
     "chatapp.documents.migrations.0002_passage_index": ["index_passages"],
     "chatapp.documents.migrations.0003_attachment_tools": ["add_tools"],
 }

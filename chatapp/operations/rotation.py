@@ -54,7 +54,7 @@ def rotate_file(new: str) -> Path:
 
 @transaction.atomic
 def reencrypt(new: str) -> None:
-    """The chain has a key of its own, which is only wrapped anew, so no entry changes."""
+    """The record has a key of its own, which is only wrapped anew, so its public key stays."""
     ciphers = MultiFernet([cipher(new), cipher()])
     chain.record(COMMAND_LINE, "key.rotated", "secret key")
     rewrite_secrets(lambda token: ciphers.rotate(token).decode())

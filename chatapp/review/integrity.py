@@ -11,25 +11,28 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from uuid import UUID
 
-import pydantic
 from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
 from django.db.models import Max, QuerySet, prefetch_related_objects
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from chatapp.audit import chain
+from chatapp.audit import chain, checkpoints
 from chatapp.audit.models import Entry, Head
 from chatapp.calls.deciding import assertions
 from chatapp.calls.models import Approval, Assertion, CallStatus, ToolCall
 from chatapp.common.errors import Invalid
-from chatapp.common.secrets import decrypt
+from chatapp.common.phrases import say
 from chatapp.conversations.models import Message
 from chatapp.review.unreadable import UNREADABLE, as_stored
+from evidence import heads
+from evidence.entries import leaf_of
+from evidence.errors import Unproven
+from evidence.heads import RESTORED, KnownHead
+from evidence.tree import Tree, subtrees
 
 BATCH, CALLS_A_BATCH, SIGNATURES_A_BATCH = 2000, 250, 500
 ASSERTIONS_AT_ONCE = 20  # a statement that names 1,000 calls has 100 KB
-MAX_HEAD_BYTES = 4096
 # The entries that hold a fingerprint.
 STEPS = {
     f"call.{step}" for step in (*CallStatus.values, "settled", "previewed", "commented", "undone", "asked", "answered")
@@ -42,13 +45,6 @@ class Broken(Exception):
     def __init__(self, message: str, entry: int | None = None, conversation: UUID | None = None) -> None:
         super().__init__(message)
         self.entry, self.conversation = entry, conversation
-
-
-class KnownHead(pydantic.BaseModel):
-    """Where the record once ended. Kept outside the database, it shows an end that has since been cut or rewritten."""
-
-    number: int = pydantic.Field(ge=0, lt=2**63)
-    mac: str = pydantic.Field(pattern="^([0-9a-f]{64})?$")
 
 
 @dataclass(frozen=True)
@@ -68,15 +64,15 @@ class CallState(NamedTuple):
 
 
 def export_head() -> str:
-    head = Head.objects.get()
-    return json.dumps({"number": head.number, "mac": head.mac, "exported_at": timezone.now().isoformat()}) + "\n"
+    size, note = checkpoints.current()
+    return json.dumps({"number": size, "checkpoint": note, "exported_at": timezone.now().isoformat()}) + "\n"
 
 
 def read_head(data: bytes) -> KnownHead:
     try:
-        return KnownHead.model_validate(json.loads(data[:MAX_HEAD_BYTES]))
-    except (ValueError, RecursionError):
-        raise Invalid(_("This is not a head as the audit page or “audit head” gives it.")) from None
+        return heads.read_head(data)
+    except Unproven as error:
+        raise Invalid(say(error.phrase)) from None
 
 
 def verify(known: KnownHead | None = None) -> Iterator[Verified]:
@@ -85,7 +81,7 @@ def verify(known: KnownHead | None = None) -> Iterator[Verified]:
     if not (head := Head.objects.first()):
         raise Broken(_("The head of the record is missing."))
     total, entries = max(1, max(head.number, last) + ToolCall.objects.count() + with_passkey().count()), 0
-    for entries in check_chain(head, max(head.number, last), known):
+    for entries in check_tree(head, max(head.number, last), known):
         yield Verified(entries, 0, entries / total)
     for calls in check_calls():
         yield Verified(entries, calls, min(1, (entries + calls) / total))
@@ -93,30 +89,77 @@ def verify(known: KnownHead | None = None) -> Iterator[Verified]:
         yield Verified(entries, calls, min(1, (entries + calls + signatures) / total), signatures)
 
 
-def check_chain(head: Head, last: int, known: KnownHead | None) -> Iterator[int]:
-    key, previous, count = key_of(head), "", 0
-    rest = Entry.objects.filter(number__lte=last).order_by("number")
-    while batch := next_batch(rest.filter(number__gt=count) if count else rest):
+def check_tree(head: Head, last: int, known: KnownHead | None) -> Iterator[int]:
+    key, tree, mac = key_of(head), Tree(), ""
+    known_root = root_in(known.checkpoint) if known and known.checkpoint else None
+    for batch in batches(last):
         for entry in batch:
-            if entry.number > count + 1:
-                raise missing(count + 1)
-            if not chain.is_genuine(entry, previous, key):
-                raise altered(entry.number)
-            if known and entry.number == known.number and entry.mac != known.mac:
-                words = _("Entry %(number)s is not the one in the exported head.")
-                raise Broken(words % {"number": entry.number}, entry.number)
-            previous, count = entry.mac, entry.number
+            take_in(tree, entry, head, key)
+            if known and known.mac and entry.number <= known.number:
+                mac = chain.mac_of(entry, mac, key)
+            if known and entry.number == known.number and tree.root != known_root and mac != (known.mac or None):
+                words = _("Entry %(number)s is not the one in the exported head.") % {"number": entry.number}
+                raise after_restore(Broken(words, entry.number))
         check_calls_exist(batch)
-        yield count
-    if count < max(head.number, known.number if known else 0):
-        raise missing(count + 1)
-    if previous != head.mac or not chain.is_sealed(head, key):
-        raise Broken(_("The record's end was altered, at or before entry %(n)s.") % {"n": count + 1}, count or None)
+        yield tree.size
+    if tree.size < head.number:
+        raise missing(tree.size + 1)
+    if known and tree.size < known.number:
+        raise after_restore(missing(tree.size + 1))
+    check_end(tree, chain.sealed_tree(head, key))
+
+
+def batches(last: int) -> Iterator[list[Entry]]:
+    """The entries up to this one, in order. Raises Broken at one that cannot be read."""
+    rest = entries = Entry.objects.filter(number__lte=last).order_by("number")
+    while batch := next_batch(rest):
+        yield batch
+        rest = entries.filter(number__gt=batch[-1].number)
+
+
+def take_in(tree: Tree, entry: Entry, head: Head, key: str) -> None:
+    """Appends the entry to the tree, if it is the next and agrees with its stored hashes."""
+    if entry.number > tree.size + 1:
+        raise missing(tree.size + 1)
+    if not (tree.size < entry.number <= head.number and entry.at and chain.is_whole(entry, key)):
+        raise altered(entry.number)
+    if not entry.nodes and not head.seal:  # it was appended to a head that had been tampered with
+        raise altered_end(tree.size)
+    if entry.nodes != chain.pack(tree.append(leaf_of(entry))):
+        raise altered(entry.number)
+
+
+def check_end(found: Tree, sealed: Tree | None) -> None:
+    """Anyone can compute hashes, so an edit may agree with those beside it. It cannot agree with the sealed head."""
+    if not sealed:
+        raise altered_end(found.size)
+    for part, ours, theirs in zip(subtrees(0, found.size), sealed.frontier, found.frontier, strict=True):
+        if ours != theirs:
+            first, words = part.last - 2**part.height + 1, _("One of the entries %(first)s to %(last)s was altered.")
+            raise Broken(words % {"first": first, "last": part.last}, first) if part.height else altered(first)
+
+
+def root_in(note: str) -> bytes:
+    try:
+        return checkpoints.signer().key.checkpoint(note).root
+    except Unproven as error:
+        raise Broken(say(error.phrase)) from None
+
+
+def after_restore(fault: Broken) -> Broken:
+    """Adds a likely cause of a fork."""
+    if not (restore := Entry.objects.filter(action=RESTORED).order_by("number").last()):
+        return fault
+    return Broken(f"{fault} {say(heads.restored_at(restore.number))}", fault.entry)
+
+
+def altered_end(count: int) -> Broken:
+    return Broken(_("The record's end was altered, at or before entry %(n)s.") % {"n": count + 1}, count or None)
 
 
 def key_of(head: Head) -> str:
     try:
-        return decrypt(head.wrapped_key)
+        return chain.key_of(head)
     except (ImproperlyConfigured, *UNREADABLE):
         raise Broken(_("Its key was altered, or the secret key is not the one that it was made with.")) from None
 

@@ -8,10 +8,13 @@ from django.db import connection, transaction
 
 from agents.wording import Phrase
 from chatapp.accounts.models import User
-from chatapp.audit.chain import erase, record
+from chatapp.audit import checkpoints
+from chatapp.audit.chain import erase, pack, record
 from chatapp.audit.models import Entry, Head
 from chatapp.calls.models import Approval, Batch, ToolCall
 from chatapp.conversations.models import Conversation, Message
+from evidence.entries import digest_of, leaf_of
+from evidence.tree import Tree
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
 
@@ -38,7 +41,7 @@ def sql(statement, *values):
 
 
 @pytest.mark.parametrize(
-    "column", ["action", "actor", "subject", "content", "salt", "digest", "mac", "at", "conversation"]
+    "column", ["action", "actor", "subject", "content", "salt", "digest", "nodes", "at", "conversation"]
 )
 def test_an_edit_is_named(last, column):
     sql(f"UPDATE audit_entry SET {column} = '2001-01-01 00:00:00' WHERE number = %s", last - 2)
@@ -83,10 +86,54 @@ def test_a_forged_entry_is_named(last):
 
 def test_a_cut_tail_shows_even_if_the_head_is_moved_back_and_the_record_goes_on(last):
     Entry.objects.filter(number=last).delete()
-    Head.objects.update(number=last - 1, mac=Entry.objects.get(number=last - 1).mac)
+    Head.objects.update(number=last - 1, frontier=rehash())
     record("someone", "test.happened", "later")
     with pytest.raises(CommandError, match="end was altered"):
         verify()
+    with pytest.raises(checkpoints.Unsealed):
+        checkpoints.current()
+
+
+def rehash():
+    """Makes all stored hashes agree with the entries, which takes no key. Gives the frontier."""
+    tree = Tree()
+    for entry in Entry.objects.order_by("number"):
+        entry.digest = digest_of(entry)
+        entry.nodes = pack(tree.append(leaf_of(entry)))
+        entry.save()
+    return pack(tree.frontier)
+
+
+def test_an_edit_shows_even_if_every_hash_is_made_to_agree(last):
+    Entry.objects.filter(number=1).update(actor="another")
+    frontier = rehash()
+    with pytest.raises(CommandError, match=r"One of the entries 1 to \d+ was altered"):
+        verify()
+    Head.objects.update(frontier=frontier)
+    with pytest.raises(CommandError, match="end was altered"):
+        verify()
+
+
+def test_an_added_entry_shows_even_if_its_hashes_are_right(last):
+    entry = Entry.objects.get(number=last)
+    entry.number += 1
+    entry.save()
+    frontier = rehash()
+    with pytest.raises(CommandError, match=f"Entry {last + 1} was altered"):
+        verify()
+    Head.objects.update(number=last + 1, frontier=frontier)
+    with pytest.raises(CommandError, match="end was altered"):
+        verify()
+
+
+@pytest.mark.parametrize("frontier", ["", "no hex"])
+def test_a_spoilt_head_stops_no_change_and_is_never_signed(last, frontier):
+    Head.objects.update(frontier=frontier)
+    assert [record("someone", "test.happened", "later") for _ in range(2)] == [last + 1, last + 2]
+    with pytest.raises(CommandError, match=f"end was altered, at or before entry {last + 1}"):
+        verify()
+    with pytest.raises(checkpoints.Unsealed):
+        checkpoints.current()
 
 
 def test_an_insertion_is_named(last):

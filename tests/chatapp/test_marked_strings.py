@@ -13,7 +13,7 @@ def marks_a_string(node):
 def test_no_string_is_marked_inside_an_f_string_where_older_versions_of_gettext_do_not_look():
     hidden = [
         f"{path.relative_to(ROOT)}:{node.lineno}"
-        for folder in ("agents", "chatapp")
+        for folder in ("agents", "chatapp", "evidence")
         for path in (ROOT / folder).rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.JoinedStr) and any(map(marks_a_string, ast.walk(node)))

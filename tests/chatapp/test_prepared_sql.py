@@ -41,10 +41,10 @@ def test_a_prepared_query_gives_what_its_queryset_gives(site, wanted):
 
 def test_only_the_columns_that_changed_are_written_and_only_over_what_was_read(site):
     head, stale = Head.objects.get(), Head.objects.get()
-    Head.objects.update(mac="another's")
+    Head.objects.update(frontier="another's")
     head.number += 1
     save_all([head], if_unchanged="number")
-    assert Head.objects.values_list("number", "mac").get() == (head.number, "another's")
+    assert Head.objects.values_list("number", "frontier").get() == (head.number, "another's")
     with CaptureQueriesContext(connection) as queries:
         save_all([head])
     assert len(queries) == 0

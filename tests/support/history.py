@@ -23,11 +23,11 @@ from chatapp.audit.models import Entry, Head
 from chatapp.calls.deciding.assertions import challenge_of, statement_of
 from chatapp.calls.models import Approval, Assertion, Batch, ToolCall
 from chatapp.calls.models.calls import milliseconds
-from chatapp.common.secrets import decrypt
 from chatapp.conversations.models import Conversation, LastUse, Message, SearchEntry, Turn
 from chatapp.conversations.words import words_of
 from chatapp.usage.models import ModelUse, ToolUse
 from chatapp.usage.sums import COUNTED, rows_of
+from evidence.entries import digest_of, leaf_of
 from tests.support.passkeys import Passkey
 
 MESSAGES_EACH = 10
@@ -82,7 +82,8 @@ class History:
         for n, group in enumerate(groups):
             group.members.add(*self.users[n :: 2 ** (n + 1)])
         self.head = Head.objects.get()
-        self.key = decrypt(self.head.wrapped_key)
+        self.key = chain.key_of(self.head)
+        self.tree = chain.sealed_tree(self.head, self.key)
 
     def write(self, conversations, days=365):
         now, first_turn = timezone.now(), (Turn.objects.order_by("pk").values_list("pk", flat=True).last() or 0) + 1
@@ -99,7 +100,8 @@ class History:
             for (kind, *row), sums in totals.items():
                 self.rows.add(kind, **dict(row), **dict(sorted(sums.items())))
             self.rows.flush()
-            self.head.seal = chain.sign(self.key, "head", self.head.number, self.head.mac)
+            self.head.number, self.head.frontier = self.tree.size, chain.pack(self.tree.frontier)
+            self.head.seal = chain.seal_of(self.head.number, self.head.frontier, self.key)
             self.head.save()
 
     def id(self):
@@ -221,8 +223,7 @@ class History:
             )
 
     def entry(self, **row):
-        entry = SimpleNamespace(number=self.head.number + 1, actor=chain.SYSTEM, salt=self.id().hex, **row)
-        entry.digest = chain.digest_of(entry)
-        entry.mac = chain.mac_of(entry, self.head.mac, self.key)
-        self.head.number, self.head.mac = entry.number, entry.mac
+        entry = SimpleNamespace(number=self.tree.size + 1, actor=chain.SYSTEM, salt=self.id().hex, **row)
+        entry.digest = digest_of(entry)
+        entry.nodes = chain.pack(self.tree.append(leaf_of(entry)))
         self.rows.add(Entry, **vars(entry))

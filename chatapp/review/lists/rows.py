@@ -48,7 +48,7 @@ LAST_CALL_COLUMNS = [
 ]
 CALL_COLUMNS = FIRST_CALL_COLUMNS + LAST_CALL_COLUMNS
 ENTRY_COLUMNS = [
-    *("id", "at", "action", "actor", "subject", "user", "conversation", "content", "erased_by", "mac"),
+    *("id", "at", "action", "actor", "subject", "user", "conversation", "content", "erased_by", "leaf_hash"),
     "unreadable",
 ]
 
@@ -199,7 +199,7 @@ def entries(ids: list[Any]) -> list[Row]:
             "conversation": each.conversation or None,
             "content": each.content,
             "erased_by": each.erased_by,
-            "mac": each.mac,
+            "leaf_hash": each.nodes[:64],
         }
         for each in found
     ]

@@ -10,6 +10,8 @@ from chatapp.audit.models import Entry
 from chatapp.common.errors import Invalid
 from chatapp.operations import database
 from chatapp.review import integrity
+from evidence.heads import KnownHead
+from evidence.notes import MAX_NOTE_BYTES
 
 
 class Command(BaseCommand):
@@ -36,7 +38,7 @@ class Command(BaseCommand):
         except integrity.Broken as fault:
             raise CommandError(_("The audit record is not intact. %(fault)s") % {"fault": fault}) from None
 
-    def verify(self, known: integrity.KnownHead | None) -> None:
+    def verify(self, known: KnownHead | None) -> None:
         tenths = 0
         for progress in integrity.verify(known):
             if tenths < (tenths := int(progress.share * 10)) and progress.entries >= integrity.BATCH:
@@ -44,10 +46,10 @@ class Command(BaseCommand):
         self.stdout.write(integrity.intact(progress))
 
 
-def head_in(path: Path) -> integrity.KnownHead:
+def head_in(path: Path) -> KnownHead:
     try:
         with path.open("rb") as file:
-            return integrity.read_head(file.read(integrity.MAX_HEAD_BYTES))
+            return integrity.read_head(file.read(MAX_NOTE_BYTES))
     except OSError as error:
         raise CommandError(f"{path}: {error.strerror}") from None
     except Invalid as error:
