@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from agents.tools.execution import Job, Outcome, broke_off, error_result
 from agents.wording import Phrase, joined
-from chatapp.audit.chain import SYSTEM
+from chatapp.audit.chain import SYSTEM, Act
 from chatapp.audit.versions import Config
 from chatapp.calls import asking, files, previews, proposals, questions, running
 from chatapp.calls.cards import card_state
@@ -41,18 +41,23 @@ class Action(Enum):
     START = auto()
 
 
-def submit(config: Config, batch: Batch, wanted: Sequence[Wanted], caller: Caller) -> list[ToolCall]:
+def submit(
+    config: Config, batch: Batch, wanted: Sequence[Wanted], caller: Caller, acts: Sequence[Act] = ()
+) -> list[ToolCall]:
     """Stores a new batch, and takes each call as far as it may go unasked. Call it in the caller's transaction.
 
-    A call that cannot run ends here, and bothers nobody.
+    A call that cannot run ends here, and bothers nobody. The caller's own `acts` are recorded before the calls',
+    in the same statement.
     """
     with saving(LockedCalls(config, [], {batch.id: caller})) as locked:
+        locked.acts += acts
         calls = add_batch(locked, batch, wanted)
         advance(locked, [call for call in calls if call.status == NEW])
         for call in calls:
             if batch.stop_requested and call.status in UNSTARTED:
                 locked.end_unrun(call, CallStatus.CANCELLED, STOPPED)
-        if not any(call.status in UNSTARTED or proposals.may_follow(locked.config, call) for call in calls):
+        may_be_shown = any(call.status in UNSTARTED or proposals.may_follow(locked.config, call) for call in calls)
+        if not may_be_shown and batch._state.adding:  # once it is saved, the record has its digest
             batch.context = batch.earlier_context = ""  # no signer will ever be shown it
     return calls
 

@@ -171,6 +171,14 @@ class LockedCalls:
         self.acts.append(Act(actor, f"call.{what}", str(call), call.about, content))
         self.unsaved[call.id] = self.changed[call.id] = call
 
+    def note_contexts(self, calls: Sequence[ToolCall]) -> None:
+        """Adds the digest of a new batch's context to the first entry of each of its calls."""
+        digests = {batch.id: batch.context_digest for batch in self.batches.values() if batch._state.adding}
+        due = {str(call): digests[call.batch_id] for call in calls if call.batch_id in digests}
+        for place, act in enumerate(self.acts if due else ()):
+            if act.subject in due:
+                self.acts[place] = act._replace(content={**act.content, "context": due.pop(act.subject)})
+
     def save(self) -> None:
         """Writes what has changed since the last time, with one statement for each kind of row."""
         if not (calls := list(self.unsaved.values())):
@@ -181,6 +189,7 @@ class LockedCalls:
         totals.enter(recounted)
         with_new_arguments = [call for call in calls if call.arguments != call.as_saved.get("arguments")]
         inboxes.update(self.config, calls)
+        self.note_contexts(calls)
         save_all(self.batches.values())
         save_all(calls, if_unchanged="status")
         insert(self.approvals)

@@ -15,12 +15,13 @@ from django.utils import timezone, translation
 from agents.text import shorten
 from agents.wording import Phrase
 from chatapp.accounts.models import User
+from chatapp.audit.chain import Act, record_all
 from chatapp.audit.versions import Config, current_config
 from chatapp.calls.display.arguments import source_name
 from chatapp.calls.loading import in_batch
 from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.common import metrics
-from chatapp.conversations import search, snapshots
+from chatapp.conversations import fingerprints, search, snapshots
 from chatapp.conversations.branches import messages_with_ids
 from chatapp.conversations.models import Conversation, File, Message, SearchEntry, Share, Turn, TurnState
 from chatapp.db.queries import prepared, stored_form
@@ -31,6 +32,7 @@ from chatapp.events.bus import bus
 
 logger = logging.getLogger(__name__)
 
+DRAFTED = {"text", "reasoning"}  # which are also saved while a response streams, without the conversation's lock
 NOTE_USE = (
     "INSERT INTO conversations_lastuse (conversation_id, at) VALUES (%s, %s) "
     "ON CONFLICT (conversation_id) DO UPDATE SET at = excluded.at WHERE excluded.at > conversations_lastuse.at"
@@ -49,6 +51,7 @@ class Change:
         self.messages: dict[UUID, Message] = {}
         self.calls: dict[UUID, ToolCall] = {}
         self.search_entries: list[SearchEntry] = []
+        self.ended: list[tuple[Message, Sequence[File]]] = []  # that have no entry in the record yet
         self.visible = False
 
     @cached_property
@@ -123,6 +126,8 @@ class Change:
         if files:
             self.save()
             message.files.set(files)
+        if message.status != Message.Status.STREAMING:
+            self.ended.append((message, files))
         self.index(search.Kind.MESSAGE, search.message_text(message), message.id)
         return message
 
@@ -134,8 +139,20 @@ class Change:
     def end_response(self, message: Message) -> None:
         """Once, when the leaf has stopped streaming."""
         self.leaf = message
+        message.as_saved = {name: value for name, value in message.as_saved.items() if name not in DRAFTED}
         self.index(search.Kind.MESSAGE, message.text, message.id)
         self.show(message)
+        self.ended.append((message, ()))
+
+    def take_acts(self) -> list[Act]:
+        """The entries of the messages that have ended, for the caller to record. Those must not change any more."""
+        user, ended, self.ended = self.conversation.user, self.ended, []
+        return [
+            fingerprints.act_of(fingerprints.SENT, message, files, user.pk, user.username)
+            if message.role == Message.Role.USER
+            else fingerprints.act_of(fingerprints.ANSWERED, message, files, user.pk)
+            for message, files in ended
+        ]
 
     def show(self, message: Message) -> None:
         """Has the message saved, and sent to watchers."""
@@ -240,6 +257,8 @@ def locked_conversation(conversation_id: UUID) -> Iterator[Change]:
         events.append({**event, "language": conversation.language})
     if (after := summary(conversation, change.turn)) != before:
         tell_listed(conversation, after)
+    if acts := change.take_acts():
+        record_all(acts)  # last, so that the record's head is locked for the shortest time
 
 
 def publish(events: list[dict[str, Any]]) -> None:

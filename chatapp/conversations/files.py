@@ -23,6 +23,7 @@ from chatapp.common.errors import Invalid, NotFound, TooMany
 from chatapp.common.phrases import say
 from chatapp.common.visible import visible
 from chatapp.conversations.access import shared_with
+from chatapp.conversations.fingerprints import FILE_FACTS, file_digest
 from chatapp.conversations.models import Conversation, File, FilePart, FilePicture, Message
 from chatapp.db.transactions import writing
 
@@ -43,7 +44,9 @@ def upload(user: User, name: str, data: bytes) -> File:
         content = attachments.read(name, data)
     except attachments.Unreadable as error:
         raise Invalid(say(error.phrase)) from None
-    return store(File(user=user, name=name, size=len(data), **vars(content)), data)
+    file = File(user=user, name=name, size=len(data), **vars(content))
+    file.digest = file_digest([data], file, file.unsaved_pictures)
+    return store(file, data)
 
 
 def store(file: File, data: bytes) -> File:
@@ -83,6 +86,11 @@ def bytes_of(file: File) -> bytes:
     return data.getvalue()
 
 
+def digest_of(file: File) -> str:
+    """Of an attachment as it is stored now. Raises DoesNotExist, as `parts_of` does."""
+    return file_digest(parts_of(file), file, file.pictures)
+
+
 def as_attachment(file: File, text: str) -> Attachment:
     """The file as a model gets it, with this text: its own, or the start of that."""
     pictures = (Attachment(f"{file.name}, {each.label}", "", each.data, each.media_type) for each in file.pictures)
@@ -97,7 +105,7 @@ def attach(conversation: Conversation, ids: list[UUID]) -> list[File]:
     )
     if free.update(conversation=conversation) != len(set(ids)):
         raise Invalid(_("An attachment has expired, or belongs elsewhere. Remove it, and attach the file again."))
-    return list(free.only("name"))
+    return list(free.only(*FILE_FACTS))
 
 
 def by_name(branch: Sequence[UUID]) -> dict[str, UUID]:

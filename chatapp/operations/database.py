@@ -19,6 +19,7 @@ from chatapp.common.secrets import decrypt, opens, wrapped_keys
 from chatapp.environment import APPLICATION_NAME
 from chatapp.operations.backups import archive, tables
 from chatapp.operations.installing import install
+from chatapp.review.message_integrity import enter_earlier_messages
 
 MIGRATION_LOCK = 0x636F756E  # any number that no other program on the database uses
 NEXT_KEY = settings.DATA_DIR / "secret_key.new"  # there only during a rotation
@@ -54,8 +55,12 @@ def prepare_scratch() -> None:
 def migrate() -> None:
     """Call it under the migration lock."""
     check_usable()
-    if not is_behind():
-        return
+    if is_behind():
+        run_migrations()
+    enter_earlier_messages()
+
+
+def run_migrations() -> None:
     if not tables.own(connection):
         install()
     elif connection.vendor == "sqlite" and is_installed(connection):

@@ -1,4 +1,4 @@
-"""Whether anyone has altered the record, a tool call that it tells of, or a passkey's signature on one.
+"""Whether anyone has altered the record, a tool call or message that it tells of, or a passkey's signature.
 
 It reads a batch at a time.
 """
@@ -24,6 +24,7 @@ from chatapp.calls.models import Approval, Assertion, CallStatus, ToolCall
 from chatapp.common.errors import Invalid
 from chatapp.common.phrases import say
 from chatapp.conversations.models import Message
+from chatapp.review import message_integrity
 from chatapp.review.unreadable import UNREADABLE, as_stored
 from evidence import heads
 from evidence.entries import leaf_of
@@ -53,6 +54,7 @@ class Verified:
     calls: int
     share: float
     signatures: int = 0  # those with a passkey
+    messages: int = 0
 
 
 class CallState(NamedTuple):
@@ -81,12 +83,17 @@ def verify(known: KnownHead | None = None) -> Iterator[Verified]:
     if not (head := Head.objects.first()):
         raise Broken(_("The head of the record is missing."))
     total, entries = max(1, max(head.number, last) + ToolCall.objects.count() + with_passkey().count()), 0
+    total, signatures = total + Message.objects.count(), 0
     for entries in check_tree(head, max(head.number, last), known):
         yield Verified(entries, 0, entries / total)
     for calls in check_calls():
         yield Verified(entries, calls, min(1, (entries + calls) / total))
     for signatures in check_assertions():
         yield Verified(entries, calls, min(1, (entries + calls + signatures) / total), signatures)
+    for messages, finding in message_integrity.check_all():
+        if finding:
+            raise Broken(str(finding), finding.entry, finding.conversation)
+        yield Verified(entries, calls, min(1, (entries + calls + signatures + messages) / total), signatures, messages)
 
 
 def check_tree(head: Head, last: int, known: KnownHead | None) -> Iterator[int]:
@@ -299,4 +306,5 @@ def unproven(signature: Approval) -> Broken:
 def intact(progress: Verified) -> str:
     sentence = _("The audit record is intact. Entries: %(entries)s. Tool calls: %(calls)s.") % vars(progress)
     signatures = _("Signatures with a passkey: %(signatures)s.") % vars(progress)
-    return f"{sentence} {signatures}" if progress.signatures else sentence
+    messages = _("Messages: %(messages)s.") % vars(progress)
+    return " ".join([sentence, *[messages] * bool(progress.messages), *[signatures] * bool(progress.signatures)])

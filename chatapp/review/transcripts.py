@@ -13,7 +13,7 @@ from agents.trimming import preface
 from chatapp.calls.models import ToolCall
 from chatapp.conversations.models import Conversation, Message
 from chatapp.conversations.snapshots import message_shapes, with_html
-from chatapp.review import call_trees, unreadable
+from chatapp.review import call_trees, transcript_checks, unreadable
 from chatapp.review.call_trees import Place
 from chatapp.review.lists.rows import CALL_COLUMNS
 from chatapp.review.models import Note
@@ -44,7 +44,10 @@ def transcript(conversation: Conversation, number: str | None, at: str) -> dict[
             "branches": follows != places[pk] - 1,
         }
         entry |= {"replaced": pk not in current, "notes": notes[pk]}
-    return {"page": page, "entries": entries, "notes": notes[None]}
+    checks = transcript_checks.check(conversation.id, list(page))
+    for entry in entries:
+        entry |= {"findings": checks.of_messages[entry["id"]], "is_earlier": entry["id"] in checks.earlier}
+    return {"page": page, "entries": entries, "notes": notes[None], "checks": checks}
 
 
 def branch_to(last: UUID | None, parents: Mapping[UUID, UUID | None]) -> Iterator[UUID]:

@@ -149,7 +149,7 @@ def submit_calls(change: Change, message: Message, reply: Reply, asking: Asking,
         earlier_context=asking.questions[1],
         stop_requested=change.turn.stop_requested,
     )
-    message.calls = gate.submit(change.config, message.batch, wanted, ChatCaller(change))
+    message.calls = gate.submit(change.config, message.batch, wanted, ChatCaller(change), change.take_acts())
 
 
 def over_cap(settings: Settings, in_response: int, in_conversation: int) -> Phrase | None:

@@ -18,7 +18,9 @@ from django.db import connection
 from chatapp.operations import database
 from chatapp.operations.backups import tables
 
-database.prepare() if sys.argv[1] == "installed" else call_command("migrate", verbosity=0)
+if sys.argv[1] == "migrated":
+    call_command("migrate", verbosity=0)
+database.prepare()
 look, found = connection.introspection, {}
 with connection.cursor() as cursor:
     for table in tables.own(connection):
@@ -26,7 +28,7 @@ with connection.cursor() as cursor:
         keys = ("columns", "unique", "foreign_key", "check", "primary_key")
         rules = sorted({str([each[key] for key in keys]) for each in look.get_constraints(cursor, table).values()})
         rows = tables.ask(connection, f"SELECT {tables.quoted(*sorted(columns))} FROM {table}")
-        varies = table.startswith(("audit_head", "django_", "auth_permission"))
+        varies = table.startswith(("audit_", "django_", "auth_permission"))
         found[table] = [columns, rules, len(rows) if varies else sorted(map(str, rows))]
 if connection.vendor == "sqlite":
     found["triggers"] = sorted(tables.ask(connection, "SELECT sql FROM sqlite_master WHERE type = 'trigger'"))

@@ -77,7 +77,7 @@ def test_a_plain_turn(desk, counting):
     desk.model.script(answer())
     with counting() as statements:
         desk.post(desk.path, text="Hello")
-    assert len(statements) == 33, "\n".join(statements)
+    assert len(statements) == 39, "\n".join(statements)
 
 
 @pytest.mark.parametrize("size", [1, 10, 100])
@@ -95,7 +95,7 @@ def test_a_turn_with_a_batch_takes_the_same_statements_at_any_size(desk, countin
         desk.approve(desk.ask(size))
     assert ToolCall.objects.filter(status="succeeded").count() == size + 1
     # Two are the test's own. A batch of several also reads its queue, for the total.
-    assert len(statements) - 2 == 111 + (size > 1), "\n".join(statements)
+    assert len(statements) - 2 == 117 + (size > 1), "\n".join(statements)
 
 
 def test_each_decision_of_a_batch_reads_only_its_own_call(desk, monkeypatch):

@@ -149,7 +149,7 @@ def test_filters_suggest_their_values_also_of_a_removed_tool_and_only_people_who
 def test_the_record_opens_with_a_bad_date_in_it_and_verifying_leads_to_that_entry(refund, reviewer, monkeypatch, bad):
     number, browser = Entry.objects.get(action="call.decided").number, in_los_angeles("reviewer")
     sql("UPDATE audit_entry SET at = %s WHERE number = %s", bad, number)
-    path = f"/review/audit?conversation={refund.id}"
+    path = f"/review/audit?conversation={refund.id}&kind=all"
     assert "Verify the record" in browser.get(path).text
 
     assert json.loads(reviewer.request("POST", "/review/audit/verification").text.splitlines()[-1])["entry"] == number

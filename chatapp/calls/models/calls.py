@@ -106,6 +106,12 @@ class Batch(Tracked):
         return self.root_id or self.id
 
     @property
+    def context_digest(self) -> str:
+        """Empty if a signer is shown nothing."""
+        shown = [self.context, self.earlier_context]
+        return digest([str(self.id), *map(str, shown)]) if any(shown) else ""
+
+    @property
     def origin_in_rules(self) -> str:
         """The value of `origin` for its calls, and for their previews and undos. “Try it” counts as a chat."""
         return str(self.origin if self.origin in (Origin.CLIENT, Origin.ROUTINE) else Origin.CHAT)

@@ -263,6 +263,7 @@ class File(models.Model):
     picture_count = models.PositiveSmallIntegerField(default=0)  # of its FilePictures
     left_out = PhraseField(null=True)  # what its reading lost, a sentence on each line
     is_large = models.BooleanField(default=False)  # its text is searched, and not sent whole
+    digest = models.CharField(max_length=64, blank=True)  # of an attachment: see fingerprints.py
     text = models.TextField(blank=True)
     picture = models.BinaryField(default=b"")
     data = models.BinaryField()  # as it was uploaded; of a large file only the start, and its `parts` have the rest

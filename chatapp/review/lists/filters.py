@@ -19,7 +19,7 @@ from chatapp.accounts.locale import zones
 from chatapp.accounts.models import User, user_named
 from chatapp.audit.models import Entry
 from chatapp.calls.models import OPEN, Approval, CallStatus, ToolCall
-from chatapp.conversations import search
+from chatapp.conversations import fingerprints, search
 from chatapp.conversations.models import Conversation, Message
 from chatapp.review.access import Viewer
 from chatapp.review.call_details import NOT_A_PREVIEW
@@ -303,7 +303,15 @@ class EntryFilters(Filters):
     action = text(_("Action"), "actions")
     subject = text(_("Subject"))
     entry = forms.IntegerField(label=_("Entry"), required=False, min_value=1, max_value=2**63 - 1)
+    kind = AnyCaseChoice(label=_("Kind"), required=False, choices=[("", _("all but messages")), ("all", _("all"))])
     conversation = forms.UUIDField(required=False, widget=forms.HiddenInput)
+
+    def condition(self, given: dict[str, Any]) -> Q:
+        """Each message has an entry, so the list has those only if it is asked for them."""
+        return super().condition(given if given.keys() & {"action", "subject", "entry"} else {"kind": ""} | given)
+
+    def by_kind(self, kind: str) -> Q:
+        return Q() if kind else ~Q(action__in=fingerprints.ACTIONS)
 
     def by_actor(self, name: str) -> Q:
         if name.startswith("("):  # such as (system), which is no user
@@ -318,7 +326,7 @@ class EntryFilters(Filters):
 
     def by_subject(self, subject: str) -> Q:
         """Such as `tool:12`, which the tool's name follows."""
-        if subject.lower().startswith(("call:", "conversation:")):
+        if subject.lower().startswith(("call:", "conversation:", "message:")):
             return Q(subject=subject.lower())
         return Q(Q(subject__iexact=subject) | Q(subject__istartswith=f"{subject} "), conversation="")
 
