@@ -74,6 +74,7 @@ class Case:
     preview_changed: bool = False  # since the call was first shown
     repeats_elsewhere: bool = False  # an identical call has started in the last day, whoever made it
     traces: Sequence[Trace] = ()
+    from_client: bool = False  # another client made it, after reading who knows what
 
 
 @dataclass(frozen=True)
@@ -261,11 +262,15 @@ def circumstance_steps(case: Case) -> list[Step]:
     steps = [Step(words, Level.ASK, warning=True) for words in warnings]
     if case.is_undo:
         steps.append(Step(Phrase("An undo always asks."), Level.ASK))
-    if case.untrusted_source and (case.picks_destination or not case.read_only):
-        words = Phrase(
-            "The model has read untrusted content, “%(source)s”, which may have steered it.",
-            source=case.untrusted_source,
+    if (case.untrusted_source or case.from_client) and (case.picks_destination or not case.read_only):
+        words = (
+            Phrase("It comes from another client, whose model may have read untrusted content.")
+            if case.from_client
+            else Phrase(
+                "The model has read untrusted content, “%(source)s”, which may have steered it.",
+                source=case.untrusted_source,
+            )
         )
-        unasked = judge(replace(case, untrusted_source="")).level is Level.ALLOW
+        unasked = judge(replace(case, untrusted_source="", from_client=False)).level is Level.ALLOW
         steps.append(Step(words, Level.ASK if unasked else None, warning=unasked))  # else most cards would carry it
     return steps

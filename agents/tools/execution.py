@@ -59,6 +59,7 @@ class Job:
     keep: Keep | None = None  # with none, only the model's part of a result is wanted
     ask: Ask | None = None
     resumption: Resumption | None = None
+    tells_of_files: bool = True  # the model is told how its code can reach those that are kept
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,8 @@ async def execute(job: Job, show: Callable[[Progress], None], stop: asyncio.Even
             with suppress(RuntimeError):  # the call has ended meanwhile
                 time_limit.reschedule(loop.time() + left)
 
-    limits = Limits(job.max_result_bytes, 1 + 6 * max(map(len, job.secrets), default=0), job.secrets, job.keep)
+    margin = 1 + 6 * max(map(len, job.secrets), default=0)
+    limits = Limits(job.max_result_bytes, margin, job.secrets, job.keep, job.tells_of_files)
     context = Context(
         job.user,
         job.call_id,

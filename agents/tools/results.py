@@ -49,6 +49,7 @@ class Limits(NamedTuple):
     margin: int  # bytes that are read past a limit, so that a secret which lies across it is whole when it is masked
     secrets: Sequence[str]
     keep: Keep | None  # with none, only the model's part is wanted
+    tells_of_files: bool = True  # the model is told how its code can reach them
 
 
 @dataclass
@@ -94,6 +95,8 @@ async def prepare(result: Result, tool: str, call_id: str, limits: Limits) -> Pr
     prepared.files += [KeptFile(file_name(each.name, limits.secrets), each.data, "output") for each in result.saved]
     prepared.files += [KeptFile(clean(each.name), each.data, "chart") for each in result.charts]
     await store(prepared, limits.keep)
+    if limits.tells_of_files:
+        await tell_of_files(prepared)
     if result.caveat and limits.keep:
         prepared.notices.append(Phrase(CAVEAT, caveat=result.caveat))
     prepared.text = prepared.text if prepared.text.strip() else ONLY_FILES if result.files or result.saved else EMPTY
@@ -204,7 +207,6 @@ def file_name(given: str, secrets: Sequence[str]) -> str:
 
 
 async def store(prepared: Prepared, keep: Keep | None) -> None:
-    """Stores the files, and tells the model how to reach each."""
     if not (prepared.files and keep):
         prepared.files = []
         return
@@ -213,6 +215,10 @@ async def store(prepared: Prepared, keep: Keep | None) -> None:
     except NotKept as error:
         prepared.files = []
         prepared.leave_out(error.phrase)
+
+
+async def tell_of_files(prepared: Prepared) -> None:
+    """Tells the model how to reach each."""
     for file in prepared.files:
         if file.id in prepared.partly_given:
             prepared.remarks.append(f"[{await directions(file)}]")

@@ -13,17 +13,18 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from chatapp.accounts.authentication import ApiRequest
+from chatapp.accounts.credentials import may_use_clients
 from chatapp.accounts.models import Scope, User
 from chatapp.api.files import served
 from chatapp.api.schemas import Cleaned, Strict
 from chatapp.audit.versions import current_config
-from chatapp.calls import proposals
+from chatapp.calls import clients, proposals
 from chatapp.calls.deciding import answers, comments, edits, undoing
 from chatapp.calls.deciding.access import concerning
 from chatapp.calls.display import shapes
 from chatapp.calls.display.editing import FormField, as_arguments, form_fields, json_of
 from chatapp.calls.display.shaping import call_shape
-from chatapp.calls.loading import for_showing
+from chatapp.calls.loading import calls_with_ids, for_showing
 from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.common.errors import Conflict, Invalid, NotFound
 from chatapp.common.visible import visible
@@ -93,6 +94,29 @@ def for_signer(call: shapes.ToolCall) -> shapes.ToolCall:
     return hidden | {"conversation": None, "undo": None, "may_undo": False}
 
 
+def for_client(call: ToolCall) -> shapes.ToolCall:
+    """A client is not given the undo, which is a call that it did not make."""
+    return call_shape(call) | {"undo": None, "may_undo": False}
+
+
+def is_only_client(request: ApiRequest) -> bool:
+    """Whether the credential may read no calls but those that it has made."""
+    allows = request.auth.allows
+    return allows(Scope.TOOLS) and not (allows(Scope.CHAT) or allows(Scope.APPROVE))
+
+
+def made_call(request: ApiRequest, call_id: UUID) -> ToolCall | None:
+    """The call, if it is by the scope `tools` that the credential may read it. Raises a Refusal."""
+    if request.auth.allows(Scope.CHAT) or not request.auth.allows(Scope.TOOLS):
+        return None
+    if (calls := calls_with_ids({call_id})) and clients.is_made_by(calls[0], request.auth):
+        clients.check_client(current_config(), request.auth)
+        return calls[0]
+    if is_only_client(request):
+        raise NotFound
+    return None
+
+
 def readable_call(request: ApiRequest, call_id: UUID) -> ToolCall:
     call = access_call(request.auth.user, call_id)
     if not signs(request, call):
@@ -112,8 +136,10 @@ def for_reader(call: ToolCall) -> shapes.ToolCall:
 def read_call(request: ApiRequest, id: UUID) -> shapes.ToolCall:
     """For the call's user, its conversation's readers, and those who are or were asked to sign it.
 
-    Signers are not given its result.
+    Signers are not given its result. The scope `tools` reads the calls that its credential has made.
     """
+    if made := made_call(request, id):
+        return for_client(made)
     user, call = request.auth.user, readable_call(request, id)
     return shape_for(user, call) if call.user_id == user.pk or signs(request, call) else for_reader(call)
 
@@ -130,6 +156,8 @@ def read_calls(request: ApiRequest, id: Annotated[list[UUID], Query(max_length=M
         if (allows(Scope.CHAT) if call.user_id == user.pk else allows(Scope.APPROVE) and call.is_sent_on)
     )
     items = {call.id: shape_for(user, call) for call in readable}
+    if allows(Scope.TOOLS) and not allows(Scope.CHAT) and may_use_clients(current_config(), user.pk):
+        items |= {call.id: for_client(call) for call in calls if clients.is_made_by(call, request.auth)}
     if (others := set(id) - items.keys()) and allows(Scope.CHAT):
         shared = ToolCall.objects.filter(pk__in=others, conversation_id__in=shared_with(user).values("pk"))
         found = for_showing(current_config(), list(shared.select_related("user")))
@@ -140,8 +168,9 @@ def read_calls(request: ApiRequest, id: Annotated[list[UUID], Query(max_length=M
 @router.get("/tool-calls/{uuid:id}/result")
 def download_result(request: ApiRequest, id: UUID) -> HttpResponseBase:
     """The whole result, as a download. Signers are not given it."""
-    call = access_result(request.auth.user, id)
-    request.auth.require(Scope.CHAT)
+    if not (call := made_call(request, id)):
+        call = access_result(request.auth.user, id)
+        request.auth.require(Scope.CHAT)
     if not call.result:
         raise Conflict(_("This call has no result yet."))
     return served(result_file(call), picture=False)

@@ -11,7 +11,11 @@ from django.utils.http import content_disposition_header
 from ninja import File, Router, Status, UploadedFile
 
 from chatapp.accounts.authentication import ApiRequest
+from chatapp.accounts.credentials import Credential
+from chatapp.accounts.models import Scope
 from chatapp.api.conversations import chatter
+from chatapp.audit.versions import current_config
+from chatapp.calls.clients import check_client
 from chatapp.common.errors import NotFound
 from chatapp.conversations import files, models, shapes
 from chatapp.conversations.snapshots import file_shape
@@ -32,7 +36,18 @@ def upload(request: ApiRequest, file: File[UploadedFile]) -> Status[shapes.File]
 @router.get("/files/{uuid:id}")
 def download(request: ApiRequest, id: UUID, picture: bool = False) -> HttpResponseBase:
     """The file as it was uploaded or, with `picture`, an image as models get it."""
+    if request.auth.allows(Scope.TOOLS) and not request.auth.allows(Scope.CHAT):
+        return served(file_of_client(request.auth, id), picture=picture)
     return served(files.access_file(chatter(request), id), picture=picture)
+
+
+def file_of_client(credential: Credential, file_id: UUID) -> models.File:
+    """One that a call of this credential has left. Raises a Refusal."""
+    check_client(current_config(), credential)
+    own = models.File.objects.filter(pk=file_id, user=credential.user, call__credential=credential.key)
+    if file := own.defer("data", "text").first():
+        return file
+    raise NotFound
 
 
 @router.get("/files/{uuid:id}/content", response=shapes.FileContent)

@@ -89,7 +89,8 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     async def connect(self) -> None:
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]}
-        if credential := await in_thread(from_handshake, headers):
+        credential = await in_thread(from_handshake, headers)
+        if credential and set(credential.scopes) != {Scope.TOOLS}:
             self.credential = credential
             self.language = language_of(credential.user, headers.get("accept-language", ""))
             translation.activate(self.language)  # for this task, and the one that it starts

@@ -165,6 +165,7 @@ def job_for(config: Config, call: ToolCall, secrets: list[str]) -> Job:
         keep=None if call.preview_of_id else partial(files.keep, call),
         ask=None if call.preview_of_id else partial(asking.ask, call.id),
         resumption=questions.resumption(call) if call.paused_state else None,
+        tells_of_files=not call.credential,  # a client is given them whole
     )
 
 

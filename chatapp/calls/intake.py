@@ -1,7 +1,7 @@
 """Turns what a caller wants into a batch of new calls, which the gate then judges."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 from uuid import UUID
@@ -50,6 +50,7 @@ class Wanted:
     preview_of: ToolCall | None = None
     undoes: ToolCall | None = None
     parent: ToolCall | None = None
+    client_columns: Mapping[str, Any] = field(default_factory=dict)  # of the call, if another client makes it
 
 
 def add_batch(locked: LockedCalls, batch: Batch, wanted: Sequence[Wanted]) -> list[ToolCall]:
@@ -76,6 +77,7 @@ def add_call(locked: LockedCalls, batch: Batch, position: int, wanted: Wanted) -
         preview_of=wanted.preview_of,
         undoes=wanted.undoes,
         parent=wanted.parent,
+        **wanted.client_columns,
     )
     call.decisions, locked.calls[call.id] = [], call
     try:

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import partial
 from uuid import UUID
 
 from django.core.exceptions import ObjectDoesNotExist
+from django.db import transaction
 from django.db.models import QuerySet
 
 from chatapp.audit.versions import current_config
@@ -14,6 +16,7 @@ from chatapp.calls.models import ASKING, WAITING, Batch, Origin, ToolCall
 from chatapp.calls.transitions import BatchNews, Caller, LockedCalls
 from chatapp.db.queries import prepared
 from chatapp.db.transactions import writing
+from chatapp.events.bus import bus
 
 # How to lock a conversation, and get the caller of its batches. The chat puts that here.
 callers: dict[str, Callable[[UUID], AbstractContextManager[Caller]]] = {}
@@ -29,7 +32,10 @@ class LoneCaller:
         return False
 
     def calls_changed(self, news: BatchNews) -> None:
-        """Its user's pages have been told already, with the inboxes."""
+        """Tells a client that waits. The user's pages have been told already, with the inboxes."""
+        if news.batch.origin == Origin.CLIENT:
+            for status in news.statuses:  # it has one call
+                transaction.on_commit(partial(bus.tell_client, news.batch.id, {"type": "status", "status": status}))
 
 
 @contextmanager

@@ -19,6 +19,8 @@ from agents.tools.execution import broke_off, cut_off
 from agents.wording import Phrase
 from chatapp.audit.versions import current_config
 from chatapp.calls import cards, gate, questions, queues, running
+from chatapp.calls.judging.assessment import CLIENT_LAPSED
+from chatapp.calls.judging.facts import lapsed_clients
 from chatapp.calls.loading import by_batch
 from chatapp.calls.locking import locked_calls
 from chatapp.calls.models import OPEN, UNSTARTED, WAITING, CallStatus, StandingApproval, ToolCall
@@ -78,6 +80,17 @@ def expire_questions() -> bool:
         gate.advance(locked)
 
     return change_some(paused_until(timezone.now()), end)
+
+
+def cancel_lapsed() -> bool:
+    """Cancels the unstarted calls of clients whose access has ended, so that nobody is asked to decide them."""
+    rows = unstarted_of_clients()
+    lapsed = lapsed_clients(current_config(), {(user_id, key) for *_ids, user_id, key in rows}) if rows else set()
+
+    def cancel(locked: LockedCalls, calls: list[ToolCall]) -> None:
+        gate.stop(locked, [call for call in calls if call.status in UNSTARTED], lambda call: CLIENT_LAPSED)
+
+    return change_some([(batch_id, pk) for batch_id, pk, user_id, key in rows if (user_id, key) in lapsed], cancel)
 
 
 def start_approved() -> bool:
@@ -150,6 +163,12 @@ def paused_until(now: datetime) -> QuerySet[ToolCall, tuple[UUID, UUID]]:
 @prepared
 def expired_by(now: datetime) -> QuerySet[ToolCall, tuple[UUID, UUID]]:
     return first_of(ToolCall.objects.filter(status__in=UNSTARTED, expires_at__lte=now))
+
+
+@prepared
+def unstarted_of_clients() -> QuerySet[ToolCall, Any]:
+    calls = ToolCall.objects.filter(status__in=UNSTARTED, credential__isnull=False)
+    return calls.order_by().values_list("batch", "pk", "user", "credential")
 
 
 @prepared

@@ -152,11 +152,14 @@ class LockedCalls:
             call.asked_at, call.expires_at = now, now + wait
         if status not in OPEN:
             call.finished_at, call.lease_until = now, None
+            call.retry_key = call.retry_key if call.keeps_retry_key else None
             noted |= {"notice": call.notice, "result_digest": digest(call.result)}
         if previous == NEW:
             noted |= {"arguments": call.arguments or call.raw_arguments, "user": cached.user(self.config, call.user_id)}
             related = {"preview_of": call.preview_of_id, "undoes": call.undoes_id, "parent": call.parent_id}
             noted |= {name: f"call:{pk}" for name, pk in related.items() if pk}
+            if call.credential:
+                noted |= {"credential": call.credential, "client": call.client_name, "note": call.client_note}
         self.moves.append(Move(call, previous, status))
         verdict = {"verdict": call.level, "reason": call.reason, "destination": call.destination}
         self.note(call, status, actor, **verdict, **noted, row=call.fingerprint())

@@ -1,6 +1,7 @@
 """Transactions that others wait for, and their locks.
 
-Locks are taken in one order: conversations, batches, spending, tools' totals, the record's head, anything else.
+Locks are taken in one order: a user's clients, conversations, batches, spending, tools' totals,
+the record's head, anything else.
 """
 
 import threading

@@ -46,6 +46,9 @@ class Bus:
     def tell_user(self, user_id: int, message: Message) -> None:
         self.call(self.send, group_of_user(user_id), message)
 
+    def tell_client(self, batch_id: object, message: Message) -> None:
+        self.call(self.send, group_of_batch(batch_id), message)
+
     def tell_nodes(self, message: Message) -> None:
         self.call(self.send, NODES, message)
 
@@ -69,6 +72,11 @@ class Bus:
 
 def group_of(conversation_id: object) -> str:
     return f"conversation.{conversation_id}"
+
+
+def group_of_batch(batch_id: object) -> str:
+    """The requests of another client that wait for this batch's call."""
+    return f"batch.{batch_id}"
 
 
 def group_of_user(user_id: int) -> str:

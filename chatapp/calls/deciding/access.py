@@ -5,14 +5,16 @@ from contextlib import contextmanager
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils.translation import gettext as _
 
+from chatapp.accounts.credentials import Credential
 from chatapp.accounts.models import User
 from chatapp.audit.versions import current_config
 from chatapp.calls.judging.signers import represented_by
 from chatapp.calls.locking import locked_calls
 from chatapp.calls.models import Approval, AskedGroup, ToolCall
 from chatapp.calls.transitions import LockedCalls
-from chatapp.common.errors import NotFound
+from chatapp.common.errors import Forbidden, NotFound
 from chatapp.db.queries import prepared_count
 
 
@@ -31,6 +33,12 @@ def check_concerned(user: User, call_ids: Collection[UUID]) -> None:
     """Raises NotFound."""
     if count_concerning(user.pk, set(call_ids)) < len(call_ids) and concerning(user, call_ids).count() < len(call_ids):
         raise NotFound
+
+
+def check_not_maker(call: ToolCall, credential: Credential) -> None:
+    """Raises Forbidden. Whatever scopes a client has, its model must not be able to approve its own call."""
+    if call.credential == credential.key:
+        raise Forbidden(_("The credential that made a call cannot approve it. Approve it on Countersign's own page."))
 
 
 def concerning(user: User, call_ids: Collection[UUID]) -> QuerySet[ToolCall]:

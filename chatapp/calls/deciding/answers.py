@@ -12,7 +12,7 @@ from agents.tools.questions import Answer
 from chatapp.accounts.credentials import Credential
 from chatapp.accounts.models import Scope
 from chatapp.calls import gate, questions
-from chatapp.calls.deciding.access import calls_of
+from chatapp.calls.deciding.access import calls_of, check_not_maker
 from chatapp.calls.display.questions import checked_content
 from chatapp.calls.models import ToolCall
 from chatapp.common.errors import Conflict, NotFound
@@ -30,6 +30,8 @@ def answer(credential: Credential, call_id: UUID, number: int, content: dict[str
         if not 0 <= number < len(asked := call.questions or []):
             raise Conflict(_("The tool has asked no such question."))
         credential.require(Scope.CHAT if content is None else Scope.APPROVE)
+        if content is not None:
+            check_not_maker(call, credential)
         if asked[number]["action"] or call.expires_at <= timezone.now():
             raise Conflict(_("This question is no longer open."))
         if not tasks.taking_work():

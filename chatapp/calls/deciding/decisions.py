@@ -18,7 +18,7 @@ from chatapp.accounts.models import Group, Scope, User
 from chatapp.audit.changes import acting_as
 from chatapp.audit.versions import current_config
 from chatapp.calls import cards, gate
-from chatapp.calls.deciding.access import calls_of
+from chatapp.calls.deciding.access import calls_of, check_not_maker
 from chatapp.calls.deciding.edits import edit
 from chatapp.calls.judging import signers
 from chatapp.calls.judging.assessment import fitting_approvals
@@ -66,6 +66,8 @@ def decide(credential: Credential, decisions: Mapping[UUID, Decision]) -> list[T
         check_distinct([call for call in locked.named if decisions[call.id].is_unwarned_yes])
         for call in locked.named:
             decision, own = decisions[call.id], call.user_id == credential.user.pk
+            if decision.approve:
+                check_not_maker(call, credential)
             credential.require(Scope.CHAT if own and not decision.approve else Scope.APPROVE)
             check_open(call, decision, own=own)
             role = None if own else role_of(locked, call, credential.user, decision)

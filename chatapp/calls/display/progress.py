@@ -5,7 +5,7 @@ from uuid import UUID
 from agents.network import at_next_tick
 from chatapp.calls.display.shapes import Progress
 from chatapp.calls.models import ToolCall
-from chatapp.events.bus import bus, group_of, group_of_user
+from chatapp.events.bus import bus, group_of, group_of_batch, group_of_user
 
 latest: dict[UUID, Progress] = {}
 unsent: set[UUID] = set()
@@ -32,6 +32,8 @@ def send(call: ToolCall) -> None:
         bus.send(group_of(call.conversation_id), {**address, **progress})
     else:
         bus.send(group_of_user(call.user_id), {"type": "call", "id": str(call.id), "progress": progress})
+    if call.credential:
+        bus.send(group_of_batch(call.batch_id), {"type": "progress", **progress})
 
 
 def forget(call: ToolCall) -> None:

@@ -114,12 +114,20 @@ class KeptFile(TypedDict):
     size: int
 
 
+class Client(TypedDict):
+    """The other client that made a call, as text for people."""
+
+    name: str  # of its credential
+    note: str  # in its own words, which nobody has checked
+
+
 class ToolCall(TypedDict):
     id: str
     batch: str
     position: int
     conversation: str | None
     message: str | None  # the reply that made it, if a model did
+    client: Client | None
     name: str
     title: str
     summary: str | None

@@ -27,6 +27,7 @@ def call_shape(call: ToolCall) -> shapes.ToolCall:
         "position": call.position,
         "conversation": str(call.conversation_id) if call.conversation_id else None,
         "message": str(call.reply_id) if call.reply_id else None,
+        "client": client_shape(call) if call.credential else None,
         "name": call.name,
         "title": visible(translated_title(call.title)),
         "summary": summary_of(call.summary, arguments) if call.summary and arguments is not None else None,
@@ -78,6 +79,10 @@ def call_shape(call: ToolCall) -> shapes.ToolCall:
         "undoes": str(call.undoes_id) if call.undoes_id else None,
         "undone": call.undone,
     }
+
+
+def client_shape(call: ToolCall) -> shapes.Client:
+    return {"name": visible(call.client_name), "note": visible(call.client_note, line_ends=False)}
 
 
 def file_shapes(call: ToolCall, kind: str) -> list[shapes.KeptFile]:

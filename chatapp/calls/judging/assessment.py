@@ -14,6 +14,7 @@ from chatapp.calls.judging.policies import Circumstances, ToolPolicy
 from chatapp.calls.models import Approval, CallStatus, Need, ToolCall
 
 NO_POLICY = "none"  # what a call is judged under once its tool has been removed
+CLIENT_LAPSED = Phrase("The client that made this call no longer has access.")
 MAX_REVISIONS = 20  # of a call's preview, after which it gets no other kind
 
 
@@ -92,6 +93,8 @@ def refusal_of(facts: Facts, policy: ToolPolicy, call: ToolCall) -> Phrase | Non
     """Why the call cannot run, whatever its arguments."""
     if policy.refusal:
         return policy.refusal.reason
+    if (call.user_id, call.credential) in facts.lapsed_clients:
+        return CLIENT_LAPSED
     if (picked := facts.picked_tools[call.batch_id]) is not None and policy.tool.name not in picked:
         return Phrase("The user has not picked this tool for the conversation.")
     if call.undoes_id and call.undoes and call.undoes.undone:

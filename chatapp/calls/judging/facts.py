@@ -11,6 +11,7 @@ from uuid import UUID
 from django.db.models import Max, Q, QuerySet
 
 from agents.provenance import Trace
+from chatapp.accounts.credentials import live_keys, may_use_clients
 from chatapp.audit.versions import Config
 from chatapp.calls.judging import totals
 from chatapp.calls.judging.policies import Circumstances, ToolPolicy, policy_for
@@ -68,6 +69,9 @@ class Facts:
                 )
                 self.twins[scope, tool_id, arguments][pk] = twin
         self.count_queued(calls)
+        # A new call's credential has only just been checked.
+        earlier = {(call.user_id, call.credential) for call in calls if call.credential and call.status != NEW}
+        self.lapsed_clients = lapsed_clients(config, earlier) if earlier else set()
         # Of the calls, in any batch, that act on what these preview:
         keys = {call.preview_key for call in calls if call.preview}
         self.ends = ends_of(keys, self.totals.now - PREVIEW_LIFE) if keys else []
@@ -134,6 +138,16 @@ def policy_of(config: Config, user_id: int, tool_id: int | None) -> ToolPolicy |
     """None once the tool has been removed."""
     tool = cached.tools(config).get(tool_id or 0)
     return policy_for(config, user_id, tool) if tool else None
+
+
+def lapsed_clients(config: Config, clients: set[tuple[int, str]]) -> set[tuple[int, str]]:
+    """Of these users with their credentials' keys, those that may no longer make calls."""
+    live = live_keys({key for _user, key in clients})
+    return {
+        (user_id, key)
+        for user_id, key in clients
+        if not (key in live and cached.user(config, user_id).is_active and may_use_clients(config, user_id))
+    }
 
 
 def scope_of(call: ToolCall) -> UUID:

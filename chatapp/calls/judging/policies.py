@@ -25,7 +25,7 @@ from agents.tools.validation import validate
 from agents.wording import Phrase, joined
 from chatapp.audit.versions import Config, once_a_version
 from chatapp.calls.judging.signers import allowed_delegates, members_who_can_sign
-from chatapp.calls.models import Preview, StandingApproval
+from chatapp.calls.models import Origin, Preview, StandingApproval
 from chatapp.catalog import cached
 from chatapp.catalog.connections import lacks_connection
 from chatapp.catalog.models import Tool
@@ -144,6 +144,7 @@ class ToolPolicy:
             results.append(
                 RuleResult(rule.name, Level(rule.level), rule.approvers_name, *outcome, *signing, rule.message)
             )
+        from_client = circumstances.origin == Origin.CLIENT
         return judge(
             Case(
                 self.grants,
@@ -151,7 +152,7 @@ class ToolPolicy:
                 circumstances.untrusted_source,
                 circumstances.twin_started,
                 circumstances.twin_ahead,
-                picks_destination=bool(circumstances.untrusted_source)  # only then does it matter
+                picks_destination=bool(circumstances.untrusted_source or from_client)  # only then does it matter
                 and (self.tool.open_destination or names_destination(arguments, self.schema)),
                 standing=standing,
                 rules=results,
@@ -160,6 +161,7 @@ class ToolPolicy:
                 preview_changed=bool(preview and preview.revision),
                 repeats_elsewhere=circumstances.repeated_at is not None,
                 traces=circumstances.traces,
+                from_client=from_client,
             )
         )
 

@@ -71,6 +71,7 @@ APPROVAL_FACTS = ("user_id", "stage", "signed_for", "credential", "approved", "r
 # Each of these groups counts only where a row has any of it, so that the fingerprints in the record stay true.
 RARER_CALL_FACTS = ("summary", "traces", "repeated_at", "shown_preview", "preview_of_id", "undoes_id", "undone")
 DATA_FACTS = ("remarks", "files", "inputs", "parent_id")
+CLIENT_FACTS = ("credential", "client_name", "client_note", "client_id")
 RARER_APPROVAL_FACTS = ("preview_digest", "on_behalf_of_id", "assertion_id", "files")
 STILL_WAITING = (
     "This call has not run yet. The user has approved it, and it waits for a countersignature. "
@@ -142,6 +143,15 @@ class ToolCall(Tracked):
     raw_arguments = models.TextField()
     traces = models.JSONField(null=True)  # each is an agents.provenance.Trace
 
+    # If another client made it:
+    credential = models.CharField(max_length=100, null=True)  # noqa: DJ001  (its key. The indexes leave out null.)
+    client_name = models.CharField(max_length=100, blank=True)
+    client_note = models.TextField(blank=True)
+    client_id = models.CharField(max_length=200, null=True)  # noqa: DJ001
+    # An identical request joins it while it has this: until it ends, or if it keeps it, until its result is fetched.
+    retry_key = models.CharField(max_length=64, null=True)  # noqa: DJ001
+    keeps_retry_key = models.BooleanField(default=False)
+
     # As the gate last saw it. These are copies, so that the call still reads the same after its tool has changed.
     tool = models.ForeignKey(Tool, models.SET_NULL, null=True, db_index=False)
     title = models.CharField(max_length=200)
@@ -209,6 +219,12 @@ class ToolCall(Tracked):
                 fields=["preview_key", "finished_at"], condition=Q(preview__isnull=False), name="previewed_calls"
             ),
             models.Index(fields=["arguments_digest", "tool", "started_at"], name="identical_calls"),
+            models.Index(
+                fields=["user", "finished_at", "retry_key"], condition=Q(retry_key__isnull=False), name="calls_to_join"
+            ),
+            models.Index(
+                fields=["user", "created_at", "credential"], condition=Q(credential__isnull=False), name="client_calls"
+            ),
             *(
                 models.Index(fields=[name], condition=Q((f"{name}__isnull", False)), name=f"calls_{name}")
                 for name in ("unconnected", "preview_of", "undoes")
@@ -224,6 +240,9 @@ class ToolCall(Tracked):
         ]
         constraints = [
             models.UniqueConstraint(fields=["batch", "position"], name="position_in_batch"),
+            models.UniqueConstraint(
+                fields=["credential", "client_id"], condition=Q(client_id__isnull=False), name="one_call_a_client_id"
+            ),
             models.CheckConstraint(condition=Q(status__in=OPEN) | ~Q(result=""), name="ended_call_has_a_result"),
         ]
 
@@ -283,8 +302,9 @@ class ToolCall(Tracked):
 
     def fingerprint(self) -> str:
         """Of what a reviewer is shown of it, and of the request behind it. Its latest audit entry holds the same."""
+        rarer = (RARER_CALL_FACTS, DATA_FACTS, ("questions",), CLIENT_FACTS)
         rows = [
-            [self.batch.request_digest, *facts_of(self, CALL_FACTS, RARER_CALL_FACTS, DATA_FACTS, ("questions",))],
+            [self.batch.request_digest, *facts_of(self, CALL_FACTS, *rarer)],
             *(facts_of(each, APPROVAL_FACTS, RARER_APPROVAL_FACTS) for each in self.decisions),
             *([each.user_id, each.text, each.created_at] for each in self.thread),
         ]
@@ -293,9 +313,13 @@ class ToolCall(Tracked):
     @property
     def outcome(self) -> str:
         """Its result. The model's history keeps the arguments that it wrote, so it must learn of an edit here."""
-        if not (self.result and self.original_arguments):
-            return self.result
-        return f"[The user edited this call, on purpose. Its arguments were instead: {self.arguments}]\n{self.result}"
+        return f"{self.edit_remark}\n{self.result}" if self.result and self.original_arguments else self.result
+
+    @property
+    def edit_remark(self) -> str:
+        if not self.original_arguments:
+            return ""
+        return f"[The user edited this call, on purpose. Its arguments were instead: {self.arguments}]"
 
     @property
     def outcome_with_remarks(self) -> str:

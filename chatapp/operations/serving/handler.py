@@ -20,6 +20,7 @@ from django.core.handlers.asgi import ASGIHandler
 from django.db import close_old_connections
 from django.http import HttpRequest, HttpResponseBase
 
+from chatapp.api.mcp import endpoint as mcp
 from chatapp.common import metrics
 from chatapp.db.threads import chat_pool
 from chatapp.operations.serving.request_bodies import UPLOAD_PATH, Body, BodyRefused, received
@@ -48,6 +49,9 @@ class Handler(ASGIHandler):
         if settings.HTTPS and (b"x-forwarded-proto", b"http") not in scope["headers"]:
             scope = {**scope, "scheme": "https"}  # TLS ends at the proxy, whether or not it says so
         scope = {**scope, "root_path": ""}  # Daphne lets a client set that
+        if scope["path"] in mcp.PATHS:
+            await mcp.serve(scope, receive, send)
+            return
         try:
             async with received(scope, receive) as body:
                 response = await self.answer(scope, body)

@@ -11,6 +11,7 @@ from uuid import UUID
 from django.db import connection
 
 from agents.tools import mcp
+from chatapp.api.mcp import waiting
 from chatapp.api.socket import HEARTBEAT_SECONDS, catch_up, recheck_readers, recount_inboxes, send_heartbeats
 from chatapp.audit.chain import SYSTEM
 from chatapp.audit.changes import acting_as
@@ -55,6 +56,7 @@ async def serve(hourly: Callable[[], None]) -> None:
         every(TICK_SECONDS, renew_calls),
         every(TICK_SECONDS, sweep, grace=GRACE_SECONDS),
         every(TICK_SECONDS, recheck_readers),
+        every(waiting.RECHECK_SECONDS, waiting.recheck),
         every(HEARTBEAT_SECONDS, send_heartbeats),
         every(2 * TICK_SECONDS, sending.send_due),
         every(2 * TICK_SECONDS, read_toolsets),
@@ -109,6 +111,8 @@ async def listen() -> None:
                 running.stop(UUID(batch_id))
             case {"type": "answered", "call": call_id}:
                 asking.wake(UUID(call_id))
+            case {"type": "cancel_wait", "credential": credential_key, "request": request_id}:
+                waiting.cancel(credential_key, request_id)
             case {"type": "repeat", "conversation": conversation_id}:
                 repeat(UUID(conversation_id))
             case {"type": "policy"}:
@@ -161,6 +165,7 @@ def sweep_once(own_calls: set[UUID], own_conversations: set[UUID]) -> bool:
         partial(call_recovery.end_abandoned, own_calls),
         call_recovery.expire,
         call_recovery.expire_questions,
+        call_recovery.cancel_lapsed,
         call_recovery.start_approved,
         partial(turn_recovery.take_over_abandoned, own_conversations),
         call_recovery.refresh_outdated,
@@ -181,6 +186,7 @@ async def drain() -> None:
     """Responses are cut short and saved, and writes finish. The next node to start goes on with what is left."""
     tasks.leaving.set()
     await asyncio.sleep(LAST_COMMIT_SECONDS)  # a transaction that is starting work may not have heard
+    waiting.wake_all()
     for message_id in runner.runners:
         runner.stop(message_id)
     for batch_id in running.batches:

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -132,10 +133,24 @@ def unsent(transport: Any) -> int:
     return int(len(transport.dataBuffer) - transport.offset + transport._tempDataLen)
 
 
-async def drained(transport: Any, patience: float) -> None:
+def unacknowledged(transport: Any) -> int:
+    """The bytes that the other end has yet to take. Only Linux tells of those that have left Twisted."""
+    if sys.platform != "linux":
+        return unsent(transport)
+    import fcntl
+    import termios
+
+    return unsent(transport) + int.from_bytes(
+        fcntl.ioctl(transport.fileno(), termios.TIOCOUTQ, bytes(4)), sys.byteorder
+    )
+
+
+async def drained(
+    transport: Any, patience: float, count: Callable[[Any], int] = unsent, allowed: int = UNSENT_BYTES
+) -> None:
     """A slow client is waited for. One that reads nothing for this many seconds is dropped."""
     least, stalled = math.inf, 0.0
-    while not transport.disconnected and (waiting := unsent(transport)) > UNSENT_BYTES:
+    while not transport.disconnected and (waiting := count(transport)) > allowed:
         least, stalled = min(least, waiting), 0 if waiting < least else stalled + 0.05
         if stalled > patience:
             transport.abortConnection()
@@ -189,6 +204,8 @@ class Server(server.Server):  # type: ignore[misc]
         await super().handle_reply(protocol, message)
         if message["type"] == "websocket.send" and unsent(protocol.transport) > UNSENT_BYTES:
             await drained(protocol.transport, SOCKET_STALL_SECONDS)
+        elif message.get("acknowledged") and protocol.channel:  # our own key: the sender waits until it has been
+            await drained(protocol.channel.transport, DOWNLOAD_STALL_SECONDS, unacknowledged, 0)
         elif message.get("more_body") and protocol.channel:
             await drained(protocol.channel.transport, DOWNLOAD_STALL_SECONDS)
 

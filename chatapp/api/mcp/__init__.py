@@ -1,0 +1,1 @@
+"""The MCP server at /mcp, through which other clients call a user's tools."""
