@@ -229,6 +229,7 @@ def test_a_tools_progress_reaches_the_client(site, editor):
             return "Counted."
     """
     site.python_tools(source, count="allow")
+    site.apply("[tools.py_count]\nread_only = true")
     with editor.unread(streaming("py_count", {"until": str(flag := site.folder / "flag")})) as connection:
         assert b'"total":100' in read_until(connection, b"Halfway")
         flag.touch()

@@ -34,6 +34,7 @@ ROUTES = [
     ({None}, "/accounts/login/"),
     (set(), "/setup/{token} /api/ /settings/connections/{toolset} /settings/connections/{toolset}/return"),
     (set(), "/oauth/clients/{toolset}.json"),  # which test_mcp_toolsets.py has
+    (set(), "POST:/api/tool-calls"),  # it takes no session, and test_clients.py has it
     # These need documents, which test_documents.py and test_large_attachments.py have.
     (set(), "/documents/files/{file}/{pk}/{pk} /documents/{toolset}/{token}/original"),
     (set(), "/admin/toolsets/{toolset}/documents/"),
@@ -109,6 +110,7 @@ BODIES = {
     "messages": {"text": "Hi"},
     "feedback": {"rating": 1},
     "decision": {"decision": "deny"},
+    "tool-calls": {"tool": "refund"},
     "form": {"typed": {}},
     "comments": {"text": "Why?"},
     "answer": {"question": 0, "action": "decline"},
