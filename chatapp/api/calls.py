@@ -12,13 +12,15 @@ from ninja import Body, Query, Router
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from agents.text import clean
 from chatapp.accounts.authentication import ApiRequest
 from chatapp.accounts.credentials import may_use_clients
 from chatapp.accounts.models import Scope, User
 from chatapp.api.files import served
-from chatapp.api.schemas import Cleaned, Strict
+from chatapp.api.schemas import Cleaned, Name, Strict
 from chatapp.audit.versions import current_config
 from chatapp.calls import clients, proposals
+from chatapp.calls.clients import MAX_ID_CHARACTERS, MAX_NOTE_CHARACTERS, ClientRequest
 from chatapp.calls.deciding import answers, comments, edits, undoing
 from chatapp.calls.deciding.access import concerning
 from chatapp.calls.display import shapes
@@ -47,6 +49,17 @@ class CallIds(Strict):
 
 class Calls(TypedDict):
     items: list[shapes.ToolCall]
+
+
+class NewCall(Strict):
+    tool: Name
+    arguments: dict[str, Any] = {}
+    client_id: Annotated[str, Field(max_length=MAX_ID_CHARACTERS), Cleaned] | None = None
+    note: Annotated[str, Field(max_length=MAX_NOTE_CHARACTERS), Cleaned] | None = None  # for those who decide
+
+    def request(self, *, joins: bool) -> ClientRequest:
+        raw_arguments = clean(json.dumps(self.arguments, ensure_ascii=False, separators=(",", ":")))
+        return ClientRequest(self.tool, raw_arguments, self.client_id or "", (self.note or "").strip(), joins)
 
 
 class NewComment(Strict):
@@ -163,6 +176,12 @@ def read_calls(request: ApiRequest, id: Annotated[list[UUID], Query(max_length=M
         found = for_showing(current_config(), list(shared.select_related("user")))
         items |= {call.id: for_reader(call) for call in found}
     return {"items": list(items.values())}
+
+
+@router.post("/tool-calls", response=shapes.ToolCall)
+def make_call(request: ApiRequest, body: Body[NewCall]) -> shapes.ToolCall:
+    """Replies at once, with a call that may yet wait for people. A repeated `client_id` gives the same call."""
+    return for_client(clients.submit(request.auth, body.request(joins=False)))
 
 
 @router.get("/tool-calls/{uuid:id}/result")

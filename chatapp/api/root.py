@@ -16,7 +16,6 @@ from chatapp.accounts.authentication import BearerAuth, SessionAuth
 from chatapp.api.approvals import router as approvals
 from chatapp.api.calls import router as calls
 from chatapp.api.choices import router as choices
-from chatapp.api.clients import router as clients
 from chatapp.api.conversations import router as turns
 from chatapp.api.decisions import router as decisions
 from chatapp.api.files import router as files
@@ -43,7 +42,6 @@ api = NinjaAPI(
 api.add_router("", turns)
 api.add_router("", choices)
 api.add_router("", calls)
-api.add_router("", clients)
 api.add_router("", decisions)
 api.add_router("", approvals)
 api.add_router("", files)

@@ -18,7 +18,7 @@ from mcp.shared.exceptions import MCPError
 
 from chatapp.accounts.credentials import Credential
 from chatapp.accounts.locale import language_of
-from chatapp.api.clients import NewCall
+from chatapp.api.calls import NewCall
 from chatapp.api.mcp import exchanges, results, waiting
 from chatapp.api.mcp.exchanges import Exchange
 from chatapp.api.mcp.results import MAX_INLINE_BYTES, MAX_STREAMED_BYTES, WAIT_TOOL
