@@ -47,6 +47,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.idp.oidc",
     "allauth.mfa",
     "allauth.socialaccount",
     "allauth.usersessions",
@@ -124,9 +125,15 @@ LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "/"
 ACCOUNT_ADAPTER = "chatapp.accounts.sign_in.Adapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
-ACCOUNT_RATE_LIMITS = {"passkey_challenge": "30/m/ip"}  # besides allauth's own
+# Besides allauth's own:
+ACCOUNT_RATE_LIMITS = {"passkey_challenge": "30/m/ip", "client_registration": "30/m/ip", "client_sign_in": "30/m/key"}
 ACCOUNT_SESSION_REMEMBER = True
 SOCIALACCOUNT_ADAPTER = "chatapp.accounts.sso.oidc.Adapter"
+IDP_OIDC_SCOPE_CHOICES = IDP_OIDC_DEFAULT_SCOPES = ["tools"]
+IDP_OIDC_AUTH_METHODS = ["none"]
+IDP_OIDC_ACCESS_TOKEN_EXPIRES_IN = 3600
+IDP_OIDC_REFRESH_TOKEN_EXPIRES_IN = 30 * 24 * 3600
+IDP_OIDC_AUTHORIZATION_CODE_EXPIRES_IN = 300  # a browser asks its user before it opens an editor
 MFA_ADAPTER = "chatapp.accounts.totp.Adapter"
 MFA_FORMS = {
     "activate_totp": "chatapp.accounts.totp_forms.ActivateForm",

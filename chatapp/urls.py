@@ -8,6 +8,8 @@ from chatapp.api.pages import chat
 from chatapp.api.root import api
 from chatapp.console import citations, documents, home, notices, pasting, personal, tool, toolset
 from chatapp.console.accounts import connections, delegates, invitations, login, passkeys, sessions
+from chatapp.console.clients import consent, oauth, registration
+from chatapp.console.clients import page as clients
 from chatapp.console.grid import grid
 from chatapp.console.links.views import edit_link
 from chatapp.console.policy.access_page import access
@@ -30,6 +32,15 @@ urlpatterns = [
     path("settings/connections/<int:pk>", connections.connect, name="connect"),
     path("settings/connections/<int:pk>/return", connections.connected, name="connected"),
     path("oauth/clients/<int:pk>.json", connections.client_metadata, name="oauth_client"),
+    path("settings/clients", clients.clients, name="clients"),
+    path("settings/clients/<int:pk>/revoke", personal.revoke_token, {"page": "clients"}, name="revoke_client"),
+    path(".well-known/oauth-protected-resource", oauth.resource_metadata),
+    path(".well-known/oauth-protected-resource/mcp", oauth.resource_metadata, {"path": "/mcp"}),
+    path(".well-known/oauth-authorization-server", oauth.server_metadata),
+    path("oauth/register", registration.register, name="oauth_register"),
+    path("oauth/authorize", consent.authorize, name="oauth_authorize"),
+    path("oauth/token", oauth.token, name="oauth_token"),
+    path("oauth/revoke", oauth.revoke, name="oauth_revoke"),
     path("settings/delegates", delegates.delegates, name="delegates"),
     path("settings/delegates/<int:pk>/end", delegates.end, name="end_delegation"),
     path("settings/sign-ins", sessions.sign_ins, name="sign_ins"),

@@ -103,8 +103,8 @@ class UserAdmin(GuardedAdmin[User], auth_admin.UserAdmin[User]):
 class TokenAdmin(GuardedAdmin[Token]):
     """For revoking. Users make their own, in their settings."""
 
-    list_display = ["__str__", "name", "prefix", "scope_names", "created_at", "expires_at"]
-    fields = ["user", "name", "prefix", "scope_names", "created_at", "expires_at"]
+    list_display = ["__str__", "name", "prefix", "scope_names", "created_at", "expires_at", "last_used_at"]
+    fields = ["user", "name", "prefix", "redirect_uri", "scope_names", "created_at", "expires_at", "last_used_at"]
     list_select_related = ["user"]
 
     def has_add_permission(self, request: HttpRequest) -> bool:

@@ -1,4 +1,4 @@
-"""A user together with the proof that they gave: a browser's session or an API token."""
+"""A user together with the proof that they gave: a browser's session, an API token or an OAuth client's token."""
 
 import hashlib
 import secrets
@@ -6,18 +6,24 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from django.apps import apps
 from django.contrib.sessions.models import Session
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from chatapp.accounts import consents
 from chatapp.accounts.models import Scope, Token, User
-from chatapp.accounts.totp import ENROL_FIRST, OVERDUE
-from chatapp.audit.versions import Config
+from chatapp.accounts.sso.lapsing import LAPSED, SIGN_IN_AGAIN
+from chatapp.accounts.totp import ENROL_FIRST, OVERDUE, is_overdue
+from chatapp.audit.versions import Config, once_a_version
 from chatapp.common.errors import Forbidden
 from chatapp.db.queries import prepared
+from chatapp.db.transactions import lock_available, writing
 
 PREFIX_CHARACTERS = 9  # "cs_" and six more, which leave 220 bits secret
+MAX_TOKENS = 100  # of a user, consents included
+USE_NOTED_EVERY = timedelta(minutes=5)  # more often would add a write to each request
 
 
 @dataclass(frozen=True)
@@ -51,9 +57,11 @@ class Credential:
             raise Forbidden(_("This API token does not have the scope “%(scope)s”.") % {"scope": scope.value})
 
 
+@once_a_version
 def may_use_clients(config: Config, user_id: int) -> bool:
     """Whether the user may call tools from other clients. It is asked at each request, and before each start."""
-    return True
+    settings = apps.get_model("catalog", "Settings").objects  # which is of a package above
+    return bool(settings.filter(Q(clients_restricted=False) | Q(client_groups__members=user_id), clients_enabled=True))
 
 
 def digest(secret: str) -> str:
@@ -78,14 +86,28 @@ def live_tokens() -> QuerySet[Token]:
     return Token.objects.exclude(expires_at__lte=timezone.now())
 
 
+def has_room_for_token(user: User) -> bool:
+    return live_tokens().filter(user=user).count() < MAX_TOKENS
+
+
 def from_token(secret: str) -> Credential | None:
-    if not (tokens := live_tokens_with(digest(secret), timezone.now())):
+    """Raises Forbidden if the token would work once its user had done something in a browser."""
+    now = timezone.now()
+    if not (tokens := live_tokens_with(digest(secret), now) or consents.with_access_token(digest(secret), now)):
         return None
-    if users := admitted_users(tokens[0].user_id):
-        return Credential(users[0], token=tokens[0])
-    if tokens[0].user.is_active:
-        raise Forbidden(ENROL_FIRST)
-    return None
+    token = tokens[0]
+    if users := admitted_users(token.user_id):
+        note_use(token, now)
+        return Credential(users[0], token=token)
+    if token.grant_id or not token.user.is_active:  # a 401 has an OAuth client open the browser itself
+        return None
+    raise Forbidden(ENROL_FIRST if is_overdue(token.user) else SIGN_IN_AGAIN)
+
+
+def note_use(token: Token, now: datetime) -> None:
+    if Scope.TOOLS in token.scopes and not (token.last_used_at and now - token.last_used_at < USE_NOTED_EVERY):
+        with writing():
+            Token.objects.filter(pk__in=lock_available(Token.objects.filter(pk=token.pk))).update(last_used_at=now)
 
 
 @prepared
@@ -95,7 +117,7 @@ def live_tokens_with(secret_digest: str, now: datetime) -> QuerySet[Token]:
 
 @prepared
 def admitted_users(user_id: int) -> QuerySet[User]:
-    return User.objects.filter(pk=user_id, is_active=True).exclude(OVERDUE)
+    return User.objects.filter(pk=user_id, is_active=True).exclude(OVERDUE).exclude(LAPSED)
 
 
 def live_keys(keys: Collection[str]) -> set[str]:
@@ -115,6 +137,7 @@ def still_valid(credentials: Collection[Credential]) -> set[Credential]:
     users = User.objects.filter(pk__in={each.user.pk for each in credentials}, is_active=True)
     passwords = dict(users.exclude(OVERDUE).values_list("pk", "password"))
     tokens = live_tokens().filter(pk__in={each.token.pk for each in credentials if each.token})
+    tokens = tokens.filter(user__in=users.exclude(LAPSED))
     sessions = Session.objects.filter(pk__in={each.session_key for each in credentials}, expire_date__gt=timezone.now())
     token_ids, session_keys = set(tokens.values_list("pk", flat=True)), set(sessions.values_list("pk", flat=True))
 

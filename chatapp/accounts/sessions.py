@@ -12,7 +12,8 @@ from django.dispatch import receiver
 from django.http import HttpRequest
 from django.utils import timezone
 
-from chatapp.accounts.models import User
+from chatapp.accounts import consents
+from chatapp.accounts.models import Token, User
 from chatapp.audit.changes import saved
 from chatapp.audit.differences import RowChange
 
@@ -33,7 +34,11 @@ def is_recent(request: HttpRequest) -> bool:
 
 
 def end_sessions(*users: User, keep: str | None = None) -> None:
-    """It reads every session, because one whose key has been renewed may have no `UserSession`."""
+    """Signs out their browsers and OAuth clients.
+
+    It reads every session, because one whose key has been renewed may have no `UserSession`.
+    """
+    consents.stored().filter(user__in=users).delete()
     keys, others = {str(user.pk) for user in users}, Session.objects.exclude(pk=keep or "").iterator()
     theirs = [each.pk for each in others if each.get_decoded().get(auth.SESSION_KEY) in keys]
     Session.objects.filter(pk__in=theirs).delete()
@@ -47,7 +52,11 @@ def forget_ended() -> None:
 
 @receiver(saved)
 def end_with_deactivation(changes: list[RowChange], **_: Any) -> None:
-    """Django only ignores an inactive user's sessions, so turning the account on again would bring them back."""
+    """Django only ignores an inactive user's sessions, so turning the account on again would bring them back.
+
+    The same goes for API tokens.
+    """
     stored = [each for each in changes if isinstance(each.before, User)]
     if switched := [each.row for each in stored if each.row.is_active != each.before.is_active]:
         end_sessions(*switched)
+        Token.objects.filter(user__in=switched).delete()

@@ -6,18 +6,28 @@ from allauth.account.adapter import DefaultAccountAdapter, get_adapter
 from allauth.account.internal.flows.login import get_authentication_records
 from allauth.mfa.signals import authentication_failed
 from django.contrib.auth import signals
+from django.core.exceptions import ValidationError
 from django.dispatch import receiver
 from django.http import HttpRequest
 
 from chatapp.accounts.credentials import Credential
 from chatapp.accounts.models import User
 from chatapp.accounts.sessions import note_sign_in
+from chatapp.accounts.sso.lapsing import SIGN_IN_AGAIN, has_lapsed
 from chatapp.audit.chain import SYSTEM, About, record
 
 
 class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
+
+    def authenticate(self, request: HttpRequest, **credentials: Any) -> User | None:
+        """The sign-in form shows the error, and only to someone who has given the right password."""
+        user: User | None = super().authenticate(request, **credentials)
+        if user and has_lapsed(user):
+            note_failure(request, user, methods=["password"], reason=str(SIGN_IN_AGAIN))
+            raise ValidationError(SIGN_IN_AGAIN)
+        return user
 
     def add_message(self, request: HttpRequest, level: int, message_template: str = "", *args: Any, **kw: Any) -> None:
         """The page that follows a sign-in, a sign-out or a change of TOTP says enough."""

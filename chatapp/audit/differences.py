@@ -9,7 +9,7 @@ from django.db import models
 from chatapp.common.secrets import SecretField
 
 PREFERENCES = {"language", "instructions", "wants_emails"}  # a user's own: they make a new version, and no entry
-UNRECORDED = {"id", "last_login", "arguments", *PREFERENCES}
+UNRECORDED = {"id", "last_login", "last_used_at", "confirmed_at", "arguments", *PREFERENCES}
 HASHES = {"password", "secret_digest"}
 
 

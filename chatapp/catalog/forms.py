@@ -180,7 +180,8 @@ class ToolsetForm(SecretsForm):
         field_classes = {"bound_headers": BindingsField, "variables": PairsField, "headers": PairsField}
 
 
-class SettingsForm(SecretsForm):
+class SettingsForm(LimitedToGroups, SecretsForm):
+    box, chosen = "clients_restricted", "client_groups"
     secret_fields = {"password": "smtp_password", "client_secret": "smtp_client_secret"}
     password = forms.CharField(
         label=_("Mail password"),
@@ -203,6 +204,7 @@ class SettingsForm(SecretsForm):
             )
 
     class Meta:
+        widgets = {"client_metadata_hosts": forms.Textarea({"rows": 2, "class": "vLargeTextField"})}
         help_texts = {
             "totp_for_signers": _(
                 "The members of each group that countersigns for a permission or rule, and their allowed delegates."

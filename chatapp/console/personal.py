@@ -16,7 +16,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from chatapp.accounts.authentication import from_page
-from chatapp.accounts.credentials import issue_token, live_tokens
+from chatapp.accounts.credentials import MAX_TOKENS, has_room_for_token, issue_token
 from chatapp.accounts.models import Scope, User
 from chatapp.audit.versions import current_config, new_version
 from chatapp.calls.models.approvals import standing_approvals
@@ -33,8 +33,6 @@ from chatapp.permissions import coverage
 from chatapp.permissions.access import permitted_tools, verdicts_by_tool
 from chatapp.permissions.budgets import balances
 from chatapp.webforms.admin import guarded
-
-MAX_TOKENS = 100
 
 
 @guarded
@@ -92,7 +90,7 @@ class TokenForm(forms.Form):
         self.fields["scopes"].choices = scopes  # type: ignore[attr-defined]
 
     def clean(self) -> None:
-        if live_tokens().filter(user=self.user).count() >= MAX_TOKENS:
+        if not has_room_for_token(self.user):
             raise forms.ValidationError(_("You have %(limit)s API tokens. Revoke one."), params={"limit": MAX_TOKENS})
 
 
@@ -131,7 +129,7 @@ def settings(request: HttpRequest) -> HttpResponse:
         "connections": [(each, not lacks_connection(each, user.username)) for each in connectable(user)],
         "has_delegates_page": concerns(user),
         "balances": balances(config, user.pk),
-        "tokens": user.tokens.order_by("-id"),
+        "tokens": user.tokens.filter(grant_id=None).order_by("-id"),
         "now": timezone.now(),
         "retention_days": Settings.objects.get().retention_days,
         "preferences": preferences,
@@ -143,10 +141,10 @@ def settings(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 @login_required
-def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
+def revoke_token(request: HttpRequest, pk: int, page: str = "settings") -> HttpResponse:
     if from_page(request).user.tokens.filter(pk=pk).delete()[0]:
         messages.success(request, _("The token is revoked."))
-    return redirect("settings")
+    return redirect(page)
 
 
 @require_POST

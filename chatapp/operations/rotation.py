@@ -16,6 +16,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chatapp import environment
+from chatapp.accounts import consents
 from chatapp.audit import chain
 from chatapp.audit.changes import COMMAND_LINE
 from chatapp.audit.models import Head
@@ -59,6 +60,7 @@ def reencrypt(new: str) -> None:
     chain.record(COMMAND_LINE, "key.rotated", "secret key")
     rewrite_secrets(lambda token: ciphers.rotate(token).decode())
     Session.objects.all().delete()  # they are signed with the old key
+    consents.stored().delete()  # and allauth ties each OAuth token to it
 
 
 def rewrite_secrets(anew: Callable[[str], str]) -> None:

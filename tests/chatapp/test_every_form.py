@@ -22,6 +22,7 @@ from chatapp.documents.models import Collection
 from chatapp.operations import setup
 from chatapp.permissions.models import NamedList, Permission, Rule
 from chatapp.review.models import Hold
+from tests.support.consenting import OAuthClient
 from tests.support.forms import forms_in, open_form
 from tests.support.identity import code_for
 from tests.support.pages import visitor
@@ -39,6 +40,7 @@ MAKES_SOMETHING_NEW = """
     /review/*?act&message&text /review/*?act&text /review/holds?act&text&user /settings/?days&name&scopes
     /setup/*?password&repeat&username /accounts/totp/on/?code /accounts/totp/codes/new/?
     /accounts/code/?code /accounts/login/?login&password /accounts/oidc/company/?
+    /settings/clients?days&name /oauth/authorize?allow&deny
     /settings/delegates?delegate&first_day&last_day /admin/paste-json/?text
     /accounts/passkey/?credential /settings/sign-ins/passkeys/add?credential&name
     /accounts/password/?oldpassword&password1&password2 /invitation/*/set-password/?new_password1&new_password2
@@ -51,6 +53,7 @@ NAMES_ITS_OBJECT_AND_THE_STATE_WANTED = """
     /admin/toolsets/*/?function&only_reads&who /review/*?act /settings/connections/*?address&key
     /settings/sign-ins/end? /settings/tokens/*/revoke? /accounts/logout/? /accounts/totp/off/?
     /settings/sign-ins/passkeys/*/remove? /settings/delegates/*/end? /admin/new-tools/?new
+    /settings/clients/*/revoke?
     /admin/toolsets/*/documents/?files /admin/toolsets/*/documents/?remove
 """
 ONLY_READS = """
@@ -78,7 +81,7 @@ def furnished(site, clerk, model, service):
     model.pages["/v1/models"] = json_response({"data": [{"id": "glm-4.7"}]})
     clerk.ask().approve().rest()
     admin = User.objects.get(username="admin")
-    issue_token(admin, [])
+    issue_token(admin, ["tools"])
     site.apply("""
         users.admin.groups = ["finance"]
         users.colleague.delegate_for = ["finance"]
@@ -131,6 +134,7 @@ def pages():
     admin = visitor(enforce_csrf_checks=True)
     yield from ((admin, *found) for found in walk(admin, "/", new_link(User.objects.get(username="colleague"), by="")))
     open_form(admin, "/accounts/login/", "login").send(login="admin", password=PASSWORD)
+    yield admin, (consent := OAuthClient().page()), admin.get(consent)
     yield from (
         (admin, *found)
         for found in walk(admin, "/", "/accounts/logout/", f"/review/holds?release={Hold.objects.get().pk}")

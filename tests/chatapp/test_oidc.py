@@ -1,7 +1,9 @@
 import base64
 import hashlib
+import html
 import io
 import json
+import re
 import threading
 from datetime import timedelta
 
@@ -14,9 +16,10 @@ from django.db.models import ProtectedError
 from django.test import override_settings
 from django.utils import timezone
 
-from chatapp.accounts.credentials import Credential, still_valid
+from chatapp.accounts.credentials import Credential, from_token, issue_token, still_valid
 from chatapp.accounts.models import Group, Identity, IdentityProvider, User
 from chatapp.audit.models import Entry
+from tests.support.consenting import OAuthClient, answer_in
 from tests.support.identity import ISSUER_WARNINGS, Issuer
 from tests.support.pages import visitor
 from tests.support.peers import Response, Service
@@ -245,7 +248,7 @@ def test_no_secret_token_or_unused_claim_is_stored_shown_or_exported(issuer, sit
 
 def test_the_admin_keeps_a_secret_until_the_issuer_changes(site):
     admin, form = visitor("admin"), {"name": "a", "issuer": "https://a.example", "client_id": "c"}
-    form["session_hours"] = 10
+    form |= {"session_hours": 10, "token_days": 30}
     admin.post("/admin/accounts/identityprovider/add/", form | {"secret": "hush"})
     page = f"/admin/accounts/identityprovider/{IdentityProvider.objects.get().pk}/change/"
     for change, secret in (({"label": "A"}, "hush"), ({"issuer": "https://b.example"}, "")):
@@ -451,3 +454,42 @@ def test_a_mapped_group_may_sign_in_by_any_of_its_names_and_cannot_be_deleted(is
         group.delete()
     issuer.knows("u1", preferred_username="ada", contract="short")
     assert (sign_in(issuer), groups_of("ada")) == ("ada", ["contractors"])
+
+
+def test_tokens_and_a_password_lapse_until_the_provider_admits_their_user_again(issuer, site):
+    def what_works():
+        browser = visitor()
+        page = browser.post("/accounts/login/", {"login": "ada", "password": "a long enough password"})
+        reply = visitor().get("/api/conversations", headers={"Authorization": f"Bearer {token}"})
+        assert page.status_code == 302 or "Until then" in page.text
+        assert reply.status_code == 200 or "identity provider" in reply.json()["detail"]
+        is_valid = bool(still_valid([credential]))
+        return {"_auth_user_id" in browser.session, reply.status_code == 200, is_valid, bool(from_token(access_token))}
+
+    sign_in(issuer)
+    with override_settings(PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"]):
+        (ada := User.objects.get(username="ada")).set_password("a long enough password")
+        ada.save()
+        token, access_token = issue_token(ada, []), OAuthClient().sign_in("ada").access_token
+        credential = from_token(token)
+        Identity.objects.update(confirmed_at=timezone.now() - timedelta(days=29))
+        assert what_works() == {True}
+        site.apply("identity_providers.company.token_days = 28")
+        assert what_works() == {False}
+        assert sign_in(issuer) == "ada"
+        assert what_works() == {True}
+        site.apply('identity_providers.company = {admit_everyone = false, allowed_groups = ["finance"]}')
+        assert "no group that may sign in" in sign_in(issuer)
+        assert what_works() == {False}
+        site.apply("identity_providers.company.enabled = false")
+        assert what_works() == {True}
+
+
+def test_a_client_s_request_survives_the_way_through_the_provider(issuer):
+    browser, page = visitor(), OAuthClient().page()
+    form = browser.get(page, follow=True).text
+    [wanted] = set(re.findall(r'name="next" value="(.*?)"', form))
+    onward = browser.post("/accounts/oidc/company/", {"next": html.unescape(wanted)})["Refresh"].removeprefix("0; url=")
+    back = issuer.request("POST", onward, data={"sub": "u1"}).headers["Location"]
+    assert browser.get(back)["Location"] == page
+    assert "code" in answer_in(browser.post(page, {"allow": ""}))

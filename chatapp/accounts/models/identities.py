@@ -10,6 +10,7 @@ from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 from django.http import HttpRequest
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from agents.text import name_key
@@ -123,6 +124,12 @@ class IdentityProvider(models.Model):
         validators=[MinValueValidator(1), MaxValueValidator(14 * 24)],
         help_text=_("Then the provider is asked again, and its changes take effect."),
     )
+    token_days = models.PositiveIntegerField(
+        _("days that tokens and passwords outlast a sign-in"),
+        default=30,
+        validators=[MinValueValidator(1), MaxValueValidator(3650)],
+        help_text=_("Then a linked user's API tokens, clients and password are refused until they sign in this way."),
+    )
 
     class Meta:
         ordering = ["name"]
@@ -214,6 +221,8 @@ class Identity(models.Model):
     )
     # At another issuer, the same subject may be someone else.
     issuer = models.CharField(_("issuer"), max_length=500, editable=False)
+    # When it was linked, or its provider last admitted the user. None once the provider's claims have ruled them out.
+    confirmed_at = models.DateTimeField(null=True, default=timezone.now, editable=False)
 
     class Meta:
         ordering = ["id"]

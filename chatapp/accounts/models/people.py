@@ -211,6 +211,8 @@ class Scope(models.TextChoices):
 
 @recorded
 class Token(models.Model):
+    """An API token, or a user's consent to an OAuth client, whose changing secrets allauth keeps."""
+
     user = models.ForeignKey(User, models.CASCADE, verbose_name=_("user"), related_name="tokens")
     name = models.CharField(_("name"), max_length=100, blank=True)
     secret_digest = models.CharField(max_length=64, unique=True)
@@ -218,6 +220,10 @@ class Token(models.Model):
     scopes = models.JSONField(_("scopes"), default=list, blank=True)  # none: all of the user's rights
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
     expires_at = models.DateTimeField(_("expires"), null=True, blank=True)
+    last_used_at = models.DateTimeField(_("last used"), null=True, blank=True)  # kept for the scope `tools`
+    # Of a consent:
+    grant_id = models.CharField(max_length=32, null=True, blank=True, unique=True)  # each of its OAuth tokens has it
+    redirect_uri = models.CharField(_("redirect URI"), max_length=500, blank=True)
 
     class Meta:
         verbose_name, verbose_name_plural = _("API token"), _("API tokens")

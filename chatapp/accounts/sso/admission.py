@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Q
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chatapp.accounts.models import Group, Identity, IdentityProvider, User
@@ -23,7 +24,7 @@ class Admission:
     user: User
     email: str
     groups: list[Group]
-    refusal: str = ""  # for someone who may no longer sign in. They still lose groups, as their API tokens use them.
+    refusal: str = ""  # for someone who may no longer sign in. They still lose groups, and their tokens lapse.
 
 
 def admit(provider: IdentityProvider, claims: Claims, restricts: Restricts) -> User:
@@ -42,6 +43,8 @@ def admit(provider: IdentityProvider, claims: Claims, restricts: Restricts) -> U
             if not group.pk:
                 group.save()
         user.groups.set(admission.groups)
+        confirmed_at = None if admission.refusal else timezone.now()
+        provider.identity_set.filter(user=user).update(confirmed_at=confirmed_at)
     if admission.refusal:
         raise Refused(admission.refusal, user)
     return user

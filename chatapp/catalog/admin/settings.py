@@ -14,6 +14,7 @@ from chatapp.catalog.models import Settings
 class SettingsAdmin(HoldsSecret):
     form = SettingsForm
     encrypted_field = "smtp_password"
+    filter_horizontal = ["client_groups"]
     fieldsets = [
         (None, {"fields": ["system_prompt", "title_model", "tools_enabled", "approval_hours"]}),
         (_("Limits"), {"fields": [field.name for field in Settings._meta.fields if field.name.startswith("max_")]}),
@@ -23,6 +24,10 @@ class SettingsAdmin(HoldsSecret):
                 "fields": ["totp_for_admins", "totp_for_reviewers", "totp_for_signers"],
                 "description": _("Until they set one up, they can do nothing else, and their API tokens are refused."),
             },
+        ),
+        (
+            _("Other clients"),
+            {"fields": ["clients_enabled", "clients_restricted", "client_groups", "client_metadata_hosts"]},
         ),
         (_("Email to signers and users"), {"fields": ["smtp_url", "password", "remove_secret", "email_from"]}),
         (

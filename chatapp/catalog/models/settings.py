@@ -8,7 +8,7 @@ from django.db import models
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.accounts.models import is_protected
+from chatapp.accounts.models import Group, is_protected
 from chatapp.audit.changes import recorded
 from chatapp.common.secrets import SecretField
 
@@ -29,6 +29,11 @@ def between(least: int, most: int) -> list[MinValueValidator | MaxValueValidator
 def valid_token_url(url: str) -> None:
     if not is_protected(url):
         raise ValidationError(_("Give an https address. Only localhost may use http."))
+
+
+def valid_hosts(lines: str) -> None:
+    if not all(re.fullmatch(r"[a-z0-9-]+(\.[a-z0-9-]+)*", host) for host in lines.lower().split()):
+        raise ValidationError(_("Give one domain on each line, such as example.com."))
 
 
 @recorded
@@ -91,6 +96,22 @@ class Settings(models.Model):
         default=False,
         help_text=_("The members of each group that countersigns for a permission or rule."),
     )
+    clients_enabled = models.BooleanField(
+        _("other clients enabled"),
+        default=True,
+        help_text=_("People may call their tools from editors, assistants and programs, through the same gate."),
+    )
+    # Apart from `client_groups`, so that deleting the last one opens nothing.
+    clients_restricted = models.BooleanField(
+        _("only for the members of the groups below"), default=False, help_text=_("Choosing a group turns this on.")
+    )
+    client_groups = models.ManyToManyField(Group, verbose_name=_("groups"), related_name="+", blank=True)
+    client_metadata_hosts = models.TextField(
+        _("hosts of client ID metadata documents"),
+        blank=True,
+        validators=[MaxLengthValidator(10_000), valid_hosts],
+        help_text=_("One on each line. With none, clients register themselves, which needs no set-up."),
+    )
     smtp_url = models.CharField(
         _("mail server"),
         max_length=500,
@@ -127,6 +148,10 @@ class Settings(models.Model):
         if bool(self.smtp_token_url) != bool(self.smtp_client_id):
             lacking = "smtp_client_id" if self.smtp_token_url else "smtp_token_url"
             raise ValidationError({lacking: _("Mail with OAuth needs both a token URL and a client ID.")})
+
+    @property
+    def metadata_hosts(self) -> list[str]:
+        return self.client_metadata_hosts.lower().split()
 
     @property
     def smtp_oauth_addresses(self) -> tuple[str, str]:

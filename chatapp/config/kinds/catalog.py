@@ -58,6 +58,15 @@ class Models(Kind):
 class SiteSettings(Kind):
     section, model = "settings", Settings
     layout, identity = "single", ()
+    types = {"client_metadata_hosts": Lines}
+    limits = {"client_groups": "clients_restricted"}
+
+    def export(self, row: Settings) -> Table:
+        """A file cannot say "limited to no group", and without the limit everyone could use other clients."""
+        table = super().export(row)
+        if row.clients_restricted and "client_groups" not in table:
+            table["clients_enabled"] = False
+        return table
 
     def implied_secrets(self, row: Settings, table: Table) -> list[str]:
         if row.smtp_token_url:

@@ -145,6 +145,8 @@ class RowChecks:
             yield _("they can sign for %(groups)s.") % {"groups": some(sorted(groups))}, SURELY
         if groups := joined & self.admitted_groups:
             yield _("they get the models and assistants of %(groups)s.") % {"groups": some(sorted(groups))}, SURELY
+        if groups := joined & self.client_groups:
+            yield _("they may use other clients, as members of %(groups)s.") % {"groups": some(sorted(groups))}, SURELY
         if groups := left & self.budgeted_groups:
             yield _("they leave the budget of %(groups)s.") % {"groups": some(sorted(groups))}, SURELY
         facts = {"groups": left or joined, "email": old.email != new.email, "name": old.name != new.name}
@@ -169,19 +171,20 @@ class RowChecks:
             yield _("more people may use it."), SURELY
 
     def settings(self, old: Settings, new: Settings) -> Found:
-        yield from turned_on(old, new, "tools_enabled")
+        yield from turned_on(old, new, "tools_enabled", "clients_enabled")
         yield from turned_off(old, new, "totp_for_admins", "totp_for_reviewers", "totp_for_signers")
-        for key in LIMITS:
-            if getattr(new, key) > getattr(old, key):
-                yield _("%(key)s is raised.") % {"key": key}, SURELY
+        yield from raised(old, new, *LIMITS)
+        if old.clients_restricted and (not new.clients_restricted or self.moves(new, "client_groups")[1]):
+            yield _("more people may use other clients."), SURELY
+        if set(new.metadata_hosts) - set(old.metadata_hosts):
+            yield from altered(old, new, "client_metadata_hosts")
 
     def identity_provider(self, old: IdentityProvider, new: IdentityProvider) -> Found:
         yield from turned_on(old, new, "enabled", "admit_everyone")
         if old.enabled and new.enabled:
             yield from altered(old, new, "issuer", "client_id", "groups_claim", "allowed_groups")
             yield from altered(old, new, "preset", "group_map", *set_before(old, "allowed_domains"))
-            if new.session_hours > old.session_hours:
-                yield _("%(key)s is raised.") % {"key": "session_hours"}, SURELY
+            yield from raised(old, new, "session_hours", "token_days")
 
     def moves(self, row: Any, relation: str) -> tuple[set[str], set[str]]:
         """The names of the groups that are removed from one of the row's lists, and of those that are added."""
@@ -198,6 +201,11 @@ class RowChecks:
     def admitted_groups(self) -> set[str]:
         rows: list[Model | Assistant] = [*self.planned.rows(Model), *self.planned.rows(Assistant)]
         return {group.name for row in rows if row.restricted for group in self.planned.members(row, "groups")}
+
+    @cached_property
+    def client_groups(self) -> set[str]:
+        rows = [row for row in self.planned.rows(Settings) if row.clients_enabled]
+        return {group.name for row in rows for group in self.planned.members(row, "client_groups")}
 
     @cached_property
     def budgeted_groups(self) -> set[str]:
@@ -232,6 +240,12 @@ def turned_off(old: Any, new: Any, *keys: str) -> Found:
     for key in keys:
         if getattr(old, key) and not getattr(new, key):
             yield _("%(key)s becomes false.") % {"key": key}, SURELY
+
+
+def raised(old: Any, new: Any, *keys: str) -> Found:
+    for key in keys:
+        if getattr(new, key) > getattr(old, key):
+            yield _("%(key)s is raised.") % {"key": key}, SURELY
 
 
 def altered(old: Any, new: Any, *keys: str) -> Found:

@@ -70,7 +70,7 @@ class IdentityProviderAdmin(HoldsSecret):
             (_("Groups"), {"fields": ["groups_claim", "group_map"]}),
             (
                 _("Who may sign in"),
-                {"fields": ["allowed_groups", "admit_everyone", "allowed_domains", "session_hours"]},
+                {"fields": ["allowed_groups", "admit_everyone", "allowed_domains", "session_hours", "token_days"]},
             ),
         ]
 

@@ -22,7 +22,6 @@ from django_stubs_ext import StrOrPromise
 
 from agents.attachments import MAX_FILE_BYTES
 from chatapp.accounts.credentials import from_token
-from chatapp.accounts.totp import ENROL_FIRST
 from chatapp.common.errors import Forbidden
 from chatapp.db.threads import DB_UNAVAILABLE, in_thread
 from chatapp.operations.serving.spool import Spool
@@ -125,8 +124,8 @@ async def identify_sender(path: str, headers: dict[str, str]) -> int:
     """Gives the id of the user who is signed in. It permits nothing: the view checks the request again, whole."""
     try:
         user_id = await in_thread(user_id_in, headers)
-    except Forbidden:
-        raise BodyRefused(403, ENROL_FIRST) from None
+    except Forbidden as refusal:
+        raise BodyRefused(403, refusal.args[0]) from None
     except DB_UNAVAILABLE as error:
         raise unavailable(error) from None
     if user_id is not None:

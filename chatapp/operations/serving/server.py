@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from chatapp.accounts import consents
 from chatapp.webforms.models import forget_expired
 
 from daphne import server  # isort: skip  (installs Twisted's asyncio reactor, so it comes before all of Twisted)
@@ -160,6 +161,7 @@ async def drained(
 def tidy() -> None:
     drafts.remove_abandoned(settings.DATA_DIR)
     forget_expired()
+    consents.forget_unused()
     retention.enforce()
 
 

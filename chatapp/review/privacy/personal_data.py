@@ -41,7 +41,9 @@ def all_of(user: User, visible: QuerySet[User]) -> Iterator[list[Row]]:
     """It leaves out their comments and assertions on the calls of anyone who is not among the `visible`."""
     groups = {name: [group.name for group in getattr(user, name).all()] for name in ("groups", "delegate_for")}
     yield [{"type": "account", **{name: getattr(user, name) for name in ACCOUNT}, **groups}]
-    yield typed("token", user.tokens.values("name", "scopes", "created_at", "expires_at"))
+    yield typed(
+        "token", user.tokens.values("name", "scopes", "created_at", "expires_at", "last_used_at", "redirect_uri")
+    )
     yield typed("identity", user.identity_set.values("provider__name", "issuer", "subject"))
     yield typed("authenticator", map(authenticator, Authenticator.objects.filter(user=user)))
     yield typed("session", UserSession.objects.filter(user=user).values("created_at", "ip", "user_agent"))
