@@ -30,6 +30,7 @@ INSTALLED_APPS = [
     "chatapp.console",
     "chatapp.review",
     "chatapp.usage",
+    "chatapp.routines",
     "chatapp.turns",
     "chatapp.documents",
     "chatapp.conversations",

@@ -16,6 +16,7 @@ from chatapp.console.policy.access_page import access
 from chatapp.console.policy.builder import build
 from chatapp.console.policy.new_tools import accept_new
 from chatapp.console.retention import erasure, retention
+from chatapp.console.routines import views as routines
 from chatapp.console.tester import tester
 from chatapp.operations import views as operations
 from chatapp.operations.setup import setup
@@ -43,6 +44,10 @@ urlpatterns = [
     path("oauth/revoke", oauth.revoke, name="oauth_revoke"),
     path("settings/delegates", delegates.delegates, name="delegates"),
     path("settings/delegates/<int:pk>/end", delegates.end, name="end_delegation"),
+    path("settings/routines", routines.listing, name="routines"),
+    path("settings/routines/new", routines.edit, name="new_routine"),
+    path("settings/routines/<int:pk>", routines.edit, name="edit_routine"),
+    path("settings/routines/<int:pk>/act", routines.act, name="act_on_routine"),
     path("settings/sign-ins", sessions.sign_ins, name="sign_ins"),
     path("settings/sign-ins/end", sessions.sign_out_others, name="sign_out_others"),
     path("settings/sign-ins/<int:pk>/end", sessions.sign_out_others, name="sign_out_one"),
@@ -68,6 +73,7 @@ urlpatterns = [
     path("admin/tools/<int:pk>/accept/", admin.site.admin_view(tool.accept), name="accept"),
     path("admin/tools/<int:pk>/preview/", admin.site.admin_view(edit_link), {"field": "preview"}, name="tool_preview"),
     path("admin/tools/<int:pk>/undo/", admin.site.admin_view(edit_link), {"field": "undo"}, name="tool_undo"),
+    path("admin/routines/<int:pk>/act/", admin.site.admin_view(routines.act_as_admin), name="admin_act_on_routine"),
     path("admin/invite/", admin.site.admin_view(invitations.invite), name="invite"),
     path("admin/grid/", admin.site.admin_view(grid), name="grid"),
     path("admin/groups/<int:pk>/test-webhook/", admin.site.admin_view(notices.try_webhook), name="try_webhook"),

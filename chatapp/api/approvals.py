@@ -80,7 +80,10 @@ class Inbox(TypedDict):
 
 @router.get("/approvals", response=Inbox)
 def inbox(request: ApiRequest, filters: Query[Filters]) -> Inbox:
-    """The calls that wait for one's countersignature, the oldest first. `next` is a `cursor`."""
+    """The calls that wait for one's countersignature, or for one as a routine's approver, the oldest first.
+
+    `next` is a `cursor`.
+    """
     request.auth.require(Scope.CHAT if filters.own else Scope.APPROVE)
     config, user = current_config(), request.auth.user
     listed = listed_for(config, user, filters)
@@ -102,7 +105,9 @@ def inbox(request: ApiRequest, filters: Query[Filters]) -> Inbox:
 
 def listed_for(config: Config, user: User, filters: Filters) -> QuerySet[ToolCall]:
     if filters.own:
-        own = ToolCall.objects.filter(Q(status__in=WAITING) | Q(is_asking=True), user=user, status__in=OPEN)
+        own = ToolCall.objects.filter(
+            Q(status__in=WAITING) | Q(is_asking=True), user=user, status__in=OPEN, deciders=""
+        )
         return with_question(own, user) if filters.questioned else own
     if filters.failed:
         return ToolCall.objects.filter(pk__in=inboxes.unseen_failures(user.pk).values("call"))

@@ -26,6 +26,7 @@ from chatapp.calls.deciding.access import concerning
 from chatapp.calls.display import shapes
 from chatapp.calls.display.editing import FormField, as_arguments, form_fields, json_of
 from chatapp.calls.display.shaping import call_shape
+from chatapp.calls.judging.deciders import deciders_of, is_approver
 from chatapp.calls.loading import calls_with_ids, for_showing
 from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.common.errors import Conflict, Invalid, NotFound
@@ -97,6 +98,8 @@ class CheckedEdit(TypedDict):
 
 
 def shape_for(user: User, call: ToolCall) -> shapes.ToolCall:
+    if is_approver(user.pk, call):
+        return call_shape(call) | {"is_approver": True, "may_undo": False, "undo": None}
     return call_shape(call) if call.user_id == user.pk else for_signer(call_shape(call))
 
 
@@ -138,7 +141,8 @@ def readable_call(request: ApiRequest, call_id: UUID) -> ToolCall:
 
 
 def signs(request: ApiRequest, call: ToolCall) -> bool:
-    return request.auth.allows(Scope.APPROVE) and is_signer(request.auth.user, call)
+    user = request.auth.user
+    return request.auth.allows(Scope.APPROVE) and (is_approver(user.pk, call) or is_signer(user, call))
 
 
 def for_reader(call: ToolCall) -> shapes.ToolCall:
@@ -166,7 +170,11 @@ def read_calls(request: ApiRequest, id: Annotated[list[UUID], Query(max_length=M
     readable = (
         call
         for call in calls
-        if (allows(Scope.CHAT) if call.user_id == user.pk else allows(Scope.APPROVE) and call.is_sent_on)
+        if (
+            allows(Scope.CHAT)
+            if call.user_id == user.pk
+            else allows(Scope.APPROVE) and (call.is_sent_on or is_approver(user.pk, call))
+        )
     )
     items = {call.id: shape_for(user, call) for call in readable}
     if allows(Scope.TOOLS) and not allows(Scope.CHAT) and may_use_clients(current_config(), user.pk):
@@ -225,7 +233,7 @@ def files_of(call: ToolCall, reader: User) -> QuerySet[File]:
         return File.objects.none()
     files = File.objects.filter(conversation=call.conversation_id, conversation__deleted_at=None)
     files = files.exclude(kind=File.Kind.CHART)
-    if call.user_id == reader.pk:
+    if call.user_id == reader.pk or is_approver(reader.pk, call):
         return files
     latest = [each for each in call.decisions if each.stage == "user" and each.approved][-1:]
     return files.filter(pk__in=[file["id"] for each in latest for file in each.files or ()])
@@ -240,9 +248,8 @@ def add_comment(request: ApiRequest, id: UUID, body: Body[NewComment]) -> shapes
 @router.post("/tool-calls/{uuid:id}/answer", response=shapes.ToolCall)
 def answer_question(request: ApiRequest, id: UUID, body: Body[NewAnswer]) -> shapes.ToolCall:
     """Answers what the tool of one's own running call has asked."""
-    return call_shape(
-        answers.answer(request.auth, id, body.question, body.content if body.action == "accept" else None)
-    )
+    content = body.content if body.action == "accept" else None
+    return shape_for(request.auth.user, answers.answer(request.auth, id, body.question, content))
 
 
 @router.post("/tool-calls/{uuid:id}/undo", response=shapes.ToolCall)
@@ -270,12 +277,13 @@ def check_edit(request: ApiRequest, id: UUID, body: Body[Edit]) -> CheckedEdit:
         except ValidationError as error:
             raise Invalid(f"{field['label']}: {error.messages[0]}") from None
     call = edits.try_edit(request.auth.user, call.id, as_arguments(values))
-    return {"arguments": call.arguments, "call": call_shape(call)}
+    return {"arguments": call.arguments, "call": shape_for(request.auth.user, call)}
 
 
 def editable(request: ApiRequest, call_id: UUID) -> tuple[ToolCall, list[FormField]]:
     request.auth.require(Scope.CHAT)
     call = access_call(request.auth.user, call_id)
-    if call.user_id != request.auth.user.pk or not call.tool or call.status != CallStatus.PENDING or call.undoes_id:
+    is_asked = request.auth.user.pk in deciders_of(current_config(), call)
+    if not is_asked or not call.tool or call.status != CallStatus.PENDING or call.undoes_id:
         raise NotFound
     return call, form_fields(call.tool.schema, json.loads(call.arguments))

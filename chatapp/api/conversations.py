@@ -15,6 +15,7 @@ from chatapp.api.schemas import ConversationEdit, Feedback, NewConversation, New
 from chatapp.conversations import actions, export, listing, reader_view, shapes
 from chatapp.conversations.access import readable_conversation
 from chatapp.conversations.snapshots import PAGE, heading, snapshot, with_html
+from chatapp.routines import runs
 from chatapp.turns import actions as turns
 
 router = Router(tags=["conversations"])
@@ -112,8 +113,10 @@ def stop(request: ApiRequest, id: UUID, only_this_turn: bool = False) -> Status[
     """Ends the turn, and cancels the calls that wait. A tool that changes data and has started is left to finish.
 
     With `only_this_turn`, the calls of earlier turns go on waiting for their signers.
+    A routine's approvers can stop its runs.
     """
-    turns.stop(chatter(request), id, only_this_turn=only_this_turn)
+    if not runs.stop_as_approver(user := chatter(request), id):
+        turns.stop(user, id, only_this_turn=only_this_turn)
     return Status(202, {})
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
+from django.db.models import Q
 from django.utils.translation import gettext as _
 from ninja import Body, Router
 from pydantic import Field
@@ -16,6 +17,7 @@ from chatapp.api.schemas import Strict
 from chatapp.calls.deciding import assertions, decisions
 from chatapp.calls.deciding.decisions import Decision, Standing
 from chatapp.calls.display import shapes
+from chatapp.calls.judging.deciders import routines
 from chatapp.calls.models import Assertion, SharedFile
 from chatapp.common.errors import Invalid
 from chatapp.conversations.files import MAX_FILES_A_MESSAGE
@@ -52,7 +54,8 @@ class Deciding(Strict):
         }
 
     def shared(self, request: ApiRequest) -> dict[UUID | None, list[SharedFile]]:
-        sent = File.objects.filter(pk__in=self.files, user=request.auth.user, conversation__isnull=False)
+        within_reach = Q(user=request.auth.user) | Q(conversation__in=routines.runs_for_approver(request.auth.user.pk))
+        sent = File.objects.filter(within_reach, pk__in=self.files, conversation__isnull=False)
         rows, found = sent.values_list("conversation", "pk", "name"), defaultdict[UUID | None, list[SharedFile]](list)
         for conversation, pk, name in rows if self.files else ():
             found[conversation].append({"id": str(pk), "name": name})

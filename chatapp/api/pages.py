@@ -16,6 +16,7 @@ from chatapp.accounts.passkeys import all_passkeys
 from chatapp.api.schemas import MAX_MESSAGE_CHARACTERS
 from chatapp.calls.models import CallStatus
 from chatapp.conversations.files import MAX_FILES_A_MESSAGE
+from chatapp.routines.access import concerning
 
 SIGNED_OUT = "signed_out"  # static/js/api.js asks for the page again with this parameter, once the API has said 401
 
@@ -34,6 +35,7 @@ def page(request: HttpRequest) -> HttpResponse:
         "max_characters": MAX_MESSAGE_CHARACTERS,
         "statuses": CallStatus.choices,
         "has_passkey": all_passkeys().filter(user=request.user.pk).exists(),
+        "stopped_routines": concerning(request.user.pk).filter(timer__stopped_at__isnull=False).count(),
         "signed_user": signing.dumps(request.user.pk, salt=SIGNED_OUT),
     }
     return render(request, "chat/page.html", context)

@@ -21,6 +21,7 @@ from chatapp.api.decisions import router as decisions
 from chatapp.api.files import router as files
 from chatapp.api.own_data import router as own_data
 from chatapp.api.review import router as review
+from chatapp.api.routines import router as routines
 from chatapp.api.shares import router as shares
 from chatapp.api.tables import router as tables
 from chatapp.common.errors import Refusal
@@ -46,6 +47,7 @@ api.add_router("", decisions)
 api.add_router("", approvals)
 api.add_router("", files)
 api.add_router("", own_data)
+api.add_router("", routines)
 api.add_router("", shares)
 api.add_router("", tables)
 api.add_router("review", review)

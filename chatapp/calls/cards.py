@@ -10,7 +10,7 @@ from agents.policy import Level
 from agents.tools.arguments import digest
 from agents.wording import Phrase, joined
 from chatapp.audit.versions import Config
-from chatapp.calls.judging import totals
+from chatapp.calls.judging import deciders, totals
 from chatapp.calls.judging.assessment import NO_POLICY, Assessment, assess
 from chatapp.calls.judging.facts import policy_of
 from chatapp.calls.loading import calls_with_ids, in_batch, take_in
@@ -24,13 +24,14 @@ OUTDATED = ""  # as what a call was judged under, it has the sweep judge it agai
 REFRESHED_WITH_A_DECISION = 10  # more are left to the sweep, so that a decision costs the same in any batch
 CARD = (
     *("digest", "level", "reason", "title", "summary", "may_stand"),
-    *("approvers", "awaited", "needs", "repeated_at", "unconnected_id"),
+    *("approvers", "awaited", "needs", "repeated_at", "unconnected_id", "routine", "deciders"),
 )
 
 
-def policy_digest(config: Config, user_id: int, tool_id: int | None) -> str:
-    """What a waiting call of this user and tool must have been judged under, for its card to be true."""
-    return policy.digest if (policy := policy_of(config, user_id, tool_id)) else NO_POLICY
+def policy_digest(config: Config, user_id: int, tool_id: int | None, routine_id: int | None = None) -> str:
+    """What a waiting call of this user, tool and routine must have been judged under, for its card to be true."""
+    policy = policy_of(config, user_id, tool_id)
+    return deciders.with_terms(config, policy.digest if policy else NO_POLICY, routine_id)
 
 
 def refresh(locked: LockedCalls, calls: Sequence[ToolCall]) -> None:

@@ -200,7 +200,7 @@ def lost_authority(facts: Facts, call: ToolCall) -> Phrase | None:
     policy, found = facts.policy(call), assess(facts, call)
     if not policy or refusal_of(facts, policy, call):
         return found.reason
-    if policy.digest == call.judged_under:
+    if found.columns["judged_under"] == call.judged_under:
         return None
     if policy.definition_digest != call.definition_digest:
         return Phrase("An administrator has changed this tool since it asked.")

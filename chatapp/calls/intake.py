@@ -19,7 +19,7 @@ from agents.tools.unquoting import unquoted
 from agents.wording import Phrase
 from chatapp.audit.versions import Config
 from chatapp.calls.judging.facts import policy_of
-from chatapp.calls.models import Batch, CallStatus, ToolCall
+from chatapp.calls.models import Batch, CallStatus, Origin, ToolCall
 from chatapp.calls.models.calls import NEW
 from chatapp.calls.transitions import LockedCalls
 from chatapp.catalog import cached
@@ -67,6 +67,7 @@ def add_call(locked: LockedCalls, batch: Batch, position: int, wanted: Wanted) -
         position=position,
         user_id=batch.user_id,
         conversation_id=batch.conversation_id,
+        routine_id=batch.routine_id,
         status=NEW,
         provider_id=wanted.provider_id,
         name=wanted.name,
@@ -151,6 +152,7 @@ def batch_beside(call: ToolCall, origin: str, context: str = "") -> Batch:
         origin=origin,
         root_id=call.batch.lock_id,
         conversation_id=call.conversation_id,
+        routine_id=None if origin == Origin.UNDO else call.routine_id,  # whoever asks for an undo decides it
         untrusted_source=call.batch.untrusted_source,
         context=context,
     )

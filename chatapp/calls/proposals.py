@@ -59,7 +59,7 @@ def refusal(parent: ToolCall) -> Phrase | None:
     """Why this call's code may propose nothing."""
     if parent.parent_id:
         return Phrase("Code that was itself proposed cannot propose calls. None was made.")
-    if parent.batch.origin != Origin.CHAT or parent.outlived:
+    if parent.batch.origin not in (Origin.CHAT, Origin.ROUTINE) or parent.outlived:
         return Phrase("Code can propose calls only during a turn of a chat. None was made.")
     if parent.batch.stop_requested:
         return Phrase("The turn was stopped, so none of the proposed calls was made.")

@@ -106,7 +106,11 @@ def start_approved() -> bool:
 def refresh_outdated() -> bool:
     """Judges again the waiting calls whose policy has changed."""
     config = current_config()
-    outdated = {judged for user, tool, judged in policies_in_use() if judged != cards.policy_digest(config, user, tool)}
+    outdated = {
+        judged
+        for user, tool, routine, judged in policies_in_use()
+        if judged != cards.policy_digest(config, user, tool, routine)
+    }
     if found := bool(outdated) and change_some(judged_under(outdated), refresh_waiting):
         bus.tell_nodes({"type": "policy"})
     return found
@@ -172,8 +176,9 @@ def unstarted_of_clients() -> QuerySet[ToolCall, Any]:
 
 
 @prepared
-def policies_in_use() -> QuerySet[ToolCall, tuple[int, int | None, str]]:
-    return ToolCall.objects.filter(status__in=WAITING).order_by().values_list("user", "tool", "judged_under").distinct()
+def policies_in_use() -> QuerySet[ToolCall, tuple[int, int | None, int | None, str]]:
+    waiting = ToolCall.objects.filter(status__in=WAITING).order_by()
+    return waiting.values_list("user", "tool", "routine_id", "judged_under").distinct()
 
 
 @prepared

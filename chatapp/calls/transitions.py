@@ -156,6 +156,7 @@ class LockedCalls:
             noted |= {"notice": call.notice, "result_digest": digest(call.result)}
         if previous == NEW:
             noted |= {"arguments": call.arguments or call.raw_arguments, "user": cached.user(self.config, call.user_id)}
+            noted |= {"routine": f"routine:{call.routine_id}"} if call.routine_id else {}
             related = {"preview_of": call.preview_of_id, "undoes": call.undoes_id, "parent": call.parent_id}
             noted |= {name: f"call:{pk}" for name, pk in related.items() if pk}
             if call.credential:

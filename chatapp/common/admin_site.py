@@ -7,7 +7,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-ORDER = ["catalog", "permissions", "accounts"]  # the order in which a new installation is set up
+ORDER = ["catalog", "permissions", "accounts", "routines"]  # the order in which a new installation is set up
 PAGES = [
     ("permissions", "grid", _("Permission grid")),
     ("permissions", "tester", _("Policy tester")),

@@ -24,6 +24,7 @@ from chatapp.console.accounts import admin as identity_admin  # noqa: F401  (reg
 from chatapp.console.policy import admin as policy_admin  # noqa: F401
 from chatapp.console.policy import lists  # noqa: F401
 from chatapp.console.policy.reach import permissions_in_force, some_of
+from chatapp.console.routines import admin as routine_admin  # noqa: F401
 from chatapp.permissions.models import LEVEL_NAMES
 from chatapp.permissions.renames import rules_naming
 from chatapp.webforms.admin import GuardedAdmin

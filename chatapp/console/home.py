@@ -23,9 +23,12 @@ from chatapp.catalog.models import Model, Reading, Settings, Tool, Toolset
 from chatapp.catalog.models.providers import Failure
 from chatapp.console.pages import go_back, page
 from chatapp.console.policy import new_tools
+from chatapp.console.routines.overview import state_for_admin
 from chatapp.console.troubles import Line, configuration_troubles
 from chatapp.permissions.models import Rule, unexpired
+from chatapp.routines.models import Timer
 
+MAX_ROUTINES_NAMED = 20  # of those that have been stopped. Their list can show all
 RECENT = timedelta(hours=24)
 OUTCOMES: dict[str, Any] = {
     "ran": Count("id"),
@@ -51,6 +54,10 @@ def troubles() -> Iterator[Line]:
     if not Model.objects.exists():
         yield Line(_("Providers"), reverse("admin:catalog_provider_changelist"), _("No model is set up."))
     yield from configuration_troubles()
+    for timer in Timer.objects.filter(stopped_at__isnull=False).select_related("routine")[:MAX_ROUTINES_NAMED]:
+        yield Line(
+            timer.routine.name, reverse("admin:routines_routine_change", args=[timer.pk]), state_for_admin(timer)
+        )
     for reading in Reading.objects.exclude(fault="").filter(toolset__enabled=True).select_related("toolset"):
         yield Line(reading.toolset.name, reverse("toolset", args=[reading.pk]), reading.fault)
     for pk, name in Tool.objects.exclude(held="").values_list("pk", "name"):

@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 
 from chatapp.accounts.models import User
 from chatapp.calls.deciding.access import concerning
+from chatapp.calls.judging.deciders import is_approver, routines
 from chatapp.calls.models import ToolCall
 from chatapp.common.errors import NotFound
 from chatapp.conversations.models import Conversation, Message, Share
@@ -20,13 +21,16 @@ def conversations_of(user: User | int) -> QuerySet[Conversation]:
 
 
 def shared_with(user: User) -> QuerySet[Conversation]:
-    """Other people's conversations that the user may read. An owner who cannot sign in, to revoke, shares nothing.
+    """Other people's conversations that the user may read: by a share, or as an approver of a routine's run.
 
+    An owner who cannot sign in, to revoke, shares nothing.
     Whatever ends this must make a new version of the configuration, since only then do open sockets ask again.
     """
     groups = User.groups.through.objects.filter(user=user, user__is_active=True).values("group")
     shares = Share.objects.filter(Q(reader=user, reader__is_active=True) | Q(group__in=groups))
-    shared = Conversation.objects.filter(pk__in=shares.values("conversation"))
+    shared = Conversation.objects.filter(
+        pk__in=shares.values("conversation").order_by().union(routines.runs_for_approver(user.pk))
+    )
     return shared.filter(deleted_at=None, user__is_active=True).exclude(user=user)
 
 
@@ -53,7 +57,7 @@ def access_call(user: User, call_id: UUID) -> ToolCall:
     """One that the user may read whole, or is or was asked to sign. For its result and files, use `access_result`."""
     if not (call := ToolCall.objects.filter(pk=call_id).first()):
         raise NotFound
-    if may_read_result(user, call) or is_signer(user, call):
+    if may_read_result(user, call) or is_signer(user, call) or is_approver(user.pk, call):
         return call
     raise NotFound
 

@@ -110,6 +110,7 @@ class Summary(TypedDict):
     pinned: bool
     archived: bool
     updated_at: str
+    routine: NotRequired[str]  # the name of the one whose run it is
     shared_by: NotRequired[str]  # its user, if that is someone else. One can then only read it
 
 

@@ -85,7 +85,7 @@ def update(
 
 
 def summary(conversation: Conversation, state: str | None) -> shapes.Summary:
-    return {
+    shown: shapes.Summary = {
         "id": str(conversation.id),
         "seq": conversation.seq,
         "title": conversation.title,
@@ -94,6 +94,7 @@ def summary(conversation: Conversation, state: str | None) -> shapes.Summary:
         "archived": conversation.archived,
         "updated_at": conversation.updated_at.isoformat(),
     }
+    return shown | {"routine": conversation.routine} if conversation.routine else shown
 
 
 def heading(conversation: Conversation, turn: Turn | None) -> shapes.Heading:

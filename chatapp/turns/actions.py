@@ -58,6 +58,7 @@ class Question:
     choice: ToolChoice = field(default_factory=ToolChoice)
     schema: str | None = None  # with None, the assistant's
     model: str | None = None  # the one that the sender expects to answer
+    routine_id: int | None = None  # which sends it, in the user's name
 
 
 def send(user: User, conversation_id: UUID, question: Question) -> None:
@@ -74,7 +75,14 @@ def send(user: User, conversation_id: UUID, question: Question) -> None:
         tool_id = check_choice(change, choice) if choice.forced else None
         if (schema := question.schema) is None:
             schema = normal_schema(conversation.assistant.answer_schema if conversation.assistant else "")
-        begin_turn(change, tool_choice=choice.mode, named_tool=choice.name, named_tool_id=tool_id, schema=schema)
+        begin_turn(
+            change,
+            tool_choice=choice.mode,
+            named_tool=choice.name,
+            named_tool_id=tool_id,
+            schema=schema,
+            routine_id=question.routine_id,
+        )
         if question.replaces:
             branch_before(change, message_in(change, question.replaces), Message.Role.USER)
         attached = files.attach(conversation, list(question.files))
@@ -215,7 +223,7 @@ def delete(user: User, conversation_id: UUID) -> None:
         record(user.username, "conversation.deleted", str(change.conversation), change.conversation.about)
 
 
-def request_stop(change: Change, why: Phrase, *, only_this_turn: bool = False) -> None:
+def request_stop(change: Change, why: Phrase, *, only_this_turn: bool = False, actor: str = "") -> None:
     """Cancels the conversation's unstarted calls. Its turn ends at once, or when its response or running calls have."""
     if change.turn:
         change.turn.stop_requested = True
@@ -229,7 +237,7 @@ def request_stop(change: Change, why: Phrase, *, only_this_turn: bool = False) -
         else open_calls(change)
     ):
         with locked_calls(ids, ChatCaller(change)) as locked:
-            gate.stop(locked, locked.named, lambda call: why, change.conversation.user.username)
+            gate.stop(locked, locked.named, lambda call: why, actor or change.conversation.user.username)
 
 
 def open_calls(change: Change, **conditions: object) -> list[UUID]:

@@ -16,6 +16,7 @@ from django.utils import timezone
 
 from agents.wording import Phrase
 from chatapp.audit.versions import Config
+from chatapp.calls.judging.deciders import routines
 from chatapp.calls.models import ASKING, WAITING, CallStatus, ToolCall
 from chatapp.calls.queues import IN_QUEUE
 from chatapp.calls.transitions import BARRED, BatchNews
@@ -122,7 +123,7 @@ def start_response(change: Change, turn: Turn, statuses: Collection[str]) -> Non
             reads=news.untrusted_source,
         )
         response_started.send(
-            Turn, response=StartedResponse(config, model, message, system_prompt(config, conversation))
+            Turn, response=StartedResponse(config, model, message, system_prompt(config, conversation, turn))
         )
 
 
@@ -130,8 +131,10 @@ def model_of(config: Config, conversation: Conversation) -> Model | None:
     return cached.models(config).get(conversation.model_id or 0) or default_model(config, conversation.user_id)
 
 
-def system_prompt(config: Config, conversation: Conversation) -> str:
-    own = conversation.user.instructions.strip()
+def system_prompt(config: Config, conversation: Conversation, turn: Turn) -> str:
+    """A routine that an administrator made does not get the user's instructions, which its approvers could learn."""
+    terms = routines.terms(config, turn.routine_id) if turn.routine_id else None
+    own = conversation.user.instructions.strip() if not turn.routine_id or (terms and terms.is_personal) else ""
     parts = [
         cached.settings(config).system_prompt,
         conversation.assistant.prompt if conversation.assistant else "",

@@ -54,6 +54,7 @@ NAMES_ITS_OBJECT_AND_THE_STATE_WANTED = """
     /settings/sign-ins/end? /settings/tokens/*/revoke? /accounts/logout/? /accounts/totp/off/?
     /settings/sign-ins/passkeys/*/remove? /settings/delegates/*/end? /admin/new-tools/?new
     /settings/clients/*/revoke?
+    /admin/routines/*/act/?action /settings/routines/*/act?action
     /admin/toolsets/*/documents/?files /admin/toolsets/*/documents/?remove
 """
 ONLY_READS = """
@@ -91,6 +92,8 @@ def furnished(site, clerk, model, service):
     day = date(2099, 1, 1)
     admin.delegations.create(delegate=User.objects.get(username="colleague"), first_day=day, last_day=day)
     Passkey(admin)
+    admin.routines.create(name="mine", prompt="Look.", schedule="0 0 29 2 *", is_personal=True, paused=True)
+    admin.routines.create(name="morning", prompt="Look.", paused=True)
     Hold.objects.create(user=User.objects.get(username="signer"), placed_by=admin, reason="A dispute")
     IdentityProvider.objects.create(name="company", issuer=service.url).identity_set.create(
         user=ToolCall.objects.get().user, subject="u1"

@@ -49,7 +49,7 @@ ROUTES = [
         POST:/settings/tokens/{pk}/revoke POST:/settings/standing/{pk}/revoke
         /api/conversations POST:/api/conversations /api/approvals POST:/api/files /api/me/data.jsonl
         /settings/clients POST:/settings/clients/{pk}/revoke
-        /settings/delegates POST:/settings/delegates/{pk}/end
+        /settings/routines /settings/routines/new /settings/delegates POST:/settings/delegates/{pk}/end
         /api/tool-calls?id={call} POST:/api/approvals/seen POST:/api/decisions/challenge
         /api/colleagues /api/choices /settings/sign-ins POST:/settings/sign-ins/end POST:/settings/sign-ins/{pk}/end
         /settings/sign-ins/passkeys/add POST:/settings/sign-ins/passkeys/options /settings/sign-ins/passkeys/{pk}/remove
@@ -68,6 +68,7 @@ ROUTES = [
         POST:/api/tool-calls/{call}/answer
         /api/conversations/{conversation}/shares POST:/api/conversations/{conversation}/shares
         DELETE:/api/conversations/{conversation}/shares/{share}
+        /settings/routines/{routine} POST:/settings/routines/{routine}/act POST:/api/routines/{token}/runs
         /api/tool-calls/{call}/files/{file}""",
     ),
     (
@@ -103,6 +104,7 @@ ROUTES = [
         """/admin/ POST:/admin/switch/ /admin/toolsets/{toolset}/ /admin/tools/{tool}/ POST:/admin/tools/{tool}/accept/
         /admin/tools/{tool}/preview/ /admin/tools/{tool}/undo/ POST:/admin/new-tools/
         /admin/access/ /admin/rule-builder/ POST:/admin/test-email/ POST:/admin/groups/{group}/test-webhook/
+        POST:/admin/routines/{configured}/act/
         /admin/paste-json/ /admin/invite/ /admin/grid/ /admin/tester/ /admin/retention/ /admin/erasure/""",
     ),
 ]
@@ -176,6 +178,9 @@ def test_each_visitor_gets_in_only_where_they_should(clerk, site, model):
     values |= {"tool": Tool.objects.get(name="refund").pk, "toolset": Toolset.objects.get().pk, "pk": 1}
     values |= {"image": Image.objects.create(call_id=call["id"], media_type="image/png", data=b"").pk}
     values |= {"group": Group.objects.get(name="finance").pk}
+    routines = User.objects.get(username="clerk").routines
+    values |= {"routine": routines.create(name="token", prompt="Confidential", is_personal=True, paused=True).pk}
+    values |= {"configured": routines.create(name="morning", prompt="Look.").pk}
     signer = User.objects.get(username="signer")
     signed = Assertion.objects.create(digest="d", statement="{}", proof={"passkey_name": ""}, user=signer)
     Approval.objects.create(call_id=call["id"], user=signer, assertion=signed, stage="countersign", approved=True)

@@ -1,4 +1,4 @@
-"""Which calls concern whom: their user, and those who are or were asked to sign them."""
+"""Which calls concern whom: their user, their routine's approvers, and those who are or were asked to sign them."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from chatapp.accounts.credentials import Credential
 from chatapp.accounts.models import User
 from chatapp.audit.versions import current_config
+from chatapp.calls.judging.deciders import with_approver
 from chatapp.calls.judging.signers import represented_by
 from chatapp.calls.locking import locked_calls
 from chatapp.calls.models import Approval, AskedGroup, ToolCall
@@ -42,7 +43,7 @@ def check_not_maker(call: ToolCall, credential: Credential) -> None:
 
 
 def concerning(user: User, call_ids: Collection[UUID]) -> QuerySet[ToolCall]:
-    calls = as_oneself(user.pk)
+    calls = as_oneself(user.pk) | with_approver(user.pk)
     for member, groups in represented_by(current_config(), user.pk).items():
         asked = AskedGroup.objects.filter(call=OuterRef("pk"), group__name__in=groups)
         calls |= Q(Exists(asked)) & ~Q(user=member)
@@ -57,5 +58,5 @@ def as_oneself(user_id: int) -> Q:
 
 @prepared_count
 def count_concerning(user_id: int, call_ids: set[UUID]) -> QuerySet[ToolCall, UUID]:
-    """It leaves delegates out, which spares most requests a reading of the configuration."""
+    """It leaves delegates and approvers out, which spares most requests a reading of the configuration."""
     return ToolCall.objects.filter(as_oneself(user_id), pk__in=call_ids).order_by().values_list("pk", flat=True)

@@ -14,6 +14,7 @@ from chatapp.accounts.models import Scope
 from chatapp.calls import gate, questions
 from chatapp.calls.deciding.access import calls_of, check_not_maker
 from chatapp.calls.display.questions import checked_content
+from chatapp.calls.judging.deciders import deciders_of
 from chatapp.calls.models import ToolCall
 from chatapp.common.errors import Conflict, NotFound
 from chatapp.events import tasks
@@ -25,11 +26,12 @@ def answer(credential: Credential, call_id: UUID, number: int, content: dict[str
     user = credential.user
     with calls_of(user, [call_id]) as locked:
         call = locked.calls[call_id]
-        if call.user_id != user.pk:
+        is_user = call.user_id == user.pk
+        if user.pk not in deciders_of(locked.config, call) and not (is_user and content is None):
             raise NotFound
         if not 0 <= number < len(asked := call.questions or []):
             raise Conflict(_("The tool has asked no such question."))
-        credential.require(Scope.CHAT if content is None else Scope.APPROVE)
+        credential.require(Scope.CHAT if is_user and content is None else Scope.APPROVE)
         if content is not None:
             check_not_maker(call, credential)
         if asked[number]["action"] or call.expires_at <= timezone.now():

@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 from chatapp.accounts.credentials import Credential
 from chatapp.accounts.models import Scope
 from chatapp.calls.deciding.access import calls_of
+from chatapp.calls.judging.deciders import is_approver
 from chatapp.calls.models import Comment, ToolCall
 from chatapp.common.errors import Conflict, Invalid, NotFound
 
@@ -19,7 +20,7 @@ def comment(credential: Credential, call_id: UUID, text: str) -> ToolCall:
     with calls_of(user, [call_id]) as locked:
         call = locked.calls[call_id]
         credential.require(Scope.CHAT if call.user_id == user.pk else Scope.APPROVE)
-        if call.preview_of_id or not (call.user_id == user.pk or call.is_sent_on):
+        if call.preview_of_id or not (call.user_id == user.pk or call.is_sent_on or is_approver(user.pk, call)):
             raise NotFound
         if not (text := text.strip()):
             raise Invalid(_("The comment is empty."))

@@ -22,6 +22,7 @@ from chatapp.calls.deciding.access import calls_of, check_not_maker
 from chatapp.calls.deciding.edits import edit
 from chatapp.calls.judging import signers
 from chatapp.calls.judging.assessment import fitting_approvals
+from chatapp.calls.judging.deciders import deciders_of
 from chatapp.calls.loading import calls_with_status, take_in
 from chatapp.calls.models import OPEN, WAITING, Approval, Assertion, CallStatus, SharedFile, StandingApproval, ToolCall
 from chatapp.calls.models.calls import milliseconds
@@ -65,13 +66,14 @@ def decide(credential: Credential, decisions: Mapping[UUID, Decision]) -> list[T
         cards.refresh(locked, [call for call in locked.named if is_outdated(locked, call)])
         check_distinct([call for call in locked.named if decisions[call.id].is_unwarned_yes])
         for call in locked.named:
-            decision, own = decisions[call.id], call.user_id == credential.user.pk
+            decision, is_user = decisions[call.id], call.user_id == credential.user.pk
             if decision.approve:
                 check_not_maker(call, credential)
-            credential.require(Scope.CHAT if own and not decision.approve else Scope.APPROVE)
+            credential.require(Scope.CHAT if is_user and not decision.approve else Scope.APPROVE)
+            own = is_at_users_stage(locked, call, credential.user, decision)
             check_open(call, decision, own=own)
             role = None if own else role_of(locked, call, credential.user, decision)
-            if decision.arguments is not None and not edit(locked, call, decision.arguments):
+            if decision.arguments is not None and not edit(locked, call, credential.user, decision.arguments):
                 continue
             sign(locked, call, credential, decision, role)
             if not decision.approve:
@@ -92,8 +94,23 @@ def decide(credential: Credential, decisions: Mapping[UUID, Decision]) -> list[T
 def is_outdated(locked: LockedCalls, call: ToolCall) -> bool:
     """Whether the policy has changed so lately that the sweep has not yet judged the call again."""
     return call.status in WAITING and call.judged_under != cards.policy_digest(
-        locked.config, call.user_id, call.tool_id
+        locked.config, call.user_id, call.tool_id, call.routine_id
     )
+
+
+def is_at_users_stage(locked: LockedCalls, call: ToolCall, user: User, decision: Decision) -> bool:
+    """Whether the person decides as the call's user, or as an approver in their place. Otherwise they countersign."""
+    if user.pk not in deciders_of(locked.config, call):
+        if user.pk == call.user_id and decision.approve:
+            raise Forbidden(
+                _("Only a member of “%(group)s” can approve this routine's calls.") % {"group": call.deciders}
+            )
+        return user.pk == call.user_id
+    if call.status != CallStatus.AWAITING_COUNTERSIGN or user.pk in call.requesters:
+        return True
+    if decision.approvers or decision.arguments is not None:  # meant as an approval, which another has just given
+        raise too_late(call)
+    return False
 
 
 def check_open(call: ToolCall, decision: Decision, *, own: bool) -> None:
@@ -161,8 +178,11 @@ def role_of(locked: LockedCalls, call: ToolCall, signer: User, decision: Decisio
     taken = {person for each in signed.values() for person in (each.user_id, each.member_id)}
     if signer.pk in taken:
         raise Conflict(_("You have signed this call. Each signature needs a different person."))
+    if signer.pk in call.requesters:
+        raise Conflict(_("You have approved this call. Someone else must countersign it."))
     awaited = {
         seat: signers.members_who_can_sign(config, seat.group, call.user_id)
+        - call.requesters
         - {each.member_id for each in signed.values()}
         for seat in seats_of(quorums)
         if seat not in signed
@@ -219,7 +239,7 @@ def sign(locked: LockedCalls, call: ToolCall, credential: Credential, decision: 
 def deny(locked: LockedCalls, call: ToolCall, user: User, reason: str) -> None:
     words = (
         Phrase("The user denied this call. It did not run.")
-        if user.pk == call.user_id
+        if user.pk == call.user_id or call.status == CallStatus.PENDING
         else Phrase("A countersigner denied this call. It did not run.")
     )
     call.result = error_result("denied", words, reason=reason)
@@ -230,7 +250,7 @@ def withdraw(user: User, call_ids: Collection[UUID]) -> list[ToolCall]:
     """All of them or, raising a Refusal, none."""
     with calls_of(user, call_ids) as locked:
         for call in locked.named:
-            if user.pk != call.user_id or call.status == CallStatus.PENDING:
+            if user.pk not in {call.user_id, *deciders_of(locked.config, call)} or call.status == CallStatus.PENDING:
                 raise Conflict(_("Only your own call can be withdrawn, while it waits for a countersignature."))
             if call.status != CallStatus.AWAITING_COUNTERSIGN:
                 raise too_late(call)

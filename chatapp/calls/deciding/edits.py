@@ -14,12 +14,11 @@ from chatapp.calls.intake import with_found_files
 from chatapp.calls.judging.assessment import Assessment, assess
 from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.calls.transitions import LockedCalls
-from chatapp.catalog import cached
 from chatapp.common.errors import Invalid
 from chatapp.common.phrases import say
 
 
-def edit(locked: LockedCalls, call: ToolCall, wanted: dict[str, Any]) -> bool:
+def edit(locked: LockedCalls, call: ToolCall, editor: User, wanted: dict[str, Any]) -> bool:
     """Says whether the approval may follow. An edit that repeats another call is first shown as that."""
     before, original = call.arguments_digest, call.original_arguments or call.arguments
     was_repeat = locked.judge([call], lambda facts: assess(facts, call)).is_repeat
@@ -29,8 +28,7 @@ def edit(locked: LockedCalls, call: ToolCall, wanted: dict[str, Any]) -> bool:
     if found.stage == CallStatus.BLOCKED:
         words = _("%(reason)s The call still waits: change your edit, or deny it.")
         raise Invalid(words % {"reason": say(found.reason)})
-    username = cached.user(locked.config, call.user_id).username
-    locked.note(call, "edited", username, arguments=call.arguments, original=original)
+    locked.note(call, "edited", editor.username, arguments=call.arguments, original=original)
     if found.is_repeat and not was_repeat and found.stage != CallStatus.PREVIEWING:  # which shows it again anyway
         locked.move(call, CallStatus.PENDING)
         return False

@@ -11,8 +11,9 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from agents.policy import Level
 from chatapp.audit.versions import Config
+from chatapp.calls.judging.deciders import with_approver
 from chatapp.calls.judging.signers import people_of, represented_by
-from chatapp.calls.models import UNSTARTED, AskedGroup, CallStatus, Notification, ToolCall
+from chatapp.calls.models import UNSTARTED, WAITING, Approval, AskedGroup, CallStatus, Notification, ToolCall
 from chatapp.catalog import cached
 from chatapp.db.queries import prepared_count
 from chatapp.db.rows import insert
@@ -32,16 +33,28 @@ def counts(config: Config, user_id: int) -> Counts:
 
 
 def calls_to_sign(user_id: int, represented: Mapping[int, list[str]]) -> QuerySet[ToolCall]:
-    """Those that wait for a group of the user's, or of someone whom they stand in for, and lack their signature."""
+    """Those that wait for a group of the user's, or of someone whom they stand in for, and lack their signature.
+
+    With them come the calls of routines that wait for the user as an approver.
+    """
     asked = AskedGroup.objects.filter(call=OuterRef("pk"))
+    approvals = Approval.objects.filter(call=OuterRef("pk"), stage="user", approved=True)
     wanted = Q(Exists(asked.filter(awaited=True, group__members=user_id)))
     for member, groups in represented.items():
         awaited = Exists(asked.filter(awaited=True, group__name__in=groups))
-        wanted |= Q(awaited, ~Exists(asked.filter(signer=member)), ~Q(user=member))
-    calls = ToolCall.objects.filter(
-        wanted, ~Exists(asked.filter(signer=user_id)), status=CallStatus.AWAITING_COUNTERSIGN
+        wanted |= Q(
+            awaited, ~Exists(asked.filter(signer=member)), ~Q(user=member), ~Exists(approvals.filter(user=member))
+        )
+    to_sign = Q(
+        Q(status=CallStatus.AWAITING_COUNTERSIGN),
+        wanted,
+        ~Exists(asked.filter(signer=user_id)),
+        Q(routine_id=None) | ~Exists(approvals.filter(user=user_id)),
+        ~Q(user=user_id),
+        ~Q(level=Level.DENY),
     )
-    return calls.exclude(user=user_id).exclude(level=Level.DENY)
+    to_approve = Q(Q(status=CallStatus.PENDING) | Q(is_asking=True), with_approver(user_id))
+    return ToolCall.objects.filter(to_sign | to_approve, status__in=[*WAITING, CallStatus.RUNNING])
 
 
 def count_to_sign(config: Config, user_id: int) -> int:
@@ -56,7 +69,11 @@ def count_in_own_name(user_id: int) -> QuerySet[ToolCall, UUID]:
 
 @prepared_count
 def count_own_pending(user_id: int) -> QuerySet[ToolCall, UUID]:
-    return ToolCall.objects.filter(status=CallStatus.PENDING, user=user_id).order_by().values_list("pk", flat=True)
+    return (
+        ToolCall.objects.filter(status=CallStatus.PENDING, user=user_id, deciders="")
+        .order_by()
+        .values_list("pk", flat=True)
+    )
 
 
 def unseen_failures(user_id: int) -> QuerySet[Notification]:
@@ -107,13 +124,15 @@ def tell_people(config: Config, calls: Iterable[ToolCall]) -> None:
             {*call.approvers, *call.as_saved.get("approvers", ())},
         )
         signers = set[int]().union(*(people_of(config, name) for name in groups)) if call.is_sent_on else set()
-        if CallStatus.PENDING in statuses and statuses[0] != statuses[1]:
-            recounting.add(call.user_id)
+        deciding = {call.deciders, call.as_saved.get("deciders", call.deciders)}
+        asked = {call.user_id}.union(*(cached.active_members(config, name) for name in deciding if name))
+        if CallStatus.PENDING in statuses and (statuses[0] != statuses[1] or len(deciding) > 1):
+            recounting |= asked
         if call.is_asking != call.as_saved.get("is_asking", False):
-            recounting.add(call.user_id)
+            recounting |= asked
         if CallStatus.AWAITING_COUNTERSIGN in statuses:
             recounting |= signers
-        for user_id in {call.user_id, *signers, *(each.user_id for each in call.decisions)}:
+        for user_id in {*asked, *signers, *(each.user_id for each in call.decisions)}:
             changed[user_id].append(str(call.id))
     for user_id, ids in changed.items():
         transaction.on_commit(partial(bus.tell_user, user_id, {"type": "calls", "ids": ids}))

@@ -174,4 +174,7 @@ class ToolCall(TypedDict):
     undo: "ToolCall | None"  # the latest
     undoes: str | None
     undone: bool
+    routine: NotRequired[str]  # the name of the one whose run made it
+    deciders: NotRequired[str]  # that routine's approvers: a group, one of whom decides in its user's place
+    is_approver: NotRequired[bool]  # the reader is one of them. Only the inbox and a call's own address say so
     shared_by: NotRequired[str]  # its user, for someone who reads it in a shared conversation

@@ -21,7 +21,7 @@ iso = datetime.isoformat
 def call_shape(call: ToolCall) -> shapes.ToolCall:
     arguments = json.loads(call.arguments) if call.arguments else None
     destination, has_preview = say(call.destination), call.status != CallStatus.PREVIEWING
-    return {
+    shape: shapes.ToolCall = {
         "id": str(call.id),
         "batch": str(call.batch_id),
         "position": call.position,
@@ -79,6 +79,7 @@ def call_shape(call: ToolCall) -> shapes.ToolCall:
         "undoes": str(call.undoes_id) if call.undoes_id else None,
         "undone": call.undone,
     }
+    return shape | {"routine": visible(call.routine), "deciders": call.deciders} if call.routine else shape
 
 
 def client_shape(call: ToolCall) -> shapes.Client:

@@ -8,7 +8,7 @@ from agents.signatures import Seat
 from agents.tools.arguments import InvalidArguments, digest
 from agents.tools.base import Arguments
 from agents.wording import Phrase
-from chatapp.calls.judging import signers
+from chatapp.calls.judging import deciders, signers
 from chatapp.calls.judging.facts import Facts
 from chatapp.calls.judging.policies import Circumstances, ToolPolicy
 from chatapp.calls.models import Approval, CallStatus, Need, ToolCall
@@ -28,6 +28,27 @@ class Assessment:
 
 def assess(facts: Facts, call: ToolCall) -> Assessment:
     """Changes nothing."""
+    found = assess_under_policy(facts, call)
+    if not call.routine_id:
+        return found
+    terms, judged_under = deciders.terms_of(facts.config, call), str(found.columns["judged_under"])
+    if found.stage == CallStatus.PENDING and terms and (why := obstacle_to_approvers(facts, call, terms.approvers)):
+        found = replace(found, stage=CallStatus.BLOCKED, reason=why, columns=found.columns | refused(why, "").columns)
+    columns: dict[str, object] = {"judged_under": deciders.with_terms(facts.config, judged_under, call.routine_id)}
+    columns |= {"routine": terms.name, "deciders": terms.approvers} if terms else {"deciders": ""}
+    return replace(found, columns=found.columns | columns)
+
+
+def obstacle_to_approvers(facts: Facts, call: ToolCall, group: str) -> Phrase | None:
+    """Why a routine's approvers could not let this call run."""
+    if not deciders.deciders_of(facts.config, call):
+        return Phrase("“%(group)s” has nobody who could approve it. An administrator can add someone.", group=group)
+    if group and (policy := facts.policy(call)) and policy.unconnected:
+        return Phrase("This tool acts as the routine's user, who must first connect their account, under Settings.")
+    return None
+
+
+def assess_under_policy(facts: Facts, call: ToolCall) -> Assessment:
     if not (policy := facts.policy(call)):
         return refused(Phrase("An administrator has removed this tool."), NO_POLICY)
     if refusal := refusal_of(facts, policy, call):
@@ -42,6 +63,8 @@ def assess(facts: Facts, call: ToolCall) -> Assessment:
             Phrase("Its preview asks for something else each time. An administrator can correct that."), policy.digest
         )
     circumstances = replace(facts.circumstances(call), preview=preview, lacks_preview=lacks_preview)
+    if (terms := deciders.terms_of(facts.config, call)) and not terms.is_personal:
+        circumstances = replace(circumstances, takes_standing=False)  # the user gave them for their own requests
     columns: dict[str, object] = {
         "judged_under": policy.digest,
         "definition_digest": policy.definition_digest,
@@ -73,7 +96,8 @@ def assess(facts: Facts, call: ToolCall) -> Assessment:
     signatures = signers.counted(facts.config, call, approvals, verdict.quorums)
     needs = [need_of(quorum, signatures) for quorum in verdict.quorums]
     awaited = [need["group"] for need in needs if len(need["signed"]) < need["signatures"]]
-    approved_by_user = any(each.stage == "user" and each.user_id == call.user_id for each in approvals)
+    asked = deciders.deciders_of(facts.config, call)
+    approved_by_user = any(each.stage == "user" and each.user_id in asked for each in approvals)
     if lacks_preview:
         stage = CallStatus.PREVIEWING
     elif policy.unconnected or (verdict.level is not Level.ALLOW and not approved_by_user):
@@ -95,6 +119,8 @@ def refusal_of(facts: Facts, policy: ToolPolicy, call: ToolCall) -> Phrase | Non
         return policy.refusal.reason
     if (call.user_id, call.credential) in facts.lapsed_clients:
         return CLIENT_LAPSED
+    if call.routine_id and not deciders.terms_of(facts.config, call):
+        return Phrase("The routine has been deleted, or given to another user.")
     if (picked := facts.picked_tools[call.batch_id]) is not None and policy.tool.name not in picked:
         return Phrase("The user has not picked this tool for the conversation.")
     if call.undoes_id and call.undoes and call.undoes.undone:
@@ -121,7 +147,8 @@ def need_of(quorum: Quorum, signatures: dict[Seat, Approval]) -> Need:
 
 def could_stand(policy: ToolPolicy, arguments: Arguments, circumstances: Circumstances) -> bool:
     """Whether a standing approval would have spared this question, leaving a repeat aside."""
-    if not policy.tool.takes_standing or permission_verdict(policy.grants).level is not Level.ASK:
+    takes_standing = policy.tool.takes_standing and circumstances.takes_standing
+    if not takes_standing or permission_verdict(policy.grants).level is not Level.ASK:
         return False
     first_time = replace(circumstances, twin_started=False, twin_ahead=False, twin_waiting=False)
     return policy.weigh(arguments, first_time, standing=True).level is Level.ALLOW

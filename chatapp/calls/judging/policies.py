@@ -52,6 +52,7 @@ class Circumstances:
     traces: Sequence[Trace] = ()
     is_undo: bool = False
     origin: str = "chat"
+    takes_standing: bool = True  # the user's standing approvals count
     now: datetime | None = None  # with None, the present
     preview: Preview | None = None
     lacks_preview: bool = False  # it is yet to be taken, so the rules that read it are left for then
@@ -166,7 +167,7 @@ class ToolPolicy:
         )
 
     def has_standing(self, arguments: Arguments, circumstances: Circumstances) -> bool:
-        return any(
+        return circumstances.takes_standing and any(
             each.conversation_id in (None, circumstances.conversation_id)
             and each.arguments_digest in ("", digest(arguments))
             and each.expires_at > timezone.now()

@@ -63,6 +63,7 @@ def counted(
             each.member_id: each
             for each in approvals
             if group and each.group_id == group.pk
+            if call.requesters.isdisjoint([each.user_id, each.member_id])
             if each.assertion_id or not quorum.passkey
             if each.member_id == last_member[each.user_id]
             if not each.on_behalf_of_id or each.user_id in allowed_delegates(config, quorum.group)

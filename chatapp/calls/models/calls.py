@@ -89,6 +89,7 @@ class Batch(Tracked):
     conversation_id = models.UUIDField(null=True, db_index=True)
     untrusted_source = models.CharField(max_length=200, blank=True)  # what its author had read that an outsider wrote
     request_digest = models.CharField(max_length=64, blank=True)  # of the request that the model was answering
+    routine_id = models.PositiveBigIntegerField(null=True)  # whose run asked for it. That may have been deleted
     stop_requested = models.BooleanField(default=False)
     size = models.PositiveIntegerField(null=True)  # how many calls it has, if that was noted
     # A batch of previews, or an undo, follows from this one.
@@ -127,7 +128,8 @@ def related_call() -> "models.ForeignKey[ToolCall | None, ToolCall | None]":
 class ToolCall(Tracked):
     id = models.UUIDField(primary_key=True, default=uuid4)
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="calls", db_index=False)
-    conversation_id = models.UUIDField(null=True)  # this and `user` are its batch's, for the indexes
+    conversation_id = models.UUIDField(null=True)  # these two and `user` are its batch's, for the indexes
+    routine_id = models.PositiveBigIntegerField(null=True)
     position = models.PositiveIntegerField()
     user = models.ForeignKey(User, models.PROTECT, db_index=False)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
@@ -169,6 +171,8 @@ class ToolCall(Tracked):
     reason = PhraseField(null=True)
     warning = models.BooleanField(default=False)
     may_stand = models.BooleanField(default=False)  # a standing approval is on offer
+    routine = models.CharField(max_length=100, blank=True)  # its name
+    deciders = models.CharField(max_length=150, blank=True)  # the group that is asked in its user's place, if any
     approvers = models.JSONField(default=list)  # the names of the groups that must countersign it
     awaited = models.JSONField(default=list)  # and of those that have yet to
     needs = models.JSONField(default=list)  # a Need for each
@@ -284,6 +288,11 @@ class ToolCall(Tracked):
     def is_sent_on(self) -> bool:
         """Whether its user has approved it. Until then, it is none of a signer's business."""
         return any(each.stage == "user" and each.approved for each in self.decisions)
+
+    @property
+    def requesters(self) -> set[int]:
+        """Those who cannot countersign it: its user, and whoever has approved it in their place."""
+        return {self.user_id, *(each.user_id for each in self.decisions if each.stage == "user" and each.approved)}
 
     @property
     def is_paused(self) -> bool:

@@ -10,10 +10,14 @@ from chatapp.calls.models.calls import ToolCall
 
 class Topic(models.TextChoices):
     ASKED = "asked"  # it waits for a signature
+    TO_DECIDE = "to_decide"  # it waits for a routine's approvers
     REMINDER = "reminder"  # it will soon expire
     DECIDED = "decided"
     COMMENT = "comment"
     FAILED = "failed"  # after it was signed
+
+
+REQUESTS = (Topic.ASKED, Topic.TO_DECIDE, Topic.REMINDER)  # which ask someone to decide
 
 
 class Notification(models.Model):

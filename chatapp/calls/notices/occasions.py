@@ -16,6 +16,7 @@ from chatapp.accounts.models import Group
 from chatapp.audit.versions import Config
 from chatapp.calls.deciding import inboxes
 from chatapp.calls.models import WAITING, CallStatus, Comment, Notification, ToolCall, Topic
+from chatapp.calls.models.notifications import REQUESTS
 from chatapp.calls.transitions import Move, Saved, calls_saved
 from chatapp.catalog import cached
 from chatapp.db.rows import insert
@@ -29,6 +30,7 @@ def note_occasions(saved: Saved, **others: Any) -> None:
     config, moved = saved.config, dict.fromkeys(move.call for move in saved.moves)
     wanted = [
         *(each for call in moved if call.status in WAITING for each in while_waiting(config, call)),
+        *(each for call in saved.calls if call.deciders for each in for_approvers(config, call)),
         *(each for move in saved.moves for each in after_signing(config, move)),
         *(each for comment in saved.comments for each in about_comment(config, comment)),
     ]
@@ -39,7 +41,7 @@ def note_occasions(saved: Saved, **others: Any) -> None:
     new = {(each.call_id, *audience(each), each.digest): each for each in wanted}
     rows, together = [each for key, each in new.items() if key not in told], defaultdict[object, UUID](uuid4)
     for each in rows:
-        is_asking = each.topic in (Topic.ASKED, Topic.REMINDER)
+        is_asking = each.topic in REQUESTS
         each.notice_id = together[audience(each)] if is_asking else uuid5(each.call.batch_id, repr(audience(each)))
     insert(rows)
     inboxes.recount({each.user_id for each in rows if each.user_id and each.channel == "page"})
@@ -52,7 +54,7 @@ def audience(each: Notification) -> tuple[str, int | None, int | None, str]:
 def while_waiting(config: Config, call: ToolCall) -> Iterator[Notification]:
     reminder = partial(Notification, call=call, topic=Topic.REMINDER, digest=stage_of(call), due_at=reminder_time(call))
     if call.status == CallStatus.PENDING:
-        if wants_emails(config, call.user_id):
+        if not call.deciders and wants_emails(config, call.user_id):
             yield reminder(user_id=call.user_id, channel="email")
         return
     askings = sum(each.stage == "user" for each in call.decisions)
@@ -67,6 +69,20 @@ def while_waiting(config: Config, call: ToolCall) -> Iterator[Notification]:
                 call=call, group_id=group.pk, channel=channel, digest=digest([call.digest, rounds + askings - 1])
             )
             yield reminder(group_id=group.pk, channel=channel)
+
+
+def for_approvers(config: Config, call: ToolCall) -> Iterator[Notification]:
+    if not (waits_for_approvers(call) and (group := cached.groups_by_name(config).get(call.deciders))):
+        return
+    for channel in group.channels:
+        notification = partial(Notification, call=call, group_id=group.pk, channel=channel, digest=stage_of(call))
+        yield notification(topic=Topic.TO_DECIDE)
+        if not call.is_asking:
+            yield notification(topic=Topic.REMINDER, due_at=reminder_time(call))
+
+
+def waits_for_approvers(call: ToolCall) -> bool:
+    return bool(call.deciders) and (call.status == CallStatus.PENDING or call.is_asking)
 
 
 def stage_of(call: ToolCall) -> str:
@@ -117,8 +133,10 @@ def still_holds(each: Notification) -> bool:
     call = each.call
     if each.user and not each.user.is_active:
         return False
-    if each.topic not in (Topic.ASKED, Topic.REMINDER):
+    if each.topic not in REQUESTS:
         return True
+    if each.topic == Topic.TO_DECIDE or waits_for_approvers(call):
+        return each.digest == stage_of(call) and each.group is not None and each.group.name == call.deciders
     if each.group and not (call.status == CallStatus.AWAITING_COUNTERSIGN and each.group.name in call.awaited):
         return False
     return each.topic == Topic.ASKED or each.digest == stage_of(call)

@@ -16,7 +16,7 @@ from chatapp.audit.versions import current_config
 from chatapp.calls.judging.signers import people_of
 from chatapp.calls.models import Notification
 from chatapp.calls.notices import mail, webhooks
-from chatapp.calls.notices.occasions import still_holds
+from chatapp.calls.notices.occasions import still_holds, waits_for_approvers
 from chatapp.calls.notices.wording import Notice, letter_of, link_of, sentence_of
 from chatapp.catalog.models import Settings
 from chatapp.db.queries import prepared_count
@@ -94,8 +94,10 @@ def recipients(notice: Notice) -> list[User]:
     """Of a group, those who could sign one of the calls, with their delegates."""
     if not (group := notice[0].group):
         return list(filter(None, [notice[0].user]))
+    if any(waits_for_approvers(each.call) for each in notice):
+        return list(group.members.filter(is_active=True))
     done = [
-        {each.call.user_id, *(pk for need in each.call.needs for pair in need["signed"] for pk in pair)}
+        {*each.call.requesters, *(pk for need in each.call.needs for pair in need["signed"] for pk in pair)}
         for each in notice
     ]
     return list(User.objects.filter(pk__in=people_of(current_config(), group.name) - set.intersection(*done)))

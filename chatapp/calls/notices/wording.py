@@ -7,6 +7,8 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from chatapp.calls.models import Notification, Topic
+from chatapp.calls.models.notifications import REQUESTS
+from chatapp.calls.notices.occasions import waits_for_approvers
 
 Notice = list[Notification]  # of one topic, for one group or person and one channel
 
@@ -20,6 +22,14 @@ def sentence_of(notice: Notice) -> str:
         what = _("%(count)s calls of “%(tool)s”") % {"count": len(calls), "tool": tools[0]}
     else:
         what = _("%(count)s calls") % {"count": len(calls)}
+    if first.group and all(map(waits_for_approvers, calls)) and first.topic in (Topic.TO_DECIDE, Topic.REMINDER):
+        asking = (
+            _("The routine “%(routine)s” asks %(group)s to decide on %(what)s")
+            if first.topic == Topic.TO_DECIDE
+            else _("Soon to expire: the routine “%(routine)s” asks %(group)s to decide on %(what)s")
+        )
+        routines = ", ".join(sorted({call.routine for call in calls}))
+        return " ".join((asking % {"routine": routines, "group": first.group, "what": what}).split())
     words = {
         Topic.ASKED.value: _("%(user)s asks %(group)s to countersign %(what)s"),
         Topic.REMINDER.value: _("Soon to expire: %(user)s asks %(group)s to countersign %(what)s")
@@ -45,7 +55,7 @@ def address_of(path: str) -> str:
 
 def letter_of(notice: Notice) -> str:
     names = {"sentence": sentence_of(notice), "link": link_of(notice)}
-    if notice[0].topic in (Topic.ASKED, Topic.REMINDER):
+    if notice[0].topic in REQUESTS:
         return _("%(sentence)s.\n\nSign in to read it and decide:\n%(link)s\n") % names
     statuses = Counter(call.get_status_display() for call in {each.call for each in notice})
     names["statuses"] = "\n".join(f"{status}: {count}" for status, count in sorted(statuses.items()))

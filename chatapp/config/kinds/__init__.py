@@ -4,6 +4,7 @@ from chatapp.config.kinds.base import Kind
 from chatapp.config.kinds.catalog import Assistants, Models, Providers, SiteSettings, Tools
 from chatapp.config.kinds.people import Groups, IdentityProviders, Users
 from chatapp.config.kinds.policy import Budgets, Lists, Permissions, Rules
+from chatapp.config.kinds.routines import Routines
 from chatapp.config.kinds.toolsets import Toolsets
 
 __all__ = ["KINDS", "Kind"]
@@ -22,4 +23,5 @@ KINDS: list[type[Kind]] = [
     Permissions,
     Rules,
     Budgets,
+    Routines,
 ]

@@ -16,6 +16,7 @@ from chatapp.catalog.models import Assistant, Model, Settings, Tool, Toolset
 from chatapp.config.errors import some
 from chatapp.config.loosening.findings import Finding
 from chatapp.permissions.models import Budget, NamedList, Permission, Rule
+from chatapp.routines.models import Routine
 
 Found = Iterator[tuple[str, bool]]  # each sentence, and whether it is certain
 SURELY, MAYBE = True, False
@@ -45,6 +46,7 @@ class RowChecks:
             Assistant: self.assistant,
             Settings: self.settings,
             IdentityProvider: self.identity_provider,
+            Routine: self.routine,
         }
         for change in self.planned.changes.values():
             if (check := checks.get(type(row := change.row))) and (old := earlier(change)):
@@ -92,6 +94,13 @@ class RowChecks:
         for was, now in ((old.dollars, new.dollars), (old.tokens, new.tokens)):
             if was is not None and (now is None or now > was):
                 yield _("its limit of %(was)s is raised or removed.") % {"was": f"{float(was):.15g}"}, SURELY
+
+    def routine(self, old: Routine, new: Routine) -> Found:
+        if old.user_id is None:
+            yield _("it acts as %(user)s.") % {"user": new.user}, MAYBE
+        else:
+            yield from turned_off(old, new, "paused")
+            yield from altered(old, new, "user", "approvers", "assistant", "prompt")
 
     def named_list(self, old: NamedList, new: NamedList) -> Found:
         if set(old.items) != set(new.items) and (
@@ -222,6 +231,8 @@ def earlier(change: RowChange) -> Any:
         return User(name=change.row.name, email=change.row.email)
     if change.before is None and isinstance(change.row, IdentityProvider):
         return IdentityProvider(enabled=False)
+    if change.before is None and isinstance(change.row, Routine):
+        return Routine()
     return change.before
 
 

@@ -26,6 +26,7 @@ class Conversation(Tracked):
     all_tools = models.BooleanField(default=True)  # it has each tool that is permitted, and none is picked
     picked_tools = models.ManyToManyField(Tool, related_name="+")
     assistant = models.ForeignKey(Assistant, models.SET_NULL, null=True)
+    routine = models.CharField(max_length=100, blank=True)  # the name that it had then, if this is a routine's run
     language = models.CharField(max_length=10, default="en")  # of its user's last turn, and so of its events
     pinned = models.BooleanField(default=False)
     archived = models.BooleanField(default=False)
@@ -105,6 +106,7 @@ class Turn(Tracked):
     state = models.CharField(max_length=12, choices=TurnState, default=TurnState.RUNNING)
     # The node that gets its response renews this; past it, any node takes over. With open calls, it has none.
     lease_until = models.DateTimeField(null=True)
+    routine_id = models.PositiveBigIntegerField(null=True)  # which began it. With none, its user did
     stop_requested = models.BooleanField(default=False)
     rounds = models.PositiveIntegerField(default=0)
     effort = models.CharField(max_length=10, blank=True)

@@ -15,6 +15,7 @@ from chatapp.common.secrets import opens
 from chatapp.operations.backups import tables
 from chatapp.operations.backups.archive import Archive, RowCounter
 from chatapp.operations.installing import all_migrations, install
+from chatapp.routines import timers
 from chatapp.turns import recovery as turns
 
 
@@ -73,4 +74,5 @@ def end_open_work() -> int:
     error = Phrase("Countersign was restored from a backup that was made during this turn.")
     count = calls.end_after_restore(error)
     turns.end_after_restore(error)
+    timers.pass_over_missed()
     return count

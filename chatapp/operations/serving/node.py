@@ -27,6 +27,8 @@ from chatapp.documents.indexing import schedule as indexing
 from chatapp.events import tasks
 from chatapp.events.bus import bus
 from chatapp.review.privacy import retention
+from chatapp.routines import alerts
+from chatapp.routines import sweep as routines
 from chatapp.turns import recovery as turn_recovery
 from chatapp.turns import runner
 
@@ -59,6 +61,7 @@ async def serve(hourly: Callable[[], None]) -> None:
         every(waiting.RECHECK_SECONDS, waiting.recheck),
         every(HEARTBEAT_SECONDS, send_heartbeats),
         every(2 * TICK_SECONDS, sending.send_due),
+        every(2 * TICK_SECONDS, alerts.send_due),
         every(2 * TICK_SECONDS, read_toolsets),
         every(TICK_SECONDS, index_documents),
         every(HOUR_SECONDS, tidy),
@@ -170,6 +173,8 @@ def sweep_once(own_calls: set[UUID], own_conversations: set[UUID]) -> bool:
         partial(turn_recovery.take_over_abandoned, own_conversations),
         call_recovery.refresh_outdated,
         totals.build,
+        routines.end_runs,
+        routines.start_due,
     ]
     found = False
     for step in steps:

@@ -35,6 +35,7 @@ from chatapp.review.privacy.retention import (
     purge_some,
     unheld_delegations,
 )
+from chatapp.routines.models import Run
 from chatapp.turns.actions import request_stop
 
 
@@ -89,6 +90,8 @@ def anonymise(user: User) -> None:
     for rows in (user.tokens, user.connection_set, user.standingapproval_set, user.permission_set, user.budget_set):
         rows.all().delete()
     user.identity_set.all().delete()
+    user.routines.all().delete()
+    Run.objects.filter(asked_by=user).update(asked_by=None)
     Notification.objects.filter(user=user).delete()
     RunningTotal.objects.filter(owner=user.pk, series__everyone=False).delete()
     Authenticator.objects.filter(user=user).delete()

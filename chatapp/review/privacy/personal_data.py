@@ -20,6 +20,7 @@ from chatapp.conversations.snapshots import file_shape, heading, message_shapes
 from chatapp.review.access import READS
 from chatapp.review.lists import rows
 from chatapp.review.lists.rows import Row
+from chatapp.routines.models import Run
 from chatapp.usage.models import ModelUse, ToolUse
 
 BATCH, LONG_ROWS = 200, 20
@@ -54,6 +55,10 @@ def all_of(user: User, visible: QuerySet[User]) -> Iterator[list[Row]]:
     )
     delegations = Delegation.objects.filter(Q(user=user) | Q(delegate=user))
     yield typed("delegation", delegations.values("user__username", "delegate__username", "first_day", "last_day"))
+    routine = ("name", "prompt", "assistant__name", "schedule", "time_zone", "approvers__name", "paused", "is_personal")
+    yield from typed_in_batches("routine", user.routines.all(), *routine)
+    run = ("conversation", "due_at", "asked_by__username", "started_at", "outcome")
+    yield from typed_in_batches("routine_run", Run.objects.filter(conversation__user=user), *run)
     shares = Share.objects.filter(Q(conversation__user=user) | Q(reader=user))
     for ids in in_batches(shares):
         columns = ("conversation", "reader__username", "group__name", "created_at")
@@ -85,6 +90,8 @@ def as_signer(user: User, visible: QuerySet[User]) -> Iterator[list[Row]]:
     """What they have added to other people's calls, without those calls."""
     decided = ("call", "approved", "reason", "created_at", "signed_for", "on_behalf_of__username", "assertion")
     yield from typed_in_batches("signature", Approval.objects.filter(user=user, stage="countersign"), *decided)
+    as_approver = Approval.objects.filter(user=user, stage="user").exclude(call__user=user)
+    yield from typed_in_batches("routine_decision", as_approver, "call", "approved", "reason", "created_at")
     delegated = ("call", "approved", "created_at", "signed_for", "user__username")
     yield from typed_in_batches("delegated_signature", Approval.objects.filter(on_behalf_of=user), *delegated)
     comments = Comment.objects.filter(user=user, call__user__in=visible).exclude(call__user=user)

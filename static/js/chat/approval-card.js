@@ -4,7 +4,7 @@ import { gettext } from "../i18n.js";
 import { ArgumentForm } from "./argument-form.js";
 import { CallEdit } from "./call-edit.js";
 import { CallFacts } from "./call-facts.js";
-import { askingOf, listOf, outcomeOf, waitingOf } from "./call-words.js";
+import { askingOf, isWatched, listOf, outcomeOf, waitingOf } from "./call-words.js";
 import { CommentThread } from "./comment-thread.js";
 import { asSeen, countersign, lacksPasskey, needsPasskey } from "./deciding.js";
 import { forget, keep, kept, keyOf } from "./kept.js";
@@ -127,7 +127,7 @@ export class ApprovalCard extends HTMLElement {
   show(call) {
     const before = this.#call;
     this.#call = call;
-    if (call.unread || call.shared_by || (this.#signing && !call.signable)) {
+    if (call.unread || isWatched(call) || (this.#signing && !call.signable)) {
       if (this.querySelector("footer :focus")) this.focus({ preventScroll: true });
       this.#showPart("over");
     } else if (!before || subjectOf(call) !== subjectOf(before) || this.#part === "over") {
@@ -171,7 +171,7 @@ export class ApprovalCard extends HTMLElement {
     if (unchecked) return; // the last reading stays, struck out, so that nothing jumps
     find(this, "call-facts", CallFacts).show(call);
     find(this, ".previewed-anew").hidden = !(this.#call?.preview && !call.preview);
-    showText(find(this, ".over"), this.#part === "over" && !call.shared_by ? outcomeOf(call) : null);
+    showText(find(this, ".over"), this.#part === "over" && !isWatched(call) ? outcomeOf(call) : null);
     const isToSend = call.status === "pending" && call.awaited.length > 0 && !forbidden && this.#part !== "over";
     this.#context.show(isToSend && !this.#signing ? [call] : [], keyOf("note", call.id));
     find(this, "comment-thread", CommentThread).show([call], keyOf("thread", call.id));
@@ -180,7 +180,7 @@ export class ApprovalCard extends HTMLElement {
 
   /** @param {Call} call */
   #heading(call) {
-    if (call.shared_by) return waitingOf([call]);
+    if (isWatched(call)) return waitingOf([call]);
     if (this.#part === "over") return gettext("No longer waiting for you");
     if (call.level === "deny") return this.#edit ? gettext("This edit is forbidden") : gettext("Now forbidden");
     if (this.#part === "waiting") return gettext("Waiting for %(groups)s", { groups: listOf(call.awaited) });

@@ -2,7 +2,17 @@ import { find, fromTemplate, inOrder, on, redraw, setText, showText, textElement
 import { gettext } from "../i18n.js";
 import { fieldsOf, textOf } from "./batch-columns.js";
 import { marked, sourceOf } from "./call-facts.js";
-import { isAsking, isWaiting, listOf, nameOf, noticeOf, previewProblemOf, repeatOf, STATUSES } from "./call-words.js";
+import {
+  isAsking,
+  isWaiting,
+  isWatched,
+  listOf,
+  nameOf,
+  noticeOf,
+  previewProblemOf,
+  repeatOf,
+  STATUSES,
+} from "./call-words.js";
 import { hasThread } from "./comment-thread.js";
 import { ToolCall } from "./tool-call.js";
 
@@ -38,7 +48,7 @@ export class BatchRow extends HTMLElement {
   }
 
   get #isDecidable() {
-    return !this.call.unread && !this.call.shared_by;
+    return !this.call.unread && !isWatched(this.call);
   }
 
   /** Whether it waits for its reader's decision. */
@@ -142,6 +152,7 @@ export class BatchRow extends HTMLElement {
     if (!isWaiting(this.call)) return inOrder(progress?.text ?? "") || STATUSES[status];
     if (level === "deny") return gettext("forbidden");
     const groups = listOf(awaited);
+    if (status === "pending" && isWatched(this.call) && this.call.deciders) return gettext("with the approvers");
     if (status === "pending" && this.call.shared_by) return gettext("with its user");
     if (status === "pending" && this.signing) return gettext("back with its user");
     if (status === "pending") return groups ? gettext("needs %(groups)s", { groups }) : gettext("to approve");

@@ -4,7 +4,17 @@ import { howMuch } from "./amounts.js";
 import { BatchChoices } from "./batch-choices.js";
 import { BatchTable } from "./batch-table.js";
 import { showSendings } from "./call-facts.js";
-import { askingOf, isOpen, isWaiting, listOf, STATUSES, signaturesOf, timeOf, waitingOf } from "./call-words.js";
+import {
+  askingOf,
+  isOpen,
+  isWaiting,
+  isWatched,
+  listOf,
+  STATUSES,
+  signaturesOf,
+  timeOf,
+  waitingOf,
+} from "./call-words.js";
 import { CommentThread } from "./comment-thread.js";
 import { keyOf } from "./kept.js";
 import { showProposingCode } from "./proposing-code.js";
@@ -160,7 +170,7 @@ function isUnderWay(call) {
  * @param {Call[]} calls
  */
 function headingOf(calls) {
-  if (calls[0].shared_by && calls.some(isWaiting)) return waitingOf(calls);
+  if (calls.some((call) => isWatched(call) && isWaiting(call))) return waitingOf(calls);
   const groups = new Set(calls.flatMap(({ status, awaited }) => (status === "awaiting_countersign" ? awaited : [])));
   if (groups.size) return gettext("Waiting for %(groups)s", { groups: listOf(groups) });
   if (calls.some(isUnderWay)) return gettext("Running");

@@ -1,7 +1,7 @@
 import { api, sentence } from "../api.js";
 import { find, fire, fromTemplate, inOrder, setText, showText, textElement } from "../dom.js";
 import { gettext } from "../i18n.js";
-import { listOf, nameOf } from "./call-words.js";
+import { isWatched, listOf, nameOf } from "./call-words.js";
 
 /** @import { Call } from "./shapes.js" */
 /** @typedef {Call["questions"][number]} Question */
@@ -15,7 +15,7 @@ export class CallQuestions extends HTMLElement {
   /** @param {Call} call */
   show(call) {
     for (const question of call.questions) {
-      const [shown, isOpen] = [this.children[question.number], question.action === null && !call.shared_by];
+      const [shown, isOpen] = [this.children[question.number], question.action === null && !isWatched(call)];
       if (isOpen && shown instanceof HTMLFormElement) continue; // what has been typed stays
       const element = isOpen ? formFor(call, question) : lineFor(call, question);
       const hadFocus = shown?.contains(document.activeElement);
@@ -155,7 +155,8 @@ function lineFor(call, question) {
  * @param {Call} call
  * @param {Question} question
  */
-function answerOf({ shared_by: user }, { action, content, fields }) {
+function answerOf({ shared_by, deciders }, { action, content, fields }) {
+  const user = deciders || shared_by;
   if (action === null) return gettext("Waiting for %(user)s to answer", { user: user ?? "" });
   if (action !== "accept") return action === "decline" ? gettext("Declined") : gettext("Not answered");
   const given = fields.flatMap((field) =>

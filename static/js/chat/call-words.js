@@ -82,11 +82,21 @@ export function askingOf({ read_only }, signing) {
 }
 
 /**
- * For someone who reads calls in a shared conversation: whom they wait for.
+ * Whether its reader can only watch it here: it is in a shared conversation, or it is for a routine's approvers.
+ * @param {Call} call
+ */
+export function isWatched({ shared_by, deciders, is_approver, status, questions }) {
+  const asks = status === "pending" || questions.some(({ action }) => action === null);
+  return Boolean(shared_by || (deciders && asks && !is_approver));
+}
+
+/**
+ * For someone who can only watch these calls: whom they wait for.
  * @param {Call[]} calls
  */
 export function waitingOf(calls) {
-  const user = calls.find(({ status }) => status === "pending")?.shared_by;
+  const pending = calls.find(({ status }) => status === "pending");
+  const user = pending?.deciders || pending?.shared_by;
   if (user) return gettext("Waiting for %(user)s to decide", { user });
   return gettext("Waiting for %(groups)s", { groups: listOf(new Set(calls.flatMap(({ awaited }) => awaited))) });
 }

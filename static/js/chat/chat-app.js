@@ -13,6 +13,7 @@ import { LoneCall } from "./lone-call.js";
 import { MessageComposer } from "./message-composer.js";
 import { MessageList } from "./message-list.js";
 import { forgetErrors } from "./problem-note.js";
+import { RunBar } from "./run-bar.js";
 import { ShareDialog } from "./share-dialog.js";
 import { listenForShortcuts } from "./shortcuts.js";
 import { TurnOptions } from "./turn-options.js";
@@ -322,8 +323,10 @@ class ChatApp extends HTMLElement {
     this.classList.toggle("read-only", Boolean(user));
     button.classList.toggle("is-shared", Boolean(heading?.shared));
     showText(button, heading && !user ? (heading.shared ? gettext("Shared") : gettext("Share…")) : null);
-    const words = user && gettext("%(user)s has shared this with you. You can read it, and change nothing.", { user });
-    showText(find(this, ".shared-bar"), words);
+    const isRun = find(this, "run-bar", RunBar).show(heading);
+    const words =
+      user && !isRun && gettext("%(user)s has shared this with you. You can read it, and change nothing.", { user });
+    showText(find(this, ".shared-bar"), words || null);
   }
 
   #noteImages() {

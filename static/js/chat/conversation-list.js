@@ -106,7 +106,7 @@ export class ConversationList extends HTMLElement {
     this.#entries.set(item.id, { item: latest, row, heard: this.#loads });
     find(row, ".title").textContent = latest.title || gettext("New conversation");
     const dot = find(row, ".dot");
-    showText(find(row, ".owner"), item.shared_by);
+    showText(find(row, ".owner"), item.shared_by ?? (item.routine && gettext("Routine")));
     dot.hidden = latest.state === "idle" || Boolean(item.shared_by); // no event would keep it true
     dot.className = `dot ${latest.state}`;
     dot.title = dot.ariaLabel = latest.state === "waiting" ? gettext("Waiting for a decision") : gettext("Running");

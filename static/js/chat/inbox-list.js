@@ -2,7 +2,7 @@ import { api, sentence } from "../api.js";
 import { find, fire, fromTemplate, on, showText } from "../dom.js";
 import { gettext } from "../i18n.js";
 import { isOpen } from "./call-words.js";
-import { InboxRequest } from "./inbox-request.js";
+import { InboxRequest, isForSigner } from "./inbox-request.js";
 
 /** @import { Call, Inbox, Item } from "./shapes.js" */
 /** @typedef {"sign" | "own" | "history"} View */
@@ -170,11 +170,17 @@ export class InboxList extends HTMLElement {
         return request?.takesMore ? [[keyOf(call), request]] : [];
       }),
     );
+    // A routine's call can come to one person twice: for their approval and, once another has given that, to be signed.
+    const turned = items.filter((item) => this.#requests.get(item.id)?.signing === !isForSigner(item));
+    for (const { id, call } of this.#view === "sign" ? turned : []) {
+      this.#requests.get(id)?.show([{ ...call, unread: gettext("It is now listed further down.") }]);
+      this.#requests.delete(id);
+    }
     const added = items.filter(({ id }) => !this.#requests.has(id));
     const made = new Set();
     for (const [key, own] of Map.groupBy(added, ({ call }) => keyOf(call))) {
       let request = tables.get(key);
-      if (!request) {
+      if (!request || (this.#view === "sign" && request.signing !== isForSigner(own[0]))) {
         const calls = own.map(({ call }) => this.#asSeenHere(call));
         request = new InboxRequest(own[0], calls, this.#view);
         find(this, ".requests").append(request.element);

@@ -3,7 +3,7 @@ import { find, fromTemplate, showText } from "../dom.js";
 import { gettext } from "../i18n.js";
 import { ApprovalCard } from "./approval-card.js";
 import { CallBatch } from "./call-batch.js";
-import { nameOf, timeOf } from "./call-words.js";
+import { nameOf, sendingOf, timeOf } from "./call-words.js";
 import { askerOf } from "./comment-thread.js";
 import { user as me } from "./kept.js";
 import { showMessages } from "./signer-context.js";
@@ -11,6 +11,15 @@ import { showTableQuestions, ToolCall } from "./tool-call.js";
 
 /** @import { View } from "./inbox-list.js" */
 /** @import { Call, Item } from "./shapes.js" */
+
+/**
+ * Whether the reader has this call before them as a countersigner, and not as its user or a routine's approver.
+ * @param {Item} item
+ */
+export function isForSigner({ user, call }) {
+  if (user === me || !call.is_approver) return user !== me;
+  return call.status === "awaiting_countersign" && sendingOf(call)?.user !== me;
+}
 
 /** One entry of the Approvals page: who asked and why, and the card of their call or their batch. */
 export class InboxRequest {
@@ -28,14 +37,15 @@ export class InboxRequest {
    * @param {View} view
    */
   constructor(item, calls, view) {
-    const signing = item.user !== me;
+    const signing = isForSigner(item);
+    this.signing = signing;
     if (calls.length > 1) this.#card = CallBatch.create(calls, { signing });
-    else if (view === "sign") this.#card = ApprovalCard.create({ signing });
+    else if (view === "sign" && signing) this.#card = ApprovalCard.create({ signing });
     else this.#card = Object.assign(new ToolCall(), { signing });
     this.element.append(this.#card);
     find(this.element, ".when").textContent = timeOf(item.at);
-    if (signing) this.#showContext(item, view);
-    else this.#showOrigin(item.call);
+    if (signing || item.call.is_approver) this.#showContext(item, view);
+    if (!signing || item.call.is_approver) this.#showOrigin(item.call);
     if (this.#card instanceof CallBatch) this.#note(calls);
     else this.show(calls);
   }
@@ -75,6 +85,10 @@ export class InboxRequest {
     const user = item.name ? `${item.name} (${item.user})` : item.user;
     const asks = item.message ? gettext("%(user)s asks, after writing:", { user }) : gettext("%(user)s asks", { user });
     find(context, ".asker").textContent = view === "sign" ? asks : gettext("%(user)s asked", { user });
+    if (item.call.routine) {
+      const names = { routine: item.call.routine, user };
+      find(context, ".asker").textContent = gettext("The routine “%(routine)s”, as %(user)s", names);
+    }
     Object.assign(context, { hidden: false, open: view === "sign" });
     showMessages(context, item);
     const whole = find(context, ".whole");

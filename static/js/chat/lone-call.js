@@ -58,7 +58,7 @@ export class LoneCall extends HTMLElement {
 
   /** @param {Call} call */
   #show(call) {
-    const signing = !call.shared_by && (sendingOf(call)?.user ?? me) !== me;
+    const signing = !call.shared_by && !call.conversation && (sendingOf(call)?.user ?? me) !== me;
     this.#undoId = call.undo?.id;
     Object.assign(find(this, "tool-call", ToolCall), { signing }).show(call);
     find(this, ".by-hand").hidden = signing || call.conversation !== null;

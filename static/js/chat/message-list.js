@@ -3,6 +3,7 @@ import { find, fire, setChildren } from "../dom.js";
 import { gettext } from "../i18n.js";
 import { AssistantMessage } from "./assistant-message.js";
 import { CallBatch } from "./call-batch.js";
+import { isWatched } from "./call-words.js";
 import { ToolCall } from "./tool-call.js";
 import { TrimMark } from "./trim-mark.js";
 import { UserMessage } from "./user-message.js";
@@ -179,8 +180,9 @@ export class MessageList extends HTMLElement {
    */
   #announce(calls) {
     const titles = new Set();
-    for (const { id, batch, name, digest, status, title, shared_by } of calls.map((call) => call.undo ?? call)) {
-      if (status !== "pending" || shared_by) continue;
+    for (const call of calls.map((each) => each.undo ?? each)) {
+      const { id, batch, name, digest, status, title } = call;
+      if (status !== "pending" || isWatched(call)) continue;
       if (!this.#toldCards.has(batch + name) || (this.#told.get(id) ?? digest) !== digest) titles.add(title);
       this.#toldCards.add(batch + name);
       this.#told.set(id, digest);

@@ -1,0 +1,1 @@
+"""The pages of routines: the admin's, and each user's own."""

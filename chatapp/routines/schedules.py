@@ -1,0 +1,96 @@
+"""Schedules in cron's syntax: checking one, finding its due times, and putting it into words."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime, time
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+from django.utils.dates import WEEKDAYS
+from django.utils.translation import gettext as _
+
+from chatapp.accounts.locale import zones
+
+FIELDS = 5  # a sixth would be seconds, so the shortest interval is a minute
+LAST_DAY = "L"
+PLAIN = re.compile(r"(\d\d?) (\d\d?) (?:\* \* (\*|1-5|[0-7])|(\d\d?|L) \* \*)")
+
+
+def check_schedule(schedule: str) -> None:
+    if len(schedule.split()) != FIELDS:
+        raise ValidationError(_("Give five fields: minute, hour, day of the month, month and day of the week."))
+    try:
+        first = next(CronSim(schedule, timezone.now()), None)
+    except CronSimError as error:
+        raise ValidationError(_("This is no schedule in cron's syntax: %(cause)s.") % {"cause": error}) from None
+    if not first:
+        raise ValidationError(_("This schedule is never due."))
+
+
+def check_zone(name: str) -> None:
+    if name not in zones():
+        raise ValidationError(_("There is no time zone named “%(name)s”. Europe/Lisbon is one.") % {"name": name})
+
+
+def due_times(schedule: str, zone: str, after: datetime) -> Iterator[datetime]:
+    """In UTC, each later than the one before.
+
+    As in Debian's cron, a fixed time of day is due once when the clocks change: at the end of a missing hour, and in
+    the first of a doubled one. A schedule whose minute or hour begins with `*` goes by the time that passes.
+    """
+    for local in CronSim(schedule, after.astimezone(ZoneInfo(zone))) if schedule else ():
+        if (at := local.astimezone(UTC)) > after:  # from within a doubled hour, cronsim also gives times of the first
+            yield (after := at)
+
+
+class Plain(NamedTuple):
+    """A schedule that can be given without cron."""
+
+    repeat: str  # daily, weekdays, weekly or monthly
+    at: time
+    weekday: int = 0  # Monday is 0
+    day: str = "1"  # of the month
+
+    @classmethod
+    def of(cls, schedule: str) -> "Plain | None":
+        """Of one that has been checked."""
+        if not (match := PLAIN.fullmatch(" ".join(schedule.split()))):
+            return None
+        minute, hour, weekday, day = match.groups()
+        at = time(int(hour), int(minute))
+        if day:
+            return cls("monthly", at, day=day)
+        if weekday.isdigit():
+            return cls("weekly", at, weekday=(int(weekday) - 1) % 7)
+        return cls("daily" if weekday == "*" else "weekdays", at)
+
+    @property
+    def schedule(self) -> str:
+        days = {
+            "daily": "* * *",
+            "weekdays": "* * 1-5",
+            "weekly": f"* * {self.weekday + 1}",
+            "monthly": f"{self.day} * *",
+        }
+        return f"{self.at.minute} {self.at.hour} {days[self.repeat]}"
+
+
+def in_words(schedule: str, zone: str) -> str:
+    """One that is not plain is explained by cronsim, in English."""
+    if not schedule:
+        return _("Only on a request")
+    if not (plain := Plain.of(schedule)):
+        return f"{CronSim(schedule, timezone.now()).explain()} ({zone})"
+    words = {
+        "daily": _("Each day at %(time)s"),
+        "weekdays": _("Monday to Friday at %(time)s"),
+        "weekly": _("Each week, on %(weekday)s at %(time)s"),
+        "monthly": _("On the last day of each month at %(time)s")
+        if plain.day == LAST_DAY
+        else _("On day %(day)s of each month at %(time)s"),
+    }[plain.repeat]
+    parts = {"time": f"{plain.at:%H:%M}", "weekday": WEEKDAYS[plain.weekday], "day": plain.day}
+    return f"{words % parts} ({zone})"
