@@ -47,7 +47,7 @@ def check_client(config: Config, credential: Credential) -> None:
     if credential.session_key:
         raise Forbidden(_("This needs an API token with the scope “tools”. A browser's session will not do."))
     if not may_use_clients(config, credential.user.pk):
-        raise Forbidden(_("An administrator has not opened other clients to you."))
+        raise Forbidden(_("An administrator has not allowed you to use other clients."))
 
 
 def submit(credential: Credential, request: ClientRequest, fetched: Collection[UUID] = ()) -> ToolCall:

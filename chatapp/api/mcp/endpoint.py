@@ -90,7 +90,7 @@ def check_address(headers: dict[str, str]) -> None:
 async def admitted(headers: dict[str, str]) -> Credential:
     scheme, _space, secret = headers.get("authorization", "").partition(" ")
     try:
-        return await in_thread(authenticate, secret.strip() if scheme.lower() == "bearer" else "")
+        return await in_thread(authenticate, secret.strip() if scheme.lower() == "bearer" else "", headers["host"])
     except Forbidden as error:
         raise Rejected(403, str(error)) from None
     except DB_UNAVAILABLE as error:
@@ -98,21 +98,24 @@ async def admitted(headers: dict[str, str]) -> Credential:
         raise Rejected(503, _("The database is unavailable, or its disk is full. Try again.")) from None
 
 
-def authenticate(secret: str) -> Credential:
+def authenticate(secret: str, host: str) -> Credential:
     """Raises Rejected or Forbidden."""
     if not (credential := from_token(secret) if secret else None):
-        raise Rejected(401, _("Sign in, or send a valid API token."), challenge("invalid_token" if secret else ""))
+        raise Rejected(
+            401, _("Sign in, or send a valid API token."), challenge(host, "invalid_token" if secret else "")
+        )
     try:
         credential.require(Scope.TOOLS)
     except Forbidden as error:
-        raise Rejected(403, str(error), challenge("insufficient_scope")) from None
+        raise Rejected(403, str(error), challenge(host, "insufficient_scope")) from None
     check_client(current_config(), credential)
     return credential
 
 
-def challenge(error: str) -> dict[str, str]:
-    """The header of RFC 6750, section 3."""
-    parameters = {"error": error, "scope": Scope.TOOLS.value}
+def challenge(host: str, error: str) -> dict[str, str]:
+    """The header of RFC 6750, section 3. It also says where a client learns how to sign in (RFC 9728)."""
+    metadata = (settings.PUBLIC_URL or f"http://{host}") + "/.well-known/oauth-protected-resource/mcp"
+    parameters = {"error": error, "scope": Scope.TOOLS.value, "resource_metadata": metadata}
     return {"WWW-Authenticate": "Bearer " + ", ".join(f'{key}="{value}"' for key, value in parameters.items() if value)}
 
 
