@@ -38,7 +38,8 @@ def main() -> None:
 
 def access_for(words: list[str]) -> environment.Access:
     """It must be known before Django parses the command, since importing the settings makes the data folder."""
-    if words[:1] == ["policy"]:
+    is_offline = words[:1] == ["audit"] and any(word.startswith(("--e", "--r", "--k")) for word in words)
+    if words[:1] == ["policy"] or is_offline:  # --export, --receipt and --key may be abbreviated
         return environment.Access.NONE
     is_check = words[:1] == ["apply"] and any(word.startswith("--c") and "--check".startswith(word) for word in words)
     return environment.Access.EXISTING if is_check else environment.Access.FULL

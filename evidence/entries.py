@@ -3,12 +3,18 @@
 import json
 from datetime import UTC
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 Row = Any  # anything that has the columns of the record's table
 
 as_leaf = json.JSONEncoder(separators=(",", ":"), default=repr).encode
 as_content = json.JSONEncoder(default=repr).encode
+
+
+class Content(NamedTuple):
+    actor: str
+    subject: str
+    facts: dict[str, Any]
 
 
 def leaf_of(entry: Row) -> bytes:
@@ -25,6 +31,11 @@ def leaf_of(entry: Row) -> bytes:
 
 def content_of(entry: Row) -> bytes:
     return as_content([entry.salt, entry.actor, entry.subject, entry.content]).encode()
+
+
+def read_content(line: bytes) -> Content:
+    _salt, actor, subject, facts = json.loads(line)
+    return Content(actor, subject, json.loads(facts))
 
 
 def digest_of(entry: Row) -> str:

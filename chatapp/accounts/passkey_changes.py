@@ -16,6 +16,7 @@ from chatapp.audit import chain
 from chatapp.audit.changes import current_actor
 from chatapp.common.errors import Conflict, Invalid
 from chatapp.db.transactions import writing
+from evidence.passkeys import UNSOUND
 
 MAX_PASSKEYS = 10  # of one user
 MAX_NAME_CHARACTERS = 60
@@ -61,7 +62,7 @@ def add(request: HttpRequest, user: User, name: str, challenge: bytes, response:
         credential = party.server().register_complete(state, made).credential_data
         assert credential
         key = passkeys.key_of(credential)
-    except passkeys.UNSOUND as error:
+    except UNSOUND as error:
         raise Invalid(_("The new passkey was not accepted. Try again, or use another device.")) from error
     # In the shape that allauth reads, and with only what has been checked.
     parts = {

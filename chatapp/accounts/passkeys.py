@@ -1,52 +1,24 @@
-"""Has a user sign a challenge with a passkey, and checks the signature, at once and later.
+"""Has a user sign a challenge with a passkey, and checks the signature.
 
 A passkey is a row of allauth's `Authenticator`. fido2 is imported at first use, which spares an idle server 4 MB.
 """
 
-import struct
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from allauth.mfa.models import Authenticator
-from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
-from django.utils.http import urlsafe_base64_decode, urlsafe_base64_encode
+from django.utils.http import urlsafe_base64_encode
 from django.utils.translation import gettext as _
 
 from chatapp.accounts.models import User
 from chatapp.accounts.relying_party import RelyingParty, relying_party
 from chatapp.common.errors import Conflict, Invalid
+from evidence.passkeys import UNSOUND, Proof
 
 if TYPE_CHECKING:
     from fido2.webauthn import AttestedCredentialData
-
-# fido2 has no error of its own for what it cannot read or verify. These come from its parsers and from cryptography.
-UNSOUND = (
-    ArithmeticError,
-    AssertionError,
-    AttributeError,
-    InvalidSignature,
-    LookupError,
-    RuntimeError,
-    TypeError,
-    UnsupportedAlgorithm,
-    ValueError,
-    struct.error,
-)
-
-
-@dataclass(frozen=True)
-class Proof:
-    """A WebAuthn assertion, with the key that checks it. All but the name are base64url, and the key is COSE."""
-
-    credential_id: str
-    public_key: str
-    client_data: str
-    authenticator_data: str
-    signature: str
-    passkey_name: str
 
 
 def request_options(request: HttpRequest, user: User, challenge: bytes) -> dict[str, Any]:
@@ -88,30 +60,6 @@ def verify(request: HttpRequest, user: User, challenge: bytes, response: dict[st
         authenticator_data=urlsafe_base64_encode(answer.response.authenticator_data),
         signature=urlsafe_base64_encode(answer.response.signature),
         passkey_name=passkey.data["name"],
-    )
-
-
-def is_genuine(proof: Proof, challenge: bytes) -> bool:
-    """Whether the proof's key signed this challenge, for a user who was present and verified. It makes no query.
-
-    Whose key that is, the audit record says, in the entry `user.passkey_added`.
-    """
-    from fido2 import cbor
-    from fido2.cose import CoseKey
-    from fido2.webauthn import AuthenticatorData, CollectedClientData
-
-    try:
-        client = CollectedClientData(urlsafe_base64_decode(proof.client_data))
-        authenticator = AuthenticatorData(urlsafe_base64_decode(proof.authenticator_data))
-        key: Any = cbor.decode(urlsafe_base64_decode(proof.public_key))
-        CoseKey.parse(key).verify(authenticator + client.hash, urlsafe_base64_decode(proof.signature))
-    except UNSOUND:
-        return False
-    return (
-        client.type == CollectedClientData.TYPE.GET
-        and client.challenge == challenge
-        and authenticator.is_user_present()
-        and authenticator.is_user_verified()
     )
 
 

@@ -19,6 +19,7 @@ from chatapp.accounts.models import User
 from chatapp.api.conversations import Accepted
 from chatapp.api.files import served
 from chatapp.api.schemas import Strict
+from chatapp.audit import checkpoints
 from chatapp.audit.chain import About, record
 from chatapp.calls.display.shapes import ToolCall
 from chatapp.calls.display.shaping import call_shape
@@ -27,7 +28,7 @@ from chatapp.common.errors import Invalid, NotFound, TooMany
 from chatapp.conversations import shapes
 from chatapp.conversations.models import File
 from chatapp.conversations.snapshots import snapshot
-from chatapp.review import actions, attention, integrity
+from chatapp.review import actions, attention, integrity, proofs
 from chatapp.review.access import check_job_rate, counter, reviewer, reviewer_or_404
 from chatapp.review.lists import argument_columns, exports, rows
 from chatapp.review.lists.filters import Filters
@@ -147,6 +148,12 @@ def settle(request: ApiRequest, id: UUID, body: Body[NewSettlement]) -> ToolCall
     return call_shape(actions.settle(viewer, id, Settlement(body.settlement), body.note, body.seen))
 
 
+@router.get("/tool-calls/{uuid:id}/receipt")
+def read_receipt(request: ApiRequest, id: UUID) -> HttpResponse:
+    """The call's entries with their proofs, for `audit verify --receipt`. The read is recorded."""
+    return download(proofs.receipt(reviewer_or_404(request.auth), id), "application/json", f"receipt-{id}.json")
+
+
 @router.get("/assertions/{digest}")
 def read_assertion(request: ApiRequest, digest: str) -> dict[str, Any]:
     """What a passkey signed, and a `proof` that anyone can check. The challenge is the statement's SHA-256."""
@@ -200,8 +207,25 @@ def data_of(request: ApiRequest, user: User, visible: QuerySet[User]) -> HttpRes
 def export_head(request: ApiRequest) -> HttpResponse:
     """Where the record ends now. Keep it elsewhere, and give it to a later verification."""
     reviewer(request.auth).note("review.exported_head")
-    headers = {"Content-Disposition": content_disposition_header(True, "audit-head.json") or ""}
-    return HttpResponse(integrity.export_head(), "application/json", headers=headers)
+    return download(integrity.export_head(), "application/json", "audit-head.json")
+
+
+@router.get("/audit/checkpoint")
+def export_checkpoint(request: ApiRequest) -> HttpResponse:
+    """The latest checkpoint, as a signed note. Asking for it adds no entry."""
+    reviewer(request.auth)
+    return download(checkpoints.current().note, "text/plain; charset=utf-8", "checkpoint.txt")
+
+
+@router.get("/audit/key")
+def export_key(request: ApiRequest) -> HttpResponse:
+    """The public key that verifies checkpoints, exports and receipts."""
+    reviewer(request.auth)
+    return download(f"{checkpoints.signer().key}\n", "text/plain; charset=utf-8", "audit-key.txt")
+
+
+def download(body: str | bytes, media_type: str, name: str) -> HttpResponse:
+    return HttpResponse(body, media_type, headers={"Content-Disposition": content_disposition_header(True, name) or ""})
 
 
 @router.post("/audit/verification")

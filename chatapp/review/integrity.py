@@ -80,8 +80,7 @@ def read_head(data: bytes) -> KnownHead:
 def verify(known: KnownHead | None = None) -> Iterator[Verified]:
     """Raises Broken. Entries that are added meanwhile are left for the next time."""
     last = Entry.objects.aggregate(last=Max("number", default=0))["last"]
-    if not (head := Head.objects.first()):
-        raise Broken(_("The head of the record is missing."))
+    head = stored_head()
     total, entries = max(1, max(head.number, last) + ToolCall.objects.count() + with_passkey().count()), 0
     total, signatures = total + Message.objects.count(), 0
     for entries in check_tree(head, max(head.number, last), known):
@@ -94,6 +93,12 @@ def verify(known: KnownHead | None = None) -> Iterator[Verified]:
         if finding:
             raise Broken(str(finding), finding.entry, finding.conversation)
         yield Verified(entries, calls, min(1, (entries + calls + signatures + messages) / total), signatures, messages)
+
+
+def stored_head() -> Head:
+    if not (head := Head.objects.first()):
+        raise Broken(_("The head of the record is missing."))
+    return head
 
 
 def check_tree(head: Head, last: int, known: KnownHead | None) -> Iterator[int]:

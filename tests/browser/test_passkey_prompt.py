@@ -4,7 +4,8 @@ import pytest
 from django.test import RequestFactory
 
 from chatapp.accounts.models import User
-from chatapp.accounts.passkeys import is_genuine, request_options, verify
+from chatapp.accounts.passkeys import request_options, verify
+from evidence.passkeys import is_genuine
 from tests.support.passkeys import Passkey, add_virtual_authenticator, on_localhost
 
 SIGN = """(options) => import("/static/js/passkeys.js")

@@ -80,8 +80,8 @@ def test_who_refunded_this_order_who_approved_what_was_the_model_told_and_is_the
     link(page, "Audit record").click()
     page.wait_for_load_state()
     with page.expect_download() as head:
-        link(page, "Export its head").click()
-    page.get_by_label("An earlier head").set_input_files(head.value.path())
+        link(page, "Latest checkpoint").click()
+    page.get_by_label("An earlier checkpoint").set_input_files(head.value.path())
     button(page, "Verify the record").click()
     expect(page.get_by_text("The audit record is intact.")).to_be_visible()
     check(page, "review-audit")

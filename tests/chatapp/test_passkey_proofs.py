@@ -10,8 +10,9 @@ from django.test.utils import CaptureQueriesContext
 from django.utils.http import urlsafe_base64_encode as encode
 
 from chatapp.accounts.models import User
-from chatapp.accounts.passkeys import is_genuine, request_options, verify
+from chatapp.accounts.passkeys import request_options, verify
 from chatapp.common.errors import Conflict, Invalid
+from evidence.passkeys import is_genuine
 from tests.support.passkeys import PRESENT, VERIFIED, Passkey
 
 CHALLENGE, ORIGIN = b"c" * 32, "http://localhost:8000"

@@ -84,12 +84,13 @@ ROUTES = [
         REVIEWERS,
         """/review/ /review/attention /review/tool-calls /review/audit /review/holds /api/review/attention
         /api/review/conversations /api/review/conversations.{csv} /api/review/tool-calls /api/review/tool-calls.{csv}
-        /api/review/audit /api/review/audit.{csv} /api/review/audit/head POST:/api/review/audit/verification""",
+        /api/review/audit /api/review/audit.{csv} /api/review/audit/key /api/review/audit/checkpoint
+        /api/review/audit/head POST:/api/review/audit/verification""",
     ),
     (
         {"reviewer"},
         """/review/{conversation} /review/requests/{message} /api/review/conversations/{conversation}
-        /review/tool-calls/{call} /api/review/assertions/{assertion}
+        /review/tool-calls/{call} /api/review/assertions/{assertion} /api/review/tool-calls/{call}/receipt
         /api/review/conversations/{conversation}/branches.jsonl POST:/api/review/conversations/{conversation}/mark
         POST:/api/review/conversations/{conversation}/notes POST:/api/review/tool-calls/{call}/settlement
         /api/review/messages/{message}/request /api/review/files/{file} /api/review/users/{clerk}/data.jsonl""",

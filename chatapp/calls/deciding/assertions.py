@@ -1,6 +1,5 @@
 """Signing with a passkey. Its challenge is the digest of a statement that names each call, as its signer saw it."""
 
-import hashlib
 import json
 import secrets
 from collections.abc import Mapping
@@ -17,6 +16,8 @@ from chatapp.accounts import passkeys
 from chatapp.accounts.models import User
 from chatapp.calls.models import Approval, Assertion
 from chatapp.common.errors import Invalid
+from evidence import passkeys as signatures
+from evidence.passkeys import challenge_of
 
 TICKET_SECONDS = 300
 Seen = Mapping[UUID, str]  # each call's digest
@@ -30,10 +31,6 @@ def statement_of(user: User, seen: Seen, ticket: str) -> str:
     calls = {str(call_id): call_digest for call_id, call_digest in seen.items()}
     statement = {"decision": "approve", "signer": user.pk, "ticket": ticket, "calls": calls}
     return json.dumps(statement, sort_keys=True, separators=(",", ":"))
-
-
-def challenge_of(statement: str) -> bytes:
-    return hashlib.sha256(statement.encode()).digest()
 
 
 def begin(request: HttpRequest, user: User, seen: Seen) -> tuple[str, dict[str, Any]]:
@@ -55,8 +52,8 @@ def accept(request: HttpRequest, user: User, seen: Seen, ticket: str, response: 
 
 def is_genuine(assertion: Assertion) -> bool:
     """Whether it is unaltered, and its key signed its statement."""
-    return assertion.digest == digest([assertion.statement, assertion.proof]) and passkeys.is_genuine(
-        passkeys.Proof(**assertion.proof), challenge_of(assertion.statement)
+    return assertion.digest == digest([assertion.statement, assertion.proof]) and signatures.is_genuine(
+        signatures.Proof(**assertion.proof), challenge_of(assertion.statement)
     )
 
 

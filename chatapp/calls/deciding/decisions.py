@@ -20,6 +20,7 @@ from chatapp.audit.versions import current_config
 from chatapp.calls import cards, gate
 from chatapp.calls.deciding.access import calls_of, check_not_maker
 from chatapp.calls.deciding.edits import edit
+from chatapp.calls.deciding.shown import shown_of
 from chatapp.calls.judging import signers
 from chatapp.calls.judging.assessment import fitting_approvals
 from chatapp.calls.judging.deciders import deciders_of
@@ -226,6 +227,7 @@ def sign(locked: LockedCalls, call: ToolCall, credential: Credential, decision: 
         "group": group,
         "approved": decision.approve,
         "comment": decision.reason,
+        "shown": shown_of(locked.config, call),
     }
     more = {"on_behalf_of": approval.on_behalf_of, "files": approval.files}
     facts |= {name: value for name, value in more.items() if value}

@@ -20,7 +20,7 @@ class Assertion(models.Model):
 
     digest = models.CharField(max_length=64, primary_key=True)  # of the two below
     statement = models.TextField()
-    proof = models.JSONField()  # an accounts.passkeys.Proof
+    proof = models.JSONField()  # an evidence.passkeys.Proof
     user = models.ForeignKey(User, models.PROTECT, related_name="+")
 
     def __str__(self) -> str:

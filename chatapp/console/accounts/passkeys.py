@@ -29,6 +29,7 @@ from chatapp.accounts.sign_in import note_failure
 from chatapp.common.errors import Conflict, Forbidden, Invalid, Refusal
 from chatapp.console.accounts.login import needs_recent_sign_in, refused
 from chatapp.webforms.models import Ticket
+from evidence.passkeys import UNSOUND
 
 ADDING, SIGNING_IN = "challenge_for_adding", "challenge_for_signing_in"  # keys in the session
 MAX_RESPONSE_CHARACTERS = 32_000  # the largest keys and signatures, ML-DSA's, have under 5,000 bytes
@@ -158,7 +159,7 @@ def claimed_owner(response: Any) -> User:
     """The user whose passkey the response names. That it was made with that passkey is still to be checked."""
     try:
         credential_id = urlsafe_base64_encode(urlsafe_base64_decode(response["rawId"]))
-    except passkeys.UNSOUND:
+    except UNSOUND:
         credential_id = ""
     if not (passkey := passkey_changes.with_id(credential_id).first()):
         raise Invalid(_("This passkey is not known here, or has been removed. Sign in another way, and add it anew."))

@@ -1,6 +1,8 @@
 import { find, showText } from "../dom.js";
 import { gettext } from "../i18n.js";
 
+const MAX_BYTES = 128 * 1024; // of a checkpoint
+
 /** @typedef {{share?: number, intact?: boolean, detail?: string, entry?: number | null, conversation?: string | null}} Line */
 
 /** Has the server verify the record, and shows how far it is. */
@@ -46,7 +48,7 @@ class AuditCheck extends HTMLElement {
     const response = await fetch("/api/review/audit/verification", {
       method: "POST",
       headers: { "X-CSRFToken": find(this, "[name=csrfmiddlewaretoken]", HTMLInputElement).value },
-      body: await find(this, "[type=file]", HTMLInputElement).files?.[0]?.slice(0, 4096).arrayBuffer().then(notEmpty),
+      body: await find(this, "[type=file]", HTMLInputElement).files?.[0]?.slice(0, MAX_BYTES).arrayBuffer().then(notEmpty),
     });
     const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
     let rest = "";

@@ -1,0 +1,51 @@
+"""The HMAC chain of release 0.1.0 becomes the tree, unless it has a fault."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.stored.test_opening import unpack
+from tests.support.server import Server
+
+
+@pytest.fixture
+def stored(tmp_path):
+    unpack("0.1.0-signing", tmp_path)
+    return Server(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("statement", "fault"),
+    [
+        ("UPDATE audit_entry SET action = 'another' WHERE number = 5", "Entry 5 was altered"),
+        ("UPDATE audit_entry SET at = '2001-13-01 00:00:00' WHERE number = 5", "Entry 5 was altered"),
+        (
+            "UPDATE audit_entry SET actor = '', subject = '', content = '', erased_by = 9 WHERE number = 5",
+            "Entry 5 was",
+        ),
+        ("DELETE FROM audit_entry WHERE number = 5", "Entry 5 is missing"),
+        (
+            "DELETE FROM audit_entry WHERE number > 5;"
+            "UPDATE audit_head SET number = 5, mac = (SELECT mac FROM audit_entry WHERE number = 5)",
+            "end was altered",
+        ),
+    ],
+)
+def test_a_broken_chain_is_upgraded_and_stays_broken(stored, statement, fault):
+    with closing(sqlite3.connect(stored.folder / "countersign.sqlite3")) as database:
+        database.executescript(statement)
+    assert fault in stored.run("audit", "verify").stderr
+    with closing(sqlite3.connect(stored.folder / "countersign.sqlite3")) as database:
+        assert database.execute("SELECT seal, length(frontier) > 0 FROM audit_head").fetchall() == [("", True)]
+
+
+def test_its_entries_are_exported_under_a_key_that_outlasts_a_rotation(stored):
+    key = stored.run("audit", "key").stdout.strip()
+    stored.run("rotatekey").check_returncode()
+    stored.run("audit", "export", "export").check_returncode()
+    assert "is intact" in stored.run("audit", "verify", "--export", "export", "--key", key).stdout
+    head = json.loads((stored.folder / "head.json").read_text())
+    (stored.folder / "head.json").write_text(json.dumps(head | {"mac": "0" * 64}))
+    assert f"Entry {head['number']} is not the one" in stored.run("audit", "verify", "--head", "head.json").stderr
