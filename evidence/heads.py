@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from typing import Any
 
 import pydantic
 
@@ -15,14 +16,14 @@ RESTORED = "backup.restored"
 class KnownHead(pydantic.BaseModel):
     number: int = pydantic.Field(ge=0, lt=2**63)
     checkpoint: str | None = None  # a signed note, which has not been verified
-    mac: str | None = pydantic.Field(None, pattern="^([0-9a-f]{64})?$")  # what release 0.1.0 gave in its place
+    mac: str | None = pydantic.Field(default=None, pattern="^([0-9a-f]{64})?$")  # what release 0.1.0 gave in its place
 
 
 def read_head(data: bytes) -> KnownHead:
     """Takes a checkpoint, or the JSON of `audit head`."""
     with suppress(*MALFORMED):
         data = data[:MAX_NOTE_BYTES]
-        given = {"checkpoint": data.decode()} if data.startswith(b"countersign/") else json.loads(data)
+        given: Any = {"checkpoint": data.decode()} if data.startswith(b"countersign/") else json.loads(data)
         if "checkpoint" not in given:
             return KnownHead(number=given["number"], mac=str(given["mac"]))
         if checkpoint := parse_checkpoint(given["checkpoint"]):

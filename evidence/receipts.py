@@ -49,9 +49,10 @@ class Receipt:
         enrolments = (proven(each, self.checkpoint) for each in given["passkeys"])
         self.owners = {each.content.facts["public_key"]: each.owner for each in enrolments if each.action == ENROLLED}
         self.arguments = {}  # by digest
-        for text in (given["arguments"], *(step.content.facts.get("arguments") for step in self.steps)):
+        for text in (given["arguments"], *(step.content.facts.get("arguments", "") for step in self.steps)):
             with suppress(*MALFORMED):  # a model may have written anything
-                self.arguments[digest(value := json.loads(text))] = value
+                value = json.loads(text)
+                self.arguments[digest(value)] = value
         results = [step.content.facts["result_digest"] for step in self.steps if "result_digest" in step.content.facts]
         if results[-1:] != ([] if given["result"] is None else [digest(given["result"])]):
             raise Unproven(Phrase("Its result is not the one that was recorded."))
@@ -75,11 +76,10 @@ class Receipt:
         if step.action != DECIDED:
             return
         user = printable(step.content.actor)
-        yield (
-            Phrase("Approved by: %(user)s", user=user)
-            if facts["approved"]
-            else Phrase("Denied by: %(user)s", user=user)
-        )
+        if facts["approved"]:
+            yield Phrase("Approved by: %(user)s", user=user)
+        else:
+            yield Phrase("Denied by: %(user)s", user=user)
         if facts["group"]:
             yield Phrase("For the group: %(group)s", group=printable(facts["group"]))
         if "on_behalf_of" in facts:

@@ -155,7 +155,7 @@ def root_in(note: str) -> bytes:
     try:
         return checkpoints.signer().key.checkpoint(note).root
     except Unproven as error:
-        raise Broken(say(error.phrase)) from None
+        raise Broken(say(error.phrase) or "") from None
 
 
 def after_restore(fault: Broken) -> Broken:

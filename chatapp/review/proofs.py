@@ -78,9 +78,8 @@ def receipt(viewer: Viewer, call_id: UUID) -> bytes:
         data = json.dumps(gather(viewer, call), ensure_ascii=False, indent=1).encode()
         receipts.verify(data, checkpoints.signer().key)
     except (Unproven, *UNREADABLE):
-        raise Conflict(
-            _("This call does not agree with the audit record. Verify the record to find the fault.")
-        ) from None
+        words = _("This call does not agree with the audit record. Verify the record to find the fault.")
+        raise Conflict(words) from None
     return data
 
 

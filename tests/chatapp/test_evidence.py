@@ -262,3 +262,9 @@ def test_a_receipt_shows_an_edit_and_prints_a_models_text_as_text(site, clerk, m
     said = receipt_says(site.client("reviewer").ok("GET", f"/review/tool-calls/{call['id']}/receipt"), tmp_path)
     assert (r"A\u202e" in said, all(map(str.isprintable, said.splitlines()))) == (True, True)
     assert f"Arguments shown: {json.dumps(REFUND)}" in said
+
+    decided = Entry.objects.get(action="call.decided")
+    facts = json.loads(decided.content)
+    facts["shown"]["arguments_digest"] = digest({})
+    record("clerk", "call.decided", decided.subject, **facts)
+    assert site.client("reviewer").request("GET", f"/review/tool-calls/{call['id']}/receipt").status_code == 409

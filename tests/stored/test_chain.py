@@ -6,6 +6,8 @@ from contextlib import closing
 
 import pytest
 
+from chatapp.audit.chain import sign
+from chatapp.common.secrets import cipher
 from tests.stored.test_opening import unpack
 from tests.support.server import Server
 
@@ -42,10 +44,16 @@ def test_a_broken_chain_is_upgraded_and_stays_broken(stored, statement, fault):
 
 
 def test_its_entries_are_exported_under_a_key_that_outlasts_a_rotation(stored):
+    with closing(sqlite3.connect(stored.folder / "countersign.sqlite3")) as database, database:
+        [(wrapped, mac)] = database.execute("SELECT wrapped_key, e.mac FROM audit_head, audit_entry e WHERE e.number=2")
+        own_key = cipher((stored.folder / "secret_key").read_text().strip()).decrypt(wrapped).decode()
+        seal = sign(own_key, "erased", mac, 9)  # as that release erased
+        blank = "actor = '', subject = '', content = '', erased_by = 9"
+        database.execute(f"UPDATE audit_entry SET {blank}, salt = ? WHERE number = 2", [seal])
     key = stored.run("audit", "key").stdout.strip()
     stored.run("rotatekey").check_returncode()
     stored.run("audit", "export", "export").check_returncode()
-    assert "is intact" in stored.run("audit", "verify", "--export", "export", "--key", key).stdout
+    assert "Erased: 1." in stored.run("audit", "verify", "--export", "export", "--key", key).stdout
     head = json.loads((stored.folder / "head.json").read_text())
     (stored.folder / "head.json").write_text(json.dumps(head | {"mac": "0" * 64}))
     assert f"Entry {head['number']} is not the one" in stored.run("audit", "verify", "--head", "head.json").stderr

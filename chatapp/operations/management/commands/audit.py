@@ -101,9 +101,7 @@ class Command(BaseCommand):
         if counts.signatures:
             self.stdout.write(_("Signatures with a passkey: %(signatures)s.") % vars(counts))
         if counts.unenrolled:
-            self.stdout.write(
-                _("Of those, with a passkey whose enrolment is not there: %(unenrolled)s.") % vars(counts)
-            )
+            self.stdout.write(_("Of those, without the passkey's enrolment: %(unenrolled)s.") % vars(counts))
         if known:
             self.stdout.write(_("It extends the earlier checkpoint, of %(size)s entries.") % {"size": known.number})
 
