@@ -16,6 +16,7 @@ from chatapp.operations.backups import tables
 from chatapp.operations.backups.archive import Archive, RowCounter
 from chatapp.operations.installing import all_migrations, install
 from chatapp.routines import timers
+from chatapp.review.message_integrity import enter_earlier_messages
 from chatapp.turns import recovery as turns
 
 
@@ -41,6 +42,7 @@ def restored(backup: Archive) -> Iterator[None]:
             load(backup)
             connection.check_constraints()
             call_command("migrate", verbosity=0, interactive=False)
+            enter_earlier_messages()
             yield
     except DatabaseError as error:
         words = _("The database did not take the data, and nothing has changed: %(error)s")
