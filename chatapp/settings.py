@@ -28,6 +28,7 @@ ROOT_URLCONF = "chatapp.urls"
 INSTALLED_APPS = [
     "chatapp.operations",  # first, so that its commands take the place of Django's
     "chatapp.console",
+    "chatapp.siem",
     "chatapp.review",
     "chatapp.usage",
     "chatapp.routines",

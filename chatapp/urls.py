@@ -21,6 +21,7 @@ from chatapp.console.tester import tester
 from chatapp.operations import views as operations
 from chatapp.operations.setup import setup
 from chatapp.review import views as review
+from chatapp.siem.views import siem
 
 urlpatterns = [
     path("", chat, name="chat"),
@@ -88,6 +89,7 @@ urlpatterns = [
     path("review/attention", review.needs_attention, name="attention"),
     path("review/tool-calls", review.listing, {"name": "tool-calls"}, name="tool-calls"),
     path("review/audit", review.listing, {"name": "audit"}, name="audit"),
+    path("review/siem", siem, name="siem"),
     path("review/holds", review.holds, name="holds"),
     path("review/tool-calls/<uuid:call_id>", review.one_call, name="reviewed_call"),
     path("review/requests/<uuid:message_id>", review.sent_request, name="request"),

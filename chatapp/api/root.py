@@ -18,6 +18,7 @@ from chatapp.api.calls import router as calls
 from chatapp.api.choices import router as choices
 from chatapp.api.conversations import router as turns
 from chatapp.api.decisions import router as decisions
+from chatapp.api.feed import router as feed
 from chatapp.api.files import router as files
 from chatapp.api.own_data import router as own_data
 from chatapp.api.review import router as review
@@ -51,6 +52,7 @@ api.add_router("", routines)
 api.add_router("", shares)
 api.add_router("", tables)
 api.add_router("review", review)
+api.add_router("review", feed)
 
 
 def problem(request: HttpRequest, status: int, detail: str) -> HttpResponse:

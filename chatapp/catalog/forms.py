@@ -182,7 +182,7 @@ class ToolsetForm(SecretsForm):
 
 class SettingsForm(LimitedToGroups, SecretsForm):
     box, chosen = "clients_restricted", "client_groups"
-    secret_fields = {"password": "smtp_password", "client_secret": "smtp_client_secret"}
+    secret_fields = {"password": "smtp_password", "client_secret": "smtp_client_secret", "headers": "siem_headers"}
     password = forms.CharField(
         label=_("Mail password"),
         required=False,
@@ -191,6 +191,18 @@ class SettingsForm(LimitedToGroups, SecretsForm):
     )
     client_secret = forms.CharField(label=_("Client secret"), required=False, max_length=2000, widget=SecretInput)
     remove_secret = forms.BooleanField(label=_("Remove the stored password and client secret"), required=False)
+    headers = secret_headers_field()
+    remove_headers = forms.BooleanField(label=_("Remove the stored headers"), required=False)
+    removers = rivals = {"headers": "remove_headers"}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["siem_format"].required = False  # with none, it stays as it is
+        if self.instance.siem_headers:
+            self.fields["headers"].help_text = stored_headers_help(self.instance.headers)
+
+    def clean_siem_format(self) -> str:
+        return str(self.cleaned_data["siem_format"] or self.instance.siem_format)
 
     def _post_clean(self) -> None:
         """Only now does the row have its new addresses, which decide whether the client secret stays."""

@@ -43,7 +43,11 @@ def shared_secrets(config: Config) -> list[str]:
         others += [toolset.secret, toolset.client_secret, *toolset.variable_secrets.values()]
     others += Settings.objects.values_list("smtp_password", "smtp_client_secret").get()
     keys += [each for each in others if len(each) >= SHORTEST_OF_ANOTHER]
-    senders: list[Tool | Provider] = [*Tool.objects.exclude(secret_headers="").only("secret_headers"), *providers]
+    senders: list[Tool | Provider | Settings] = [
+        *Tool.objects.exclude(secret_headers="").only("secret_headers"),
+        *providers,
+    ]
+    senders += Settings.objects.only("siem_headers")
     return keys + sorted(
         {each for sender in senders for each in header_secrets(sender.headers) if len(each) >= SHORTEST_OF_ANOTHER}
     )

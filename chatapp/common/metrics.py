@@ -14,3 +14,5 @@ requests = Histogram("countersign_request_seconds", "HTTP requests, by status.",
 sockets = Gauge("countersign_sockets", "Open sockets.")
 runners = Gauge("countersign_running_turns", "Turns that run on this node.")
 redis_up = Gauge("countersign_redis_up", "Whether this node hears the others.")
+siem_backlog = Gauge("countersign_siem_backlog_entries", "Entries of the audit record that the SIEM has yet to take.")
+siem_failing = Gauge("countersign_siem_failing", "Whether the push to the SIEM needs attention.")

@@ -27,6 +27,7 @@ from chatapp.console.routines.overview import state_for_admin
 from chatapp.console.troubles import Line, configuration_troubles
 from chatapp.permissions.models import Rule, unexpired
 from chatapp.routines.models import Timer
+from chatapp.siem.state import push_state
 
 MAX_ROUTINES_NAMED = 20  # of those that have been stopped. Their list can show all
 RECENT = timedelta(hours=24)
@@ -58,6 +59,8 @@ def troubles() -> Iterator[Line]:
         yield Line(
             timer.routine.name, reverse("admin:routines_routine_change", args=[timer.pk]), state_for_admin(timer)
         )
+    if (push := push_state()) and push.trouble:
+        yield siem_line(push.trouble)
     for reading in Reading.objects.exclude(fault="").filter(toolset__enabled=True).select_related("toolset"):
         yield Line(reading.toolset.name, reverse("toolset", args=[reading.pk]), reading.fault)
     for pk, name in Tool.objects.exclude(held="").values_list("pk", "name"):
@@ -75,6 +78,10 @@ def troubles() -> Iterator[Line]:
         yield Line(name, link, _("A request to this provider has failed in the last 24 hours."))
 
 
+def siem_line(words: str) -> Line:
+    return Line("SIEM", reverse("admin:catalog_settings_changelist"), words)
+
+
 def totals() -> list[Line]:
     given = set(unexpired().exclude(level=Level.DENY).values_list("tool", "toolset", "only"))
     unused = 0
@@ -88,6 +95,7 @@ def totals() -> list[Line]:
         Line(_("Users"), reverse("admin:accounts_user_changelist"), str(User.objects.filter(is_active=True).count())),
         Line(_("Rules"), reverse("admin:permissions_rule_changelist"), str(Rule.objects.filter(enabled=True).count())),
         Line(_("Tools"), reverse("admin:catalog_tool_changelist"), words % tools),
+        *([siem_line(_("Entries that wait: %(count)s") % {"count": push.backlog})] if (push := push_state()) else []),
     ]
 
 

@@ -40,6 +40,7 @@ TABS = {
         "attention": _("Needs attention"),
         "audit": _("Audit record"),
         "holds": _("Holds and data"),
+        "siem": "SIEM",
     },
     "usage": {"model": _("Models"), "tool": _("Tools"), "model-use": _("Models by day"), "tool-use": _("Tools by day")},
 }

@@ -85,7 +85,7 @@ ROUTES = [
         """/review/ /review/attention /review/tool-calls /review/audit /review/holds /api/review/attention
         /api/review/conversations /api/review/conversations.{csv} /api/review/tool-calls /api/review/tool-calls.{csv}
         /api/review/audit /api/review/audit.{csv} /api/review/audit/key /api/review/audit/checkpoint
-        /api/review/audit/head POST:/api/review/audit/verification""",
+        /api/review/audit/feed /review/siem /api/review/audit/head POST:/api/review/audit/verification""",
     ),
     (
         {"reviewer"},

@@ -16,6 +16,7 @@ every_secret = pytest.mark.parametrize(
         (Toolset, "secret", "url"),
         (Toolset, "secret_variables", "url"),
         (Settings, "smtp_password", "smtp_url"),
+        (Settings, "siem_headers", "siem_url"),
         (Group, "webhook_secret", "webhook_url"),
         (IdentityProvider, "client_secret", "issuer"),
     ],

@@ -37,6 +37,13 @@ class SettingsAdmin(HoldsSecret):
                 "description": _("For Exchange Online, whose mail server is smtp://smtp.office365.com:587."),
             },
         ),
+        (
+            _("Push the audit record to a SIEM"),
+            {
+                "fields": ["siem_url", "siem_format", "headers", "remove_headers"],
+                "description": _("Arguments and results go only if a reviewer turns that on, under Review."),
+            },
+        ),
     ]
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:

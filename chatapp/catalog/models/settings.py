@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.accounts.models import Group, is_protected
 from chatapp.audit.changes import recorded
+from chatapp.catalog.models.checks import parsed_headers, valid_headers
 from chatapp.common.secrets import SecretField
 
 SMTP_URL = re.compile(r"\A(smtps?)://(?:([^:/\s]+)@)?([\w.-]+)(?::(\d{1,5}))?/?\Z")
@@ -34,6 +35,12 @@ def valid_token_url(url: str) -> None:
 def valid_hosts(lines: str) -> None:
     if not all(re.fullmatch(r"[a-z0-9-]+(\.[a-z0-9-]+)*", host) for host in lines.lower().split()):
         raise ValidationError(_("Give one domain on each line, such as example.com."))
+
+
+class SiemFormat(models.TextChoices):
+    LINES = "jsonl", _("JSON Lines")
+    ARRAY = "json", _("A JSON array")
+    SPLUNK = "splunk", "Splunk HTTP Event Collector"
 
 
 @recorded
@@ -135,6 +142,17 @@ class Settings(models.Model):
         _("scope"), max_length=500, blank=True, help_text=_("With none, it is that of Exchange Online.")
     )
     email_from = models.EmailField(_("sender"), blank=True)
+    siem_url = models.CharField(
+        _("address of the SIEM"),
+        max_length=500,
+        blank=True,
+        validators=[valid_token_url],
+        help_text=_("A new address gets the whole audit record. It is shown and recorded, so give no secret here."),
+    )
+    siem_format = models.CharField(_("format"), max_length=10, choices=SiemFormat, default=SiemFormat.LINES)
+    siem_headers = SecretField(
+        _("secret headers"), sent_to="siem_url", blank=True, validators=[MaxLengthValidator(16_000), valid_headers]
+    )
 
     class Meta:
         verbose_name = verbose_name_plural = _("settings")
@@ -152,6 +170,11 @@ class Settings(models.Model):
     @property
     def metadata_hosts(self) -> list[str]:
         return self.client_metadata_hosts.lower().split()
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """Those that the SIEM is sent."""
+        return parsed_headers(self.siem_headers)
 
     @property
     def smtp_oauth_addresses(self) -> tuple[str, str]:

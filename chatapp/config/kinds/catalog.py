@@ -33,7 +33,7 @@ class ApiKey(Secret):
 class Headers(Secrets):
     """A variable for each header."""
 
-    def parts(self, row: Tool | Provider) -> dict[str, str]:
+    def parts(self, row: Tool | Provider | Settings) -> dict[str, str]:
         return row.headers
 
     def joined(self, parts: dict[str, str]) -> str:
@@ -58,7 +58,8 @@ class Models(Kind):
 class SiteSettings(Kind):
     section, model = "settings", Settings
     layout, identity = "single", ()
-    types = {"client_metadata_hosts": Lines}
+    types = {"client_metadata_hosts": Lines, "siem_headers": dict[str, str]}
+    key_classes = {"siem_headers": Headers}
     limits = {"client_groups": "clients_restricted"}
 
     def export(self, row: Settings) -> Table:

@@ -187,6 +187,7 @@ class RowChecks:
             yield _("more people may use other clients."), SURELY
         if set(new.metadata_hosts) - set(old.metadata_hosts):
             yield from altered(old, new, "client_metadata_hosts")
+        yield from altered(old, new, "siem_url")
 
     def identity_provider(self, old: IdentityProvider, new: IdentityProvider) -> Found:
         yield from turned_on(old, new, "enabled", "admit_everyone")

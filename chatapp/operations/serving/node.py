@@ -29,6 +29,7 @@ from chatapp.events.bus import bus
 from chatapp.review.privacy import retention
 from chatapp.routines import alerts
 from chatapp.routines import sweep as routines
+from chatapp.siem import pushing
 from chatapp.turns import recovery as turn_recovery
 from chatapp.turns import runner
 
@@ -62,6 +63,7 @@ async def serve(hourly: Callable[[], None]) -> None:
         every(HEARTBEAT_SECONDS, send_heartbeats),
         every(2 * TICK_SECONDS, sending.send_due),
         every(2 * TICK_SECONDS, alerts.send_due),
+        every(2 * TICK_SECONDS, pushing.push_due),
         every(2 * TICK_SECONDS, read_toolsets),
         every(TICK_SECONDS, index_documents),
         every(HOUR_SECONDS, tidy),

@@ -1,6 +1,7 @@
 """For a supervisor, a load balancer and Prometheus."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from django.conf import settings
 from django.db import DatabaseError
@@ -15,6 +16,7 @@ from chatapp.common import metrics
 from chatapp.events import tasks
 from chatapp.events.bus import bus
 from chatapp.operations import disks
+from chatapp.siem.state import push_state
 from chatapp.turns.runner import runners
 
 View = Callable[[HttpRequest], HttpResponse]
@@ -49,6 +51,10 @@ def measures(request: HttpRequest) -> HttpResponse:
     metrics.sockets.set(len(consumers))
     metrics.runners.set(len(runners) + len(running.batches))
     metrics.redis_up.set(not bus.link or bus.link.up)
+    with suppress(DatabaseError):  # the others are then needed most
+        push = push_state()
+        metrics.siem_backlog.set(push.backlog if push else 0)
+        metrics.siem_failing.set(bool(push and push.trouble))
     return HttpResponse(generate_latest(), CONTENT_TYPE_PLAIN_0_0_4)
 
 

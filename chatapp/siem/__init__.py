@@ -1,0 +1,1 @@
+"""Gives the audit record to a SIEM: as a feed that it reads, or pushed to its address."""

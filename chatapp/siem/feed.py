@@ -1,0 +1,64 @@
+"""The feed: a reviewer's program asks for the entries after the last one that it has."""
+
+from datetime import timedelta
+from typing import TypedDict
+
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from chatapp.audit import chain
+from chatapp.audit.models import Entry
+from chatapp.catalog.models import Settings
+from chatapp.common.errors import Conflict
+from chatapp.db.transactions import writing
+from chatapp.review.access import Viewer
+from chatapp.siem import disclosure
+from chatapp.siem.items import Item, items_of, record_end
+from chatapp.siem.models import Disclosure
+
+READ = "review.read_feed"
+NOTED_EVERY = timedelta(days=1)
+MAX_ITEMS = 1000
+MAX_CONTENT_CHARACTERS = 4_000_000  # a page ends with the item that passes this
+MAX_SCANNED = 50_000  # entries that one page looks through for those that a limited reviewer may see
+
+
+class Page(TypedDict):
+    items: list[Item]
+    next: int
+    more: bool
+    checkpoint: str | None
+    with_content: bool
+
+
+def page_after(viewer: Viewer, after: int, limit: int) -> Page:
+    disclosed = disclosure.for_address(Settings.objects.get())
+    note_reader(viewer, disclosed)
+    if after > (end := record_end()).number:
+        words = _("The record ends at entry %(last)s, before %(after)s. It was restored from a backup, or cut short.")
+        raise Conflict(words % {"last": end.number, "after": after})
+    entries = Entry.objects.filter(owner__in=viewer.users.values("pk")) if viewer.limited else Entry.objects.all()
+    items, characters, last = list[Item](), 0, min(end.number, after + MAX_SCANNED)
+    for item in items_of(entries, after, last, with_content=bool(disclosed)):
+        items.append(item)
+        characters += len(item.get("content", "")) + len(item.get("result", ""))
+        if len(items) == limit or characters > MAX_CONTENT_CHARACTERS:
+            last = item["number"]
+            break
+    return Page(items=items, next=last, more=last < end.number, checkpoint=end.checkpoint, with_content=bool(disclosed))
+
+
+def recent_reads() -> QuerySet[Entry]:
+    return Entry.objects.filter(action=READ, at__gt=timezone.now() - NOTED_EVERY, erased_by=None)
+
+
+def note_reader(viewer: Viewer, disclosed: Disclosure | None) -> None:
+    """Once a day for each token or session, however often it asks. And again once content has been turned on."""
+    since = disclosed.entry if disclosed else 0
+    noted = recent_reads().filter(subject=(subject := f"feed, by {viewer.credential}"), number__gt=since)
+    if not noted.exists():
+        with writing():
+            chain.lock()
+            if not noted.exists():
+                viewer.note(READ, subject, content=bool(disclosed))
