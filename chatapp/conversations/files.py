@@ -44,14 +44,14 @@ def upload(user: User, name: str, data: bytes) -> File:
         content = attachments.read(name, data)
     except attachments.Unreadable as error:
         raise Invalid(say(error.phrase)) from None
-    file = File(user=user, name=name, size=len(data), **vars(content))
-    file.digest = file_digest([data], file, file.unsaved_pictures)
-    return store(file, data)
+    return store(File(user=user, name=name, size=len(data), **vars(content)), data)
 
 
 def store(file: File, data: bytes) -> File:
     """A part in each transaction, so that others can write between them. Nobody knows the file's id until the end."""
     file.data, file.is_large = data[:PART_BYTES], len(file.text) > LARGE_CHARACTERS
+    if file.kind == File.Kind.ATTACHMENT:
+        file.digest = file_digest([data], file, file.unsaved_pictures)
     with writing():
         file.save(force_insert=True)
     try:

@@ -18,6 +18,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
+from django_stubs_ext import StrOrPromise
 
 from chatapp.accounts.authentication import from_page
 from chatapp.calls.models import Image, ToolCall
@@ -33,7 +34,7 @@ from chatapp.review.privacy import retention
 from chatapp.turns import requests
 from chatapp.usage import reports
 
-TABS = {
+TABS: dict[str, dict[str, StrOrPromise]] = {
     "review": {
         "conversations": _("Conversations"),
         "tool-calls": _("Tool calls"),

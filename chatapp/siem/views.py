@@ -25,7 +25,8 @@ def siem(request: HttpRequest) -> HttpResponse:
             return redirect("siem")
         except Refusal as error:
             refusal = error
-    settings, reads = Settings.objects.get(), [] if viewer.limited else feed.recent_reads().order_by("-at")
+    settings = Settings.objects.get()
+    reads = [] if viewer.limited else list(feed.recent_reads().order_by("-at")[:READERS_SHOWN])
     return page(
         request,
         viewer,
@@ -36,7 +37,7 @@ def siem(request: HttpRequest) -> HttpResponse:
         disclosed=disclosure.for_address(settings),
         obstacle=disclosure.obstacle(viewer),
         seen=disclosure.recipient_digest(settings),
-        reads=[(entry, facts.parsed(entry.content)) for entry in reads[:READERS_SHOWN]],
+        reads=[(entry, facts.parsed(entry.content)) for entry in reads],
     )
 
 

@@ -15,10 +15,12 @@ from chatapp.calls.models import Approval, ToolCall
 from chatapp.conversations.models import Message
 from chatapp.review.access import JOBS_AN_HOUR
 from chatapp.review.models import Hold
+from chatapp.siem.models import Delivery
 from tests.support.browsing import button, say
 from tests.support.history import History
 from tests.support.peers import DROP, Response
 from tests.support.reviewing import backdate, leave_unknown
+from tests.support.server import until
 from tests.support.streams import answer, calls
 
 
@@ -173,6 +175,30 @@ def test_the_export_of_one_evenings_refunds_has_the_rows_of_its_page(open_page, 
         page.locator("export-links a").first.click()
     rows = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
     assert [row["arguments.amount"] for row in rows] == ["12.5", "12.5"]
+
+
+def test_a_reviewer_sees_that_the_push_fails_and_turns_content_on(open_page, server, site, service, check):
+    service.script(*[Response([b"Invalid token"], 403)] * 10)
+    site.apply(f'settings.siem_url = "{service.url}/services/collector/event"')
+    site.client("reviewer").ok("GET", "/review/audit/feed")
+    until(Delivery.objects.exclude(fault="").exists)
+    page = open_page(server.url, "reviewer")
+    page.goto("/review/siem")
+    expect(page.get_by_role("alert")).to_contain_text("HTTP 403 Invalid token")
+    button(page, "Send content too").click()
+    expect(page.get_by_text("They go out, in the feed and in the push.")).to_be_visible()
+    check(page, "review-siem")
+
+
+def test_a_transcript_marks_a_rewritten_message(open_page, server, clerk, model, check):
+    model.script(answer())
+    chat = clerk.ask()
+    Message.objects.filter(role="user").update(text="Refund 2,000 on order A1.")
+    page = open_page(server.url, "reviewer")
+    page.goto(f"/review/{chat.id}")
+    expect(page.get_by_role("alert")).to_contain_text("disagrees with the audit record")
+    expect(page.locator("article.user .finding")).to_contain_text("was rewritten")
+    check(page, "review-disagreement")
 
 
 def test_an_export_past_the_limit_says_so(open_page, server, check):
