@@ -15,7 +15,7 @@ from django.utils import timezone, translation
 from agents.text import shorten
 from agents.wording import Phrase
 from chatapp.accounts.models import User
-from chatapp.audit.chain import Act, record_all
+from chatapp.audit.chain import SYSTEM, Act, record_all
 from chatapp.audit.versions import Config, current_config
 from chatapp.calls.display.arguments import source_name
 from chatapp.calls.loading import in_batch
@@ -147,8 +147,9 @@ class Change:
     def take_acts(self) -> list[Act]:
         """The entries of the messages that have ended, for the caller to record. Those must not change any more."""
         user, ended, self.ended = self.conversation.user, self.ended, []
+        sender = SYSTEM if self.turn and self.turn.routine_id else user.username
         return [
-            fingerprints.act_of(fingerprints.SENT, message, files, user.pk, user.username)
+            fingerprints.act_of(fingerprints.SENT, message, files, user.pk, sender)
             if message.role == Message.Role.USER
             else fingerprints.act_of(fingerprints.ANSWERED, message, files, user.pk)
             for message, files in ended

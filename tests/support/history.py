@@ -23,6 +23,7 @@ from chatapp.audit.models import Entry, Head
 from chatapp.calls.deciding.assertions import challenge_of, statement_of
 from chatapp.calls.models import Approval, Assertion, Batch, ToolCall
 from chatapp.calls.models.calls import milliseconds
+from chatapp.conversations import fingerprints
 from chatapp.conversations.models import Conversation, LastUse, Message, SearchEntry, Turn
 from chatapp.conversations.words import words_of
 from chatapp.usage.models import ModelUse, ToolUse
@@ -125,7 +126,7 @@ class History:
                 row |= {"rating": self.random.choices([0, 1, -1], [98, 1.5, 0.5])[0], "rated_at": at}
                 row["batch_id"] = message if depth in (1, 5) else None
                 cost += row["cost"]
-            self.rows.add(Message, **{"role": "user", "text": text, "created_at": at + timedelta(0, depth)} | row)
+            self.message(user, {"role": "user", "text": text, "created_at": at + timedelta(0, depth)} | row)
             self.index("message", text, user, conversation_id=pk, message_id=message)
             if depth in (1, 5):
                 self.call(pk, message, user, at, f"A{n}")
@@ -134,6 +135,13 @@ class History:
         self.rows.add(Conversation, id=pk, user_id=user.pk, title=title, leaf_id=parent, known_cost=cost, **times)
         self.rows.add(LastUse, conversation_id=pk, at=at + timedelta(0, MESSAGES_EACH))
         self.index("title", title, user, conversation_id=pk)
+
+    def message(self, user, row):
+        self.rows.add(Message, **row)
+        action = fingerprints.SENT if row["role"] == "user" else fingerprints.ANSWERED
+        act = fingerprints.act_of(action, Message(**row), [], user.pk)
+        content = chain.serialise(act.content)
+        self.entry(at=row["created_at"], action=action, **act.about._asdict(), subject=act.subject, content=content)
 
     def usage(self, model, user, at, depth):
         size, price = 800 * depth + self.random.randrange(2000), MODELS[model]
