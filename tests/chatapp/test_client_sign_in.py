@@ -23,10 +23,12 @@ from chatapp.accounts.credentials import from_token, issue_token, live_keys, may
 from chatapp.accounts.models import Group, Token, User
 from chatapp.audit.models import Entry
 from chatapp.audit.versions import current_config
+from chatapp.catalog.models import Settings
 from chatapp.console.clients import registration
 from chatapp.operations import rotation
 from chatapp.review.privacy import erasure
 from tests.support.consenting import REDIRECT, OAuthClient, answer_in, register
+from tests.support.forms import open_form
 from tests.support.pages import visitor
 from tests.support.peers import json_response
 
@@ -279,3 +281,9 @@ def test_an_administrator_limits_clients_to_groups_and_no_rename_or_deletion_wid
     assert (allowed(), exported()["clients_enabled"]) == (set(), False)
     site.apply("settings.client_groups = []\nsettings.clients_enabled = false")
     assert (allowed(), register().status_code) == (set(), 403)
+
+
+def test_choosing_a_group_in_the_admin_limits_clients_to_it():
+    form = open_form(visitor("admin"), f"/admin/catalog/settings/{Settings.objects.get().pk}/change/", "_save")
+    assert form.send(client_groups=Group.objects.get(name="finance").pk).status_code == 302
+    assert [may_use_clients(current_config(), user(name).pk) for name in ("signer", "clerk")] == [True, False]

@@ -57,7 +57,7 @@ def test_the_python_client_signs_in_waits_for_an_approval_and_refreshes(site, cl
             mcp.Client(streamable_http_client(f"{site.server.url}/mcp", http_client=http)) as client,
         ):
             tools, result = (await client.list_tools()).tools, await client.call_tool("refund", REFUND)
-            assert not (await client.call_tool("current_time", {})).is_error
+            await client.call_tool("countersign_wait", {"call": result.meta["countersign/call"]["id"]})  # it refreshes
             return tools, result
 
     browsing = []
