@@ -218,7 +218,7 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         """
         watch = self.watches[conversation]
         if watch.checked_at != version:
-            owners = shared_with(self.credential.user).filter(pk=conversation).values_list("user__username", flat=True)
+            owners = shared_with(self.credential.user, UUID(conversation)).values_list("user__username", flat=True)
             watch.shared_by, watch.checked_at = await in_thread(owners.first), version
         if not watch.shared_by:
             self.unwatch(conversation)

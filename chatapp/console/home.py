@@ -55,7 +55,10 @@ def troubles() -> Iterator[Line]:
     if not Model.objects.exists():
         yield Line(_("Providers"), reverse("admin:catalog_provider_changelist"), _("No model is set up."))
     yield from configuration_troubles()
-    for timer in Timer.objects.filter(stopped_at__isnull=False).select_related("routine")[:MAX_ROUTINES_NAMED]:
+    stopped = Timer.objects.filter(
+        Q(routine__is_personal=False) | Q(routine__user__is_active=True), stopped_at__isnull=False
+    )
+    for timer in stopped.select_related("routine")[:MAX_ROUTINES_NAMED]:
         yield Line(
             timer.routine.name, reverse("admin:routines_routine_change", args=[timer.pk]), state_for_admin(timer)
         )

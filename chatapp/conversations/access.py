@@ -20,23 +20,25 @@ def conversations_of(user: User | int) -> QuerySet[Conversation]:
     return Conversation.objects.filter(user=user, deleted_at=None)
 
 
-def shared_with(user: User) -> QuerySet[Conversation]:
+def shared_with(user: User, only: UUID | None = None) -> QuerySet[Conversation]:
     """Other people's conversations that the user may read: by a share, or as an approver of a routine's run.
 
+    `only` narrows it to one, which is far quicker than a filter.
     An owner who cannot sign in, to revoke, shares nothing.
     Whatever ends this must make a new version of the configuration, since only then do open sockets ask again.
     """
     groups = User.groups.through.objects.filter(user=user, user__is_active=True).values("group")
     shares = Share.objects.filter(Q(reader=user, reader__is_active=True) | Q(group__in=groups))
-    shared = Conversation.objects.filter(
-        pk__in=shares.values("conversation").order_by().union(routines.runs_for_approver(user.pk))
-    )
+    runs = routines.runs_for_approver(user.pk)
+    if only:
+        shares, runs = shares.filter(conversation=only), runs.filter(conversation=only)
+    shared = Conversation.objects.filter(pk__in=shares.values("conversation").order_by().union(runs))
     return shared.filter(deleted_at=None, user__is_active=True).exclude(user=user)
 
 
 def readable_conversation(user: User, conversation_id: UUID) -> Conversation:
     """One's own, or one that is shared with one. Send the latter through `reader_view`."""
-    if found := own_conversations(user.pk, conversation_id) or shared_with(user).filter(pk=conversation_id):
+    if found := own_conversations(user.pk, conversation_id) or shared_with(user, conversation_id):
         return found[0]
     raise NotFound
 
@@ -73,7 +75,7 @@ def may_read_result(user: User, call: ToolCall) -> bool:
     """Whoever may read its conversation or, if it is in none, its user. Being asked to sign it is not enough."""
     if not call.conversation_id:
         return call.user_id == user.pk
-    readable = conversations_of(user) if call.user_id == user.pk else shared_with(user)
+    readable = conversations_of(user) if call.user_id == user.pk else shared_with(user, call.conversation_id)
     return readable.filter(pk=call.conversation_id).exists()
 
 

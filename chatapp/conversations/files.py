@@ -132,7 +132,7 @@ def earlier_name(name: str, steps: int) -> str:
 
 def access_file(user: User, file_id: UUID) -> File:
     """One's own, or one in a conversation that is shared with one."""
-    readable = Q(user=user, conversation__deleted_at=None) | Q(conversation__in=shared_with(user))
-    if file := File.objects.filter(readable, pk=file_id).defer("data", "text").first():
+    file = File.objects.filter(pk=file_id, conversation__deleted_at=None).defer("data", "text").first()
+    if file and (file.user_id == user.pk or (file.conversation_id and shared_with(user, file.conversation_id))):
         return file
     raise NotFound

@@ -151,6 +151,10 @@ def stop_as_approver(user: User, conversation_id: UUID) -> bool:
     found = runs_for_approver(user.pk).filter(pk=conversation_id).exclude(conversation__user=user)
     if not found.exists():
         return False
+    if Turn.objects.filter(conversation=conversation_id, state__in=LIVE, routine_id=None).exists():
+        raise Conflict(
+            _("This run has ended. Its user has gone on with the conversation, and only they can stop that.")
+        )
     stop(conversation_id, Phrase("An approver stopped the run before this call ran."), user.username)
     return True
 

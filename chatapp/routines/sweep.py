@@ -19,7 +19,7 @@ from chatapp.db.threads import DB_UNAVAILABLE
 from chatapp.db.transactions import writing
 from chatapp.events import tasks
 from chatapp.routines import runs, timers
-from chatapp.routines.models import Run, Timer
+from chatapp.routines.models import Outcome, Run, Timer
 from chatapp.turns.steps import OWN_FAULT
 
 logger = logging.getLogger(__name__)
@@ -34,15 +34,19 @@ ORPHANED = Phrase("The routine has been deleted, or given to another user.")
 
 def start_due() -> bool:
     now = timezone.now()
-    due = needing_work(now, now + SET_BACK) if tasks.taking_work() else []
-    for routine_id in failed_among(due, claim):
-        failed_among([routine_id], give_up)
-    return bool(due)
+    due = (due_by(now) or planned_after(now + SET_BACK)) if tasks.taking_work() else []
+    return len(failed_among(failed_among(due, claim), give_up)) < len(due)
 
 
 @prepared
-def needing_work(now: datetime, far_ahead: datetime) -> QuerySet[Timer, int]:
-    return Timer.objects.filter(Q(try_at__lte=now) | Q(planned_at__gt=far_ahead)).values_list("pk", flat=True)[:AT_ONCE]
+def due_by(now: datetime) -> QuerySet[Timer, int]:
+    return Timer.objects.filter(try_at__lte=now).order_by("try_at").values_list("pk", flat=True)[:AT_ONCE]
+
+
+@prepared
+def planned_after(far_ahead: datetime) -> QuerySet[Timer, int]:
+    """Those that were planned by a clock which has since been set back."""
+    return Timer.objects.filter(planned_at__gt=far_ahead).order_by("planned_at").values_list("pk", flat=True)[:AT_ONCE]
 
 
 @writing()
@@ -89,8 +93,10 @@ def give_up(routine_id: int) -> None:
 
 def end_runs() -> bool:
     """Gives the runs that are over their outcomes, and stops those that have lost their routine."""
-    found = [*failed_among(orphaned(), stop_orphan), *failed_among(ended := over(), end)]
-    return len(ended) == AT_ONCE and not found
+    if failed := [*failed_among(orphaned(), stop_orphan), *failed_among(ended := over(), end)]:
+        with writing():  # or they would be tried each second, and hide the others
+            Run.objects.filter(pk__in=failed).update(outcome=Outcome.FAILED)
+    return len(ended) == AT_ONCE
 
 
 @prepared

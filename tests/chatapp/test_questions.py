@@ -17,6 +17,7 @@ from chatapp.calls.display.questions import host_of
 from chatapp.calls.models import ToolCall
 from chatapp.review import integrity
 from tests.support.asking_server import LINK, Asking, link_needed
+from tests.support.client import Chat
 from tests.support.data import download
 from tests.support.mcp_server import HttpServer
 from tests.support.oauth_server import OAuthServer
@@ -87,6 +88,21 @@ def reply(chat, action="accept", client=None, question=0, **content):
 def result_of(chat):
     until(lambda: chat.state == "idle")
     return json.loads(chat.calls[0]["result"])
+
+
+@both_revisions
+def test_a_routines_approver_answers_in_its_users_place(desk, site, clerk, model):
+    site.apply('[routines.booking]\nuser = "clerk"\nprompt = "Book."\napprovers = "finance"')
+    model.script(calls(("desk_book", {"text": "Seats?"})), answer())
+    chat, approver = (
+        Chat(clerk, clerk.ok("POST", "/routines/booking/runs")["conversation"]).rest(),
+        site.client("signer"),
+    )
+    [item] = approver.ok("GET", "/approvals")["items"]
+    assert item["call"]["questions"][0]["message"] == "Seats?"
+    assert (reply(chat, seats=1).status_code, reply(chat, client=approver, seats=2).status_code) == (404, 200)
+    until(lambda: chat.statuses == ["succeeded"])
+    assert Entry.objects.get(action="call.answered").actor == "signer"
 
 
 @both_revisions

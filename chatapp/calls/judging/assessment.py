@@ -7,11 +7,11 @@ from agents.policy import Level, Quorum, Verdict, permission_verdict
 from agents.signatures import Seat
 from agents.tools.arguments import InvalidArguments, digest
 from agents.tools.base import Arguments
-from agents.wording import Phrase
+from agents.wording import Phrase, joined
 from chatapp.calls.judging import deciders, signers
 from chatapp.calls.judging.facts import Facts
 from chatapp.calls.judging.policies import Circumstances, ToolPolicy
-from chatapp.calls.models import Approval, CallStatus, Need, ToolCall
+from chatapp.calls.models import WAITING, Approval, CallStatus, Need, ToolCall
 
 NO_POLICY = "none"  # what a call is judged under once its tool has been removed
 CLIENT_LAPSED = Phrase("The client that made this call no longer has access.")
@@ -36,6 +36,9 @@ def assess(facts: Facts, call: ToolCall) -> Assessment:
         found = replace(found, stage=CallStatus.BLOCKED, reason=why, columns=found.columns | refused(why, "").columns)
     columns: dict[str, object] = {"judged_under": deciders.with_terms(facts.config, judged_under, call.routine_id)}
     columns |= {"routine": terms.name, "deciders": terms.approvers} if terms else {"deciders": ""}
+    if terms and terms.approvers and found.stage in WAITING:
+        instead = Phrase("In this routine, one of “%(group)s” approves in its user's place.", group=terms.approvers)
+        columns["reason"] = joined([found.reason, instead])
     return replace(found, columns=found.columns | columns)
 
 

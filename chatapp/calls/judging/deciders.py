@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from agents.tools.arguments import digest
 from chatapp.audit.versions import Config, current_config
@@ -52,7 +52,8 @@ def is_approver(user_id: int, call: ToolCall) -> bool:
 
 def with_approver(user_id: int) -> Q:
     """The calls of which `is_approver` holds."""
-    return Q(routine_id__isnull=False, conversation_id__in=routines.runs_for_approver(user_id))
+    runs = routines.runs_for_approver(user_id).filter(conversation=OuterRef("conversation_id"))
+    return Q(Q(routine_id__isnull=False), Exists(runs))
 
 
 def with_terms(config: Config, policy_digest: str, routine_id: int | None) -> str:

@@ -292,7 +292,8 @@ class ToolCall(Tracked):
     @property
     def requesters(self) -> set[int]:
         """Those who cannot countersign it: its user, and whoever has approved it in their place."""
-        return {self.user_id, *(each.user_id for each in self.decisions if each.stage == "user" and each.approved)}
+        decisions = self.decisions if self.routine_id else ()
+        return {self.user_id, *(each.user_id for each in decisions if each.stage == "user" and each.approved)}
 
     @property
     def is_paused(self) -> bool:
