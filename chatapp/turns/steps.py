@@ -123,7 +123,7 @@ def start_response(change: Change, turn: Turn, statuses: Collection[str]) -> Non
             reads=news.untrusted_source,
         )
         response_started.send(
-            Turn, response=StartedResponse(config, model, message, system_prompt(config, conversation, turn))
+            Turn, response=StartedResponse(config, model, message, system_prompt(config, conversation, turn.routine_id))
         )
 
 
@@ -131,10 +131,10 @@ def model_of(config: Config, conversation: Conversation) -> Model | None:
     return cached.models(config).get(conversation.model_id or 0) or default_model(config, conversation.user_id)
 
 
-def system_prompt(config: Config, conversation: Conversation, turn: Turn) -> str:
+def system_prompt(config: Config, conversation: Conversation, routine_id: int | None = None) -> str:
     """A routine that an administrator made does not get the user's instructions, which its approvers could learn."""
-    terms = routines.terms(config, turn.routine_id) if turn.routine_id else None
-    own = conversation.user.instructions.strip() if not turn.routine_id or (terms and terms.is_personal) else ""
+    terms = routines.terms(config, routine_id) if routine_id else None
+    own = conversation.user.instructions.strip() if not routine_id or (terms and terms.is_personal) else ""
     parts = [
         cached.settings(config).system_prompt,
         conversation.assistant.prompt if conversation.assistant else "",

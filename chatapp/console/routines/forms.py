@@ -68,7 +68,7 @@ class PersonalForm(forms.ModelForm[Routine]):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         routine = self.instance
-        self.initial |= (Plain.of(routine.schedule) or Plain("daily", time(8)))._asdict()
+        self.initial.update((Plain.of(routine.schedule) or Plain("daily", time(8)))._asdict())
         if not routine.pk:
             self.initial["time_zone"] = timezone.get_current_timezone_name()
         usable = [each.pk for each in usable_assistants(current_config(), routine.user_id)]

@@ -15,8 +15,8 @@ from chatapp.common.secrets import opens
 from chatapp.operations.backups import tables
 from chatapp.operations.backups.archive import Archive, RowCounter
 from chatapp.operations.installing import all_migrations, install
-from chatapp.routines import timers
 from chatapp.review.message_integrity import enter_earlier_messages
+from chatapp.routines import timers
 from chatapp.turns import recovery as turns
 
 
