@@ -8,7 +8,7 @@ from chatapp.accounts.models import User
 
 NONE = "(none)"  # as a group, the people who are in none; as a tool, the calls of names that are no tool's
 KEY = ("monthly", "day", "name", "user")
-PREVIEW_SUMS = ("previews", "unsuccessful_previews")
+LAST_SUMS = ("previews", "unsuccessful_previews", "client_calls")  # in an export, they follow all other columns
 
 
 def count() -> "models.PositiveBigIntegerField[int, int]":
@@ -63,6 +63,7 @@ class ToolUse(Use):
     # The calls that took another's preview count in these two alone.
     previews = count()
     unsuccessful_previews = count()
+    client_calls = count()  # of the `calls`, those that other clients made
 
 
 def sums_of(kind: type[models.Model]) -> list[str]:

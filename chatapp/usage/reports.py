@@ -212,6 +212,8 @@ def tools(scope: Scope) -> Report:
         return {tool: sums for tool, sums in by_name.items() if any(sums[name] for name in names)}
 
     volume = [calls, denial, counts["denied"], counts["blocked"], counts["invalid"]]
+    if those_with("client_calls"):
+        volume.append(Column(_("From other clients"), plain("client_calls"), number, narrows={"kind": "client"}))
     previewing = table(_("Previews"), _("Tool"), previews, those_with("previews"), rows, {NONE: _("no such tool")})
     previewing = previewing._replace(note=_("These calls took the preview of another. They count in no other figure."))
     return Report(

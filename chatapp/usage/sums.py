@@ -38,7 +38,7 @@ def count_calls(saved: Saved, **_: Any) -> None:
                 count(call, previews=int(previous == NEW), unsuccessful_previews=int(is_unsuccessful))
             continue
         if previous == NEW:
-            count(call, calls=1)
+            count(call, calls=1, client_calls=int(bool(call.credential)))
         if status in COUNTED:
             count(call, **{status.value: 1})
         if status == call.status and call.started_at and call.finished_at:

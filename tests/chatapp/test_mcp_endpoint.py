@@ -214,7 +214,7 @@ def test_what_is_not_offered_is_not_run(site, editor):
     assert call_in(editor.call("refund", {"amount": "all"}))["status"] == "invalid"
     site.apply("[settings]\ntools_enabled = false")
     assert [tool["name"] for tool in editor.post(LIST).json()["result"]["tools"]] == ["countersign_wait"]
-    assert editor.call("current_time", {})["isError"]
+    assert call_in(editor.call("refund", REFUND))["status"] == "blocked"
     assert not site.service.requests
 
 

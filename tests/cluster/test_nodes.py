@@ -12,8 +12,9 @@ import redis
 from websockets.sync.client import connect
 
 from tests.support import documents
-from tests.support.client import HTTP, Chat, Watcher
+from tests.support.client import HTTP, Chat, Client, Watcher
 from tests.support.cluster import cluster
+from tests.support.mcp_clients import PlainClient, in_background, with_python_client
 from tests.support.peers import API_KEY, Response
 from tests.support.server import until
 from tests.support.site import REFUND
@@ -118,3 +119,29 @@ def test_a_node_that_is_told_to_end_finishes_its_write_and_another_goes_on(nodes
     assert leaving.process.wait(30) == 0
     chat = Chat(nodes.client(1), chat.id).rest()
     assert (chat.statuses, chat.last["text"]) == (["succeeded"], "Went on.")
+
+
+def test_an_mcp_client_waits_behind_nginx_and_its_retry_on_another_node_joins_the_call(nodes):
+    token, progress = nodes.nodes[0].run("token", "clerk", "--scope", "tools").stdout.split()[-1], []
+    direct, arguments = PlainClient(Client(nodes.nodes[2], token)), {"order_id": "from-a-client", "amount": 20}
+
+    async def note(_progress, _total, message):
+        progress.append(message)
+
+    def work(client):
+        return client.call_tool("refund", arguments, progress_callback=note)
+
+    waiting = with_python_client(nodes.nginx.url, direct.api.headers, work, verify=nodes.tls)
+    until(lambda: progress or (waiting.done() and waiting.result()))
+    call = direct.begin("refund", arguments)
+    assert progress == [f"waiting for approval: {nodes.nginx.url}/calls/{call['id']}"]
+    nodes.client(2).decide(call).raise_for_status()
+    assert waiting.result().structured_content == {"receipt": "from-a-client"}
+    assert nodes.shop.refunds()["from-a-client"] == 1
+
+    def race(node):
+        body = {"tool": "refund", "arguments": arguments, "client_id": "one"}
+        return Client(nodes.nodes[node], token).ok("POST", "/tool-calls", body)["id"]
+
+    [raced] = {each.result() for each in [in_background(race, number % 3) for number in range(9)]}
+    nodes.client(0).decide({"id": raced}, "deny").raise_for_status()

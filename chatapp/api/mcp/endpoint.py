@@ -127,7 +127,7 @@ async def read_body(headers: dict[str, str], receive: Any) -> bytes:
                 if not message.get("more_body"):
                     return bytes(body)
                 message = await receive()
-                body += message.get("body", b"")  # type: ignore[arg-type]
+                body += message.get("body", b"")
     except TimeoutError:
         raise Rejected(408, _("The request took too long to arrive.")) from None
     raise Rejected(413, _("The request is larger than %(limit)s MiB.") % {"limit": MAX_BODY_BYTES // 2**20})

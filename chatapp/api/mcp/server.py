@@ -106,7 +106,7 @@ def listed(config: Config, tool: Tool) -> types.Tool:
     schema = {**cached.spec(config, tool).parameters, "type": "object"}
     # MCP takes only objects as the schemas of arguments, where JSON Schema also has true and false.
     if properties := schema.get("properties"):
-        forms = {True: {}, False: {"not": {}}}
+        forms: dict[bool, object] = {True: {}, False: {"not": {}}}
         schema["properties"] = {
             key: forms[each] if isinstance(each, bool) else each for key, each in properties.items()
         }

@@ -30,6 +30,8 @@ def sentence_of(notice: Notice) -> str:
         )
         routines = ", ".join(sorted({call.routine for call in calls}))
         return " ".join((asking % {"routine": routines, "group": first.group, "what": what}).split())
+    if len(calls) == 1 and first.call.credential:
+        what = _("%(what)s from the client “%(client)s”") % {"what": what, "client": first.call.client_name}
     words = {
         Topic.ASKED.value: _("%(user)s asks %(group)s to countersign %(what)s"),
         Topic.REMINDER.value: _("Soon to expire: %(user)s asks %(group)s to countersign %(what)s")
@@ -43,7 +45,14 @@ def sentence_of(notice: Notice) -> str:
 
 
 def link_of(notice: Notice) -> str:
-    """To the conversation, for its own user. Everyone else finds the calls under Approvals."""
+    """To the conversation or the client's call, for its own user. Everyone else finds the calls under Approvals."""
+    first = notice[0]
+    if (
+        first.call.credential
+        and all(each.call_id == first.call_id for each in notice)
+        and first.user_id == first.call.user_id
+    ):
+        return address_of(reverse("call", args=[first.call_id]))
     places = {each.call.conversation_id if each.user_id == each.call.user_id else None for each in notice}
     conversation = places.pop() if len(places) == 1 else None
     return address_of(f"/c/{conversation}" if conversation else reverse("approvals"))

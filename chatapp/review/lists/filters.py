@@ -49,6 +49,7 @@ KINDS = {
         _("undone calls"),
         Q(undone=True, pk__in=ToolCall.objects.filter(undoes__isnull=False).values("undoes")),
     ),
+    "client": (_("other clients' calls"), Q(credential__isnull=False)),
     "preview": (_("previews"), Q(preview_of__isnull=False)),
     "all": (_("all"), Q()),
 }
@@ -243,6 +244,7 @@ class CallFilters(Filters):
     outcome = choice(_("Outcome"), [*CallStatus.choices, *((name, label) for name, (label, _q) in OUTCOMES.items())])
     signer = text(_("Decided by"), "users")
     model = text(_("Model"), "models")
+    client = text(_("Client"))
     stage = choice(_("Decided as"), [("user", _("its user")), ("countersign", _("a countersigner"))])
     flag = choice(_("Marked"), [("unreviewed", _("not reviewed"))])
     kind = AnyCaseChoice(
@@ -255,9 +257,14 @@ class CallFilters(Filters):
 
     def by_kind(self, kind: str) -> Q:
         condition = KINDS[kind][1]
-        if kind in ("preview", "undo") and are_few(rows := self.rows.filter(condition)):
+        if kind in ("preview", "undo", "client") and are_few(rows := self.rows.filter(condition)):
             return Q(pk__in=rows.values("pk"))  # or the planner would walk the whole list to fill a page
         return condition
+
+    def by_client(self, name: str) -> Q:
+        """By its name, or by its credential, such as `token 12`."""
+        condition = Q(Q(client_name__iexact=name) | Q(credential=name.lower()), credential__isnull=False)
+        return Q(pk__in=rows.values("pk")) if are_few(rows := self.rows.filter(condition)) else condition
 
     def by_batch(self, pk: object) -> Q:
         return Q(batch=pk)

@@ -24,7 +24,7 @@ from chatapp.review import call_details, findings
 from chatapp.review.call_details import NOT_A_PREVIEW
 from chatapp.review.lists import spellings
 from chatapp.review.models import is_held
-from chatapp.usage.models import PREVIEW_SUMS, sums_of
+from chatapp.usage.models import LAST_SUMS, sums_of
 
 Row = dict[str, Any]
 
@@ -45,6 +45,7 @@ FIRST_CALL_COLUMNS = [
 LAST_CALL_COLUMNS = [
     *("kind", "batch", "summary", "preview", "previews", "preview_of", "traces", "repeated_at", "shown_to_signers"),
     *("comments", "outlived", "told_later", "undos", "undoes", "undone", "parent", "files"),
+    *("origin", "client", "credential", "client_id", "client_note"),
 ]
 CALL_COLUMNS = FIRST_CALL_COLUMNS + LAST_CALL_COLUMNS
 ENTRY_COLUMNS = [
@@ -165,6 +166,11 @@ def call(row: ToolCall, model: str) -> Row:
         "settlement_digest": findings.settlement_digest(row),
         "kind": call_details.kind_of(row),
         "batch": row.batch_id,
+        "origin": row.batch.origin,
+        "client": row.client_name or None,
+        "credential": row.credential,
+        "client_id": row.client_id,
+        "client_note": row.client_note or None,
         "summary": summary_of(row.summary, arguments) if row.summary and arguments is not None else None,
         "preview": preview_shape(row.preview) if row.preview and row.preview.status else None,
         "preview_of": row.preview_of_id,
@@ -207,7 +213,7 @@ def entries(ids: list[Any]) -> list[Row]:
 
 def tally_columns(model: Any) -> list[str]:
     columns = ["id", "day", "name", "user", *sums_of(model), "unreadable"]
-    return sorted(columns, key=lambda name: name in PREVIEW_SUMS)  # those come last
+    return sorted(columns, key=lambda name: name in LAST_SUMS)
 
 
 def tallies(model: Any, ids: list[Any]) -> list[Row]:

@@ -41,6 +41,7 @@ from chatapp.review.findings import AWAITS_SETTLING
 from chatapp.review.models import Hold, has_held_act, held_users, is_held
 
 CONVERSATIONS_AT_ONCE = 20  # so that no transaction holds up the chat for long
+BATCHES_AT_ONCE = 200  # of no conversation. Each has one call, and a client can make many.
 ENTRIES_AT_ONCE = 1000
 PURGE_RECORDS = ["retention.purged", "user.erased"]  # the entries that say why others were erased, and so stay
 
@@ -234,7 +235,7 @@ def purge_some(selection: Selection) -> bool:
             chain.lock()  # now nobody can write to them, or place a hold
             purge(list(selection.conversations.filter(pk__in=ids).values_list("pk", flat=True)), selection.why)
         return True
-    if ids := list(selection.batches.values_list("pk", flat=True)[:CONVERSATIONS_AT_ONCE]):
+    if ids := list(selection.batches.values_list("pk", flat=True)[:BATCHES_AT_ONCE]):
         with transaction.atomic():
             lock_batches(set(ids))
             chain.lock()

@@ -12,6 +12,7 @@ export class CallFacts extends HTMLElement {
     if (!this.firstElementChild) this.append(fromTemplate("call-facts"));
     // These are the server's texts. Parsed here, a long number would lose digits.
     redraw(find(this, ".arguments"), call.shown, () => call.shown.flatMap(argumentItems));
+    this.#showClient(call);
     this.#showPreview(call);
     const asks = isWaiting(call) || this.closest("approval-card") !== null;
     const [reason, warns] = [inOrder(call.reason ?? ""), asks && (call.warning || call.level === "deny")];
@@ -24,6 +25,14 @@ export class CallFacts extends HTMLElement {
     showLines(find(this, ".signatures"), call.status === "pending" ? [] : signaturesOf(call));
     showSendings(find(this, ".sendings"), [call]);
     showProposingCode(find(this, ".proposing-code"), [call]);
+  }
+
+  /** @param {Call} call */
+  #showClient({ client }) {
+    const name = inOrder(client?.name ?? "");
+    showText(find(this, ".client"), client && gettext("From another client, named “%(name)s”", { name }));
+    find(this, ".client-note").hidden = !client?.note;
+    showText(find(this, ".client-note blockquote"), client?.note ?? null);
   }
 
   /** @param {Call} call */

@@ -8,7 +8,7 @@ import { ToolCall } from "./tool-call.js";
 
 const RECHECK_MS = 10_000; // its events have no numbers, so a lost one would go unnoticed
 
-/** The page of one call, such as one that was made with "Try it" and belongs to no conversation. */
+/** The page of one call, such as one from "Try it" or another client, which belongs to no conversation. */
 export class LoneCall extends HTMLElement {
   /** @type {string | null} */
   #id = null;
@@ -61,7 +61,7 @@ export class LoneCall extends HTMLElement {
     const signing = !call.shared_by && !call.conversation && (sendingOf(call)?.user ?? me) !== me;
     this.#undoId = call.undo?.id;
     Object.assign(find(this, "tool-call", ToolCall), { signing }).show(call);
-    find(this, ".by-hand").hidden = signing || call.conversation !== null;
+    find(this, ".by-hand").hidden = signing || call.conversation !== null || call.client !== null;
     find(this, ".of-another").hidden = !signing;
     find(this, ".in-chat").hidden = call.conversation === null;
     find(this, ".in-chat a", HTMLAnchorElement).href = `/c/${call.conversation}#message-${call.message}`;

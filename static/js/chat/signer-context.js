@@ -43,7 +43,8 @@ export class SignerContext extends HTMLElement {
       ? gettext("Signers see the arguments and the preview.")
       : gettext("Signers see the arguments.");
     const code = calls.some(({ parent }) => parent) ? gettext("They also see the code.") : "";
-    setText(find(this, ".seen"), `${hasMessages ? withMessages : alone} ${code}`.trim());
+    const client = calls[0].client ? gettext("They also see the client's name and note.") : "";
+    setText(find(this, ".seen"), `${hasMessages ? withMessages : alone} ${code}${client}`.trim());
   }
 
   /** The fields that an approval takes. */
