@@ -32,16 +32,16 @@ def fill(count: int) -> int:
 
 
 def while_chatting(site: Site, name: str, work: Callable[[], object]) -> None:
-    """A turn is timed from its request to the event that ends it."""
-    chat, done, times = site.client("clerk").chat(), threading.Event(), list[float]()
+    """Each turn is a new conversation's, and is timed from its request to the event that ends it."""
+    clerk, done, times = site.client("clerk"), threading.Event(), list[float]()
 
     def talk() -> None:
-        with chat.watch() as watcher:
-            while not done.wait(BETWEEN_TURNS_SECONDS):
-                site.model.script(answer(words := f"Answer {len(times)}."))
+        while not done.wait(BETWEEN_TURNS_SECONDS):
+            site.model.script(answer())
+            with (chat := clerk.chat()).watch() as watcher:
                 begun = time.monotonic()
                 chat.send("Hello")
-                watcher.read_until(partial(has_ended, watcher, words))
+                watcher.read_until(partial(has_ended, watcher))
                 times.append(1000 * (time.monotonic() - begun))
 
     (talker := threading.Thread(target=talk)).start()
@@ -54,8 +54,8 @@ def while_chatting(site: Site, name: str, work: Callable[[], object]) -> None:
     print(f"{name}: {seconds:.1f} s; {len(times)} turns meanwhile, {turns}")
 
 
-def has_ended(watcher: Watcher, words: str) -> bool:
-    return bool(watcher.view["state"] != "running" and words in str(watcher.view["messages"][-1:]))
+def has_ended(watcher: Watcher) -> bool:
+    return bool(watcher.view["state"] != "running" and watcher.view["messages"])
 
 
 def read_feed(reviewer: Client, last: int) -> None:

@@ -79,6 +79,7 @@ def commit(plan: Callable[[Changeset], T], *, dry_run: bool = False) -> T:
             continue
         differences = list(changeset.differences())
         with writing():
+            write.lock_conversations()
             if lock().config_version == version:
                 run(write)
                 conclude(write.changes, differences)

@@ -160,6 +160,14 @@ class BulkWrite:
     def __bool__(self) -> bool:
         return any([*self.deleted.values(), *self.created.values(), *self.changed.values()])
 
+    def lock_conversations(self) -> None:
+        """Those that refer to a row which is deleted. Call it before the record's lock, which their turns wait for."""
+        for model, keys in self.deleted.items():
+            for relation in model._meta.related_objects if keys else ():
+                if relation.one_to_many and relation.related_model._meta.label == "conversations.Conversation":
+                    using = relation.related_model.objects.filter(**{f"{relation.field.name}__in": keys})
+                    list(using.select_for_update(no_key=True, of=["self"]).order_by("pk").values_list("pk"))
+
     def run(self) -> None:
         """Call it under the record's lock. It records nothing."""
         for model, keys in self.deleted.items():

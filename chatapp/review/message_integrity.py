@@ -11,7 +11,9 @@ from uuid import UUID
 
 from django.core.exceptions import ObjectDoesNotExist
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet, TextField
+from django.db.models.functions import Cast
+from django.db.models.lookups import In
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.audit import chain
@@ -86,7 +88,8 @@ def all_confirmed(find: Callable[[], Iterator[Finding]]) -> list[Finding]:
 
 
 def message_entries() -> QuerySet[Entry]:
-    return Entry.objects.filter(action__in=ACTIONS, erased_by=None)
+    """The cast keeps the planner off the index of actions, with which each step would sort them all."""
+    return Entry.objects.filter(In(Cast("action", TextField()), ACTIONS), erased_by=None)
 
 
 def attachments() -> QuerySet[File]:

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import TypedDict
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -38,7 +38,9 @@ def page_after(viewer: Viewer, after: int, limit: int) -> Page:
     if after > (end := record_end()).number:
         words = _("The record ends at entry %(last)s, before %(after)s. It was restored from a backup, or cut short.")
         raise Conflict(words % {"last": end.number, "after": after})
-    entries = Entry.objects.filter(owner__in=viewer.users.values("pk")) if viewer.limited else Entry.objects.all()
+    entries = Entry.objects.all()
+    if viewer.limited:  # the sum keeps the planner off the index of owners, with which it would sort all of theirs
+        entries = entries.alias(user=F("owner") + 0).filter(user__in=viewer.users.values("pk"))
     items, characters, last = list[Item](), 0, min(end.number, after + MAX_SCANNED)
     for item in items_of(entries, after, last, with_content=bool(disclosed)):
         items.append(item)

@@ -2,11 +2,13 @@
 
 import io
 import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from threading import Event
 from uuid import uuid4
 
 import pytest
-from django.db import connection, transaction
+from django.db import connection, connections, transaction
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -18,14 +20,15 @@ from chatapp.audit.models import Entry
 from chatapp.calls.models import Batch
 from chatapp.conversations import files, fingerprints
 from chatapp.conversations.actions import create_conversation, rate, restore
-from chatapp.conversations.changes import Change
-from chatapp.conversations.models import Conversation, File, FilePart, Message, Turn
+from chatapp.conversations.changes import Change, changing
+from chatapp.conversations.models import Conversation, File, FilePart, Message, Turn, TurnState
 from chatapp.review import integrity, message_integrity
 from chatapp.review.privacy import erasure, retention
 from chatapp.turns import actions, recovery
 from tests.chatapp.test_history import MOVES, Play, models  # noqa: F401
 from tests.support.pages import visitor
 from tests.support.reviewing import alert, find, texts
+from tests.support.server import until
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls, finish, stream, text
 
@@ -227,3 +230,26 @@ def test_each_honest_change_verifies_and_a_purge_leaves_no_fingerprint(models, s
         assert (verified().messages, bool(known), [each for each in known if each in left]) == (0, True, [])
         transaction.set_rollback(True)
     purge(play.conversation)
+
+
+@pytest.mark.skipif(connection.vendor == "sqlite", reason="It has one writer, and so no order of locks.")
+def test_pruning_an_assistant_waits_for_its_conversations_turn_and_neither_deadlocks(site, node):
+    site.apply("[assistants.desk]")
+    conversation = create_conversation(User.objects.get(username="clerk"), {"assistant": "desk"})
+
+    def prune():
+        with closing(connections["default"]):
+            site.apply("[tools.refund]", "--prune")
+
+    def is_waiting():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT count(*) FROM pg_locks WHERE NOT granted")
+            return cursor.fetchone()[0]
+
+    with ThreadPoolExecutor(1) as other, changing(conversation.id) as change:
+        pruning = other.submit(prune)
+        until(is_waiting)
+        change.begin_turn()
+        change.fail_turn(TurnState.FAILED, recovery.OWN_FAULT)
+    pruning.result()
+    assert (Conversation.objects.get().assistant, verified().messages) == (None, 1)
