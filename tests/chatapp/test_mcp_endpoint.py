@@ -3,8 +3,10 @@
 import base64
 import json
 import signal
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
 from chatapp.accounts.models import Token
 from chatapp.calls.models import ToolCall
@@ -122,12 +124,22 @@ def test_an_identical_call_joins_until_the_result_has_been_fetched_and_then_asks
     assert len(site.service.requests) == 1
 
 
-def test_a_result_that_nobody_fetched_is_joined_for_ten_minutes(editor, clerk):
+@pytest.mark.parametrize(("minutes", "status"), [(8, "succeeded"), (11, "pending")])
+def test_a_result_that_nobody_fetched_is_joined_for_ten_minutes(editor, clerk, minutes, status):
     clerk.decide(call := editor.begin("refund", REFUND)).raise_for_status()
     ended(call)
-    row = ToolCall.objects.get()
-    ToolCall.objects.update(finished_at=row.finished_at.replace(year=row.finished_at.year - 4))
-    assert editor.begin("refund", REFUND)["status"] == "pending"
+    ToolCall.objects.update(finished_at=timezone.now() - timedelta(minutes=minutes))
+    assert editor.begin("refund", REFUND)["status"] == status
+
+
+def test_a_long_list_of_tools_comes_in_pages(site, editor):
+    site.python_tools("".join(f"@tool\ndef t{number}() -> str:\n    'Acts.'\n" for number in range(600)))
+    site.apply('[[permissions]]\ntoolset = "py"\nlevel = "ask"')
+    first = editor.post(LIST).json()["result"]
+    second = editor.post(LIST | {"params": {"cursor": first["nextCursor"]}}).json()["result"]
+    names = [tool["name"] for tool in first["tools"] + second["tools"]]
+    assert len(names) == len(set(names)) == 603
+    assert "nextCursor" not in second
 
 
 def test_a_client_id_gives_the_same_call_even_after_its_result(site, editor, clerk):
