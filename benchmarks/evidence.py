@@ -17,6 +17,7 @@ from uuid import uuid4
 import benchmarks.installation  # noqa: F401  (sets Django up)
 
 # isort: split
+from benchmarks.processes import resident_mib
 from chatapp.audit.chain import mac_of, sign
 from chatapp.common.secrets import cipher
 from evidence.entries import digest_of
@@ -50,14 +51,16 @@ def lengthen(folder, size):
 
 
 def timed(name, folder, *words):
-    variables, start = os.environ | {"COUNTERSIGN_DATA_DIR": str(folder)}, time.perf_counter()
+    variables, start, before, most = os.environ | {"COUNTERSIGN_DATA_DIR": str(folder)}, time.monotonic(), os.times(), 0
     command = [*MANAGE, "audit", *map(str, words)]
-    with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:  # noqa: S603
-        output = child.stdout.read().decode().strip()
-        _pid, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, words
-    seconds, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    print(f"{name}: {seconds:.1f} s, {cpu:.1f} s of CPU, {usage.ru_maxrss / 1024:.0f} MiB at most", flush=True)
+    with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True) as child:  # noqa: S603
+        while child.poll() is None:
+            most = max(most, resident_mib(child.pid))
+            time.sleep(0.05)
+        output, after = child.stdout.read().strip(), os.times()
+    assert child.returncode == 0, words
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    print(f"{name}: {time.monotonic() - start:.1f} s, {cpu:.1f} s of CPU, {most} MiB at most", flush=True)
     return output
 
 
@@ -71,7 +74,7 @@ def time_receipt(folder, token, key):
             times.append(time.perf_counter() - start)
     print(f"a receipt: {statistics.median(times) * 1000:.0f} ms, {len(receipt) / 1000:.0f} kB")
     (folder / "receipt.json").write_bytes(receipt)
-    print(timed("verifying it", folder, "verify", "--receipt", folder / "receipt.json", "--key", key))
+    timed("verifying it", folder, "verify", "--receipt", folder / "receipt.json", "--key", key)
 
 
 def main(size):
