@@ -3,6 +3,8 @@
 from playwright.sync_api import expect
 
 from tests.support.browsing import button
+from tests.support.client import Chat
+from tests.support.server import until
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
 
@@ -61,3 +63,17 @@ def test_an_approver_reads_a_run_and_edits_its_call(page, open_page, server, sit
     expect(page.locator("approval-inbox tool-call")).to_have_attribute("data-status", "succeeded")
     assert [each.body for each in service.requests] == [{"amount": 5}]
     expect(page.locator(".inbox .count")).to_be_hidden()
+
+
+def test_a_call_that_a_colleague_has_approved_comes_again_to_be_signed(page, site, model):
+    site.rule("true", approvers="support")
+    site.apply('[routines.morning]\nuser = "admin"\nprompt = "Look."\napprovers = "support"')
+    site.permit("refund", "ask", user="admin")
+    model.script(calls(("refund", REFUND)), answer())
+    page.goto("/approvals")
+    client = site.client("admin")
+    run = Chat(client, client.ok("POST", "/routines/morning/runs")["conversation"]).rest()
+    expect(button(page, "Approve and send to support")).to_be_visible()
+    site.client("colleague").decide(run.calls[0]).raise_for_status()
+    button(page, "Countersign").click()
+    until(lambda: run.statuses == ["succeeded"])

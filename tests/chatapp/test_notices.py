@@ -19,6 +19,9 @@ from chatapp.accounts.models import Group
 from chatapp.audit.models import Entry
 from chatapp.calls.notices.formats import FORMATS, Message
 from chatapp.catalog.models import Settings
+from chatapp.db.transactions import writing
+from chatapp.routines import timers
+from chatapp.routines.models import Timer
 from tests.support.pages import visitor
 from tests.support.peers import Response, Service, json_response
 from tests.support.server import free_port, until
@@ -163,6 +166,23 @@ def press_email_test():
 
 
 @pytest.mark.filterwarnings("ignore:Session.login_data is deprecated")
+def test_a_routines_approvers_are_mailed_of_its_call_and_its_user_too_of_its_stop(exchange, hook, site, clerk, model):
+    hook.script(json_response({"access_token": TOKEN}))
+    site.apply("""
+        groups.finance.notify_by_email = true
+        users.clerk.email = "clerk@example.com"
+        routines.morning = { user = "clerk", prompt = "Look.", approvers = "finance" }
+    """)
+    model.script(calls(("refund", REFUND)))
+    clerk.ok("POST", "/routines/morning/runs")
+    until(lambda: len(exchange.mails) == 1)
+    with writing():
+        timers.stop(Timer.objects.get(), timers.NO_ASSISTANT)
+    until(lambda: len(exchange.mails) == 3)
+    sent = [(*each.rcpt_tos, b"read why" in each.content) for each in exchange.mails]
+    assert sorted(sent) == [("clerk@example.com", True), ("signer@example.com", False), ("signer@example.com", True)]
+
+
 def test_mail_is_sent_with_a_token_in_place_of_a_password(exchange, hook):
     hook.script(*[json_response({"error": "invalid_client"}, 401)] * 2)
     hook.script(json_response({"access_token": "lacks-the-permission"}), json_response({"access_token": TOKEN}))

@@ -12,6 +12,7 @@ from chatapp.review import integrity
 from chatapp.review.privacy.erasure import erase_user
 from chatapp.routines.models import Routine, Run, Timer
 from tests.support.client import Chat
+from tests.support.data import code
 from tests.support.server import until
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
@@ -107,6 +108,13 @@ def test_rules_see_the_origin_of_a_run_and_not_of_its_users_next_message(run, si
     chat = run()
     model.script(calls(("refund", REFUND)), answer())
     assert chat.send().rest().approve().rest().statuses == ["blocked", "succeeded"]
+
+
+def test_what_its_code_proposes_goes_to_the_approvers(bot, clerk, site, model):
+    site.permit("run_python", "allow")
+    model.script(code(f"propose('refund', {REFUND})"))
+    chat = Chat(bot, start(bot).json()["conversation"]).rest()
+    assert (chat.statuses, inbox(clerk)) == (["succeeded", "pending"], [chat.calls[1]["id"]])
 
 
 def test_a_second_signature_is_a_second_person(run, bot, clerk, site, service):
