@@ -39,9 +39,11 @@ def milliseconds(work: Callable[[], object], times: int = 200) -> float:
 
 
 def add_past_runs(count: int) -> None:
+    """Dated back, or their user would be at the limit of messages a minute."""
     routine = Routine.objects.get(name="r0")
-    conversations = Conversation.objects.bulk_create(Conversation(user=routine.user) for _ in range(count))
-    turns = Turn.objects.bulk_create(Turn(conversation=each, user=routine.user, state="done") for each in conversations)
+    past = {"user": routine.user, "created_at": timezone.now() - timedelta(days=1)}
+    conversations = Conversation.objects.bulk_create(Conversation(**past) for _ in range(count))
+    turns = Turn.objects.bulk_create(Turn(conversation=each, state="done", **past) for each in conversations)
     Run.objects.bulk_create(
         Run(conversation=each.conversation, turn=each, routine=routine, outcome=Outcome.DONE) for each in turns
     )
