@@ -43,6 +43,8 @@ def main() -> int:
                 ),
             )
             print("Of those that succeeded:", run.coverage())
+            print("Clients:", run.clients.report())
+            print("Routines:", run.routines.report())
             print("Turns:", dict(running.rows("SELECT state, count(*) FROM conversations_turn GROUP BY 1")))
     print(f"Acknowledged: {len(run.sent)} messages, {len(run.decided)} decisions. Watchers: {len(run.followers)}.")
     print(*dict.fromkeys(run.broken), f"Broken: {len(set(run.broken))}, in {time.monotonic() - begun:.0f} s.", sep="\n")

@@ -19,6 +19,7 @@ from chatapp.calls.models import OPEN
 from tests.support.client import HTTP, Watcher
 from tests.support.server import until
 from tests.support.signing import ORDER_ID
+from tests.support.unattended import CONFIGURATION, DueRoutines, RetryingClients
 
 TURNS_A_CONVERSATION = 20
 STUCK_SECONDS = 120
@@ -87,17 +88,20 @@ class Run:
         self.followers, self.broken, self.faults = [], [], Counter()
         self.calls, self.consents, self.ended = set(), set(), {}
         self.sent, self.decided = set(), set()  # what a node has acknowledged
-        self.add_signing()
+        self.configure()
+        self.clients, self.routines = RetryingClients(self), DueRoutines(self)
 
-    def add_signing(self):
-        """A preview, an undo, a queue, and two signatures, of which a delegate may give one."""
+    def configure(self):
+        """A preview, an undo, a queue, routines, and two signatures, of which a delegate may give one."""
         node, self.cluster.model.batch_sizes = self.cluster.nodes[0], [1, 2, 2, 5]
         (file := node.folder / "signing.toml").write_text(
-            SIGNING.format(shop=self.cluster.shop.url, order_id=json.dumps(ORDER_ID))
+            SIGNING.format(shop=self.cluster.shop.url, order_id=json.dumps(ORDER_ID)) + CONFIGURATION
         )
         node.run("apply", file).check_returncode()
         node.run("shell", "-c", DELEGATE).check_returncode()
-        self.cluster.tokens |= {name: node.run("token", name).stdout.split()[-1] for name in ("second", "deputy")}
+        self.cluster.tokens |= {
+            name: node.run("token", name).stdout.split()[-1] for name in ("second", "deputy", "bot")
+        }
 
     def any_client(self, username="clerk"):
         return self.cluster.client(random.randrange(len(self.cluster.nodes)), username)
@@ -158,16 +162,19 @@ class Run:
             if view["state"] != "running" and not statuses:
                 return calls
             assert time.monotonic() < deadline, f"a turn is stuck: {view}"
-            for call in calls:
-                if call["status"] == "pending" and dice.random() < 0.1:
-                    self.decide([call], "clerk", "deny")
-            self.decide([call for call in calls if call["status"] == "pending"], "clerk", "approve")
-            for who in [] if may_leave else dice.sample(["signer", "second", "deputy"], 3):
-                signed = {who, "signer", "deputy"} if who != "second" else {who}
-                waiting = [call for call in calls if call["status"] == "awaiting_countersign"]
-                unsigned = [call for call in waiting if not signed & set(self.signers_of(call))]
-                self.decide(unsigned, who, "approve" if dice.random() < 0.95 else "deny")
+            self.decide_some(calls, dice, may_leave)
             time.sleep(0.5)
+
+    def decide_some(self, calls, dice, may_leave):
+        for call in calls:
+            if call["status"] == "pending" and dice.random() < 0.1:
+                self.decide([call], "clerk", "deny")
+        self.decide([call for call in calls if call["status"] == "pending"], "clerk", "approve")
+        for who in [] if may_leave else dice.sample(["signer", "second", "deputy"], 3):
+            signed = {who, "signer", "deputy"} if who != "second" else {who}
+            waiting = [call for call in calls if call["status"] == "awaiting_countersign"]
+            unsigned = [call for call in waiting if not signed & set(self.signers_of(call))]
+            self.decide(unsigned, who, "approve" if dice.random() < 0.95 else "deny")
 
     def signers_of(self, call):
         """Since its user last approved it."""
@@ -244,8 +251,9 @@ class Run:
     def go(self, calls, faults, workers):
         """Each kind of fault comes once, and the rest by chance. A fault waits for its share of the calls."""
         plan = [*self.FAULTS, *self.random.choices(self.FAULTS, [1, 1.5, 3, 3, 1.5, 1.5], k=faults)][:faults]
-        with ThreadPoolExecutor(workers) as pool:
-            working = [pool.submit(self.work, self.random.random()) for _ in range(workers)]
+        jobs = [*[self.work] * workers, *[self.clients.work] * (workers // 3), self.routines.work]
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            working = [pool.submit(job, self.random.random()) for job in jobs]
             try:
                 for number, fault in enumerate(plan, 1):
                     until(
@@ -259,6 +267,7 @@ class Run:
                 self.enough.set()
         self.broken += [repr(each.exception()) for each in working if each.exception()]
         self.broken += [*self.check_shop(), *self.check_rows(), *self.check_watchers()]
+        self.broken += [*self.clients.check(), *self.routines.check()]
         self.checked.set()
         return self
 
