@@ -17,7 +17,7 @@ FENCE = " or change.turn.id != response.turn_id or change.conversation.leaf_id !
 
 def without_fence(folder: Path) -> list[str]:
     """A copy of the product in which a runner may write to any live turn of its conversation."""
-    for name in ("agents", "chatapp", "static", "templates"):
+    for name in ("agents", "chatapp", "evidence", "static", "templates"):
         shutil.copytree(ROOT / name, folder / name)
     replies = folder / "chatapp/turns/replies.py"
     assert FENCE in replies.read_text()

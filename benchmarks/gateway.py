@@ -117,7 +117,7 @@ def listening(command: list[str], port: int, folder: Path, env: dict[str, str] |
     """Runs a server, and gives its process's id."""
     with (
         (folder / f"{port}.log").open("w") as log,
-        subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log) as process,
+        subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log) as process,  # noqa: S603
     ):
         try:
             until(lambda: is_listening(port), 180)
@@ -150,7 +150,7 @@ def contextforge(venv: Path, folder: Path, upstream: str, clients: int) -> Itera
         [str(venv / "bin/mcpgateway"), "--host", "127.0.0.1", "--port", str(port)], port, folder, env
     ) as pid:
         command = [venv / "bin/python", "-m", "mcpgateway.utils.create_jwt_token", "--username", "admin@example.com"]
-        made = subprocess.run([*command, "--admin"], cwd=folder, env=env, capture_output=True, text=True, check=True)
+        made = subprocess.run([*command, "--admin"], cwd=folder, env=env, capture_output=True, text=True, check=True)  # noqa: S603
         token = made.stdout.split()[-1]
         HTTP.post(
             f"http://127.0.0.1:{port}/gateways",

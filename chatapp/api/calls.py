@@ -1,6 +1,7 @@
 """The API for a call itself: reading it, its context, editing it, commenting on it, and undoing it."""
 
 import json
+from datetime import datetime
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
@@ -58,9 +59,9 @@ class NewCall(Strict):
     client_id: Annotated[str, Field(max_length=MAX_ID_CHARACTERS), Cleaned] | None = None
     note: Annotated[str, Field(max_length=MAX_NOTE_CHARACTERS), Cleaned] | None = None  # for those who decide
 
-    def request(self, *, joins: bool) -> ClientRequest:
+    def request(self, sent_at: datetime | None = None) -> ClientRequest:
         raw_arguments = clean(json.dumps(self.arguments, ensure_ascii=False, separators=(",", ":")))
-        return ClientRequest(self.tool, raw_arguments, self.client_id or "", (self.note or "").strip(), joins)
+        return ClientRequest(self.tool, raw_arguments, self.client_id or "", (self.note or "").strip(), sent_at)
 
 
 class NewComment(Strict):
@@ -189,7 +190,7 @@ def read_calls(request: ApiRequest, id: Annotated[list[UUID], Query(max_length=M
 @router.post("/tool-calls", response=shapes.ToolCall)
 def make_call(request: ApiRequest, body: Body[NewCall]) -> shapes.ToolCall:
     """Replies at once, with a call that may yet wait for people. A repeated `client_id` gives the same call."""
-    return for_client(clients.submit(request.auth, body.request(joins=False)))
+    return for_client(clients.submit(request.auth, body.request()))
 
 
 @router.get("/tool-calls/{uuid:id}/result")

@@ -1,12 +1,13 @@
 """Calls that other clients make, through the API or /mcp. They pass the gate, and belong to no conversation."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from uuid import UUID, uuid4
 
-from django.db.models import QuerySet
+from django.db import connection
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -22,7 +23,8 @@ from chatapp.calls.locking import LoneCaller, locked_calls
 from chatapp.calls.models import Batch, Origin, ToolCall
 from chatapp.catalog import cached
 from chatapp.common.errors import Conflict, Forbidden, Invalid, TooMany
-from chatapp.db.queries import prepared, prepared_count
+from chatapp.db.queries import prepared, prepared_count, stored_form
+from chatapp.db.rows import execute_for_each
 from chatapp.db.transactions import lock_available, lock_numbers, writing
 
 CLIENTS_LOCK = 2  # the kind of lock under which one user's requests take turns
@@ -37,7 +39,8 @@ class ClientRequest:
     raw_arguments: str
     client_id: str = ""  # the client's own name for the call
     note: str = ""
-    joins: bool = False  # an identical request is taken for a retry, until the result has been fetched
+    # With this, it is taken for a retry of an identical call whose result had not been fetched by then.
+    sent_at: datetime | None = None
     batch_id: UUID = field(default_factory=uuid4)  # known beforehand, so that its maker can listen first
 
 
@@ -50,10 +53,10 @@ def check_client(config: Config, credential: Credential) -> None:
         raise Forbidden(_("An administrator has not allowed you to use other clients."))
 
 
-def submit(credential: Credential, request: ClientRequest, fetched: Collection[UUID] = ()) -> ToolCall:
+def submit(credential: Credential, request: ClientRequest, fetched: Mapping[UUID, datetime] = {}) -> ToolCall:
     """A new call, or the earlier one that this request repeats. Raises a Refusal.
 
-    `fetched` has calls whose results have been fetched so lately that it may not be stored yet.
+    `fetched` says when results were fetched, if that was so lately that it may not be stored yet.
     """
     if len(request.raw_arguments) > MAX_CHARACTERS:
         raise Invalid(_("The arguments are longer than %(limit)s characters.") % {"limit": MAX_CHARACTERS})
@@ -68,9 +71,9 @@ def submit(credential: Credential, request: ClientRequest, fetched: Collection[U
             return named[0]
         # The open ones are read first. One that ends between the two queries is then in both, and never in neither.
         open_now = open_calls(user.pk)
-        if request.joins and not request.client_id:
-            same = [pk for pk, other in open_now if other == key] or unfetched_calls(user.pk, key, now - JOINS_FOR)
-            if earlier := [pk for pk in same if pk not in fetched]:
+        if (sent_at := request.sent_at) and not request.client_id:
+            same = [pk for pk, other in open_now if other == key] or unfetched_calls(key, now - JOINS_FOR, sent_at)
+            if earlier := [pk for pk in same if pk not in fetched or fetched[pk] > sent_at]:
                 return join(earlier[0], key)
         check_limits(config, user.pk, len(open_now))
         tool = cached.tools_by_name(config).get(request.tool)
@@ -80,7 +83,7 @@ def submit(credential: Credential, request: ClientRequest, fetched: Collection[U
             "client_id": request.client_id or None,
             "client_note": request.note,
             "retry_key": key,
-            "keeps_retry_key": request.joins,
+            "keeps_retry_key": bool(request.sent_at),
         }
         bar = NEEDS_CONVERSATION if tool and tool.is_for_attachments else None
         # Nobody knows what the client's model has read.
@@ -116,10 +119,12 @@ def check_limits(config: Config, user_id: int, open_now: int) -> None:
         raise TooMany(words % {"limit": limit})
 
 
-def mark_fetched(call_ids: Collection[UUID]) -> None:
-    """From now on, an identical request is a new call."""
+def mark_fetched(times: Mapping[UUID, datetime]) -> None:
+    """An identical request that is sent after a call's time is a new call."""
     with writing():
-        ToolCall.objects.filter(pk__in=lock_available(ToolCall.objects.filter(pk__in=call_ids))).update(retry_key=None)
+        free = lock_available(ToolCall.objects.filter(pk__in=times, fetched_at=None))
+        rows = [[stored_form(each, connection) for each in (times[pk], pk)] for pk in free]
+        execute_for_each("UPDATE calls_toolcall SET fetched_at = %s WHERE id = %s", rows)
 
 
 def is_made_by(call: ToolCall, credential: Credential) -> bool:
@@ -131,18 +136,19 @@ def calls_named(credential_key: str, client_id: str) -> QuerySet[ToolCall]:
     return ToolCall.objects.filter(credential=credential_key, client_id=client_id).order_by()
 
 
-def with_retry_key(user_id: int) -> QuerySet[ToolCall]:
-    return ToolCall.objects.filter(user=user_id, retry_key__isnull=False).order_by()
-
-
 @prepared
 def open_calls(user_id: int) -> QuerySet[ToolCall, tuple[UUID, str | None]]:
-    return with_retry_key(user_id).filter(finished_at=None).values_list("pk", "retry_key")
+    calls = ToolCall.objects.filter(user=user_id, retry_key__isnull=False, finished_at=None)
+    return calls.order_by().values_list("pk", "retry_key")
 
 
 @prepared
-def unfetched_calls(user_id: int, key: str, since: datetime) -> QuerySet[ToolCall, UUID]:
-    return with_retry_key(user_id).filter(retry_key=key, finished_at__gt=since).values_list("pk", flat=True)
+def unfetched_calls(key: str, ended_after: datetime, by: datetime) -> QuerySet[ToolCall, UUID]:
+    """The latest first."""
+    calls = ToolCall.objects.filter(
+        Q(fetched_at=None) | Q(fetched_at__gt=by), retry_key=key, finished_at__gt=ended_after
+    )
+    return calls.order_by("-finished_at").values_list("pk", flat=True)
 
 
 @prepared_count

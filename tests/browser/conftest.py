@@ -53,13 +53,21 @@ def chromium(network):
 
 
 @pytest.fixture
-def open_page(chromium, network, monkeypatch, request):
+def pages_gone_first(network, request):
+    """Keeps the database from being emptied under a page, or under its last request."""
+    if "server" in request.fixturenames:
+        request.getfixturevalue("server")
+    yield
+    if "server" in request.fixturenames:
+        until(lambda: not network.connections)
+
+
+@pytest.fixture
+def open_page(chromium, pages_gone_first, monkeypatch):
     """Opens a page, signed in if a user is named: 200 ms from the server, and in Los Angeles unless told otherwise.
 
     A script error or a breach of the CSP fails the test.
     """
-    if "server" in request.fixturenames:
-        request.getfixturevalue("server")  # so that the pages have gone before the database is emptied under them
     contexts, faults, presses, click = [], [], [], Locator.click
 
     def click_again_if_missed(locator, **options):
@@ -92,8 +100,6 @@ def open_page(chromium, network, monkeypatch, request):
     yield open_page
     for context in contexts:
         context.close()
-    if "server" in request.fixturenames:
-        until(lambda: not network.connections)
     assert faults == []
 
 

@@ -124,6 +124,28 @@ def test_an_identical_call_joins_until_the_result_has_been_fetched_and_then_asks
     assert len(site.service.requests) == 1
 
 
+def test_a_request_that_a_frozen_node_reads_after_its_retry_was_answered_is_no_new_call(site, editor, clerk):
+    clerk.decide(call := editor.begin("refund", REFUND)).raise_for_status()
+    ended(call)
+    site.server.process.send_signal(signal.SIGSTOP)
+    try:
+        with editor.unread(request_for("refund", REFUND)):
+            pass
+        ToolCall.objects.update(fetched_at=timezone.now())  # as the node that took the retry would
+    finally:
+        site.server.process.send_signal(signal.SIGCONT)
+    assert editor.begin("refund", REFUND | {"amount": 1})["status"] == "pending"
+    assert clerk.ok("GET", "/approvals?own=true")["items"][0]["call"]["arguments"]["amount"] == 1
+    assert ToolCall.objects.count() == 2
+
+
+def test_a_request_that_arrived_before_the_result_was_fetched_joins(editor, clerk):
+    clerk.decide(call := editor.begin("refund", REFUND)).raise_for_status()
+    ended(call)
+    ToolCall.objects.update(fetched_at=timezone.now() + timedelta(minutes=5))
+    assert editor.begin("refund", REFUND) == call | {"status": "succeeded"}
+
+
 @pytest.mark.parametrize(("minutes", "status"), [(8, "succeeded"), (11, "pending")])
 def test_a_result_that_nobody_fetched_is_joined_for_ten_minutes(editor, clerk, minutes, status):
     clerk.decide(call := editor.begin("refund", REFUND)).raise_for_status()

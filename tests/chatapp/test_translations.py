@@ -18,7 +18,7 @@ def entries(path):
 
 
 def test_every_marked_string_is_translated_and_compiled(tmp_path):
-    for folder in ("agents", "chatapp", "static", "templates"):
+    for folder in ("agents", "chatapp", "evidence", "static", "templates"):
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(ROOT / "manage.py", tmp_path)
     subprocess.run([MANAGE[0], "manage.py", "makemessages"], cwd=tmp_path, check=True, capture_output=True)

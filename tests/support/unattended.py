@@ -127,7 +127,8 @@ class DueRoutines:
     def check(self):
         rows, (runs, skipped) = self.run.cluster.rows, self.starts()
         [[conversations]] = rows(
-            "SELECT count(*) FROM conversations_conversation JOIN accounts_user u ON u.id = user_id WHERE username = 'bot'"
+            "SELECT count(*) FROM conversations_conversation JOIN accounts_user u ON u.id = user_id "
+            "WHERE username = 'bot'"
         )
         if conversations != len({run[:2] for run in runs}):
             yield f"{len(runs)} due times have {conversations} conversations"

@@ -13,6 +13,7 @@ from typing import Any
 
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agents.tools.arguments import InvalidArguments, unique_keys
@@ -44,7 +45,7 @@ class Rejected(Exception):
 
 async def serve(scope: Any, receive: Any, send: Any) -> None:
     headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
-    begun = time.monotonic()
+    begun, arrived_at = time.monotonic(), timezone.now()
     try:
         check_address(headers)
         credential = await admitted(headers)
@@ -63,7 +64,8 @@ async def serve(scope: Any, receive: Any, send: Any) -> None:
         waiting.announce_cancel(credential, params.get("requestId"))
     wants_progress = isinstance(params.get("_meta"), dict) and "progressToken" in params["_meta"]
     server = await asyncio.shield(loading_server())
-    await Exchange(credential, headers, body, send, streams=wants_progress).run(server.handle, scope, receive)
+    exchange = Exchange(credential, headers, body, send, streams=wants_progress, at=arrived_at)
+    await exchange.run(server.handle, scope, receive)
 
 
 @cache

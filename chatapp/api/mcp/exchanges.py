@@ -4,8 +4,11 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 from typing import Any
 from uuid import UUID
+
+from django.utils import timezone
 
 from chatapp.accounts.credentials import Credential
 from chatapp.calls import clients
@@ -20,20 +23,26 @@ TAIL_BYTES = 8  # without these, neither a JSON body nor an event is whole
 ONE_WRITE_BYTES = 2**14  # the system takes so much at once
 MARK_EVERY_SECONDS = 0.05  # under load, the results that were fetched meanwhile share a transaction
 
-fetched: set[UUID] = set()  # calls whose results this node has delivered, until that is stored
+fetched: dict[UUID, datetime] = {}  # when this node delivered calls' results, until that is stored
 marking = asyncio.Lock()  # held by the one task that stores it
 
 
 class Exchange:
     def __init__(
-        self, credential: Credential, headers: dict[str, str], body: bytes, send: Any, *, streams: bool
+        self, credential: Credential, headers: dict[str, str], body: bytes, send: Any, *, streams: bool, at: datetime
     ) -> None:
         """With `streams`, the response is a stream of events, so that it can carry progress."""
+        self.arrived_at = at
         self.credential, self.headers, self.body, self.send_on, self.streams = credential, headers, body, send, streams
         self.begun, self.is_read, self.gone = time.monotonic(), False, asyncio.Event()
         self.on_gone: Callable[[], None] = lambda: None
         self.result_of: ToolCall | None = None  # the call whose result is the rest of the response
         self.rest = bytearray()
+
+    @property
+    def sent_at(self) -> datetime:
+        """A request whose client has already hung up may be of any age: it can lie unread while a node is frozen."""
+        return self.arrived_at - clients.JOINS_FOR if self.gone.is_set() else self.arrived_at
 
     async def run(self, application: Callable[[Any, Any, Any], Awaitable[None]], scope: Any, receive: Any) -> None:
         """A node that is leaving waits for it, so that the client is answered."""
@@ -82,25 +91,26 @@ class Exchange:
             head, data = data[:-TAIL_BYTES], data[-TAIL_BYTES:]
             await self.send_on({"type": "http.response.body", "body": head, "more_body": True, "acknowledged": True})
         if not self.gone.is_set():
-            await self.send_on({"type": "http.response.body", "body": data})
-            if call.retry_key:
+            if call.retry_key and not call.fetched_at:
                 note_fetched(call.id)
+            await self.send_on({"type": "http.response.body", "body": data})
 
 
 def note_fetched(call_id: UUID) -> None:
     if not marking.locked() and not fetched:
         tasks.start(store_fetched())
-    fetched.add(call_id)
+    fetched.setdefault(call_id, timezone.now())
 
 
 async def store_fetched() -> None:
     """If this fails, an identical request gets the same result again, which is the safe way to be wrong."""
     async with marking:
-        while due := set(fetched):
+        while due := dict(fetched):
             try:
                 await in_thread(clients.mark_fetched, due)
             except DB_UNAVAILABLE as error:
                 logger.error("The results of %s calls could not be marked as fetched: %s", len(due), error)
             finally:
-                fetched.difference_update(due)
+                for call_id in due:
+                    del fetched[call_id]
             await asyncio.sleep(MARK_EVERY_SECONDS)

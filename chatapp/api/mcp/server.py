@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from contextlib import AsyncExitStack
+from datetime import datetime
 from functools import partial
 from typing import Any
 from uuid import UUID
@@ -123,7 +124,7 @@ async def call_tool(context: Context, params: types.CallToolRequestParams) -> ty
             exchange.on_gone = wait.abandon
             if exchange.gone.is_set():
                 wait.abandon()
-            call = await call_for(wait, params)
+            call = await call_for(wait, params, exchange.sent_at)
             call = await wait.until_over(call, Reporter(context, call).report)
         build = partial(results.result_of, call, MAX_STREAMED_BYTES if exchange.streams else MAX_INLINE_BYTES)
         result = await in_thread(build) if results.needs_database(call) else build()
@@ -140,18 +141,18 @@ async def call_tool(context: Context, params: types.CallToolRequestParams) -> ty
     return result
 
 
-async def call_for(wait: waiting.Wait, params: types.CallToolRequestParams) -> ToolCall:
+async def call_for(wait: waiting.Wait, params: types.CallToolRequestParams, sent_at: datetime) -> ToolCall:
     """The call that is to be waited for. Raises a Refusal."""
     meta: dict[str, Any] = dict(params.meta or {})
     try:
         if params.name == WAIT_TOOL:
             return await in_thread(own_call, wait.credential, WaitArguments.model_validate(params.arguments or {}).call)
         extras = {name: meta.get(f"countersign/{name}") for name in ("client_id", "note")}
-        request = NewCall(tool=params.name, arguments=params.arguments or {}, **extras).request(joins=True)
+        request = NewCall(tool=params.name, arguments=params.arguments or {}, **extras).request(sent_at)
     except pydantic.ValidationError as error:
         raise Invalid(describe_faults(error.errors())) from None
     await wait.listen_to(request.batch_id)
-    return await in_thread(clients.submit, wait.credential, request, set(exchanges.fetched))
+    return await in_thread(clients.submit, wait.credential, request, dict(exchanges.fetched))
 
 
 def own_call(credential: Credential, call_id: UUID) -> ToolCall:

@@ -34,6 +34,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="toolcall",
+            name="fetched_at",
+            field=models.DateTimeField(null=True),
+        ),
+        migrations.AddField(
+            model_name="toolcall",
             name="keeps_retry_key",
             field=models.BooleanField(default=False),
         ),
@@ -45,8 +50,16 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="toolcall",
             index=models.Index(
+                condition=models.Q(("finished_at", None), ("retry_key__isnull", False)),
+                fields=["user"],
+                name="open_client_calls",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="toolcall",
+            index=models.Index(
                 condition=models.Q(("retry_key__isnull", False)),
-                fields=["user", "finished_at", "retry_key"],
+                fields=["retry_key", "finished_at"],
                 name="calls_to_join",
             ),
         ),

@@ -150,9 +150,10 @@ class ToolCall(Tracked):
     client_name = models.CharField(max_length=100, blank=True)
     client_note = models.TextField(blank=True)
     client_id = models.CharField(max_length=200, null=True)  # noqa: DJ001
-    # An identical request joins it while it has this: until it ends, or if it keeps it, until its result is fetched.
+    # An identical request can join it while it has this key. It loses that at its end, unless it keeps it.
     retry_key = models.CharField(max_length=64, null=True)  # noqa: DJ001
     keeps_retry_key = models.BooleanField(default=False)
+    fetched_at = models.DateTimeField(null=True)  # when /mcp first delivered its result
 
     # As the gate last saw it. These are copies, so that the call still reads the same after its tool has changed.
     tool = models.ForeignKey(Tool, models.SET_NULL, null=True, db_index=False)
@@ -224,7 +225,10 @@ class ToolCall(Tracked):
             ),
             models.Index(fields=["arguments_digest", "tool", "started_at"], name="identical_calls"),
             models.Index(
-                fields=["user", "finished_at", "retry_key"], condition=Q(retry_key__isnull=False), name="calls_to_join"
+                fields=["user"], condition=Q(retry_key__isnull=False, finished_at=None), name="open_client_calls"
+            ),
+            models.Index(
+                fields=["retry_key", "finished_at"], condition=Q(retry_key__isnull=False), name="calls_to_join"
             ),
             models.Index(
                 fields=["user", "created_at", "credential"], condition=Q(credential__isnull=False), name="client_calls"

@@ -48,7 +48,10 @@ class AuditCheck extends HTMLElement {
     const response = await fetch("/api/review/audit/verification", {
       method: "POST",
       headers: { "X-CSRFToken": find(this, "[name=csrfmiddlewaretoken]", HTMLInputElement).value },
-      body: await find(this, "[type=file]", HTMLInputElement).files?.[0]?.slice(0, MAX_BYTES).arrayBuffer().then(notEmpty),
+      body: await find(this, "[type=file]", HTMLInputElement)
+        .files?.[0]?.slice(0, MAX_BYTES)
+        .arrayBuffer()
+        .then(notEmpty),
     });
     const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
     let rest = "";
