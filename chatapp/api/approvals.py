@@ -22,7 +22,7 @@ from chatapp.calls.deciding import inboxes
 from chatapp.calls.display import shapes
 from chatapp.calls.judging.signers import represented_by
 from chatapp.calls.loading import for_showing
-from chatapp.calls.models import OPEN, WAITING, Batch, CallStatus, Comment, ToolCall
+from chatapp.calls.models import Batch, CallStatus, Comment, ToolCall
 from chatapp.catalog import cached
 from chatapp.catalog.built_ins import translated_title
 from chatapp.common.errors import Invalid
@@ -40,7 +40,7 @@ router = Router(tags=["tool calls"])
 
 class Filters(BaseModel):
     decided: bool = False  # what one has decided, the latest first
-    own: bool = False  # one's own calls that wait for a decision, or for an answer to their tool's question
+    own: bool = False  # one's own calls that wait for a decision or an answer, and those one sent on as an approver
     questioned: bool = (
         False  # with `own`: only those with an open question, from their tool or in their batch's comments
     )
@@ -89,6 +89,8 @@ def inbox(request: ApiRequest, filters: Query[Filters]) -> Inbox:
     listed = listed_for(config, user, filters)
     if not request.auth.allows(Scope.CHAT):
         listed = listed.exclude(user=user)
+    if not request.auth.allows(Scope.APPROVE):
+        listed = listed.filter(user=user)
     found = narrowed(listed, filters)
     calls = list(in_order(found, user, filters)[: filters.limit + 1])
     calls, more = calls[: filters.limit], len(calls) > filters.limit
@@ -105,9 +107,7 @@ def inbox(request: ApiRequest, filters: Query[Filters]) -> Inbox:
 
 def listed_for(config: Config, user: User, filters: Filters) -> QuerySet[ToolCall]:
     if filters.own:
-        own = ToolCall.objects.filter(
-            Q(status__in=WAITING) | Q(is_asking=True), user=user, status__in=OPEN, deciders=""
-        )
+        own = inboxes.own_calls(user.pk)
         return with_question(own, user) if filters.questioned else own
     if filters.failed:
         return ToolCall.objects.filter(pk__in=inboxes.unseen_failures(user.pk).values("call"))

@@ -18,7 +18,7 @@ router = Router(tags=["routines"])
 
 class NewRun(Strict):
     text: Annotated[str, Field(max_length=runs.MAX_TEXT_CHARACTERS), Cleaned] = ""
-    client_id: Annotated[str | None, Field(max_length=200), Cleaned] = None
+    client_id: Annotated[str | None, Field(min_length=1, max_length=200), Cleaned] = None
 
 
 class Started(TypedDict):

@@ -6,7 +6,7 @@ import pytest
 
 from chatapp.accounts.models import Group, User
 from chatapp.audit.models import Entry
-from chatapp.calls.models import ToolCall
+from chatapp.calls.models import Notification, ToolCall
 from chatapp.conversations.models import Conversation
 from chatapp.review import integrity
 from chatapp.review.privacy.erasure import erase_user
@@ -95,7 +95,7 @@ def test_a_run_never_overlaps_and_a_repeated_request_gives_the_same(run, bot, cl
     chat = run(client_id="a")
     assert start(bot, client_id="a").json() == {"conversation": chat.id}
     assert (start(bot, client_id="b").status_code, start(clerk).status_code) == (409, 404)
-    assert start(bot, text="x" * 50_001).status_code == 422
+    assert start(bot, text="x" * 50_001).status_code == start(bot, client_id="").status_code == 422
     assert start(bot, client_id="a").json() == {"conversation": chat.id}
     clerk.ok("POST", f"{chat.path}/stop", {})
     assert (chat.rest().statuses, actors("call.cancelled")) == (["cancelled"], ["clerk"])
@@ -130,6 +130,38 @@ def test_a_second_signature_is_a_second_person(run, bot, clerk, site, service):
     assert service.requests == []
     assert colleague.decide(call).is_success
     assert chat.rest().statuses == ["succeeded"]
+
+
+def test_an_approver_follows_what_they_sent_on_and_gets_the_signers_question(run, bot, clerk, site, model):
+    site.rule("args.amount > 500")
+    [call] = run(900).calls
+    clerk.decide(call).raise_for_status()
+    own, questioned, path = "?own=true", "?own=true&questioned=true", f"/tool-calls/{call['id']}"
+    assert (inbox(clerk, own), inbox(clerk, questioned)) == ([call["id"]], [])
+    assert inbox(site.client("colleague"), own) == inbox(site.client("clerk", "chat"), own) == inbox(bot, own) == []
+    site.client("signer").ok("POST", f"{path}/comments", {"text": "Why 900?"})
+    assert inbox(clerk, questioned) == [call["id"]]
+    clerk.ok("POST", f"{path}/withdraw", {})
+    assert inbox(clerk, own) == []
+    until(lambda: "An approver withdrew" in json.dumps(model.last))
+
+
+def test_the_approver_who_sent_a_call_on_is_mailed_of_a_comment_and_of_the_decision(run, clerk, site):
+    site.rule("args.amount > 500")
+    site.apply('users.clerk.email = "clerk@example.com"')
+    (person := User.objects.get(username="clerk")).wants_emails = True
+    person.save()
+    [call], signer = run(900).calls, site.client("signer")
+    clerk.decide(call).raise_for_status()
+    signer.ok("POST", f"/tool-calls/{call['id']}/comments", {"text": "Why 900?"})
+    signer.decide(call, "deny").raise_for_status()
+    assert set(Notification.objects.filter(user=person).values_list("topic", flat=True)) == {"comment", "decided"}
+
+
+def test_the_model_is_told_that_an_approver_denied_a_call(run, clerk, model):
+    chat = run()
+    clerk.decide(chat.calls[0], "deny").raise_for_status()
+    assert (chat.rest().statuses, "An approver denied" in json.dumps(model.last)) == (["denied"], True)
 
 
 def test_an_approver_who_has_left_no_longer_counts(run, clerk, site, service):

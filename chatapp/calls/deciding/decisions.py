@@ -239,11 +239,12 @@ def sign(locked: LockedCalls, call: ToolCall, credential: Credential, decision: 
 
 
 def deny(locked: LockedCalls, call: ToolCall, user: User, reason: str) -> None:
-    words = (
-        Phrase("The user denied this call. It did not run.")
-        if user.pk == call.user_id or call.status == CallStatus.PENDING
-        else Phrase("A countersigner denied this call. It did not run.")
-    )
+    if user.pk == call.user_id:
+        words = Phrase("The user denied this call. It did not run.")
+    elif call.status == CallStatus.PENDING:
+        words = Phrase("An approver denied this call. It did not run.")
+    else:
+        words = Phrase("A countersigner denied this call. It did not run.")
     call.result = error_result("denied", words, reason=reason)
     locked.move(call, CallStatus.DENIED, user.username)
 
@@ -256,7 +257,11 @@ def withdraw(user: User, call_ids: Collection[UUID]) -> list[ToolCall]:
                 raise Conflict(_("Only your own call can be withdrawn, while it waits for a countersignature."))
             if call.status != CallStatus.AWAITING_COUNTERSIGN:
                 raise too_late(call)
-            why = Phrase("The user withdrew this call before it was signed.")
+            why = (
+                Phrase("The user withdrew this call before it was signed.")
+                if user.pk == call.user_id
+                else Phrase("An approver withdrew this call before it was signed.")
+            )
             locked.end_unrun(call, CallStatus.CANCELLED, why, user.username)
     return [locked.calls[call_id] for call_id in call_ids]
 

@@ -13,7 +13,7 @@ from agents.policy import Level
 from chatapp.audit.versions import Config
 from chatapp.calls.judging.deciders import with_approver
 from chatapp.calls.judging.signers import people_of, represented_by
-from chatapp.calls.models import UNSTARTED, WAITING, Approval, AskedGroup, CallStatus, Notification, ToolCall
+from chatapp.calls.models import OPEN, UNSTARTED, WAITING, Approval, AskedGroup, CallStatus, Notification, ToolCall
 from chatapp.catalog import cached
 from chatapp.db.queries import prepared_count
 from chatapp.db.rows import insert
@@ -55,6 +55,16 @@ def calls_to_sign(user_id: int, represented: Mapping[int, list[str]]) -> QuerySe
     )
     to_approve = Q(Q(status=CallStatus.PENDING) | Q(is_asking=True), with_approver(user_id))
     return ToolCall.objects.filter(to_sign | to_approve, status__in=[*WAITING, CallStatus.RUNNING])
+
+
+def own_calls(user_id: int) -> QuerySet[ToolCall]:
+    """The user's that wait for a decision or an answer, and those that they have sent to signers as an approver."""
+    made = ToolCall.objects.filter(
+        Q(status__in=WAITING) | Q(is_asking=True), user=user_id, status__in=OPEN, deciders=""
+    )
+    approvals = Approval.objects.filter(call=OuterRef("pk"), user=user_id, stage="user", approved=True)
+    sent_on = ToolCall.objects.filter(with_approver(user_id), Exists(approvals), status=CallStatus.AWAITING_COUNTERSIGN)
+    return ToolCall.objects.filter(pk__in=made.order_by().values("pk").union(sent_on.order_by().values("pk")))
 
 
 def count_to_sign(config: Config, user_id: int) -> int:

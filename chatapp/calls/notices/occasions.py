@@ -15,6 +15,7 @@ from agents.tools.arguments import digest
 from chatapp.accounts.models import Group
 from chatapp.audit.versions import Config
 from chatapp.calls.deciding import inboxes
+from chatapp.calls.judging.deciders import deciders_of
 from chatapp.calls.models import WAITING, CallStatus, Comment, Notification, ToolCall, Topic
 from chatapp.calls.models.notifications import REQUESTS
 from chatapp.calls.transitions import Move, Saved, calls_saved
@@ -102,8 +103,9 @@ def after_signing(config: Config, move: Move) -> Iterator[Notification]:
     soon = partial(Notification, call=call, digest=digest([call.digest, status]), due_at=timezone.now() + GATHERING)
     is_decided = previous == CallStatus.AWAITING_COUNTERSIGN and status not in (previous, CallStatus.CANCELLED)
     is_sent_back = status == CallStatus.PENDING and previous == CallStatus.APPROVED
-    if (is_decided or is_sent_back) and wants_emails(config, call.user_id):
-        yield soon(topic=Topic.DECIDED, user_id=call.user_id, channel="email")
+    for user_id in askers_of(config, call) if is_decided or is_sent_back else ():
+        if wants_emails(config, user_id):
+            yield soon(topic=Topic.DECIDED, user_id=user_id, channel="email")
     for each in signatures if status in (CallStatus.FAILED, CallStatus.UNKNOWN) else ():
         group, failed = cached.groups(config).get(each.group_id or 0, Group()), partial(soon, topic=Topic.FAILED)
         yield failed(user_id=each.user_id, channel="page", due_at=None)
@@ -115,12 +117,17 @@ def after_signing(config: Config, move: Move) -> Iterator[Notification]:
 
 def about_comment(config: Config, comment: Comment) -> Iterator[Notification]:
     call, due_at = comment.call, timezone.now() + GATHERING
-    for user_id in {call.user_id, *(each.user_id for each in call.thread)} - {comment.user_id}:
+    for user_id in {*askers_of(config, call), *(each.user_id for each in call.thread)} - {comment.user_id}:
         if wants_emails(config, user_id):
             occasion = digest(call.comment_count)
             yield Notification(
                 call=call, topic=Topic.COMMENT, user_id=user_id, channel="email", digest=occasion, due_at=due_at
             )
+
+
+def askers_of(config: Config, call: ToolCall) -> set[int]:
+    """Its user and, while they are among its routine's approvers, whoever has sent it to its signers."""
+    return {call.user_id, *(call.requesters & deciders_of(config, call))}
 
 
 def wants_emails(config: Config, user_id: int) -> bool:

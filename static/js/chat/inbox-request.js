@@ -87,7 +87,10 @@ export class InboxRequest {
     find(context, ".asker").textContent = view === "sign" ? asks : gettext("%(user)s asked", { user });
     if (item.call.routine) {
       const names = { routine: item.call.routine, user };
-      find(context, ".asker").textContent = gettext("The routine “%(routine)s”, as %(user)s", names);
+      const approver = item.call.deciders && sendingOf(item.call)?.user;
+      find(context, ".asker").textContent = approver
+        ? gettext("The routine “%(routine)s”, as %(user)s, approved by %(approver)s", { ...names, approver })
+        : gettext("The routine “%(routine)s”, as %(user)s", names);
     }
     Object.assign(context, { hidden: false, open: view === "sign" });
     showMessages(context, item);
