@@ -16,6 +16,7 @@ from django.utils.translation import gettext as _
 from agents.tools.arguments import digest
 from agents.wording import Phrase
 from chatapp.accounts.models import User
+from chatapp.accounts.sso.lapsing import has_lapsed
 from chatapp.audit import chain
 from chatapp.audit.versions import current_config
 from chatapp.calls.models import OPEN, CallStatus, ToolCall
@@ -69,6 +70,8 @@ def obstacle_to(routine: Routine) -> Phrase | None:
     """Why it cannot have a conversation. What fails later, such as for a spent budget, is told in that."""
     if not routine.user.is_active:
         return Phrase("The routine's user has been deactivated.")
+    if has_lapsed(routine.user):
+        return Phrase("The routine's user must first sign in through their identity provider again.")
     if routine.assistant and routine.assistant not in usable_assistants(current_config(), routine.user_id):
         return Phrase("The routine's user may not use the assistant “%(name)s”.", name=routine.assistant.name)
     return None

@@ -10,6 +10,7 @@ from cronsim import CronSim, CronSimError
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.dates import WEEKDAYS
+from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from chatapp.accounts.locale import zones
@@ -79,11 +80,10 @@ class Plain(NamedTuple):
 
 
 def in_words(schedule: str, zone: str) -> str:
-    """One that is not plain is explained by cronsim, in English."""
     if not schedule:
         return _("Only on a request")
     if not (plain := Plain.of(schedule)):
-        return f"{CronSim(schedule, timezone.now()).explain()} ({zone})"
+        return f"{explained(schedule)} ({zone})"
     words = {
         "daily": _("Each day at %(time)s"),
         "weekdays": _("Monday to Friday at %(time)s"),
@@ -94,3 +94,11 @@ def in_words(schedule: str, zone: str) -> str:
     }[plain.repeat]
     parts = {"time": f"{plain.at:%H:%M}", "weekday": WEEKDAYS[plain.weekday], "day": plain.day}
     return f"{words % parts} ({zone})"
+
+
+def explained(schedule: str) -> str:
+    """cronsim has only English. In other languages, each field is given under its name."""
+    if (get_language() or "en").startswith("en"):
+        return CronSim(schedule, timezone.now()).explain()
+    words = _("As in cron: minute %(minute)s, hour %(hour)s, day %(day)s, month %(month)s, day of the week %(weekday)s")
+    return words % dict(zip(("minute", "hour", "day", "month", "weekday"), schedule.split(), strict=True))

@@ -37,7 +37,7 @@ def follow_routines(changes: list[RowChange], **others: Any) -> None:
     insert([plan(Timer(routine=each.row), now) for each in own if each.before is None])
     changed = {each.row.pk: {field.name for field in each.fields()} for each in own if each.before is not None}
     for timer in Timer.objects.select_related("routine").in_bulk(changed).values():
-        if "assistant" in changed[timer.pk] and timer.stopped_at and timer.fault == NO_ASSISTANT:
+        if "assistant" in changed[timer.pk] and lacks_assistant(timer):
             resume(timer)
         elif TIMING & changed[timer.pk]:
             plan(timer, now).save()
@@ -48,6 +48,11 @@ def stop_without_assistant(instance: Assistant, **others: Any) -> None:
     """They would otherwise go on with all of their users' tools."""
     for timer in Timer.objects.filter(routine__assistant=instance).select_related("routine"):
         stop(timer, NO_ASSISTANT)
+
+
+def lacks_assistant(timer: Timer) -> bool:
+    """Whether it was stopped for that. To resume it then gives it all of its user's tools."""
+    return timer.stopped_at is not None and timer.fault == NO_ASSISTANT
 
 
 def count_failure(timer: Timer, fault: Phrase) -> None:

@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from chatapp.routines.models import Routine
 from tests.support.browsing import button
 from tests.support.client import Chat
 from tests.support.server import until
@@ -64,6 +65,10 @@ def test_an_approver_reads_a_run_and_edits_its_call(page, open_page, server, sit
     assert [each.body for each in service.requests] == [{"amount": 5}]
     expect(page.locator(".inbox .count")).to_be_hidden()
 
+    Routine.objects.update(name="W" * 100)
+    admin.reload()
+    check(admin, "admin-routine-long-name")
+
 
 def test_a_call_that_a_colleague_has_approved_comes_again_to_be_signed(page, site, model):
     site.rule("true", approvers="support")
@@ -75,5 +80,6 @@ def test_a_call_that_a_colleague_has_approved_comes_again_to_be_signed(page, sit
     run = Chat(client, client.ok("POST", "/routines/morning/runs")["conversation"]).rest()
     expect(button(page, "Approve and send to support")).to_be_visible()
     site.client("colleague").decide(run.calls[0]).raise_for_status()
+    expect(page.get_by_text("as admin, approved by colleague")).to_be_visible()
     button(page, "Countersign").click()
     until(lambda: run.statuses == ["succeeded"])

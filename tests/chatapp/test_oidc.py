@@ -19,6 +19,9 @@ from django.utils import timezone
 from chatapp.accounts.credentials import Credential, from_token, issue_token, still_valid
 from chatapp.accounts.models import Group, Identity, IdentityProvider, User
 from chatapp.audit.models import Entry
+from chatapp.common.errors import Conflict
+from chatapp.routines import runs
+from chatapp.routines.models import Routine, Timer
 from tests.support.consenting import OAuthClient, answer_in
 from tests.support.identity import ISSUER_WARNINGS, Issuer
 from tests.support.pages import visitor
@@ -493,3 +496,18 @@ def test_a_client_s_request_survives_the_way_through_the_provider(issuer):
     back = issuer.request("POST", onward, data={"sub": "u1"}).headers["Location"]
     assert browser.get(back)["Location"] == page
     assert "code" in answer_in(browser.post(page, {"allow": ""}))
+
+
+def test_a_routine_stops_when_its_user_has_lapsed(issuer, site, node):
+    sign_in(issuer)
+    site.apply('[routines.morning]\nuser = "ada"\nprompt = "Look."\nschedule = "0 8 29 2 *"')
+    Identity.objects.update(confirmed_at=timezone.now() - timedelta(days=31))
+    routine = Routine.objects.get()
+    with pytest.raises(Conflict, match="identity provider"):
+        runs.request_run(routine.pk, User.objects.get(username="admin"))
+    Timer.objects.update(due_at=timezone.now(), try_at=timezone.now())
+    node.sweep()
+    assert "identity provider" in str(Timer.objects.exclude(stopped_at=None).get().fault)
+    assert not routine.runs.exists()
+    sign_in(issuer)
+    assert runs.obstacle_to(routine) is None

@@ -1,11 +1,15 @@
 """A user's own routines, and what an administrator can and cannot do with a routine."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from chatapp.accounts.models import Group, User
 from chatapp.audit.models import Entry
+from chatapp.catalog.models import Assistant
 from chatapp.routines import timers
 from chatapp.routines.models import MAX_PERSONAL, Routine, Run, Timer
+from chatapp.turns.steps import OWN_FAULT
 from tests.support.forms import open_form
 from tests.support.pages import visitor
 from tests.support.streams import answer
@@ -82,8 +86,35 @@ def test_what_an_administrator_runs_as_a_user_is_recorded_and_shown_to_them(site
 
 def test_a_stop_is_shown_to_all_whom_it_concerns_and_an_approver_can_resume(site):
     site.apply('[routines.morning]\nuser = "signer"\nprompt = "Look."\napprovers = "support"\nschedule = "0 8 * * *"')
-    timers.stop(Timer.objects.get(), timers.NO_ASSISTANT)
+    timers.stop(Timer.objects.get(), OWN_FAULT)
     shown = ["1 stopped" in visitor(name).get("/").text for name in ("signer", "clerk", "reviewer")]
     assert (shown, "has been stopped" in visitor("admin").get("/admin/").text) == ([True, True, False], True)
     assert [act("clerk", Routine.objects.get(), each) for each in ("run", "resume")] == [403, 302]
     assert Timer.objects.get(stopped_at=None).due_at
+
+
+def test_only_its_maker_can_resume_a_routine_without_its_assistant(site):
+    site.apply("""
+        assistants.Desk = {}
+        routines.morning = { user = "signer", prompt = "Look.", approvers = "support", assistant = "Desk" }
+    """)
+    schedule(assistant=Assistant.objects.get().pk)
+    Assistant.objects.get().delete()
+    morning, own = Routine.objects.order_by("is_personal")
+    assert [act(name, morning, "resume") for name in ("clerk", "signer")] == [403, 403]
+    page = visitor("signer").get("/settings/routines").text
+    assert ('value="resume"' in page, "Only an administrator" in page) == (False, True)
+    assert Timer.objects.exclude(stopped_at=None).count() == 2
+    act("admin", morning, "resume")
+    act("clerk", own, "resume")
+    assert Timer.objects.filter(stopped_at=None).count() == 2
+
+
+def test_runs_are_listed_in_the_routines_zone_like_its_next_times(site, node, model):
+    model.script(answer())
+    schedule()
+    act("clerk", routine := Routine.objects.get(), "run")
+    node.settle()
+    Run.objects.update(started_at=datetime(2020, 1, 1, 22, 30, tzinfo=UTC))
+    for name, path in (("clerk", "/settings/routines"), ("admin", f"/admin/routines/routine/{routine.pk}/change/")):
+        assert "2020-01-02 07:30" in visitor(name).get(path).text

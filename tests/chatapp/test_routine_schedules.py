@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from django.core.management import CommandError, call_command
-from django.utils import timezone
+from django.utils import timezone, translation
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -70,6 +70,12 @@ def test_an_interval_goes_by_the_time_that_passes(change, interval, before):
 def test_a_schedule_in_words(schedule, words):
     assert in_words(schedule, "UTC") == f"{words} (UTC)"
     assert not (plain := Plain.of(schedule)) or plain.schedule == schedule
+
+
+@pytest.mark.parametrize(("language", "words"), [("pt-br", "minuto */15, hora 9-17"), ("zh-hans", "分钟 */15")])
+def test_an_unusual_schedule_is_given_in_the_readers_language(language, words):
+    with translation.override(language):
+        assert words in in_words("*/15  9-17 * * *", "UTC")
 
 
 @pytest.fixture

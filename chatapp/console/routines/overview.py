@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from chatapp.common.phrases import say
 from chatapp.routines.models import Routine, Run, Timer
 from chatapp.routines.schedules import due_times, in_words
+from chatapp.routines.timers import lacks_assistant
 
 NEXT_TIMES, RECENT_RUNS = 3, 10
 
@@ -31,6 +32,11 @@ class Overview(NamedTuple):
     @property
     def is_off(self) -> bool:
         return self.routine.paused or self.routine.timer.stopped_at is not None
+
+    @property
+    def waits_for_admin(self) -> bool:
+        """Whether it is off, and neither its user nor its approvers can resume it."""
+        return not self.routine.is_personal and (self.routine.paused or lacks_assistant(self.routine.timer))
 
     @property
     def state(self) -> str:

@@ -61,8 +61,8 @@ def act(request: HttpRequest, pk: int) -> HttpResponse:
     may_run = action == "run" and routine.user_id == request.user.pk
     with writing():
         chain.lock()
-        is_paused = Routine.objects.filter(pk=pk, paused=True).exists()
-        if not (routine.is_personal or may_run or (action == "resume" and not is_paused)):
+        may_resume = action == "resume" and not Overview(get_object_or_404(Routine, pk=pk)).waits_for_admin
+        if not (routine.is_personal or may_run or may_resume):
             raise Forbidden(_("An administrator made this routine, and only they can do that."))
         if action == "delete":
             Routine.objects.filter(pk=pk).delete()
