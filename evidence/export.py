@@ -18,6 +18,7 @@ from evidence.passkeys import DECIDED, ENROLLED, SignedStatement
 from evidence.tree import Tree
 
 CHECKPOINT, LEAVES, CONTENTS, ASSERTIONS = "checkpoint", "leaves.jsonl", "contents.jsonl", "assertions.jsonl"
+HASHES = "hashes.txt"  # it proves nothing, and may be left out. It tells which leaf spoils the root
 MAX_LINE_BYTES = 64 * 2**20
 
 Lines = Iterator[bytes]
@@ -37,11 +38,14 @@ def verify(folder: Path, key: VerifierKey, earlier_note: str | None = None) -> C
         checkpoint = key.checkpoint(file.read(MAX_NOTE_BYTES + 1).decode(errors="replace"))
     earlier = None if earlier_note is None else key.checkpoint(earlier_note)
     with ExitStack() as stack:
-        leaves, contents, assertions = (lines_of(folder / name, stack) for name in (LEAVES, CONTENTS, ASSERTIONS))
+        leaves, contents = (lines_of(folder / name, stack) for name in (LEAVES, CONTENTS))
+        assertions, hashes = (
+            lines_of(folder / name, stack) if (folder / name).exists() else iter(()) for name in (ASSERTIONS, HASHES)
+        )
         walk = Walk(key, checkpoint, assertions)
         is_extension = not earlier or earlier.root == walk.tree.root
         for leaf in leaves:
-            walk.take(leaf, next(contents, b""), leaves)
+            walk.take(leaf, next(contents, b""), next(hashes, None), leaves)
             if earlier and earlier.size == walk.tree.size:
                 is_extension = earlier.root == walk.tree.root
         walk.check_end(has_more=next(contents, None) is not None)
@@ -73,8 +77,8 @@ class Walk:
         self.owners: dict[str, int] = {}  # of each passkey, by its public key
         self.statement: SignedStatement | None = None  # the one that was last cited
 
-    def take(self, leaf: bytes, content: bytes, rest: Lines) -> None:
-        self.tree.append(leaf)
+    def take(self, leaf: bytes, content: bytes, given_hash: bytes | None, rest: Lines) -> None:
+        own_hash = self.tree.append(leaf)[0]
         self.counts.entries = number = self.tree.size
         if number > self.checkpoint.size:
             raise Unproven(Phrase("Entry %(number)s was added after the checkpoint was signed.", number=number))
@@ -82,6 +86,8 @@ class Walk:
             fields = json.loads(leaf.decode())
             if fields["number"] != number:
                 raise out_of_place(number, rest)
+            if given_hash not in (None, own_hash.hex().encode()):
+                raise altered(number)
             if fields["action"] == RESTORED:
                 self.last_restore = number
             if sha256(content).hexdigest() != fields["digest"]:
@@ -91,7 +97,7 @@ class Walk:
             elif fields["action"] == DECIDED:
                 self.check_decision(number, read_content(content))
         except MALFORMED:
-            raise Unproven(Phrase("Entry %(number)s was altered.", number=number)) from None
+            raise altered(number) from None
 
     def check_erasure(self, number: int, line: Any) -> None:
         """Raises TypeError or KeyError for a line that does not even claim to be one."""
@@ -119,6 +125,12 @@ class Walk:
             raise Unproven(Phrase("Entry %(number)s was added after the checkpoint was signed.", number=following))
         if self.tree.root != self.checkpoint.root:
             raise Unproven(Phrase("An entry was altered: the leaves do not have the root that was signed."))
+        if next(self.assertions, None) is not None:
+            raise Unproven(Phrase("It has a passkey's signature that no entry cites."))
+
+
+def altered(number: int) -> Unproven:
+    return Unproven(Phrase("Entry %(number)s was altered.", number=number))
 
 
 def out_of_place(number: int, rest: Lines) -> Unproven:

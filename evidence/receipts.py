@@ -2,7 +2,7 @@
 
 import json
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -47,9 +47,13 @@ class Receipt:
         ):
             raise Unproven(Phrase("Its entries are not those that were signed for this call."))
         enrolments = (proven(each, self.checkpoint) for each in given["passkeys"])
-        self.owners = {each.content.facts["public_key"]: each.owner for each in enrolments if each.action == ENROLLED}
+        self.enrolments = {each.content.facts["public_key"]: each for each in enrolments if each.action == ENROLLED}
+        if given["assertions"].keys() - {step.content.facts.get("assertion") for step in self.steps}:
+            raise Unproven(Phrase("It has a passkey's signature that no entry cites."))
+        if given["arguments"] != last_arguments(step.content.facts for step in self.steps):
+            raise Unproven(Phrase("Its arguments are not those that were recorded."))
         self.arguments = {}  # by digest
-        for text in (given["arguments"], *(step.content.facts.get("arguments", "") for step in self.steps)):
+        for text in (step.content.facts.get("arguments", "") for step in self.steps):
             with suppress(*MALFORMED):  # a model may have written anything
                 value = json.loads(text)
                 self.arguments[digest(value)] = value
@@ -94,10 +98,17 @@ class Receipt:
         if not (assertion := self.given["assertions"].get(step.content.facts["assertion"])):
             return Phrase("With a passkey, whose signature is not in this receipt and was not checked.")
         statement = SignedStatement.read(step.number, json.dumps(assertion).encode())
-        statement.check(step.number, step.content, owner := self.owners.get(statement.public_key))
-        if owner is None:
+        enrolment = self.enrolments.get(statement.public_key)
+        statement.check(step.number, step.content, enrolment.owner if enrolment else None)
+        if not enrolment:
             return Phrase("With a passkey, whose signature is good. Its enrolment is not in this receipt.")
-        return Phrase("With a passkey, whose signature is good, and which is enrolled for the signer.")
+        # A decision has its maker's name and no id, and names can change. So the reader is given both names.
+        return Phrase(
+            "With a passkey, whose signature is good. Entry %(number)s enrolled it for %(user)s, at %(time)s.",
+            number=enrolment.number,
+            user=printable(enrolment.content.subject.partition(" ")[2]),
+            time=printable(enrolment.at),
+        )
 
     def shown(self, step: Step) -> Iterator[Phrase]:
         """What the decision was about. Its parts must make up the digest that was approved, or signed."""
@@ -114,6 +125,11 @@ class Receipt:
         if preview:
             _key, status, value = json.loads(preview)
             yield Phrase("Preview shown: %(text)s", text=printable(value if status == "succeeded" else f"({status})"))
+
+
+def last_arguments(facts_of_entries: Iterable[dict[str, Any]]) -> str:
+    """A call's first entry has its arguments, and so has each edit's."""
+    return str([facts["arguments"] for facts in facts_of_entries if "arguments" in facts][-1])
 
 
 def proven(given: dict[str, Any], checkpoint: Checkpoint) -> Step:

@@ -112,6 +112,10 @@ def with_those_below(calls: QuerySet[ToolCall]) -> list[UUID]:
     return ids
 
 
+def ids_in(trees: list[CallTree]) -> list[UUID]:
+    return [pk for tree in trees for pk in (tree.row.id, *ids_in(tree.previews + tree.undos))]
+
+
 def trees_of(calls: QuerySet[ToolCall]) -> list[CallTree]:
     """Raises one of UNREADABLE."""
     ids = with_those_below(calls)

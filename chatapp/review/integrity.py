@@ -224,6 +224,17 @@ def check_calls() -> Iterator[int]:
 
 
 def disagreement(ids: list[UUID]) -> Broken | None:
+    for call, number in disagreeing_calls(ids):
+        if number is None:
+            conversation = as_stored(ToolCall, UUID(call[5:]), ["conversation"])["conversation"]
+            return Broken(_("The record has no entry for %(call)s.") % {"call": call}, None, conversation)
+        words = _("Entry %(number)s no longer agrees with its row, %(call)s.")
+        return Broken(words % {"number": number, "call": call}, number)
+    return None
+
+
+def disagreeing_calls(ids: list[UUID]) -> Iterator[tuple[str, int | None]]:
+    """Each as its subject, and the number of its latest entry if it has one."""
     entries = Entry.objects.filter(subject__in=[f"call:{pk}" for pk in ids]).order_by("number")
     latest, undos, outlived = {}, {}, set()
     for subject, action, number, content in entries.values_list("subject", "action", "number", "content"):
@@ -235,13 +246,11 @@ def disagreement(ids: list[UUID]) -> Broken | None:
             outlived.add(subject)
     for call, state in states(ids).items():
         if call not in latest:
-            conversation = as_stored(ToolCall, UUID(call[5:]), ["conversation"])["conversation"]
-            return Broken(_("The record has no entry for %(call)s.") % {"call": call}, None, conversation)
+            yield call, None
+            continue
         number, content = latest[call]
         if state != CallState(json.loads(content)["row"], undos.get(call), call in outlived):
-            words = _("Entry %(number)s no longer agrees with its row, %(call)s.")
-            return Broken(words % {"number": number, "call": call}, number)
-    return None
+            yield call, number
 
 
 def states(ids: list[UUID]) -> dict[str, CallState | None]:
@@ -269,13 +278,13 @@ def states(ids: list[UUID]) -> dict[str, CallState | None]:
 
 
 def with_passkey() -> QuerySet[Approval]:
-    return Approval.objects.filter(assertion__isnull=False)
+    columns = ("call", "user", "assertion", "arguments_digest", "definition_digest", "preview_digest")
+    return Approval.objects.filter(assertion__isnull=False).only(*columns)
 
 
 def check_assertions() -> Iterator[int]:
     """In the order of signing. An assertion has its own public key, so its passkey need no longer exist."""
-    columns = ("call", "user", "assertion", "arguments_digest", "definition_digest", "preview_digest")
-    signatures, last, count = with_passkey().only(*columns).order_by("pk"), 0, 0
+    signatures, last, count = with_passkey().order_by("pk"), 0, 0
     while batch := list(signatures.filter(pk__gt=last)[:SIGNATURES_A_BATCH]):
         proven = proven_among(batch)
         for signature in batch:

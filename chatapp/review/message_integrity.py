@@ -38,6 +38,9 @@ class Fault(Enum):
     OWNER = _("A conversation's owner was changed: the record names another user.")
     ATTACHMENT = _("An attachment was rewritten after it was sent.")
     CONTEXT = _("What signers were shown of the conversation was rewritten.")
+    CALL = _("A tool call, or a decision or comment on it, is not as it was recorded.")
+    CALL_REMOVED = _("A tool call that the record tells of was removed.")
+    SIGNATURE = _("A passkey's signature is missing, was altered, or does not sign its call.")
 
 
 class Finding(NamedTuple):
@@ -45,6 +48,11 @@ class Finding(NamedTuple):
     subject: str  # such as message:ID
     conversation: UUID | None
     entry: int | None = None  # that it disagrees with
+
+    @property
+    def anchor(self) -> str:
+        """Of the call in a transcript, if this is about one that is there."""
+        return self.subject.replace(":", "-") if self.fault in (Fault.CALL, Fault.SIGNATURE) else ""
 
     def __str__(self) -> str:
         if self.entry is None:

@@ -2,6 +2,7 @@
 
 import json
 from base64 import b64encode
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -12,8 +13,9 @@ from django.utils.translation import gettext as _
 
 from chatapp.audit import chain, checkpoints
 from chatapp.audit.models import Entry, Head
-from chatapp.calls.models import Assertion, ToolCall
+from chatapp.calls.models import OPEN, Assertion, ToolCall
 from chatapp.common.errors import Conflict
+from chatapp.db.transactions import writing
 from chatapp.review import integrity
 from chatapp.review.access import Viewer
 from chatapp.review.unreadable import UNREADABLE
@@ -33,12 +35,13 @@ def write_export(folder: Path) -> int:
     size, note = checkpoints.current()
     checkpoint, key, cited = checkpoints.signer().key.checkpoint(note), chain.key_of(Head.objects.get()), None
     with ExitStack() as stack:
-        names = (export.LEAVES, export.CONTENTS, export.ASSERTIONS)
-        leaves, contents, assertions = (stack.enter_context((folder / name).open("xb")) for name in names)
+        names = (export.LEAVES, export.CONTENTS, export.ASSERTIONS, export.HASHES)
+        leaves, contents, assertions, hashes = (stack.enter_context((folder / name).open("xb")) for name in names)
         for batch in integrity.batches(size):
             if timeless := next((each for each in batch if not each.at), None):
                 raise integrity.altered(timeless.number)
             leaves.writelines(leaf_of(each) + b"\n" for each in batch)
+            hashes.writelines(each.nodes[: 2 * chain.HASH_BYTES].encode() + b"\n" for each in batch)
             contents.writelines(line + b"\n" for line in content_lines(batch, checkpoint, key))
             for digest in filter(None, map(assertion_in, batch)):
                 if cited != (cited := digest):
@@ -72,22 +75,45 @@ def stored_assertion(digest: str) -> Any:
 
 
 def receipt(viewer: Viewer, call_id: UUID) -> bytes:
-    """Records the read. A receipt that would not verify is refused."""
+    """Records the read. A receipt that would not verify, or would leave out an entry, is refused."""
     call = viewer.read_call(call_id, receipt=True)
+    refusal = Conflict(_("This call does not agree with the audit record. Verify the record to find the fault."))
     try:
+        if not is_told_in_full(call):
+            with writing():
+                chain.lock()  # the call may have moved on between two readings, and now it cannot
+                if not is_told_in_full(call):
+                    raise refusal
         data = json.dumps(gather(viewer, call), ensure_ascii=False, indent=1).encode()
         receipts.verify(data, checkpoints.signer().key)
     except (Unproven, *UNREADABLE):
-        words = _("This call does not agree with the audit record. Verify the record to find the fault.")
-        raise Conflict(words) from None
+        raise refusal from None
     return data
+
+
+def is_told_in_full(call: ToolCall) -> bool:
+    """A receipt's listing is signed, so it must not vouch for entries of which someone has hidden one.
+
+    The last entry vouches for the call's row, and that says which decisions, comments, edit and end there must be.
+    """
+    row = ToolCall.objects.only("arguments", "raw_arguments", "comment_count", "status").filter(pk=call.pk)[0]
+    told = list(Entry.objects.filter(subject=str(call)).order_by("number").values_list("action", "content"))
+    actions, facts = Counter(action for action, _content in told), [json.loads(content) for _action, content in told]
+    return (
+        not integrity.disagreement([call.pk])
+        and actions[DECIDED] >= row.approvals.count()
+        and actions["call.commented"] >= row.comment_count
+        and (row.status in OPEN or any("result_digest" in each for each in facts))
+        and receipts.last_arguments(facts) == (row.arguments or row.raw_arguments)
+    )
 
 
 def gather(viewer: Viewer, call: ToolCall) -> dict[str, Any]:
     size, note = checkpoints.current()
     signer, recorded = checkpoints.signer(), Entry.objects.filter(number__lte=size).order_by("number")
     steps = [each for each in recorded.filter(subject=str(call)) if each.action.startswith("call.")]
-    row = ToolCall.objects.filter(pk=call.pk).values("arguments", "result")[0]  # no older than those entries
+    facts = [json.loads(each.content) for each in steps]
+    result = ToolCall.objects.filter(pk=call.pk).values_list("result", flat=True)[0]  # no older than those entries
     assertions = [
         each
         for each in Assertion.objects.filter(pk__in=set(filter(None, map(assertion_in, steps))))
@@ -110,6 +136,6 @@ def gather(viewer: Viewer, call: ToolCall) -> dict[str, Any]:
         "entries": list(map(with_proof, steps)),
         "passkeys": list(map(with_proof, passkeys)),
         "assertions": {each.pk: {"statement": each.statement, "proof": each.proof} for each in assertions},
-        "arguments": row["arguments"],
-        "result": row["result"] if any("result_digest" in json.loads(each.content) for each in steps) else None,
+        "arguments": receipts.last_arguments(facts),
+        "result": result if any("result_digest" in each for each in facts) else None,
     }

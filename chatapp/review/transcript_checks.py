@@ -6,14 +6,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate, islice
+from operator import itemgetter
 from uuid import UUID
 
 from django.db.models import Q
 
 from chatapp.audit.models import Entry
-from chatapp.calls.models import Batch
+from chatapp.calls.models import Batch, ToolCall
 from chatapp.conversations import fingerprints
 from chatapp.review import message_integrity as integrity
+from chatapp.review.integrity import STEPS, disagreeing_calls, proven_among, with_passkey
 from chatapp.review.message_integrity import Fault, Finding
 from chatapp.review.unreadable import UNREADABLE
 
@@ -32,8 +34,11 @@ class Checks:
         return bool(self.of_conversation) or any(self.of_messages.values())
 
 
-def check(conversation_id: UUID, ids: list[UUID]) -> Checks:
-    """`ids` are the page's messages. Those that are missing are looked for in the whole conversation."""
+def check(conversation_id: UUID, ids: list[UUID], calls: dict[UUID, UUID]) -> Checks:
+    """`ids` are the page's messages, and `calls` has the message of each call that it shows.
+
+    What is missing is looked for in the whole conversation.
+    """
     checks, by_subject = Checks(), {f"message:{pk}": pk for pk in ids}
     checks.of_conversation = integrity.all_confirmed(partial(missing_from, conversation_id))
     findings = integrity.all_confirmed(partial(integrity.altered_messages, ids))
@@ -42,6 +47,8 @@ def check(conversation_id: UUID, ids: list[UUID]) -> Checks:
         checks.of_messages[by_subject[finding.subject]].append(finding)
     for message_id, finding in [*altered_attachments(ids), *altered_contexts(conversation_id, ids)]:
         checks.of_messages[message_id].append(finding)
+    for finding in check_calls(list(calls)):
+        checks.of_messages[calls[UUID(finding.subject.removeprefix("call:"))]].append(finding)
     for subject, entries in integrity.entries_about(ids).items():
         if entries[0].action == fingerprints.FOUND:
             checks.earlier.add(by_subject[subject])
@@ -52,6 +59,27 @@ def missing_from(conversation_id: UUID) -> Iterator[Finding]:
     entries = Entry.objects.filter(conversation=str(conversation_id), subject__startswith="message:", erased_by=None)
     with suppress(*UNREADABLE):  # an entry has been altered, which Verify names
         yield from islice(integrity.removed_messages(entries), MISSING_SHOWN)
+    steps = Entry.objects.filter(conversation=str(conversation_id), subject__startswith="call:", erased_by=None)
+    told = steps.values_list("subject", "action", "number")
+    latest = {subject: number for subject, action, number in sorted(told, key=itemgetter(2)) if action in STEPS}
+    stored = {
+        f"call:{pk}" for pk in ToolCall.objects.filter(conversation_id=conversation_id).values_list("pk", flat=True)
+    }
+    for subject in islice((each for each in latest if each not in stored), MISSING_SHOWN):
+        yield Finding(Fault.CALL_REMOVED, subject, conversation_id, latest[subject])
+
+
+def check_calls(ids: list[UUID]) -> list[Finding]:
+    return integrity.all_confirmed(partial(altered_calls, ids)) if ids else []
+
+
+def altered_calls(ids: list[UUID]) -> Iterator[Finding]:
+    with suppress(*UNREADABLE):  # an entry has been altered, which Verify names
+        yield from (Finding(Fault.CALL, call, None, number) for call, number in disagreeing_calls(ids))
+    with suppress(*UNREADABLE):
+        proven = proven_among(signatures := list(with_passkey().filter(call__in=ids)))
+        for call_id in sorted({each.call_id for each in signatures if each.pk not in proven}):
+            yield Finding(Fault.SIGNATURE, f"call:{call_id}", None)
 
 
 def altered_attachments(ids: list[UUID]) -> Iterator[tuple[UUID, Finding]]:

@@ -44,10 +44,16 @@ def transcript(conversation: Conversation, number: str | None, at: str) -> dict[
             "branches": follows != places[pk] - 1,
         }
         entry |= {"replaced": pk not in current, "notes": notes[pk]}
-    checks = transcript_checks.check(conversation.id, list(page))
+    calls = {pk: entry["id"] for entry in entries for pk in calls_in(entry)}
+    checks = transcript_checks.check(conversation.id, list(page), calls)
     for entry in entries:
         entry |= {"findings": checks.of_messages[entry["id"]], "is_earlier": entry["id"] in checks.earlier}
     return {"page": page, "entries": entries, "notes": notes[None], "checks": checks}
+
+
+def calls_in(entry: dict[str, Any]) -> list[UUID]:
+    """None of an entry that is shown as it is stored, which says that it cannot be read."""
+    return call_trees.ids_in(entry["batch"].calls) if entry.get("batch") else []
 
 
 def branch_to(last: UUID | None, parents: Mapping[UUID, UUID | None]) -> Iterator[UUID]:

@@ -25,7 +25,7 @@ from chatapp.calls.models import Image, ToolCall
 from chatapp.catalog.models import Settings
 from chatapp.common.errors import Invalid, NotFound, Refusal
 from chatapp.conversations.access import may_read_result
-from chatapp.review import actions, attention, call_trees, submissions, transcripts
+from chatapp.review import actions, attention, call_trees, submissions, transcript_checks, transcripts
 from chatapp.review.access import Viewer, check_job_rate, counter, reviewer, reviewer_or_404
 from chatapp.review.lists.filters import FIRST_DAY, ModelUseFilters, ToolUseFilters, day
 from chatapp.review.lists.kinds import LISTS
@@ -189,7 +189,8 @@ def one_call(request: HttpRequest, call_id: UUID) -> HttpResponse:
     place = call_trees.place_of(ToolCall.objects.filter(user=viewer.read_call(call_id).user_id), str(call_id))
     if not (trees := call_trees.trees_of(ToolCall.objects.filter(pk=place.call_id if place else call_id))):
         raise NotFound  # it has just been purged
-    return page(request, viewer, "lone-call", tab="tool-calls", refusal=refusal, tree=trees[0], at=str(call_id))
+    shown = {"tree": trees[0], "at": str(call_id), "findings": transcript_checks.check_calls(call_trees.ids_in(trees))}
+    return page(request, viewer, "lone-call", tab="tool-calls", refusal=refusal, **shown)
 
 
 @private

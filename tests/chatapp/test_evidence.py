@@ -17,10 +17,12 @@ from agents.tools.arguments import digest
 from chatapp.audit import checkpoints
 from chatapp.audit.chain import About, erase, record
 from chatapp.audit.models import Entry
-from chatapp.calls.models import Assertion, ToolCall
+from chatapp.calls.models import Approval, Assertion, ToolCall
 from chatapp.review import integrity
 from evidence.passkeys import ENROLLED
+from tests.support.pages import visitor
 from tests.support.payments import IBAN, Desk, user
+from tests.support.reviewing import alert, find, texts
 from tests.support.server import MANAGE
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
@@ -88,7 +90,7 @@ def test_both_verifiers_name_each_change_to_an_export(first, tmp_path):
     for index, (names, edit, our_words, their_words) in enumerate(
         [
             (both[1:], replacing(at, b"Jos", b"Ros"), f"Entry {first} was altered", f"Edit: entry {first}\n"),
-            (both[:1], replacing(at, b"happened", b"vanished"), "An entry was altered", "Edit: a leaf"),
+            (both[:1], replacing(at, b"happened", b"vanished"), f"Entry {first} was altered", f"Edit: entry {first}\n"),
             (both, lambda lines: lines.pop(at), f"Entry {first} is missing", f"Deletion: entry {first}\n"),
             (both, list.pop, f"Entry {first + 9} is missing", f"Deletion: entry {first + 9}\n"),
             (both, lambda lines: lines.append(lines.pop(at)), f"{first} is out of order", f"Reordering: entry {first}"),
@@ -102,6 +104,18 @@ def test_both_verifiers_name_each_change_to_an_export(first, tmp_path):
             change(folder / name, edit)
         assert our_words in ours("--export", folder)
         assert their_words in documented(folder)
+
+    (good / "hashes.txt").unlink()
+    assert ("is intact" in ours("--export", good), "Intact" in documented(good)) == (True, True)
+    (good / "assertions.jsonl").write_text("{}\n")
+    assert "that no entry cites" in ours("--export", good)
+    change(good / "leaves.jsonl", replacing(at, b"happened", b"vanished"))
+    assert ("An entry was altered" in ours("--export", good), "Edit: a leaf" in documented(good)) == (True, True)
+
+
+def test_a_checkpoint_is_printed_in_utf_8_whatever_the_locale(database):
+    variables = os.environ | {"PYTHONIOENCODING": "latin-1"}
+    assert subprocess.check_output([*MANAGE, "audit", "checkpoint"], env=variables).decode() == audit("checkpoint")
 
 
 def test_an_erasure_in_the_database_that_we_did_not_make_is_not_vouched_for(first, tmp_path):
@@ -156,7 +170,9 @@ def test_bad_input_is_refused_with_its_cause(first, tmp_path):
 
 def enrol(name, owner):
     proof = Assertion.objects.filter(user=user(name))[0].proof
-    record(name, ENROLLED, f"user:{user(owner).pk}", About(user(owner).pk), public_key=proof["public_key"])
+    return record(
+        name, ENROLLED, f"user:{user(owner).pk} {owner}", About(user(owner).pk), public_key=proof["public_key"]
+    )
 
 
 def receipt_says(receipt, tmp_path):
@@ -166,7 +182,7 @@ def receipt_says(receipt, tmp_path):
 
 def test_a_receipt_proves_a_signed_call_also_after_its_tool_has_changed(server, site, tmp_path):
     story = Desk(site).play()
-    enrol("signer", "signer")
+    enrolled = enrol("signer", "signer")
     site.apply('[tools.pay]\ndescription = "Something else."')
     receipt = site.client("reviewer").ok("GET", f"/review/tool-calls/{story.call}/receipt")
     read = Entry.objects.filter(action="review.read").get()
@@ -180,7 +196,7 @@ def test_a_receipt_proves_a_signed_call_also_after_its_tool_has_changed(server, 
         'Preview shown: {"total": 1000, "refunded": 0}',
         'Preview shown: {"total": 1000, "refunded": 40}',
         "Approved by: deputy\n    For the group: finance\n    In place of: away",
-        "good, and which is enrolled for the signer",
+        f"good. Entry {enrolled} enrolled it for signer, at 2",
         "good. Its enrolment is not in this receipt",
         f"Result: {row.result}",
     ]:
@@ -196,13 +212,40 @@ def test_a_receipt_proves_a_signed_call_also_after_its_tool_has_changed(server, 
         ({"entries": entries[::-1]}, "not those that were signed"),
         ({"call": story.undos[0]}, "not those that were signed"),
         ({"assertions": {one: receipt["assertions"][other]}}, "signature for entry"),
+        ({"assertions": receipt["assertions"] | {"0" * 64: receipt["assertions"][one]}}, "that no entry cites"),
+        ({"arguments": '{"account": "forged"}'}, "arguments are not those"),
         ({"checkpoint": receipt["listing"]}, "checkpoint was altered"),
     ]:
         assert fault in receipt_says(receipt | changes, tmp_path)
-    assert "forged" not in receipt_says(receipt | {"arguments": '{"account": "forged"}'}, tmp_path)
+    own, reviewer = Entry.objects.filter(subject=f"call:{story.call}").order_by("number"), visitor("reviewer")
+    for hidden in (own.filter(action=f"call.{step}")[0] for step in ("decided", "commented", "succeeded")):
+        with transaction.atomic():
+            own.filter(pk=hidden.pk).update(subject="")
+            assert reviewer.get(f"/api/review/tool-calls/{story.call}/receipt").status_code == 409, hidden
+            transaction.set_rollback(True)
     ToolCall.objects.filter(pk=story.call).update(result="Another")
     assert site.client("reviewer").request("GET", f"/review/tool-calls/{story.call}/receipt").status_code == 409
     ToolCall.objects.filter(pk=story.call).update(result=row.result)
+
+
+def test_a_transcript_and_a_lone_calls_page_say_that_a_call_disagrees_with_the_record(server, site):
+    story, reviewer = (desk := Desk(site)).play(), visitor("reviewer")
+    lone, rows, undo = desk.try_payment(5), ToolCall.objects.filter, story.undos[0]
+    transcript, own_page = f"/review/{story.chat.id}", f"/review/tool-calls/{lone}"
+    assert [alert(reviewer.get(path)) for path in (transcript, own_page)] == ["", ""]
+    for path, words, call, tamper in [
+        (transcript, "not as it was recorded", story.call, lambda: rows(pk=story.call).update(result="Unpaid")),
+        (transcript, "not as it was recorded", undo, lambda: Approval.objects.filter(call=undo).update(approved=True)),
+        (transcript, "signature is missing", story.call, lambda: Assertion.objects.update(statement="{}")),
+        (transcript, "was removed", None, lambda: rows(pk=story.previews[0]).update(conversation_id=None)),
+        (own_page, "not as it was recorded", lone, lambda: rows(pk=lone).update(arguments="{}")),
+    ]:
+        with transaction.atomic():
+            tamper()
+            assert alert(page := reviewer.get(path)), words
+            assert words in " ".join(texts(page, "//p[@class='finding']"))
+            assert not call or find(page, f"//p[@class='finding']/a[@href='#call-{call}']")
+            transaction.set_rollback(True)
 
 
 def test_an_export_checks_the_passkeys_signatures_even_against_whoever_has_the_secret_key(server, site, tmp_path):

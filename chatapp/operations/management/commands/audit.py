@@ -1,5 +1,7 @@
+import sys
 from argparse import ArgumentParser
 from contextlib import nullcontext
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +73,8 @@ class Command(BaseCommand):
         elif action == "key":
             self.stdout.write(str(checkpoints.signer().key))
         else:
+            if isinstance(sys.stdout, TextIOWrapper):
+                sys.stdout.reconfigure(encoding="utf-8")  # a signed note is UTF-8, in any locale
             self.stdout.write(integrity.export_head() if action == "head" else checkpoints.current().note)
 
     def verify(self, known: KnownHead | None) -> None:
