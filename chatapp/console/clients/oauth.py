@@ -16,6 +16,7 @@ from chatapp.accounts.models import Scope
 from chatapp.audit import chain
 from chatapp.audit.changes import acting_as
 from chatapp.catalog.models import Settings
+from chatapp.console.clients import refreshing
 from chatapp.db.transactions import writing
 
 # For each grant type, the parameter that holds its secret, and that secret's kind.
@@ -88,7 +89,9 @@ def token(request: HttpRequest) -> HttpResponse:
     if not are_own_resources(request, form.getlist("resource")):
         return refusal("invalid_target", f"Tokens are only for {consents.own_address(request)}/mcp.")
     parameter, kind = GRANTS[form["grant_type"]]
-    given = OAuthToken.objects.filter(client=client_id).lookup(kind, form.get(parameter, ""))
+    given = OAuthToken.objects.filter(client=client_id).lookup(kind, secret := form.get(parameter, ""))
+    if not given and (present := refreshing.successor_of(client_id, secret)):
+        end_consent(present, chain.SYSTEM)
     if not (given and consents.live_consents(given.get_grant_id(), timezone.now()) and admitted_users(given.user_id)):
         return refusal("invalid_grant", f"The {parameter} is used, expired or revoked, or its user must sign in again.")
     if not ratelimit.consume(request, action="client_sign_in", key=given.get_grant_id()):
@@ -98,6 +101,8 @@ def token(request: HttpRequest) -> HttpResponse:
     request.POST = passed_on  # type: ignore[assignment]
     with writing():
         response: HttpResponse = import_string("allauth.idp.oidc.views.token")(request)
+        if response.status_code == 200:
+            refreshing.sign_new_token(response, given)
     if OAuthToken.objects.filter(pk=given.pk, data__reused=True).exists():  # someone else may have the code
         end_consent(given, chain.SYSTEM)
     return response
