@@ -14,6 +14,7 @@ from chatapp.accounts import passkey_changes, totp
 from chatapp.accounts.forms import LimitedToGroups
 from chatapp.accounts.models import Delegation, Token, User
 from chatapp.accounts.sessions import end_sessions
+from chatapp.common.visible import in_order
 from chatapp.common.widgets import TEXTS
 from chatapp.db.transactions import writing
 from chatapp.webforms.admin import GuardedAdmin
@@ -103,15 +104,20 @@ class UserAdmin(GuardedAdmin[User], auth_admin.UserAdmin[User]):
 class TokenAdmin(GuardedAdmin[Token]):
     """For revoking. Users make their own, in their settings."""
 
-    list_display = ["__str__", "name", "prefix", "scope_names", "created_at", "expires_at", "last_used_at"]
-    fields = ["user", "name", "prefix", "redirect_uri", "scope_names", "created_at", "expires_at", "last_used_at"]
+    list_display = ["__str__", "shown_name", "prefix", "scope_names", "created_at", "expires_at", "last_used_at"]
+    fields = ["user", "shown_name", "prefix", "redirect_uri", "scope_names", "created_at", "expires_at", "last_used_at"]
     list_select_related = ["user"]
+    search_fields = ["user__username", "name", "prefix"]
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
     def has_change_permission(self, request: HttpRequest, obj: Token | None = None) -> bool:
         return False
+
+    @admin.display(description=_("name"), ordering="name")
+    def shown_name(self, token: Token) -> str:
+        return in_order(token.name)
 
     @admin.display(description=_("scopes"))
     def scope_names(self, token: Token) -> str:

@@ -97,15 +97,19 @@ def from_token(secret: str) -> Credential | None:
         return None
     token = tokens[0]
     if users := admitted_users(token.user_id):
-        note_use(token, now)
+        if Scope.TOOLS in token.scopes:
+            note_use(token)
         return Credential(users[0], token=token)
     if token.grant_id or not token.user.is_active:  # a 401 has an OAuth client open the browser itself
         return None
     raise Forbidden(ENROL_FIRST if is_overdue(token.user) else SIGN_IN_AGAIN)
 
 
-def note_use(token: Token, now: datetime) -> None:
-    if Scope.TOOLS in token.scopes and not (token.last_used_at and now - token.last_used_at < USE_NOTED_EVERY):
+def note_use(token: Token | None) -> None:
+    """As a client. A token with all of its user's rights is one only when it calls tools, so those callers say so."""
+    now = timezone.now()
+    if token and not (token.last_used_at and now - token.last_used_at < USE_NOTED_EVERY):
+        token.last_used_at = now
         with writing():
             Token.objects.filter(pk__in=lock_available(Token.objects.filter(pk=token.pk))).update(last_used_at=now)
 

@@ -15,7 +15,7 @@ from typing_extensions import TypedDict
 
 from agents.text import clean
 from chatapp.accounts.authentication import ApiRequest
-from chatapp.accounts.credentials import may_use_clients
+from chatapp.accounts.credentials import may_use_clients, note_use
 from chatapp.accounts.models import Scope, User
 from chatapp.api.files import served
 from chatapp.api.schemas import Cleaned, Name, Strict
@@ -190,7 +190,9 @@ def read_calls(request: ApiRequest, id: Annotated[list[UUID], Query(max_length=M
 @router.post("/tool-calls", response=shapes.ToolCall)
 def make_call(request: ApiRequest, body: Body[NewCall]) -> shapes.ToolCall:
     """Replies at once, with a call that may yet wait for people. A repeated `client_id` gives the same call."""
-    return for_client(clients.submit(request.auth, body.request()))
+    call = clients.submit(request.auth, body.request())
+    note_use(request.auth.token)
+    return for_client(call)
 
 
 @router.get("/tool-calls/{uuid:id}/result")

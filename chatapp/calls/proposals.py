@@ -18,6 +18,7 @@ from chatapp.calls.intake import Wanted, add_call, count_calls, over_conversatio
 from chatapp.calls.models import OPEN, CallStatus, Origin, ToolCall
 from chatapp.calls.transitions import LockedCalls
 from chatapp.catalog import cached
+from chatapp.catalog.models import Tool
 
 MAX_REPORT_CHARACTERS = 30_000
 MIN_RESULT_CHARACTERS = 600
@@ -45,7 +46,11 @@ class Told(NamedTuple):
 def may_follow(config: Config, call: ToolCall) -> bool:
     """Whether the call runs code that can propose."""
     tool = cached.tools(config).get(call.tool_id or 0)
-    return bool(tool and tool.toolset and tool.toolset.is_built_in and tool.function == sandbox.SPEC.name)
+    return bool(tool and runs_code(tool))
+
+
+def runs_code(tool: Tool) -> bool:
+    return bool(tool.toolset and tool.toolset.is_built_in and tool.function == sandbox.SPEC.name)
 
 
 def allowed(parent: ToolCall, outcome: Outcome) -> Outcome:

@@ -24,7 +24,7 @@ def test_a_user_allows_a_client_makes_a_token_and_revokes_both(open_page, server
     expect(page.get_by_role("row", name="Visual Studio Code")).to_contain_text("last used")
     expect(page.get_by_text(f"--scope user countersign {server.url}/mcp")).to_be_visible()
     check(page, "other clients")
-    page.get_by_label("Name").fill("Laptop")
+    page.get_by_label("Name").fill("Laptop_" + "w" * 90)
     page.get_by_role("button", name="Make a token").click()
     secret = page.get_by_role("status").locator("code").inner_text()
     page.get_by_text("VS Code", exact=True).click()

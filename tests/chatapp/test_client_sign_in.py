@@ -86,6 +86,30 @@ def test_a_code_needs_its_verifier_client_address_and_resource_and_a_second_use_
     assert (from_token(client.access_token), Token.objects.count()) == (None, 0)
 
 
+@pytest.mark.parametrize(("refreshes", "seconds", "ends"), [(1, 0, False), (1, 31, True), (2, 0, True)])
+def test_a_second_use_of_a_refresh_token_ends_its_consent_unless_it_raced_the_first(refreshes, seconds, ends):
+    client = OAuthClient().sign_in()
+    other_consent, used = OAuthClient(client.id).sign_in(), client.tokens["refresh_token"]
+    for _ in range(refreshes):
+        assert client.refresh().status_code == 200
+    OAuthToken.objects.update(created_at=F("created_at") - timedelta(seconds=seconds))
+    for sender, secret in ((client, used + "x"), (client, used.rpartition(".")[0]), (OAuthClient(), used)):
+        assert sender.post("/oauth/token", grant_type="refresh_token", refresh_token=secret).status_code == 400
+    assert from_token(client.access_token)
+    assert client.refresh(refresh_token=used).json()["error"] == "invalid_grant"
+    assert (from_token(client.access_token) is None, client.refresh().status_code == 400) == (ends, ends)
+    assert (entries()[-1] == ("(system)", "token.deleted")) == ends
+    assert other_consent.refresh().status_code == 200
+
+
+def test_an_administrator_finds_a_token_and_its_name_cannot_reorder_the_page():
+    issue_token(user(), ["tools"], "Lap\u202epot")
+    issue_token(user("colleague"), ["tools"], "Desktop")
+    for path in ("?q=clerk", f"{user().tokens.get().pk}/change/"):
+        page = visitor("admin").get(f"/admin/accounts/token/{path}").text
+        assert ("Lap⟨U+202E⟩pot" in page, "\u202e" in page, "Desktop" in page) == (True, False, False)
+
+
 def test_the_page_always_asks_and_a_faulty_request_is_sent_nowhere():
     client, browser = OAuthClient(client_name="<b>Bank\u202e\n</b>").sign_in(), visitor("clerk")
     for prompt in ("none", "login"):

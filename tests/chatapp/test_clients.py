@@ -4,24 +4,27 @@ import json
 import random
 import re
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 from websockets import InvalidStatus
 
 from chatapp.accounts.credentials import from_token, issue_token
 from chatapp.accounts.models import Token, User
+from chatapp.api.mcp import results
 from chatapp.api.root import api
 from chatapp.audit.models import Entry
 from chatapp.calls import clients
 from chatapp.calls.deciding import decisions
-from chatapp.calls.models import Notification, ToolCall, Topic
+from chatapp.calls.models import Image, Notification, ToolCall, Topic
 from chatapp.calls.notices import wording
 from chatapp.review import integrity
-from chatapp.review.privacy import erasure
+from chatapp.review.privacy import erasure, retention
 from tests.support.asking_server import Asking
 from tests.support.client import Client
 from tests.support.mcp_clients import PlainClient, text_of
-from tests.support.mcp_server import HttpServer
+from tests.support.mcp_server import PIXEL, HttpServer
 from tests.support.pages import visitor
 from tests.support.peers import json_response
 from tests.support.server import until
@@ -237,4 +240,33 @@ def test_review_usage_notices_and_erasure_know_a_clients_call(site, program, cle
     erasure.erase_user(stored.user)
     assert not ToolCall.objects.exists()
     assert not Entry.objects.filter(content__regex="For Ada|Laptop").exists()
+    assert list(integrity.verify())
+
+
+def test_a_token_with_all_rights_is_listed_in_settings_once_it_has_been_a_client(server, site):
+    by_api, by_mcp, chatter = (Client(server, token_for(name, ())) for name in ("Script", "Laptop", "Chatter"))
+    make(by_api)
+    PlainClient(by_mcp).begin("refund", REFUND)
+    chatter.ok("GET", "/conversations")
+    page = visitor("clerk").get("/settings/clients").text
+    assert [name in page for name in ("Script", "Laptop", "Chatter")] == [True, True, False]
+    assert page.count("all of your rights") == page.count("last used") == 2
+
+
+def test_an_image_reaches_the_client_and_retention_takes_it_with_its_call(site, program, clerk, monkeypatch):
+    with HttpServer() as remote:
+        site.apply(f'[toolsets.desk]\nurl = "{remote.url}"\n[[permissions]]\ntoolset = "desk"\nlevel = "allow"')
+        editor = PlainClient(program)
+        clerk.decide(call := editor.begin("desk_picture", {}, note="xylophone")).raise_for_status()
+        assert editor.wait_for(call)["content"][1] == {"type": "image", "data": PIXEL, "mimeType": "image/png"}
+    without_room = results.result_of(ToolCall.objects.get(), room=10).content[1].text
+    assert ("too large" in without_room, call["id"] in without_room) == (True, True)
+    waiting = make(program)
+    site.apply("settings.retention_days = 30")
+    retention.enforce()
+    assert (ToolCall.objects.count(), Entry.objects.filter(content__contains="xylophone").exists()) == (2, True)
+    monkeypatch.setattr(timezone, "now", lambda real=timezone.now: real() + timedelta(days=32))
+    retention.enforce()
+    assert (str(ToolCall.objects.get().id), Image.objects.count()) == (waiting["id"], 0)
+    assert not Entry.objects.filter(content__contains="xylophone").exists()
     assert list(integrity.verify())

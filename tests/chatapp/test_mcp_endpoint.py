@@ -1,15 +1,20 @@
 """/mcp, as MCP clients use it."""
 
+import asyncio
 import base64
 import json
 import signal
+from contextlib import AsyncExitStack
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
-from chatapp.accounts.models import Token
+from chatapp.accounts.credentials import Credential
+from chatapp.accounts.models import Token, User
+from chatapp.api.mcp import waiting as waits
 from chatapp.calls.models import ToolCall
+from chatapp.common.errors import TooMany
 from tests.support.client import HTTP
 from tests.support.mcp_clients import (
     ACCEPT,
@@ -250,6 +255,36 @@ def test_what_is_not_offered_is_not_run(site, editor):
     assert [tool["name"] for tool in editor.post(LIST).json()["result"]["tools"]] == ["countersign_wait"]
     assert call_in(editor.call("refund", REFUND))["status"] == "blocked"
     assert not site.service.requests
+
+
+def test_run_python_computes_and_its_description_says_what_a_client_lacks(site, editor):
+    site.permit("run_python", "allow")
+    warned = [tool["name"] for tool in editor.post(LIST).json()["result"]["tools"] if "do not work" in str(tool)]
+    assert warned == ["run_python"]
+    saved = editor.call("run_python", {"code": "save('a.txt', str(6 * 7))"})["content"][-1]["resource"]
+    assert base64.b64decode(saved["blob"]) == b"42"
+    for code in ("read(-1)", "rows('a.txt')"):
+        assert (result := editor.call("run_python", {"code": code}))["isError"], result
+    assert "None was made" in str(editor.call("run_python", {"code": f"propose('refund', {REFUND})"}))
+    assert not ToolCall.objects.filter(name="refund").exists()
+
+
+def test_a_users_waits_are_capped_and_one_that_ends_makes_room():
+    async def run():
+        async with AsyncExitStack() as stack:
+
+            def wait(user_id):
+                return waits.opened(Credential(User(pk=user_id)), 1, "")
+
+            for _ in range(waits.MAX_WAITS - 1):
+                await stack.enter_async_context(wait(1))
+            for _ in range(2):
+                async with wait(1), wait(2):
+                    with pytest.raises(TooMany, match="500 requests"):
+                        await stack.enter_async_context(wait(1))
+
+    asyncio.run(run())
+    assert not waits.waits
 
 
 def test_a_tools_progress_reaches_the_client(site, editor):

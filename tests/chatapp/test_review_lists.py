@@ -8,6 +8,8 @@ from decimal import Decimal
 import pytest
 from django.db import connection
 
+from chatapp.accounts.credentials import from_token, issue_token
+from chatapp.accounts.models import User
 from chatapp.audit.models import Entry
 from chatapp.calls.models import ToolCall
 from chatapp.catalog.models import Tool
@@ -139,6 +141,10 @@ def test_filters_suggest_their_values_also_of_a_removed_tool_and_only_people_who
     site.apply('[users.limited]\nreviewer = true\nreview_groups = ["finance"]')
     assert "refund" in suggested("reviewer", "/review/tool-calls", "tool")
     assert suggested("limited", "/review/tool-calls", "user") == ["signer"]
+    for username, name in (("clerk", "Laptop"), ("signer", "Phone")):
+        from_token(issue_token(User.objects.get(username=username), ["tools"], name))
+    assert suggested("reviewer", "/review/tool-calls", "client") == ["Laptop", "Phone"]
+    assert suggested("limited", "/review/tool-calls", "client") == ["Phone"]
     assert "clerk" in suggested("reviewer", "/review/tool-calls", "signer")
     assert suggested("reviewer", "/review/audit", "action") == sorted(
         set(Entry.objects.values_list("action", flat=True))

@@ -18,7 +18,7 @@ from django.utils.translation import gettext as _
 
 from agents.tools.arguments import InvalidArguments, unique_keys
 from chatapp.accounts.authentication import is_own_origin
-from chatapp.accounts.credentials import Credential, from_token
+from chatapp.accounts.credentials import Credential, from_token, note_use
 from chatapp.accounts.models import Scope
 from chatapp.api.mcp import waiting
 from chatapp.api.mcp.exchanges import Exchange
@@ -111,6 +111,7 @@ def authenticate(secret: str, host: str) -> Credential:
     except Forbidden as error:
         raise Rejected(403, str(error), challenge(host, "insufficient_scope")) from None
     check_client(current_config(), credential)
+    note_use(credential.token)
     return credential
 
 

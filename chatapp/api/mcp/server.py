@@ -25,7 +25,7 @@ from chatapp.api.mcp.exchanges import Exchange
 from chatapp.api.mcp.results import MAX_INLINE_BYTES, MAX_STREAMED_BYTES, WAIT_TOOL
 from chatapp.api.schemas import Strict
 from chatapp.audit.versions import Config, current_config, once_a_version
-from chatapp.calls import clients
+from chatapp.calls import clients, proposals
 from chatapp.calls.loading import calls_with_ids
 from chatapp.calls.models import ASKING, OPEN, WAITING, CallStatus, ToolCall
 from chatapp.catalog import cached
@@ -46,6 +46,10 @@ INSTRUCTIONS = (
     "Countersign checks and records each call. One that changes data waits for the user's approval on Countersign's "
     f"own page. If a result says that a call is not over, give the user its link, and use {WAIT_TOOL} for the outcome. "
     "Never say that something was done unless a result says so."
+)
+NO_CONVERSATION = (
+    "\nFrom this client there is no conversation, so read, rows and propose do not work. Put the data in the code, "
+    "and call other tools yourself."
 )
 WAIT = types.Tool(
     name=WAIT_TOOL,
@@ -111,9 +115,8 @@ def listed(config: Config, tool: Tool) -> types.Tool:
         schema["properties"] = {
             key: forms[each] if isinstance(each, bool) else each for key, each in properties.items()
         }
-    return types.Tool(
-        name=tool.name, title=tool.label, description=tool.description, input_schema=schema, annotations=hints
-    )
+    description = tool.description + (NO_CONVERSATION if proposals.runs_code(tool) else "")
+    return types.Tool(name=tool.name, title=tool.label, description=description, input_schema=schema, annotations=hints)
 
 
 async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:

@@ -90,7 +90,7 @@ def clients(request: HttpRequest) -> HttpResponse:
         "url": url,
         "secret": secret,
         "recipes": recipes(url, secret),
-        "tokens": [each for each in user.tokens.order_by("-id") if Scope.TOOLS in each.scopes],
+        "tokens": [each for each in user.tokens.order_by("-id") if Scope.TOOLS in each.scopes or each.last_used_at],
         "now": timezone.now(),
         "form": form,
     }

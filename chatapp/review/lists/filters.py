@@ -145,6 +145,7 @@ class Filters(forms.Form):
             "models": suggestions.models,
             "tools": suggestions.tools,
             "users": partial(suggestions.users, self.viewer),
+            "clients": partial(suggestions.clients, self.viewer),
             "actions": suggestions.actions,
         }
         used = {field.widget.attrs.get("list") for field in self.fields.values()}
@@ -244,7 +245,7 @@ class CallFilters(Filters):
     outcome = choice(_("Outcome"), [*CallStatus.choices, *((name, label) for name, (label, _q) in OUTCOMES.items())])
     signer = text(_("Decided by"), "users")
     model = text(_("Model"), "models")
-    client = text(_("Client"))
+    client = text(_("Client"), "clients")
     stage = choice(_("Decided as"), [("user", _("its user")), ("countersign", _("a countersigner"))])
     flag = choice(_("Marked"), [("unreviewed", _("not reviewed"))])
     kind = AnyCaseChoice(

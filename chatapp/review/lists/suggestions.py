@@ -2,11 +2,12 @@
 
 from django.db import connection
 
+from chatapp.accounts.models import Token
 from chatapp.catalog.models import Model, Tool
 from chatapp.review.access import Viewer
 from chatapp.usage.models import ModelUse, ToolUse
 
-MAX_USERS = 2000  # each is a line of the page
+MAX_USERS = MAX_CLIENTS = 2000  # each is a line of the page
 
 # Steps through the index from one action to the next, where DISTINCT would read every entry.
 ACTIONS = """
@@ -35,6 +36,12 @@ def ever_used(sums: type[ModelUse | ToolUse]) -> list[str]:
 
 def users(viewer: Viewer) -> dict[str, str]:
     return dict(viewer.users.values_list("username", "name")[:MAX_USERS])
+
+
+def clients(viewer: Viewer) -> dict[str, str]:
+    """Those that are connected and have been used. Finding revoked ones would read every call."""
+    used = Token.objects.filter(user__in=viewer.users, last_used_at__isnull=False).exclude(name="")
+    return dict.fromkeys(used.order_by("name").values_list("name", flat=True).distinct()[:MAX_CLIENTS], "")
 
 
 def actions() -> dict[str, str]:
