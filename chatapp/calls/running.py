@@ -20,8 +20,9 @@ from chatapp.calls.models import Batch, CallStatus, ToolCall
 from chatapp.calls.transitions import LockedCalls
 from chatapp.common.logs import subject
 from chatapp.db import leases
+from chatapp.db.group_commit import in_group
 from chatapp.db.rows import save_all
-from chatapp.db.threads import DB_UNAVAILABLE, retry_on_disconnect
+from chatapp.db.threads import DB_UNAVAILABLE, retry_on_disconnect, retry_while_unreachable
 from chatapp.db.transactions import lock_available, writing
 from chatapp.events import tasks
 from chatapp.events.bus import bus
@@ -102,7 +103,7 @@ async def is_still_ours(call: ToolCall) -> bool:
 
 async def store(outcomes: Mapping[UUID, Outcome], finish: Finish) -> None:
     try:
-        await retry_on_disconnect(finish, outcomes)
+        await retry_while_unreachable(lambda: in_group(finish, outcomes))
     except DB_UNAVAILABLE:
         raise
     except Exception:

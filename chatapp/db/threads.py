@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import ParamSpec, TypeVar
@@ -96,13 +96,15 @@ async def on_thread(pool: Pool, work: Callable[[], T]) -> T:
 
 
 async def retry_on_disconnect(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """`in_thread`, but it waits out a restart of the database.
+    """`in_thread`, but it waits out a restart of the database."""
+    return await retry_while_unreachable(lambda: in_thread(function, *args, **kwargs))
 
-    Work that had begun is not tried again, since it may have been committed.
-    """
+
+async def retry_while_unreachable(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Work that had begun is not tried again, since it may have been committed."""
     for _ in range(RECONNECTS):
         try:
-            return await in_thread(function, *args, **kwargs)
+            return await attempt()
         except Unreachable:
             await asyncio.sleep(RECONNECT_SECONDS)
-    return await in_thread(function, *args, **kwargs)
+    return await attempt()

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import signal
 import socket
 import threading
@@ -321,7 +322,7 @@ class Run:
         if (verified := self.cluster.nodes[0].run("audit", "verify")).returncode:
             yield verified.stderr
         for node in self.cluster.nodes:
-            yield from (line for line in node.log.read_text().splitlines() if "Traceback" in line)
+            yield from re.findall(r".*Traceback.*(?:\n[^{].*)*", node.log.read_text())
 
     def check_watchers(self):
         for follower in self.followers:

@@ -39,6 +39,7 @@ class Connection:
         self.error: Exception = ConnectionError()
         self.settled, self.closing = asyncio.Event(), asyncio.Event()
         self.overflowed = asyncio.Event()  # the server has sent too long a line, which ends its session
+        self.listing: asyncio.Task[list[Listed]] | None = None
         self.scope = anyio.CancelScope()
         self.owner = asyncio.create_task(self.own(), context=context)
 
@@ -113,7 +114,13 @@ class Connection:
         return web.TooLong() if self.overflowed.is_set() else root(error)
 
     async def tools(self) -> list[Listed]:
-        """Raises Failed."""
+        """Calls that ask while a listing is under way share it. Raises Failed."""
+        if not self.listing or self.listing.done():
+            self.listing = asyncio.create_task(self.list_tools())
+            self.listing.add_done_callback(lambda task: task.cancelled() or task.exception())  # all may have given up
+        return await asyncio.shield(self.listing)
+
+    async def list_tools(self) -> list[Listed]:
         try:
             async with asyncio.timeout(LIST_SECONDS):
                 await self.settled.wait()

@@ -14,7 +14,8 @@ from chatapp.accounts.credentials import Credential
 from chatapp.calls import clients
 from chatapp.calls.models import ToolCall
 from chatapp.common import metrics
-from chatapp.db.threads import DB_UNAVAILABLE, in_thread
+from chatapp.db.group_commit import in_group
+from chatapp.db.threads import DB_UNAVAILABLE
 from chatapp.events import tasks
 
 logger = logging.getLogger(__name__)
@@ -107,7 +108,7 @@ async def store_fetched() -> None:
     async with marking:
         while due := dict(fetched):
             try:
-                await in_thread(clients.mark_fetched, due)
+                await in_group(clients.mark_fetched, due)
             except DB_UNAVAILABLE as error:
                 logger.error("The results of %s calls could not be marked as fetched: %s", len(due), error)
             finally:

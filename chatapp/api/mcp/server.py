@@ -33,6 +33,7 @@ from chatapp.catalog.models import Tool
 from chatapp.cli import version
 from chatapp.common.errors import Invalid, NotFound, Refusal
 from chatapp.common.validation import describe_faults
+from chatapp.db.group_commit import in_group
 from chatapp.db.threads import DB_UNAVAILABLE, in_thread
 from chatapp.events.hub import Message
 from chatapp.turns.offers import pickable_tools
@@ -155,7 +156,7 @@ async def call_for(wait: waiting.Wait, params: types.CallToolRequestParams, sent
     except pydantic.ValidationError as error:
         raise Invalid(describe_faults(error.errors())) from None
     await wait.listen_to(request.batch_id)
-    return await in_thread(clients.submit, wait.credential, request, dict(exchanges.fetched))
+    return await in_group(clients.submit, wait.credential, request, dict(exchanges.fetched))
 
 
 def own_call(credential: Credential, call_id: UUID) -> ToolCall:
