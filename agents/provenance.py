@@ -12,7 +12,7 @@ from typing import NamedTuple
 from agents.text import shorten
 from agents.tools.arguments import InvalidArguments, parse_json
 from agents.tools.base import Arguments
-from agents.tools.destinations import is_address
+from agents.tools.schemas.destinations import is_address
 
 MAX_DETAILS = 20  # that are looked for in one call, and half as many in one argument
 MAX_CHARACTERS = 2000  # of a detail

@@ -19,7 +19,7 @@ from benchmarks.installation import installation
 from agents.rules.totals import earlier_among
 from agents.tools.arguments import InvalidArguments
 from agents.tools.base import Arguments
-from agents.tools.schema import Schema
+from agents.tools.schemas.schema import Schema
 from benchmarks.gitea_server import USERNAME, Gitea, gitea_server
 from chatapp.accounts.models import User
 from chatapp.audit.changesets import Changeset

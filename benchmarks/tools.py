@@ -13,7 +13,7 @@ from statistics import median
 from benchmarks.installation import installation
 
 # isort: split
-from agents.trimming import tokens_of
+from agents.prompting.trimming import tokens_of
 from tests.support.client import Client
 from tests.support.many_tools import add_many_tools, add_toolset
 from tests.support.site import Site

@@ -6,18 +6,19 @@ from django.views.i18n import JavaScriptCatalog
 
 from chatapp.api.pages import chat
 from chatapp.api.root import api
-from chatapp.console import citations, documents, home, notices, pasting, personal, tool, toolset
+from chatapp.console import citations, home, notices, personal
 from chatapp.console.accounts import connections, delegates, invitations, login, passkeys, sessions
 from chatapp.console.clients import consent, oauth, registration
 from chatapp.console.clients import page as clients
-from chatapp.console.grid import grid
 from chatapp.console.links.views import edit_link
+from chatapp.console.permissions.grid import grid
+from chatapp.console.permissions.tester import tester
 from chatapp.console.policy.access_page import access
 from chatapp.console.policy.builder import build
 from chatapp.console.policy.new_tools import accept_new
 from chatapp.console.retention import erasure, retention
 from chatapp.console.routines import views as routines
-from chatapp.console.tester import tester
+from chatapp.console.tools import documents, pasting, tool, toolset
 from chatapp.operations import views as operations
 from chatapp.operations.setup import setup
 from chatapp.review import views as review

@@ -10,7 +10,7 @@ from chatapp.api.calls import CheckedEdit, Context, Form
 from chatapp.api.choices import Choices
 from chatapp.api.shares import Recipient, Share
 from chatapp.api.tables import Table
-from chatapp.conversations.shapes import FileContent, Found, Snapshot, Summary, Update
+from chatapp.conversations.display.shapes import FileContent, Found, Snapshot, Summary, Update
 
 schema: dict[str, Any] = TypeAdapter(
     CheckedEdit

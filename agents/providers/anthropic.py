@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator
 
 from agents.messages import Attachment, CallDelta, Finished, Message, StreamEvent, TextDelta, ToolCall, Usage
+from agents.prompting.request import Request
 from agents.providers.dialect import count
 from agents.providers.errors import Cause, ProviderError, classify
 from agents.providers.facts import Fields, combine
 from agents.providers.models import Model
-from agents.request import Request
-from agents.tools.adapting import closed_schema
 from agents.tools.arguments import parse_arguments
+from agents.tools.schemas.adapting import closed_schema
 
 PATH = "/messages"
 CACHED = {"cache_control": {"type": "ephemeral"}}

@@ -6,13 +6,13 @@ from decimal import Decimal
 from typing import Any
 
 from agents.messages import CallDelta, Finished, Message, StreamEvent, TextDelta, ToolCall, Usage
+from agents.prompting.request import Request
 from agents.providers.dialect import count
 from agents.providers.errors import Cause, ProviderError, classify
 from agents.providers.facts import Fields, ModelFacts, combine
 from agents.providers.models import Model
 from agents.providers.think_tags import ThinkTags
-from agents.request import Request
-from agents.tools.adapting import inlined
+from agents.tools.schemas.adapting import inlined
 
 PATH = "/chat/completions"
 

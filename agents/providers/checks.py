@@ -6,10 +6,10 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 
 from agents.messages import Message, Prompt, Reply, ToolSpec, Usage
+from agents.prompting.request import plan
 from agents.providers.client import stream
 from agents.providers.errors import Cause, ProviderError
 from agents.providers.models import Model
-from agents.request import plan
 from agents.tools.arguments import InvalidArguments, parse_arguments
 from agents.wording import Phrase, WordedError
 

@@ -15,12 +15,12 @@ from httpx_sse import EventSource, SSEError
 from agents import http
 from agents.messages import Retrying, StreamEvent, Usage
 from agents.network import Connection
+from agents.prompting.request import Request
 from agents.providers import anthropic, chat_completions, overflow, responses
 from agents.providers.dialect import Dialect, Reader
 from agents.providers.errors import PASSING, Cause, ProviderError, refusal, unreachable
 from agents.providers.intake import Intake
 from agents.providers.models import Model
-from agents.request import Request
 from agents.wording import Phrase
 
 DIALECTS: dict[str, Dialect] = {"chat-completions": chat_completions, "anthropic": anthropic, "responses": responses}

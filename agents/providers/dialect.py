@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any, Protocol
 
 from agents.messages import StreamEvent
+from agents.prompting.request import Request
 from agents.providers.facts import Fields
 from agents.providers.models import Model
-from agents.request import Request
 
 
 class Reader(Protocol):

@@ -8,11 +8,11 @@ import httpx
 
 from agents import http
 from agents.messages import Usage
+from agents.prompting.trimming import tokens_of
 from agents.providers.chat_completions import billed, headers
 from agents.providers.dialect import count
 from agents.providers.errors import Cause, ProviderError, refusal, unreachable
 from agents.providers.models import Model
-from agents.trimming import tokens_of
 
 MAX_REPLY_BYTES = 16 * 2**20
 MAX_DIMENSIONS = 8192

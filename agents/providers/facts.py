@@ -101,7 +101,7 @@ class Preset:
     lists_models: bool = True
     tells: Literal["", "list", "ollama", "llamacpp", "litellm"] = ""  # how discovery.py asks it about a model
     families: bool = False  # it serves other makers' models, whose own needs then apply
-    own_tools: bool = False  # it has tools of its own, as in agents/tools/zai.py
+    own_tools: bool = False  # it has tools of its own, as in agents/tools/web/zai.py
     models: list[Fields] = field(default_factory=list)
     prices: dict[str, Fields] = field(default_factory=dict)
 

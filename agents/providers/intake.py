@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from agents.messages import CallDelta, Finished, StreamEvent, TextDelta, TextWasReasoning
+from agents.prompting.request import Request
 from agents.providers.errors import Cause, ProviderError
-from agents.request import Request
 from agents.text import StreamFilter, clean, mask
 
 MAX_REPLY_CHARACTERS = 2_000_000  # four times the longest output that a GLM model can be asked for

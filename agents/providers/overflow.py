@@ -8,14 +8,15 @@ from dataclasses import replace
 
 import httpx
 
-from agents import http, trimming
+from agents import http
 from agents.messages import Message
+from agents.prompting import trimming
+from agents.prompting.request import Request
 from agents.providers import chat_completions
 from agents.providers.dialect import count
 from agents.providers.errors import MAX_ERROR_BYTES, Cause, ProviderError, refusal
 from agents.providers.facts import Fields
 from agents.providers.models import Model
-from agents.request import Request
 
 LEAST_OUTPUT_TOKENS = 16
 TEMPLATE_TOKENS = 500  # what a chat template may add, such as its instructions for calling tools

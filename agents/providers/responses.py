@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator
 
 from agents.messages import CallDelta, Finished, Message, StreamEvent, TextDelta, ToolCall, Usage
+from agents.prompting.request import Request
 from agents.providers import chat_completions
 from agents.providers.dialect import count
 from agents.providers.errors import Cause, ProviderError, classify
 from agents.providers.facts import Fields, combine
 from agents.providers.models import Model
-from agents.request import Request
 
 PATH = "/responses"
 

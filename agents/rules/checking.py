@@ -9,7 +9,7 @@ from agents.rules.functions import TEXT_FUNCTIONS, TIME_PARTS, zone_named
 from agents.rules.rewriting import program_of
 from agents.rules.syntax import TALLIES, InvalidRule, Tally, list_name, mistake, parse, text_of
 from agents.rules.tree import LOOPS, Node, is_loop
-from agents.tools.schema import Schema, extras_in, in_place, may_be_object
+from agents.tools.schemas.schema import Schema, extras_in, in_place, may_be_object
 from agents.wording import Phrase
 
 WORDS = {"true", "false", "null", "int", "uint", "double", "string", "bool", "bytes", "list", "map", "type"}

@@ -16,7 +16,7 @@ from agents.rules.syntax import TALLIES, InvalidRule, parse
 from agents.rules.totals import Earlier, Tallies
 from agents.text import shorten
 from agents.tools.base import Arguments, User
-from agents.tools.schema import Schema
+from agents.tools.schemas.schema import Schema
 from agents.wording import Phrase
 
 MAX_FIGURES = 4  # of sums, times and lists: the last that were read, since those have decided

@@ -10,7 +10,7 @@ from agents.rules.checking import check_expression
 from agents.rules.evaluation import Unevaluable, execute
 from agents.rules.syntax import InvalidRule
 from agents.tools.base import Arguments
-from agents.tools.schema import Schema, in_place
+from agents.tools.schemas.schema import Schema, in_place
 from agents.wording import Phrase, WordedError
 
 MAX_FIELDS = 50  # of its arguments, and of what it shows

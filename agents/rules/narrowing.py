@@ -16,7 +16,7 @@ from agents.rules.evaluation import ToolFacts, Unevaluable, execute
 from agents.rules.lists import Items, Lists
 from agents.rules.syntax import InvalidRule, parse, text_of
 from agents.rules.tree import Node, is_loop, rewritten
-from agents.tools.schema import Schema
+from agents.tools.schemas.schema import Schema
 from agents.wording import Phrase
 
 

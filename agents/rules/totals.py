@@ -13,7 +13,7 @@ from agents.rules.lists import loose
 from agents.rules.syntax import parse_window
 from agents.tools.arguments import digest
 from agents.tools.base import Arguments
-from agents.tools.schema import Schema
+from agents.tools.schemas.schema import Schema
 from agents.wording import Phrase
 
 

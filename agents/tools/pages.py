@@ -13,10 +13,10 @@ from agents.addresses import GuardedBackend, InvalidAddress, NotPublic, check_ad
 from agents.confinement import MAX_CPU_SECONDS, MAX_MEMORY_BYTES, ParserFailed, run_confined
 from agents.messages import ToolSpec
 from agents.text import clean
-from agents.tools import extract
 from agents.tools.arguments import InvalidArguments
 from agents.tools.base import Arguments, Context, CutOff, Failed, Result, Source
-from agents.tools.sending import MAX_URL_CHARACTERS
+from agents.tools.web import extract
+from agents.tools.web.sending import MAX_URL_CHARACTERS
 from agents.wording import Phrase, joined
 
 MAX_REDIRECTS = 5

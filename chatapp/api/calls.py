@@ -32,10 +32,10 @@ from chatapp.calls.loading import calls_with_ids, for_showing
 from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.common.errors import Conflict, Invalid, NotFound
 from chatapp.common.visible import visible
-from chatapp.conversations import reader_view
 from chatapp.conversations.access import access_call, access_result, is_signer, may_read_result, shared_with
+from chatapp.conversations.display import reader_view
 from chatapp.conversations.models import Conversation, File
-from chatapp.conversations.outputs import result_file
+from chatapp.conversations.storage.outputs import result_file
 
 MAX_CALLS = 1000  # in one request's body
 MAX_CALLS_IN_ADDRESS = 200

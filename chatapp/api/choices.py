@@ -13,7 +13,7 @@ from chatapp.catalog.models import Assistant, Model, Tool
 from chatapp.catalog.models.toolsets import BUILT_IN
 from chatapp.permissions.access import permitted_tools, usable_assistants, usable_models
 from chatapp.permissions.budgets import balances
-from chatapp.turns.offers import tokens_of
+from chatapp.turns.prompting.offers import tokens_of
 
 router = Router(tags=["choices"])
 

@@ -12,9 +12,10 @@ from typing_extensions import TypedDict
 from chatapp.accounts.authentication import ApiRequest
 from chatapp.accounts.models import Scope, User
 from chatapp.api.schemas import ConversationEdit, Feedback, NewConversation, NewMessage, Regeneration
-from chatapp.conversations import actions, export, listing, reader_view, shapes
+from chatapp.conversations import actions
 from chatapp.conversations.access import readable_conversation
-from chatapp.conversations.snapshots import PAGE, heading, snapshot, with_html
+from chatapp.conversations.display import export, listing, reader_view, shapes
+from chatapp.conversations.display.snapshots import PAGE, heading, snapshot, with_html
 from chatapp.routines import runs
 from chatapp.turns import actions as turns
 

@@ -20,8 +20,8 @@ from chatapp.calls.display import shapes
 from chatapp.calls.judging.deciders import routines
 from chatapp.calls.models import Assertion, SharedFile
 from chatapp.common.errors import Invalid
-from chatapp.conversations.files import MAX_FILES_A_MESSAGE
 from chatapp.conversations.models import File
+from chatapp.conversations.storage.files import MAX_FILES_A_MESSAGE
 
 Approvers = Annotated[list[Annotated[str, Field(max_length=150)]], Field(max_length=100)]
 Digest = Annotated[str, Field(max_length=100)]

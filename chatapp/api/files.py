@@ -17,8 +17,10 @@ from chatapp.api.conversations import chatter
 from chatapp.audit.versions import current_config
 from chatapp.calls.clients import check_client
 from chatapp.common.errors import NotFound
-from chatapp.conversations import files, models, shapes
-from chatapp.conversations.snapshots import file_shape
+from chatapp.conversations import models
+from chatapp.conversations.display import shapes
+from chatapp.conversations.display.snapshots import file_shape
+from chatapp.conversations.storage import files
 from chatapp.db.threads import in_thread
 
 SHOWN_CHARACTERS = 50_000

@@ -15,7 +15,7 @@ from chatapp.accounts.models import User
 from chatapp.accounts.passkeys import all_passkeys
 from chatapp.api.schemas import MAX_MESSAGE_CHARACTERS
 from chatapp.calls.models import CallStatus
-from chatapp.conversations.files import MAX_FILES_A_MESSAGE
+from chatapp.conversations.storage.files import MAX_FILES_A_MESSAGE
 from chatapp.routines.access import concerning
 
 SIGNED_OUT = "signed_out"  # static/js/api.js asks for the page again with this parameter, once the API has said 401

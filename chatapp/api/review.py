@@ -25,16 +25,17 @@ from chatapp.calls.display.shapes import ToolCall
 from chatapp.calls.display.shaping import call_shape
 from chatapp.calls.models import Settlement
 from chatapp.common.errors import Invalid, NotFound, TooMany
-from chatapp.conversations import shapes
+from chatapp.conversations.display import shapes
+from chatapp.conversations.display.snapshots import snapshot
 from chatapp.conversations.models import File
-from chatapp.conversations.snapshots import snapshot
-from chatapp.review import actions, attention, integrity, proofs
+from chatapp.review import actions, attention
 from chatapp.review.access import check_job_rate, counter, reviewer, reviewer_or_404
 from chatapp.review.lists import argument_columns, exports, rows
 from chatapp.review.lists.filters import Filters
 from chatapp.review.lists.kinds import LISTS, List
 from chatapp.review.privacy import personal_data
-from chatapp.turns import requests
+from chatapp.review.verification import integrity, proofs
+from chatapp.turns.prompting import requests
 from evidence.heads import KnownHead
 
 router = Router(tags=["review"])

@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from agents.messages import ToolChoice
 from agents.providers.facts import Effort
 from agents.text import clean
-from chatapp.conversations.files import MAX_FILES_A_MESSAGE
+from chatapp.conversations.storage.files import MAX_FILES_A_MESSAGE
 from chatapp.turns.actions import Question, normal_schema
 
 MAX_MESSAGE_CHARACTERS = 300_000

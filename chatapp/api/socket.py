@@ -19,10 +19,10 @@ from chatapp.api.watch import Event, LatestVersion, Place, Watch, with_draft
 from chatapp.audit.versions import current_config
 from chatapp.calls.deciding import inboxes
 from chatapp.common.errors import NotFound, Refusal, TooMany
-from chatapp.conversations import reader_view
 from chatapp.conversations.access import readable_conversation, shared_with
+from chatapp.conversations.display import reader_view
+from chatapp.conversations.display.snapshots import PAGE, snapshot
 from chatapp.conversations.models import Conversation
-from chatapp.conversations.snapshots import PAGE, snapshot
 from chatapp.db.threads import DB_UNAVAILABLE, in_thread
 from chatapp.events.bus import NODES, bus, group_of, group_of_user, serialise
 from chatapp.events.hub import Mailbox

@@ -20,9 +20,9 @@ from chatapp.api.conversations import chatter
 from chatapp.common.errors import Invalid, TooMany
 from chatapp.common.phrases import say
 from chatapp.conversations.access import access_result
-from chatapp.conversations.files import PART_BYTES, access_file, bytes_of
 from chatapp.conversations.models import File
-from chatapp.conversations.outputs import result_file
+from chatapp.conversations.storage.files import PART_BYTES, access_file, bytes_of
+from chatapp.conversations.storage.outputs import result_file
 from chatapp.usage.call_charts import plot_of
 
 LARGE_BYTES = 2 * 2**20

@@ -8,8 +8,9 @@ from typing import Any
 from uuid import UUID
 
 from chatapp.audit.versions import stored_version
-from chatapp.conversations import live, shapes
-from chatapp.conversations.snapshots import with_html
+from chatapp.conversations import live
+from chatapp.conversations.display import shapes
+from chatapp.conversations.display.snapshots import with_html
 from chatapp.db.threads import in_thread
 from chatapp.rendering.blocks import Blocks
 

@@ -14,8 +14,9 @@ from agents.tools.execution import Job, Outcome, broke_off, error_result
 from agents.wording import Phrase, joined
 from chatapp.audit.chain import SYSTEM, Act
 from chatapp.audit.versions import Config
-from chatapp.calls import asking, files, previews, proposals, questions, running
+from chatapp.calls import previews, proposals
 from chatapp.calls.cards import card_state
+from chatapp.calls.execution import asking, files, questions, running
 from chatapp.calls.intake import Wanted, add_batch, no_such_tool
 from chatapp.calls.judging.assessment import Assessment, assess, refusal_of
 from chatapp.calls.judging.facts import Facts, policy_of

@@ -12,10 +12,10 @@ from agents.provenance import Trace
 from agents.text import shorten
 from agents.tools.arguments import InvalidArguments, canonical, digest, parse_arguments
 from agents.tools.base import Arguments
-from agents.tools.file_arguments import with_files
-from agents.tools.schema import Schema
-from agents.tools.sending import as_text
-from agents.tools.unquoting import unquoted
+from agents.tools.schemas.file_arguments import with_files
+from agents.tools.schemas.schema import Schema
+from agents.tools.schemas.unquoting import unquoted
+from agents.tools.web.sending import as_text
 from agents.wording import Phrase
 from chatapp.audit.versions import Config
 from chatapp.calls.judging.facts import policy_of

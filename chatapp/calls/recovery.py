@@ -18,7 +18,8 @@ from django.utils import timezone
 from agents.tools.execution import broke_off, cut_off
 from agents.wording import Phrase
 from chatapp.audit.versions import current_config
-from chatapp.calls import cards, gate, questions, queues, running
+from chatapp.calls import cards, gate, queues
+from chatapp.calls.execution import questions, running
 from chatapp.calls.judging.assessment import CLIENT_LAPSED
 from chatapp.calls.judging.facts import lapsed_clients
 from chatapp.calls.loading import by_batch

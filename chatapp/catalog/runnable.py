@@ -3,8 +3,8 @@
 import json
 
 from agents.tools import User, base
-from agents.tools.binding import Bound, bound_arguments, bound_headers
-from agents.tools.http import HttpTool
+from agents.tools.schemas.binding import Bound, bound_arguments, bound_headers
+from agents.tools.web.http import HttpTool
 from chatapp.catalog.connections import connection_of
 from chatapp.catalog.models import Tool
 

@@ -3,7 +3,7 @@
 import re
 
 from agents.providers.models import SHORTEST_SECRET_KEY
-from agents.tools.sending import header_secrets
+from agents.tools.web.sending import header_secrets
 from chatapp.accounts.models import Group, IdentityProvider, User
 from chatapp.audit.versions import Config, current_config, once_a_version
 from chatapp.catalog.models import Connection, GrantRecord, Provider, Settings, Tool, Toolset

@@ -13,7 +13,7 @@ from agents.rules.totals import earlier_among
 from agents.text import name_key
 from agents.tools.arguments import InvalidArguments, parse_arguments
 from agents.tools.base import Arguments
-from agents.tools.validation import validate
+from agents.tools.schemas.validation import validate
 from chatapp.accounts.models import User
 from chatapp.audit.versions import current_config, new_version
 from chatapp.calls.judging.facts import policy_of

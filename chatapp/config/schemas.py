@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from agents.tools.openapi.planning import READS
-from agents.tools.schema import InvalidSchema, parse_schema
+from agents.tools.schemas.schema import InvalidSchema, parse_schema
 from chatapp.catalog.models import Tool, Toolset
 from chatapp.catalog.sources import Definition, Offer
 from chatapp.common.phrases import say

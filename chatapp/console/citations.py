@@ -22,8 +22,8 @@ from chatapp.api.files import as_download
 from chatapp.audit.versions import current_config
 from chatapp.calls.models import ToolCall
 from chatapp.common.errors import NotFound
-from chatapp.conversations.files import access_file
 from chatapp.conversations.models import File
+from chatapp.conversations.storage.files import access_file
 from chatapp.documents import links, originals
 from chatapp.documents.cutting import passages_of
 from chatapp.documents.models import Document, Page, State

@@ -19,8 +19,8 @@ from chatapp.common.errors import Conflict, Invalid, NotFound, TooMany
 from chatapp.conversations.access import access_message
 from chatapp.conversations.branches import leaf_through
 from chatapp.conversations.changes import Change, changing, create
+from chatapp.conversations.display.snapshots import page_ending_at
 from chatapp.conversations.models import Conversation, Message
-from chatapp.conversations.snapshots import page_ending_at
 from chatapp.db.queries import prepared_count
 from chatapp.db.transactions import writing
 from chatapp.permissions.access import default_model, permitted_tools, usable_assistants, usable_models

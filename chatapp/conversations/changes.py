@@ -21,8 +21,9 @@ from chatapp.calls.display.arguments import source_name
 from chatapp.calls.loading import in_batch
 from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.common import metrics
-from chatapp.conversations import fingerprints, search, snapshots
+from chatapp.conversations import fingerprints, search
 from chatapp.conversations.branches import messages_with_ids
+from chatapp.conversations.display import snapshots
 from chatapp.conversations.models import Conversation, File, Message, SearchEntry, Share, Turn, TurnState
 from chatapp.db.queries import prepared, stored_form
 from chatapp.db.rows import insert, save_all

@@ -9,7 +9,7 @@ from django.utils import translation
 
 from agents.messages import CallDelta, Retrying, StreamEvent, TextDelta, TextWasReasoning
 from chatapp.common.phrases import say
-from chatapp.conversations import shapes
+from chatapp.conversations.display import shapes
 from chatapp.events.bus import bus, group_of
 
 drafts: dict[UUID, "Draft"] = {}

@@ -8,11 +8,12 @@ from django.db.models import Q
 from django.db.models.functions import Left
 from django.utils.translation import gettext_lazy as _
 
+from agents.prompting.trimming import ListedCall, Trim, line_of, tokens_of
 from agents.text import shorten
-from agents.trimming import ListedCall, Trim, line_of, tokens_of
 from chatapp.calls.models import OPEN, CallStatus, ToolCall
-from chatapp.conversations import files, shapes
+from chatapp.conversations.display import shapes
 from chatapp.conversations.models import Message
+from chatapp.conversations.storage import files
 
 ARGUMENT_CHARACTERS = 200
 MIN_DOUBTS = 20  # that are listed with their arguments, however little room there is

@@ -15,8 +15,8 @@ from agents.wording import Phrase
 from chatapp.calls.models import ToolCall
 from chatapp.catalog.built_ins import READ_ATTACHMENT, SEARCH_ATTACHMENTS
 from chatapp.conversations.branches import path_to
-from chatapp.conversations.files import by_name
 from chatapp.conversations.models import File, Message
+from chatapp.conversations.storage.files import by_name
 from chatapp.db.threads import on_thread
 from chatapp.db.transactions import writing
 from chatapp.documents import results

@@ -11,7 +11,7 @@ from django.utils import timezone
 from agents.text import clean, shorten
 from agents.wording import Phrase
 from chatapp.common.visible import visible
-from chatapp.conversations.files import PART_BYTES
+from chatapp.conversations.storage.files import PART_BYTES
 from chatapp.db.transactions import writing
 from chatapp.documents.models import LISTED, Collection, Document, Page, Part, Passage, State, VectorBlock
 

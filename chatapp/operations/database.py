@@ -19,7 +19,7 @@ from chatapp.common.secrets import decrypt, opens, wrapped_keys
 from chatapp.environment import APPLICATION_NAME
 from chatapp.operations.backups import archive, tables
 from chatapp.operations.installing import install
-from chatapp.review.message_integrity import enter_earlier_messages
+from chatapp.review.verification.message_integrity import enter_earlier_messages
 
 MIGRATION_LOCK = 0x636F756E  # any number that no other program on the database uses
 NEXT_KEY = settings.DATA_DIR / "secret_key.new"  # there only during a rotation

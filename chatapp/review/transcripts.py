@@ -9,14 +9,15 @@ from uuid import UUID
 from django.core.paginator import Paginator
 from django.utils.safestring import mark_safe
 
-from agents.trimming import preface
+from agents.prompting.trimming import preface
 from chatapp.calls.models import ToolCall
+from chatapp.conversations.display.snapshots import message_shapes, with_html
 from chatapp.conversations.models import Conversation, Message
-from chatapp.conversations.snapshots import message_shapes, with_html
-from chatapp.review import call_trees, transcript_checks, unreadable
+from chatapp.review import call_trees, unreadable
 from chatapp.review.call_trees import Place
 from chatapp.review.lists.rows import CALL_COLUMNS
 from chatapp.review.models import Note
+from chatapp.review.verification import transcript_checks
 
 PAGE = 100
 MESSAGE_COLUMNS = ["id", "created_at", "role", "model", "status", "reasoning", "text", "notice", "error", "comment"]

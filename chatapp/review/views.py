@@ -25,13 +25,14 @@ from chatapp.calls.models import Image, ToolCall
 from chatapp.catalog.models import Settings
 from chatapp.common.errors import Invalid, NotFound, Refusal
 from chatapp.conversations.access import may_read_result
-from chatapp.review import actions, attention, call_trees, submissions, transcript_checks, transcripts
+from chatapp.review import actions, attention, call_trees, submissions, transcripts
 from chatapp.review.access import Viewer, check_job_rate, counter, reviewer, reviewer_or_404
 from chatapp.review.lists.filters import FIRST_DAY, ModelUseFilters, ToolUseFilters, day
 from chatapp.review.lists.kinds import LISTS
 from chatapp.review.models import Hold
 from chatapp.review.privacy import retention
-from chatapp.turns import requests
+from chatapp.review.verification import transcript_checks
+from chatapp.turns.prompting import requests
 from chatapp.usage import reports
 
 TABS: dict[str, dict[str, StrOrPromise]] = {

@@ -24,10 +24,10 @@ from chatapp.calls.models.calls import has_status
 from chatapp.calls.recovery import EXPIRED
 from chatapp.common.errors import Conflict, NotFound
 from chatapp.common.phrases import say
-from chatapp.conversations import files
 from chatapp.conversations.actions import create_conversation
 from chatapp.conversations.changes import changing
 from chatapp.conversations.models import LIVE, File, Turn, TurnState
+from chatapp.conversations.storage import files
 from chatapp.db.transactions import writing
 from chatapp.permissions.access import usable_assistants
 from chatapp.routines import timers

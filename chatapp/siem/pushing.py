@@ -22,7 +22,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agents import http
-from agents.tools.sending import header_secrets
+from agents.tools.web.sending import header_secrets
 from chatapp.audit.models import Entry
 from chatapp.audit.versions import current_config
 from chatapp.calls.notices import faults

@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 from agents.messages import ToolChoice
 from agents.text import shorten
 from agents.tools.arguments import digest
-from agents.tools.schema import InvalidSchema, parse_schema
+from agents.tools.schemas.schema import InvalidSchema, parse_schema
 from agents.wording import Phrase
 from chatapp.accounts.models import User
 from chatapp.audit.chain import record
@@ -25,19 +25,19 @@ from chatapp.calls.models import OPEN, CallStatus
 from chatapp.catalog import cached
 from chatapp.common.errors import Conflict, Invalid, TooMany
 from chatapp.common.phrases import say
-from chatapp.conversations import files
 from chatapp.conversations.actions import MINUTE, changing_own, check_rate, message_in
 from chatapp.conversations.branches import branch_ids
 from chatapp.conversations.changes import Change
 from chatapp.conversations.models import LIVE, Message, Turn, TurnState
 from chatapp.conversations.sharing import end_shares
+from chatapp.conversations.storage import files
 from chatapp.db.queries import prepared_count
 from chatapp.events import tasks
 from chatapp.events.bus import bus
 from chatapp.permissions.access import usable_models
 from chatapp.turns import titles
-from chatapp.turns.offers import available_tools
-from chatapp.turns.prompts import Unaskable, check_askable
+from chatapp.turns.prompting.offers import available_tools
+from chatapp.turns.prompting.prompts import Unaskable, check_askable
 from chatapp.turns.steps import ChatCaller, model_of, take_next_step
 
 TITLE_CHARACTERS = 60

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from agents import demands
 from agents.messages import Reply
+from agents.prompting import demands
 from agents.provenance import Trace
 from agents.wording import Phrase
 from chatapp.calls import gate
@@ -16,10 +16,10 @@ from chatapp.catalog import cached
 from chatapp.catalog.models import Settings
 from chatapp.conversations.changes import Change, changing
 from chatapp.conversations.models import Message, Turn, TurnState
-from chatapp.turns import requests
 from chatapp.turns.accounting import charge
-from chatapp.turns.lookups import NO_CALLS, answer_lookups
-from chatapp.turns.prompts import Asking
+from chatapp.turns.prompting import requests
+from chatapp.turns.prompting.lookups import NO_CALLS, answer_lookups
+from chatapp.turns.prompting.prompts import Asking
 from chatapp.turns.provenance import traces_for
 from chatapp.turns.steps import ChatCaller, StartedResponse, take_next_step
 

@@ -10,9 +10,9 @@ from uuid import UUID
 
 from django.dispatch import receiver
 
-from agents import demands
-from agents.ask import Ask, is_refusal, listen
 from agents.messages import Reply, Retrying, StreamEvent, Usage
+from agents.prompting import demands
+from agents.prompting.ask import Ask, is_refusal, listen
 from agents.providers.errors import Cause, ProviderError
 from agents.wording import Phrase
 from chatapp.catalog import cached
@@ -21,10 +21,11 @@ from chatapp.common.logs import subject
 from chatapp.conversations import live
 from chatapp.db.threads import DB_UNAVAILABLE, in_thread, retry_on_disconnect
 from chatapp.events import tasks
-from chatapp.turns import prompts, readiness, recovery, replies
+from chatapp.turns import readiness, recovery, replies
+from chatapp.turns.prompting import prompts
+from chatapp.turns.prompting.summaries import Trimmer
 from chatapp.turns.replies import LostLease
 from chatapp.turns.steps import StartedResponse, response_started
-from chatapp.turns.summaries import Trimmer
 
 logger = logging.getLogger(__name__)
 

@@ -30,7 +30,7 @@ from chatapp.db.threads import DB_UNAVAILABLE
 from chatapp.events import tasks
 from chatapp.permissions import budgets
 from chatapp.permissions.access import default_model, usable_assistants, usable_models
-from chatapp.turns.excerpts import attachment_tools
+from chatapp.turns.prompting.excerpts import attachment_tools
 
 logger = logging.getLogger(__name__)
 

@@ -6,12 +6,12 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from agents.messages import Message, Prompt, Reply, Usage
+from agents.prompting.request import plan
+from agents.prompting.trimming import tokens_of
 from agents.providers.client import stream
 from agents.providers.errors import ProviderError
 from agents.providers.models import Model
-from agents.request import plan
 from agents.text import shorten
-from agents.trimming import tokens_of
 from chatapp.audit.versions import current_config
 from chatapp.catalog import cached
 from chatapp.conversations.changes import changing

@@ -19,10 +19,10 @@ from agents.wording import Phrase
 from chatapp.audit.versions import current_config
 from chatapp.calls.display.arguments import source_name
 from chatapp.calls.models import CallStatus, ToolCall
-from chatapp.conversations import files
 from chatapp.conversations.branches import path_to
+from chatapp.conversations.display.snapshots import with_configuration
 from chatapp.conversations.models import File, Message
-from chatapp.conversations.snapshots import with_configuration
+from chatapp.conversations.storage import files
 from chatapp.db.threads import in_thread
 from chatapp.turns.provenance import traces_for
 from chatapp.turns.steps import system_prompt

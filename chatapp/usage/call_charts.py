@@ -11,8 +11,8 @@ from django.utils.formats import number_format
 
 from chatapp.calls.models import ToolCall
 from chatapp.common.visible import in_order
-from chatapp.conversations.files import bytes_of
 from chatapp.conversations.models import File
+from chatapp.conversations.storage.files import bytes_of
 from chatapp.usage.plots import Cell, Plot, Row
 
 MONTH = re.compile(r"(\d{4})-(\d\d)")

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agents.tools.arguments import MAX_CHARACTERS, InvalidArguments, canonical, digest, parse_arguments
-from agents.tools.schema import InvalidSchema, parse_schema
-from agents.tools.validation import faults_in, undeclared, validate
+from agents.tools.schemas.schema import InvalidSchema, parse_schema
+from agents.tools.schemas.validation import faults_in, undeclared, validate
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),

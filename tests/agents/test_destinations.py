@@ -1,6 +1,6 @@
 import pytest
 
-from agents.tools.destinations import names_destination
+from agents.tools.schemas.destinations import names_destination
 
 ADDRESSES = r"""https://a.example http:evil.com //evil.com \\host\share www.example.net/page Example.NET example.net.
 example.net:8080 evil.com?q=1 secret.evil.sh evil.sh/a git@evil.com:a.git db.internal localhost:80 10.0.0.1

@@ -8,9 +8,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from agents.messages import Message, Prompt, ToolCall, ToolSpec, Usage
+from agents.prompting.request import plan
 from agents.providers.errors import Cause, ProviderError
 from agents.providers.facts import ModelFacts
-from agents.request import plan
 from tests.support.asking import HELLO, ask, body_for, model_at
 from tests.support.dialects import block, events_for, typed
 from tests.support.streams import stream

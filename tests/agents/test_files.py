@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents import files, trimming
 from agents.messages import Attachment, Message, Prompt
+from agents.prompting import files, trimming
+from agents.prompting.request import plan
 from agents.providers.client import DIALECTS
 from agents.providers.facts import ModelFacts
-from agents.request import plan
 from tests.support.asking import body_for, model_at
 from tests.support.documents import png
 from tests.support.strict import faults_of

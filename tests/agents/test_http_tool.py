@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from agents.addresses import InvalidAddress
 from agents.tools.arguments import InvalidArguments
-from agents.tools.http import HttpTool, check_template
+from agents.tools.web.http import HttpTool, check_template
 
 TOOL = HttpTool("GET", "https://shop.test/orders/{id}/items?shop=7", {})
 

@@ -7,12 +7,12 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from agents.provenance import details_in
-from agents.tools.adapting import plain_schema
 from agents.tools.arguments import InvalidArguments, canonical
 from agents.tools.openapi.schemas import checkable
-from agents.tools.schema import InvalidSchema, parse_schema
-from agents.tools.unquoting import unquoted
-from agents.tools.validation import validate
+from agents.tools.schemas.adapting import plain_schema
+from agents.tools.schemas.schema import InvalidSchema, parse_schema
+from agents.tools.schemas.unquoting import unquoted
+from agents.tools.schemas.validation import validate
 
 TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
 EMAIL = TEXT | {"pattern": r"^(?!\.)(?!.*\.\.)[a-z.]+@[a-z.]+$", "maxLength": 20}

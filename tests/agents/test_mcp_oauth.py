@@ -10,7 +10,6 @@ from starlette.responses import Response
 
 from agents.text import MASK
 from agents.tools.base import Failed
-from agents.tools.client_credentials import ClientCredentials, access_token
 from agents.tools.mcp import (
     GrantTooNarrow,
     NotConnected,
@@ -23,6 +22,7 @@ from agents.tools.mcp import (
     oauth,
     revoke_authorization,
 )
+from agents.tools.web.client_credentials import ClientCredentials, access_token
 from tests.agents.test_mcp import call, run
 from tests.support.mcp_server import HttpServer
 from tests.support.oauth_server import OAuthServer, approve

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from agents.tools.arguments import InvalidArguments
 from agents.tools.base import Context, Failed, User
-from agents.tools.http import HttpTool
 from agents.tools.openapi import InvalidDocument, OperationTool, fetch, loading, read_document
-from agents.tools.validation import validate
+from agents.tools.schemas.validation import validate
+from agents.tools.web.http import HttpTool
 from tests.support.peers import Service, json_response
 
 CONTEXT = Context(User("ann", "Ann", "", ()), "call-1", 1000, print)

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from agents.tools.adapting import plain_schema
 from agents.tools.arguments import InvalidArguments
 from agents.tools.openapi import OperationTool, read_document
 from agents.tools.openapi.payloads import Payload
-from agents.tools.validation import validate
+from agents.tools.schemas.adapting import plain_schema
+from agents.tools.schemas.validation import validate
 from tests.agents.test_openapi import CONTEXT, body, read
 from tests.support.peers import Service
 

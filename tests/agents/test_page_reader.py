@@ -8,10 +8,11 @@ import pytest
 
 from agents import addresses
 from agents.confinement import ENVIRONMENT
-from agents.tools import extract, pages
+from agents.tools import pages
 from agents.tools.arguments import InvalidArguments
 from agents.tools.base import Context, CutOff, Failed, Source, User
 from agents.tools.pages import PageReader
+from agents.tools.web import extract
 from tests.support.documents import pdf
 from tests.support.peers import DROP, Response, Service
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents import trimming
 from agents.messages import Message, Prompt, ToolCall, ToolChoice, ToolSpec
+from agents.prompting import trimming
+from agents.prompting.request import plan
 from agents.providers.facts import PRESETS, ModelFacts
-from agents.request import plan
-from agents.tools.adapting import alias, closed_schema, plain_schema
+from agents.tools.schemas.adapting import alias, closed_schema, plain_schema
 from tests.support.asking import HELLO, body_for, model_at
 
 TOOL = ToolSpec("look", "Looks.", {"type": "object", "properties": {"id": {"type": "string"}}})

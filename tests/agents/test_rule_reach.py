@@ -9,7 +9,7 @@ import pytest
 from agents import rules
 from agents.rules.totals import earlier_among
 from agents.tools import User
-from agents.tools.validation import validate
+from agents.tools.schemas.validation import validate
 
 SCHEMA = {"type": "object", "properties": dict.fromkeys(["repo", "amount", "lines", "order"], {})}
 LISTS = {"repos": rules.Items(("shop/web", "shop/api", 7)), "tools": rules.Items(("git_push",))}

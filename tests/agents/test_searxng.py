@@ -4,8 +4,8 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from agents.tools import searxng
 from agents.tools.base import Context, CutOff, Failed, Source, User
+from agents.tools.web import searxng
 from tests.support.peers import DROP, Response, Service, json_response
 
 CONTEXT = Context(User("ada", "Ada", "", ()), "call", 1000, lambda progress: None)

@@ -5,9 +5,9 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents import trimming
 from agents.messages import Message, ToolCall
-from agents.summaries import MIN_PART_BYTES, Entry, cut, entries_of, in_parts
+from agents.prompting import trimming
+from agents.prompting.summaries import MIN_PART_BYTES, Entry, cut, entries_of, in_parts
 
 TEXTS = st.builds(
     lambda piece, times: piece * times, st.sampled_from(["a ", "语", "\x01", '"\n']), st.integers(1, 3000)

@@ -6,7 +6,7 @@ import pytest
 
 from agents.tools.arguments import InvalidArguments
 from agents.tools.openapi import read_document
-from agents.tools.validation import validate
+from agents.tools.schemas.validation import validate
 from tests.agents.test_openapi import sent
 from tests.agents.test_openapi_requests import LOGO, PNG, parts, send
 

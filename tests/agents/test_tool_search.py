@@ -5,8 +5,8 @@ import json
 import pytest
 
 from agents.messages import ToolSpec
-from agents.tools import finder
-from agents.tools.search import entry_for, search
+from agents.tools.finding import finder
+from agents.tools.finding.search import entry_for, search
 
 TOOLS = {
     "git_repoCreateBranch": "Create a branch",

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from agents.tools import zai
 from agents.tools.base import Context, Failed, User
+from agents.tools.web import zai
 from tests.support.asking import model_at
 from tests.support.peers import Service, json_response
 

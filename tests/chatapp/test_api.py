@@ -6,9 +6,9 @@ import pytest
 
 from chatapp.accounts.models import User
 from chatapp.api.schemas import MAX_MESSAGE_CHARACTERS
-from chatapp.conversations import snapshots
 from chatapp.conversations.changes import changing
-from chatapp.conversations.listing import PAGE as LIST_PAGE
+from chatapp.conversations.display import snapshots
+from chatapp.conversations.display.listing import PAGE as LIST_PAGE
 from chatapp.conversations.models import Conversation, TurnState
 from tests.support.client import Client
 from tests.support.pages import visitor

@@ -11,7 +11,7 @@ from django.db import connection, transaction
 from agents.tools.arguments import digest
 from chatapp.audit.models import Entry
 from chatapp.calls.models import Approval, Assertion, Comment, ToolCall
-from chatapp.review import integrity
+from chatapp.review.verification import integrity
 from tests.support.payments import Desk, user
 
 

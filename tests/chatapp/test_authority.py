@@ -19,7 +19,7 @@ from chatapp.catalog.models import Tool
 from chatapp.common.errors import Refusal
 from chatapp.conversations.actions import create_conversation
 from chatapp.permissions.models import Permission, Rule
-from chatapp.review import integrity
+from chatapp.review.verification import integrity
 from chatapp.turns import actions
 from tests.support.contents import Contents
 from tests.support.dialects import says

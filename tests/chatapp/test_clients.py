@@ -19,8 +19,8 @@ from chatapp.calls import clients
 from chatapp.calls.deciding import decisions
 from chatapp.calls.models import Image, Notification, ToolCall, Topic
 from chatapp.calls.notices import wording
-from chatapp.review import integrity
 from chatapp.review.privacy import erasure, retention
+from chatapp.review.verification import integrity
 from tests.support.asking_server import Asking
 from tests.support.client import Client
 from tests.support.mcp_clients import PlainClient, text_of

@@ -6,7 +6,8 @@ import pytest
 
 from chatapp.calls import proposals
 from chatapp.calls.models import ToolCall
-from chatapp.review import call_details, integrity
+from chatapp.review import call_details
+from chatapp.review.verification import integrity
 from tests.support.data import code, download, upload
 from tests.support.documents import xlsx
 from tests.support.peers import API_KEY, json_response

@@ -4,9 +4,9 @@ import json
 
 from chatapp.audit.versions import new_version
 from chatapp.catalog.models import Model
-from chatapp.conversations.listing import PAGE
+from chatapp.conversations.display.listing import PAGE
+from chatapp.conversations.display.snapshots import snapshot
 from chatapp.conversations.models import Conversation
-from chatapp.conversations.snapshots import snapshot
 from tests.support.peers import json_response
 from tests.support.server import until
 from tests.support.site import REFUND

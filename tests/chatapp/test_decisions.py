@@ -15,8 +15,8 @@ from chatapp.calls.trying import try_tool
 from chatapp.conversations.actions import create_conversation
 from chatapp.conversations.models import Conversation, SearchEntry
 from chatapp.permissions.models import Rule
-from chatapp.review import integrity
 from chatapp.review.privacy import erasure, retention
+from chatapp.review.verification import integrity
 from chatapp.turns import actions
 from tests.support.pages import visitor
 from tests.support.peers import DROP, Response, Service

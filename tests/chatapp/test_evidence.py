@@ -18,7 +18,7 @@ from chatapp.audit import checkpoints
 from chatapp.audit.chain import About, erase, record
 from chatapp.audit.models import Entry
 from chatapp.calls.models import Approval, Assertion, ToolCall
-from chatapp.review import integrity
+from chatapp.review.verification import integrity
 from evidence.passkeys import ENROLLED
 from tests.support.pages import visitor
 from tests.support.payments import IBAN, Desk, user

@@ -5,8 +5,8 @@ from django.utils import timezone
 from PIL import Image
 
 from agents.attachments import MAX_FILE_BYTES
-from chatapp.conversations import files
 from chatapp.conversations.models import File
+from chatapp.conversations.storage import files
 from chatapp.review.models import Hold
 from chatapp.review.privacy import retention
 from tests.support import documents

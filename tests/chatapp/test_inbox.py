@@ -10,7 +10,7 @@ from chatapp.accounts.models import User
 from chatapp.audit.models import Entry
 from chatapp.audit.versions import new_version
 from chatapp.calls.models import Notification
-from chatapp.review import integrity
+from chatapp.review.verification import integrity
 from tests.chatapp.test_governance import mailbox  # noqa: F401
 from tests.support.peers import json_response
 from tests.support.server import until

@@ -12,10 +12,10 @@ from agents.tools.base import MAX_KEPT_BYTES, Result
 from agents.tools.results import Limits, masked
 from chatapp.accounts.models import User
 from chatapp.calls.models import ToolCall
-from chatapp.conversations import outputs
 from chatapp.conversations.models import Conversation, File, FilePart
-from chatapp.review import integrity
+from chatapp.conversations.storage import outputs
 from chatapp.review.privacy import erasure, retention
+from chatapp.review.verification import integrity
 from tests.support.data import code, download
 from tests.support.documents import encrypted_pdf, png, xlsx
 from tests.support.payments import Desk

@@ -15,7 +15,7 @@ from chatapp.documents.models import Collection, Document, Page, Passage
 from chatapp.documents.search.words import rank
 from chatapp.permissions.models import Permission
 from chatapp.review.privacy import retention
-from chatapp.turns import requests
+from chatapp.turns.prompting import requests
 from tests.support.documents import pdf
 from tests.support.indexing import places, use
 from tests.support.pages import visitor

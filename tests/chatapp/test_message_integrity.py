@@ -18,12 +18,13 @@ from chatapp.accounts.models import User
 from chatapp.audit.chain import record_all
 from chatapp.audit.models import Entry
 from chatapp.calls.models import Batch
-from chatapp.conversations import files, fingerprints
+from chatapp.conversations import fingerprints
 from chatapp.conversations.actions import create_conversation, rate, restore
 from chatapp.conversations.changes import Change, changing
 from chatapp.conversations.models import Conversation, File, FilePart, Message, Turn, TurnState
-from chatapp.review import integrity, message_integrity
+from chatapp.conversations.storage import files
 from chatapp.review.privacy import erasure, retention
+from chatapp.review.verification import integrity, message_integrity
 from chatapp.turns import actions, recovery
 from tests.chatapp.test_history import MOVES, Play, models  # noqa: F401
 from tests.support.pages import visitor

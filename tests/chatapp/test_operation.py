@@ -8,7 +8,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from chatapp.conversations.models import Message
-from chatapp.review import integrity
+from chatapp.review.verification import integrity
 from tests.support.client import HTTP
 from tests.support.peers import json_response
 from tests.support.seeding import seed_conversation

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from chatapp.review import integrity
+from chatapp.review.verification import integrity
 from tests.support.peers import json_response
 from tests.support.server import until
 from tests.support.signing import refunds

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from chatapp.calls.models import ToolCall
 from chatapp.catalog.models import Tool
-from chatapp.review import integrity
+from chatapp.review.verification import integrity
 from tests.support.peers import Response, json_response
 from tests.support.server import until
 from tests.support.signing import add_links, decide_all, refunds

@@ -11,9 +11,9 @@ from chatapp.accounts.models import Delegation, User
 from chatapp.audit.models import Entry
 from chatapp.calls.models import Assertion, Batch, Comment, Notification, ToolCall
 from chatapp.common.errors import Conflict
-from chatapp.review import integrity
 from chatapp.review.models import Hold
 from chatapp.review.privacy import erasure, retention
+from chatapp.review.verification import integrity
 from tests.support.payments import Desk, user
 from tests.support.peers import json_response
 from tests.support.reviewing import backdate

@@ -10,7 +10,7 @@ from django.test import Client
 
 from chatapp.accounts.credentials import issue_token
 from chatapp.accounts.models import User
-from chatapp.calls import running
+from chatapp.calls.execution import running
 from chatapp.calls.models import ToolCall
 from chatapp.events.bus import bus
 from tests.support.streams import answer, calls

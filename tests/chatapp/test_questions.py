@@ -15,7 +15,7 @@ from agents.tools.mcp.transports.surrogates import Mender
 from chatapp.audit.models import Entry
 from chatapp.calls.display.questions import host_of
 from chatapp.calls.models import ToolCall
-from chatapp.review import integrity
+from chatapp.review.verification import integrity
 from tests.support.asking_server import LINK, Asking, link_needed
 from tests.support.client import Chat
 from tests.support.data import download

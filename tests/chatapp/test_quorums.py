@@ -11,7 +11,7 @@ from chatapp.accounts.models import Delegation, Group, User
 from chatapp.audit.models import Entry
 from chatapp.calls.deciding import assertions
 from chatapp.calls.models import Approval, Assertion
-from chatapp.review import integrity
+from chatapp.review.verification import integrity
 from tests.support.passkeys import Passkey, on_localhost
 from tests.support.server import until
 from tests.support.signing import decide_all, refunds

@@ -12,8 +12,9 @@ from chatapp.audit.models import Entry
 from chatapp.audit.versions import new_version
 from chatapp.calls.models import Approval
 from chatapp.conversations.models import Conversation, File, LastUse, SearchEntry, Version
-from chatapp.review import access, integrity
+from chatapp.review import access
 from chatapp.review.privacy import erasure, retention
+from chatapp.review.verification import integrity
 from tests.support.pages import visitor
 from tests.support.reviewing import press
 from tests.support.seeding import seed_conversation

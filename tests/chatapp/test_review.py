@@ -13,8 +13,9 @@ from chatapp.accounts.models import Group, User
 from chatapp.audit.chain import About, record
 from chatapp.audit.models import Entry
 from chatapp.conversations.models import Conversation, LastUse, Message, Version
-from chatapp.review import access, actions, integrity
+from chatapp.review import access, actions
 from chatapp.review.lists import exports, kinds, query_plans
+from chatapp.review.verification import integrity
 from chatapp.usage.models import ModelUse, ToolUse
 from tests.support.pages import visitor
 from tests.support.peers import DROP, Response, json_response

@@ -8,8 +8,8 @@ from chatapp.accounts.models import Group, User
 from chatapp.audit.models import Entry
 from chatapp.calls.models import Notification, ToolCall
 from chatapp.conversations.models import Conversation
-from chatapp.review import integrity
 from chatapp.review.privacy.erasure import erase_user
+from chatapp.review.verification import integrity
 from chatapp.routines.models import Routine, Run, Timer
 from tests.support.client import Chat
 from tests.support.data import code

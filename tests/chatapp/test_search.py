@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chatapp.conversations.listing import FOUND_A_PAGE
+from chatapp.conversations.display.listing import FOUND_A_PAGE
 from chatapp.conversations.words import extract, terms_of, words_of
 from tests.support.peers import Response
 from tests.support.seeding import seed_conversation

@@ -14,7 +14,8 @@ from chatapp.accounts.models import Group, User
 from chatapp.audit.models import Entry
 from chatapp.calls.models import Image
 from chatapp.common.errors import Conflict, TooMany
-from chatapp.conversations import listing, sharing
+from chatapp.conversations import sharing
+from chatapp.conversations.display import listing
 from chatapp.conversations.models import Conversation, Message, Share
 from chatapp.review.privacy import erasure, retention
 from tests.support.client import Chat

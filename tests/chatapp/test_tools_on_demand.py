@@ -8,8 +8,8 @@ from django.db import connection
 
 from chatapp.calls.models import ToolCall
 from chatapp.conversations.models import Message
-from chatapp.turns import lookups, offers
-from chatapp.turns.requests import rebuild
+from chatapp.turns.prompting import lookups, offers
+from chatapp.turns.prompting.requests import rebuild
 from tests.support.dialects import says
 from tests.support.many_tools import THINGS, add_many_tools
 from tests.support.site import REFUND

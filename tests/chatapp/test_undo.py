@@ -2,7 +2,7 @@
 
 import pytest
 
-from chatapp.review import integrity
+from chatapp.review.verification import integrity
 from tests.support.peers import DROP, Response, json_response
 from tests.support.server import until
 from tests.support.signing import add_links, refunds

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from agents import http
 from agents.messages import Message, Prompt, Reply
+from agents.prompting.request import plan
 from agents.providers import client
 from agents.providers.facts import PRESETS
 from agents.providers.models import Model
-from agents.request import plan
 from tests.support.peers import API_KEY
 
 HELLO = Prompt("", [Message("user", "Hello")], [])

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 from threading import Thread
 
-from chatapp.calls import running
+from chatapp.calls.execution import running
 from chatapp.calls.models import ToolCall
 from chatapp.conversations.models import Turn
 from chatapp.events import tasks

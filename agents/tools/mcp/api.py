@@ -10,7 +10,7 @@ from pathlib import PurePath
 from agents import http
 from agents.tools.base import Arguments, Context, Result
 from agents.tools.mcp.server import Listed, Server
-from agents.tools.sending import SHORTEST_SECRET, header_secrets
+from agents.tools.web.sending import SHORTEST_SECRET, header_secrets
 from agents.wording import Phrase
 
 loaded = threading.Event()

@@ -32,10 +32,10 @@ from agents import http
 from agents.addresses import is_public, resolve
 from agents.text import clean, shorten
 from agents.tools.base import Failed
-from agents.tools.client_credentials import access_token, forget
 from agents.tools.mcp.faults import NoToken, oauth_failure
 from agents.tools.mcp.server import CLIENT_NAME, OAuthGrant, Server, Store
 from agents.tools.mcp.transports import web
+from agents.tools.web.client_credentials import access_token, forget
 from agents.wording import Phrase
 
 REVOKE_SECONDS = 10

@@ -20,7 +20,7 @@ from mcp_types import (
 
 from agents.text import mask
 from agents.tools.base import File, Image, Result, Source
-from agents.tools.replies import with_extension
+from agents.tools.web.replies import with_extension
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 MAX_IMAGES = 4

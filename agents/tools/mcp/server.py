@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from agents.messages import ToolSpec
 from agents.tools.arguments import digest
 from agents.tools.base import Failed
-from agents.tools.client_credentials import ClientCredentials
+from agents.tools.web.client_credentials import ClientCredentials
 from agents.wording import Phrase
 
 CLIENT_NAME = "Countersign"

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from agents.tools.adapting import plain_schema
-from agents.tools.file_arguments import file_schema, is_file
 from agents.tools.openapi.parts import Part, Unsupported, follow, text
 from agents.tools.openapi.schemas import Converter
-from agents.tools.schema import Schema
+from agents.tools.schemas.adapting import plain_schema
+from agents.tools.schemas.file_arguments import file_schema, is_file
+from agents.tools.schemas.schema import Schema
 from agents.wording import Phrase
 
 FORM = "application/x-www-form-urlencoded"

@@ -17,7 +17,7 @@ from agents.tools.openapi.security import in_words
 from agents.tools.openapi.servers import NoServer, base_url, own_server, token_url
 from agents.tools.openapi.source import InvalidDocument
 from agents.tools.openapi.swagger import converted_operation, converted_root, is_swagger
-from agents.tools.schema import InvalidSchema, Schema
+from agents.tools.schemas.schema import InvalidSchema, Schema
 from agents.wording import Phrase
 
 MAX_OPERATIONS = 5000

@@ -13,7 +13,7 @@ from agents.tools.base import MAX_FILES, Arguments
 from agents.tools.openapi import styles
 from agents.tools.openapi.bodies import FORM, JSON, MULTIPART, bare
 from agents.tools.openapi.parts import Part
-from agents.tools.sending import as_text
+from agents.tools.web.sending import as_text
 from agents.wording import Phrase
 
 MAX_SENT_BYTES = 100 * 2**20  # of one call's files, which are held in memory

@@ -10,8 +10,8 @@ from agents.tools.openapi.bodies import FORM, MEDIA_TYPE, MULTIPART, Body, bare,
 from agents.tools.openapi.parts import Part, Unsupported, follow, malformed, mapping, sequence, text
 from agents.tools.openapi.schemas import MAX_NOTE_CHARACTERS, Converter
 from agents.tools.openapi.security import TOKEN, credential_plan, name_of, parts_of
-from agents.tools.schema import Schema
-from agents.tools.sending import PLACE
+from agents.tools.schemas.schema import Schema
+from agents.tools.web.sending import PLACE
 from agents.wording import Phrase
 
 READS = ("GET", "HEAD", "QUERY")

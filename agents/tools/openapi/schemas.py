@@ -14,7 +14,14 @@ from typing import Any
 import re2
 
 from agents.tools.openapi.parts import Part, Unsupported, follow, look_up, malformed, mapping, sequence, text
-from agents.tools.schema import ANY_TYPE, MAX_SCHEMA_CHARACTERS, InvalidSchema, Schema, compile_pattern, parse_schema
+from agents.tools.schemas.schema import (
+    ANY_TYPE,
+    MAX_SCHEMA_CHARACTERS,
+    InvalidSchema,
+    Schema,
+    compile_pattern,
+    parse_schema,
+)
 from agents.wording import Phrase
 
 MAX_PARTS = 2000  # in one operation; more would hardly fit in MAX_SCHEMA_CHARACTERS

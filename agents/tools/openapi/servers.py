@@ -7,7 +7,7 @@ from urllib.parse import urljoin, urlsplit
 
 from agents.addresses import InvalidAddress, check_address
 from agents.tools.openapi.parts import Part, Unsupported, mapping, sequence, text
-from agents.tools.sending import PLACE
+from agents.tools.web.sending import PLACE
 from agents.wording import Phrase, WordedError
 
 NO_SERVER = Phrase("The document names no server, so give its address.")

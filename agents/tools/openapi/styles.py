@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from agents.tools.arguments import InvalidArguments
 from agents.tools.openapi.parts import Part
-from agents.tools.sending import as_text
+from agents.tools.web.sending import as_text
 from agents.wording import Phrase
 
 Pairs = list[tuple[str, str]]  # a name as it is, and its value percent-encoded

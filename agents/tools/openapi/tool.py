@@ -14,12 +14,12 @@ import httpx
 from agents.text import mask
 from agents.tools.arguments import InvalidArguments, canonical
 from agents.tools.base import Arguments, Context, Failed, Result
-from agents.tools.client_credentials import ClientCredentials, access_token, forget
 from agents.tools.openapi import styles
 from agents.tools.openapi.parts import Part
 from agents.tools.openapi.payloads import Payload
 from agents.tools.openapi.security import name_of, named_secrets, parts_of
-from agents.tools.sending import PLACE, SHORTEST_SECRET, checked_segment, header_secrets, join_address, send
+from agents.tools.web.client_credentials import ClientCredentials, access_token, forget
+from agents.tools.web.sending import PLACE, SHORTEST_SECRET, checked_segment, header_secrets, join_address, send
 from agents.wording import Phrase, joined
 
 HEADER_VALUE = re.compile(r"[ -~]*")

@@ -16,7 +16,7 @@ from mcp_types import (
 )
 
 from agents.tools.arguments import InvalidArguments, parse_json
-from chatapp.calls import files
+from chatapp.calls.execution import files
 from chatapp.calls.models import OPEN, CallFile, CallStatus, Image, ToolCall
 from chatapp.calls.notices.wording import address_of
 

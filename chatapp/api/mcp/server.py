@@ -36,7 +36,7 @@ from chatapp.common.validation import describe_faults
 from chatapp.db.group_commit import in_group
 from chatapp.db.threads import DB_UNAVAILABLE, in_thread
 from chatapp.events.hub import Message
-from chatapp.turns.offers import pickable_tools
+from chatapp.turns.prompting.offers import pickable_tools
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.accounts.credentials import Credential, admitted_users
 from chatapp.audit.versions import current_config
-from chatapp.calls import running
+from chatapp.calls.execution import running
 from chatapp.calls.judging.facts import lapsed_clients
 from chatapp.calls.loading import calls_with_ids
 from chatapp.calls.models import ASKING, OPEN, ToolCall

@@ -11,9 +11,10 @@ from django.utils.translation import gettext as _
 from agents.tools.questions import Answer
 from chatapp.accounts.credentials import Credential
 from chatapp.accounts.models import Scope
-from chatapp.calls import gate, questions
+from chatapp.calls import gate
 from chatapp.calls.deciding.access import calls_of, check_not_maker
 from chatapp.calls.display.questions import checked_content
+from chatapp.calls.execution import questions
 from chatapp.calls.judging.deciders import deciders_of
 from chatapp.calls.models import ToolCall
 from chatapp.common.errors import Conflict, NotFound

@@ -9,9 +9,10 @@ from agents.previews import value_of
 from agents.rules.links import InvalidLink
 from agents.tools.arguments import canonical
 from chatapp.accounts.models import User
-from chatapp.calls import files, gate
+from chatapp.calls import gate
 from chatapp.calls.deciding.access import calls_of
 from chatapp.calls.display.arguments import one_line
+from chatapp.calls.execution import files
 from chatapp.calls.intake import Wanted, add_batch, batch_beside
 from chatapp.calls.judging.facts import policy_of
 from chatapp.calls.models import CallStatus, Origin, ToolCall

@@ -7,9 +7,9 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
 
-from agents.tools.adapting import plain_schema
 from agents.tools.base import Arguments
-from agents.tools.schema import Schema
+from agents.tools.schemas.adapting import plain_schema
+from agents.tools.schemas.schema import Schema
 from chatapp.calls.display.arguments import label
 from chatapp.common.numbers import read_number, write_number
 from chatapp.common.visible import visible

@@ -19,9 +19,9 @@ from agents.signatures import assign, seats_of
 from agents.tools import base
 from agents.tools.arguments import digest
 from agents.tools.base import Arguments
-from agents.tools.destinations import names_destination
-from agents.tools.schema import Schema
-from agents.tools.validation import validate
+from agents.tools.schemas.destinations import names_destination
+from agents.tools.schemas.schema import Schema
+from agents.tools.schemas.validation import validate
 from agents.wording import Phrase, joined
 from chatapp.audit.versions import Config, once_a_version
 from chatapp.calls.judging.signers import allowed_delegates, members_who_can_sign

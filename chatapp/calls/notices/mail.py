@@ -9,7 +9,7 @@ from django.core.mail.backends import smtp
 from django.utils.translation import gettext as _
 
 from agents.tools.base import Failed
-from agents.tools.client_credentials import ClientCredentials, access_token, forget
+from agents.tools.web.client_credentials import ClientCredentials, access_token, forget
 from chatapp.calls.notices import faults
 from chatapp.catalog.models import Settings
 from chatapp.catalog.models.settings import EXCHANGE_SCOPE

@@ -3,7 +3,7 @@ from django.core.validators import MaxLengthValidator
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from agents.tools.schema import parse_schema
+from agents.tools.schemas.schema import parse_schema
 from chatapp.accounts.models import Group
 from chatapp.audit.changes import recorded
 from chatapp.catalog.models.checks import checking

@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.utils.translation import gettext_lazy as _
 
-from agents.tools.binding import FACTS
+from agents.tools.schemas.binding import FACTS
 from agents.wording import WordedError
 from chatapp.common.phrases import say
 

@@ -13,7 +13,7 @@ from agents.addresses import check_address
 from agents.providers import models as ready
 from agents.providers.discovery import Description
 from agents.providers.facts import PRESETS, Fields, ModelFacts, Preset, combine
-from agents.tools.sending import header_secrets
+from agents.tools.web.sending import header_secrets
 from chatapp.accounts.models import Group
 from chatapp.audit.changes import recorded
 from chatapp.audit.changesets import Changeset, saving

@@ -11,9 +11,9 @@ from django.utils.translation import gettext_lazy as _
 from agents.messages import ToolSpec
 from agents.rules.links import Link, parse_link
 from agents.tools.arguments import digest
-from agents.tools.binding import without
-from agents.tools.http import METHODS, check_template
-from agents.tools.schema import Schema, parse_schema
+from agents.tools.schemas.binding import without
+from agents.tools.schemas.schema import Schema, parse_schema
+from agents.tools.web.http import METHODS, check_template
 from agents.wording import Phrase
 from chatapp.audit.changes import recorded, saved
 from chatapp.audit.differences import RowChange

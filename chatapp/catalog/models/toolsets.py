@@ -7,7 +7,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from agents.tools.client_credentials import ClientCredentials
+from agents.tools.web.client_credentials import ClientCredentials
 from chatapp.accounts.models import User
 from chatapp.audit.changes import recorded
 from chatapp.catalog.models.checks import valid_bound_headers, valid_name, valid_plain_headers, valid_variables

@@ -13,7 +13,7 @@ from agents.addresses import check_address, is_https_or_loopback
 from agents.messages import ToolSpec
 from agents.tools import base
 from agents.tools.openapi.schemas import checkable
-from agents.tools.schema import InvalidSchema
+from agents.tools.schemas.schema import InvalidSchema
 from chatapp.catalog.forms import ToolsetForm
 from chatapp.catalog.models import Connection, Tool, Toolset
 from chatapp.catalog.models.checks import checking

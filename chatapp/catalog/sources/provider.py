@@ -6,7 +6,8 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from agents.providers.facts import PRESETS
-from agents.tools import base, zai
+from agents.tools import base
+from agents.tools.web import zai
 from chatapp.catalog.models import Connection, Model, Provider, Tool
 from chatapp.catalog.sources.base import Offer, Source
 

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from agents.tools import base, searxng
+from agents.tools import base
+from agents.tools.web import searxng
 from chatapp.catalog.models import Connection, Tool
 from chatapp.catalog.sources.base import Offer, Source
 

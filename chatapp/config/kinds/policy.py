@@ -18,7 +18,7 @@ from chatapp.config.kinds.base import Kind, Values
 from chatapp.config.kinds.catalog import Tools
 from chatapp.config.kinds.people import Renameable
 from chatapp.config.plan import Label, Plan, Table
-from chatapp.console.preview import preview
+from chatapp.console.permissions.preview import preview
 from chatapp.permissions.models import NO_AMOUNT, TWO_SUBJECTS, Budget, NamedList, Permission, Rule
 
 

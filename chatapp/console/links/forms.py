@@ -11,14 +11,14 @@ from django.utils.translation import gettext_lazy as _
 
 from agents.rules.links import MAX_FIELDS, PLAIN_PATH, Link
 from agents.text import shorten
-from agents.tools.schema import Schema, in_place
+from agents.tools.schemas.schema import Schema, in_place
 from chatapp.calls.display.editing import form_fields
 from chatapp.calls.models import ToolCall
 from chatapp.catalog.models import Tool
 from chatapp.common.visible import visible
 from chatapp.common.widgets import TextField
 from chatapp.console.links.paths import cel_for
-from chatapp.console.tool import ArgumentsForm
+from chatapp.console.tools.tool import ArgumentsForm
 
 OWN_CEL = "cel"  # the choice that says to take the text beside it
 MAX_EXAMPLE_RESULT = 50_000

@@ -13,7 +13,7 @@ from agents.previews import value_of
 from agents.rules.links import Link
 from agents.tools.arguments import InvalidArguments, canonical
 from agents.tools.base import Arguments
-from agents.tools.validation import validate
+from agents.tools.schemas.validation import validate
 from chatapp.accounts.models import User
 from chatapp.calls import previews
 from chatapp.calls.display import shapes

@@ -20,7 +20,8 @@ from chatapp.audit.changesets import Changeset
 from chatapp.common.phrases import say
 from chatapp.common.visible import in_order
 from chatapp.common.widgets import NATIVE_DATES, TEXTS
-from chatapp.console.permitting import hindrance
+from chatapp.console.permissions.permitting import hindrance
+from chatapp.console.permissions.preview import Preview, essence, preview
 from chatapp.console.policy import conditions
 from chatapp.console.policy.builder import BuilderForm
 from chatapp.console.policy.reach import (
@@ -32,7 +33,6 @@ from chatapp.console.policy.reach import (
     some_of,
     tools_of,
 )
-from chatapp.console.preview import Preview, essence, preview
 from chatapp.permissions.models import LEVEL_NAMES, Permission, Reach, Rule
 from chatapp.review.access import reviewer
 from chatapp.webforms.admin import GuardedAdmin

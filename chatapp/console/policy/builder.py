@@ -14,7 +14,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from agents.rules.syntax import parse_window
-from agents.tools.schema import Schema, in_place
+from agents.tools.schemas.schema import Schema, in_place
 from chatapp.accounts.locale import zones
 from chatapp.audit.versions import Config, current_config, once_a_version
 from chatapp.catalog import cached

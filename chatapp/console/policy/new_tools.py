@@ -18,8 +18,8 @@ from chatapp.catalog import cached, toolsets
 from chatapp.catalog.models import Tool
 from chatapp.common.visible import visible
 from chatapp.console.pages import go_back
+from chatapp.console.permissions.preview import essence
 from chatapp.console.policy.reach import covering, permissions_in_force, some_of
-from chatapp.console.preview import essence
 from chatapp.permissions import coverage
 from chatapp.permissions.coverage import FittedRule
 from chatapp.permissions.models import Permission

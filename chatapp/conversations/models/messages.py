@@ -183,7 +183,9 @@ class Message(Tracked):
     chosen_at = models.DateTimeField(null=True)  # when its user last switched to the branch that it ends
     news = models.TextField(blank=True)  # what the model was told just before this response
     lookups = models.JSONField(null=True)  # a list of Lookup
-    loaded_tools = models.JSONField(null=True)  # the ids of those loaded on demand up to here: see turns/offers.py
+    loaded_tools = models.JSONField(
+        null=True
+    )  # ids of those loaded on demand so far: see turns/prompting/offers.py
     created_at = models.DateTimeField(default=timezone.now)
 
     # Its calls. A batch has its reply's id, so nothing looks a message up by this.
@@ -196,8 +198,8 @@ class Message(Tracked):
     prefix = models.CharField(max_length=64, blank=True)
     correction = models.TextField(blank=True)
     context_start = models.PositiveIntegerField(default=0)  # the depth from which the model was sent the branch
-    trim = models.JSONField(null=True)  # an agents.trimming.Trim, on the response for which it was made
-    # With the branch, these three give the request again: see turns/requests.py.
+    trim = models.JSONField(null=True)  # an agents.prompting.trimming.Trim, on the response for which it was made
+    # With the branch, these three give the request again: see turns/prompting/requests.py.
     setup = models.ForeignKey(Version, models.PROTECT, null=True, related_name="+")
     offer = models.ForeignKey(Version, models.PROTECT, null=True, related_name="+")
     sent_from = models.PositiveIntegerField(default=0)

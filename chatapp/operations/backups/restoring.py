@@ -15,7 +15,7 @@ from chatapp.common.secrets import opens
 from chatapp.operations.backups import tables
 from chatapp.operations.backups.archive import Archive, RowCounter
 from chatapp.operations.installing import all_migrations, install
-from chatapp.review.message_integrity import enter_earlier_messages
+from chatapp.review.verification.message_integrity import enter_earlier_messages
 from chatapp.routines import timers
 from chatapp.turns import recovery as turns
 

@@ -10,18 +10,18 @@ from dataclasses import replace
 
 import httpx
 
-from agents.ask import Ask
 from agents.messages import Message, Prompt
+from agents.prompting.ask import Ask
+from agents.prompting.request import plan
+from agents.prompting.trimming import opening_tokens
 from agents.providers import chat_completions
-from agents.request import plan
-from agents.trimming import opening_tokens
 from chatapp.accounts.models import User
 from chatapp.audit.versions import Config, current_config
 from chatapp.catalog import cached
 from chatapp.conversations.actions import of_assistant
 from chatapp.conversations.models import Conversation
 from chatapp.permissions.access import default_model, usable_assistants
-from chatapp.turns.offers import Offer, pickable_tools
+from chatapp.turns.prompting.offers import Offer, pickable_tools
 from chatapp.turns.steps import system_prompt
 
 logger = logging.getLogger(__name__)

@@ -15,9 +15,9 @@ from chatapp.api.mcp import waiting
 from chatapp.api.socket import HEARTBEAT_SECONDS, catch_up, recheck_readers, recount_inboxes, send_heartbeats
 from chatapp.audit.chain import SYSTEM
 from chatapp.audit.changes import acting_as
-from chatapp.calls import asking, running
 from chatapp.calls import recovery as call_recovery
 from chatapp.calls.display import progress
+from chatapp.calls.execution import asking, running
 from chatapp.calls.judging import totals
 from chatapp.calls.notices import sending
 from chatapp.catalog import toolsets

@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from chatapp.api.socket import consumers
 from chatapp.audit.models import Head
-from chatapp.calls import running
+from chatapp.calls.execution import running
 from chatapp.common import metrics
 from chatapp.events import tasks
 from chatapp.events.bus import bus

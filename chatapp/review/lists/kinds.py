@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from chatapp.accounts.credentials import Credential
-from chatapp.conversations.listing import bad_cursor
+from chatapp.conversations.display.listing import bad_cursor
 from chatapp.review import access, unreadable
 from chatapp.review.lists import filters, rows
 from chatapp.review.lists.filters import Filters

@@ -15,8 +15,8 @@ from chatapp.audit.versions import current_config
 from chatapp.calls.display.shaping import call_shape
 from chatapp.calls.loading import for_showing
 from chatapp.calls.models import Approval, Assertion, Batch, Comment, Image, Notification, ToolCall
+from chatapp.conversations.display.snapshots import file_shape, heading, message_shapes
 from chatapp.conversations.models import Conversation, File, Share
-from chatapp.conversations.snapshots import file_shape, heading, message_shapes
 from chatapp.review.access import READS
 from chatapp.review.lists import rows
 from chatapp.review.lists.rows import Row

@@ -33,8 +33,9 @@ from chatapp.calls.models import (
 from chatapp.catalog import cached
 from chatapp.catalog.models import Settings
 from chatapp.catalog.models.providers import Failure
-from chatapp.conversations import files, search
+from chatapp.conversations import search
 from chatapp.conversations.models import LIVE, Conversation, File, Message, SearchEntry, Share, Turn, Version
+from chatapp.conversations.storage import files
 from chatapp.db.transactions import writing
 from chatapp.permissions.models import Rule
 from chatapp.review.findings import AWAITS_SETTLING

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from agents.provenance import Trace
 from agents.text import shorten
-from agents.tools.sending import as_text
+from agents.tools.web.sending import as_text
 from chatapp.calls.display.arguments import shown_arguments
 from chatapp.calls.display.shapes import ShownArgument
 from chatapp.calls.models import CallStatus, Settlement

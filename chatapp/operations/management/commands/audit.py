@@ -17,7 +17,7 @@ from chatapp.common.errors import Refusal
 from chatapp.common.phrases import say
 from chatapp.operations import database
 from chatapp.operations.backups import tables
-from chatapp.review import integrity, proofs
+from chatapp.review.verification import integrity, proofs
 from evidence import export, receipts
 from evidence.errors import Unproven
 from evidence.heads import KnownHead, read_head

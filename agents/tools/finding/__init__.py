@@ -1,0 +1,1 @@
+"""How a model finds the right tool among many."""

@@ -1,0 +1,1 @@
+"""JSON Schemas of tools: checking them, adapting them to a provider, and checking arguments against them."""

@@ -1,0 +1,1 @@
+"""The admin's pages that show and change who may run what."""

@@ -1,0 +1,1 @@
+"""Conversations as pages, API clients and exported files show them."""

@@ -1,0 +1,1 @@
+"""A conversation's files: its attachments, what its calls leave behind, and what they may send."""
