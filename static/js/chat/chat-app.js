@@ -1,24 +1,24 @@
 import { api, isLeaving, report } from "../api.js";
 import { find, on, showText, textElement } from "../dom.js";
 import { gettext } from "../i18n.js";
-import { AppSidebar } from "./app-sidebar.js";
-import { ApprovalInbox } from "./approval-inbox.js";
 import { announce, focusWaitingCard, showTitle } from "./attention.js";
-import { BranchSwitch } from "./branch-switch.js";
+import { LoneCall } from "./calls/lone-call.js";
+import { MessageComposer } from "./composer/message-composer.js";
+import { forgetErrors } from "./composer/problem-note.js";
+import { TurnOptions } from "./composer/turn-options.js";
 import { Conversation } from "./conversation.js";
+import { AppSidebar } from "./conversations/app-sidebar.js";
+import { RunBar } from "./conversations/run-bar.js";
+import { ShareDialog } from "./conversations/share-dialog.js";
 import { Feed } from "./feed.js";
 import { totalsOf } from "./figures.js";
+import { ApprovalInbox } from "./inbox/approval-inbox.js";
 import { idsUnder, keyOf } from "./kept.js";
-import { LoneCall } from "./lone-call.js";
-import { MessageComposer } from "./message-composer.js";
-import { MessageList } from "./message-list.js";
-import { forgetErrors } from "./problem-note.js";
-import { RunBar } from "./run-bar.js";
-import { ShareDialog } from "./share-dialog.js";
+import { BranchSwitch } from "./messages/branch-switch.js";
+import { MessageList } from "./messages/message-list.js";
+import { UserMessage } from "./messages/user-message.js";
+import { mayWithdraw } from "./messages/withdrawing.js";
 import { listenForShortcuts } from "./shortcuts.js";
-import { TurnOptions } from "./turn-options.js";
-import { UserMessage } from "./user-message.js";
-import { mayWithdraw } from "./withdrawing.js";
 
 /** @import { Heading, State } from "./shapes.js" */
 

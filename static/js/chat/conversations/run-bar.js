@@ -1,0 +1,35 @@
+import { api, report } from "../../api.js";
+import { find } from "../../dom.js";
+import { gettext } from "../../i18n.js";
+
+/** @import { Heading } from "../shapes.js" */
+
+/** Says that a conversation is a routine's run, and gives its approvers the ways to act on it. */
+export class RunBar extends HTMLElement {
+  #id = "";
+
+  connectedCallback() {
+    find(this, ".stop").addEventListener("click", () =>
+      api("POST", `/conversations/${this.#id}/stop`, {}).catch((error) => report(this, error)),
+    );
+  }
+
+  /**
+   * Says whether it is a run.
+   * @param {Heading | null} heading
+   */
+  show(heading) {
+    this.hidden = !heading?.routine;
+    if (!heading?.routine) return false;
+    const { id, routine, shared_by: user, state } = heading;
+    this.#id = id;
+    find(this, "p").textContent = user
+      ? gettext("A run of the routine “%(routine)s”, as %(user)s.", { routine, user })
+      : gettext("A run of the routine “%(routine)s”. Its approvers, if it has any, can read all of this.", { routine });
+    find(this, ".decide").hidden = !user || state !== "waiting";
+    find(this, ".stop").hidden = !user || state === "idle";
+    return true;
+  }
+}
+
+customElements.define("run-bar", RunBar);
