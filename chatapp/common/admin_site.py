@@ -4,17 +4,7 @@ from allauth.account.decorators import secure_admin_login
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
-
-ORDER = ["catalog", "permissions", "accounts", "routines"]  # the order in which a new installation is set up
-PAGES = [
-    ("permissions", "grid", _("Permission grid")),
-    ("permissions", "tester", _("Policy tester")),
-    ("permissions", "access", _("Who can do what")),
-    ("accounts", "retention", _("Retention")),
-    ("accounts", "erasure", _("Erase a user")),
-]
 
 
 class AdminSite(admin.AdminSite):
@@ -38,17 +28,6 @@ class AdminSite(admin.AdminSite):
         """No model here has a page of its own for "View on site" to lead to."""
         return [url for url in super().get_urls() if getattr(url, "name", "") != "view_on_site"]
 
-    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
-        apps = sorted(super().get_app_list(request, app_label), key=lambda app: ORDER.index(app["app_label"]))
-        for app in apps:
-            app["models"] += [
-                {
-                    "name": title,
-                    "object_name": name,
-                    "admin_url": reverse(name),
-                    "view_only": True,
-                }
-                for label, name, title in PAGES
-                if label == app["app_label"]
-            ]
-        return apps
+    def app_index(self, request: HttpRequest, app_label: str, extra_context: dict[str, Any] | None = None) -> Any:
+        """The menu is by job (`console/menu.py`), so an app has no page."""
+        return redirect("admin:index")

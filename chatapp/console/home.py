@@ -13,19 +13,15 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from agents.policy import Level
-from chatapp.accounts.models import User
 from chatapp.audit import chain
-from chatapp.audit.versions import current_config
 from chatapp.calls.models import CallStatus, ToolCall
-from chatapp.catalog import cached
-from chatapp.catalog.models import Model, Reading, Settings, Tool, Toolset
+from chatapp.catalog.models import Reading, Settings, Tool, Toolset
 from chatapp.catalog.models.providers import Failure
 from chatapp.console.pages import go_back, page
 from chatapp.console.policy import new_tools
 from chatapp.console.routines.overview import state_for_admin
+from chatapp.console.steps import steps
 from chatapp.console.troubles import Line, configuration_troubles
-from chatapp.permissions.models import Rule, unexpired
 from chatapp.routines.models import Timer
 from chatapp.siem.state import push_state
 
@@ -44,7 +40,8 @@ def home(request: HttpRequest) -> HttpResponse:
         _("Administration"),
         tools_enabled=Settings.objects.get().tools_enabled,
         troubles=list(troubles()),
-        totals=totals(),
+        steps=steps(),
+        push=push_state(),
         toolsets=Toolset.objects.annotate(size=Count("tool")).select_related("provider").order_by("name"),
         **new_tools.context(),
     )
@@ -52,8 +49,6 @@ def home(request: HttpRequest) -> HttpResponse:
 
 def troubles() -> Iterator[Line]:
     since = timezone.now() - RECENT
-    if not Model.objects.exists():
-        yield Line(_("Providers"), reverse("admin:catalog_provider_changelist"), _("No model is set up."))
     yield from configuration_troubles()
     stopped = Timer.objects.filter(
         Q(routine__is_personal=False) | Q(routine__user__is_active=True), stopped_at__isnull=False
@@ -63,7 +58,7 @@ def troubles() -> Iterator[Line]:
             timer.routine.name, reverse("admin:routines_routine_change", args=[timer.pk]), state_for_admin(timer)
         )
     if (push := push_state()) and push.trouble:
-        yield siem_line(push.trouble)
+        yield Line("SIEM", reverse("admin:catalog_settings_changelist"), push.trouble)
     for reading in Reading.objects.exclude(fault="").filter(toolset__enabled=True).select_related("toolset"):
         yield Line(reading.toolset.name, reverse("toolset", args=[reading.pk]), reading.fault)
     for pk, name in Tool.objects.exclude(held="").values_list("pk", "name"):
@@ -79,27 +74,6 @@ def troubles() -> Iterator[Line]:
     ):
         link = reverse("admin:catalog_provider_change", args=[pk])
         yield Line(name, link, _("A request to this provider has failed in the last 24 hours."))
-
-
-def siem_line(words: str) -> Line:
-    return Line("SIEM", reverse("admin:catalog_settings_changelist"), words)
-
-
-def totals() -> list[Line]:
-    given = set(unexpired().exclude(level=Level.DENY).values_list("tool", "toolset", "only"))
-    unused = 0
-    for tool in cached.tools(current_config()).values():
-        kind = "reads" if tool.only_reads else "writes"
-        unused += given.isdisjoint([(tool.pk, None, ""), (None, tool.toolset_id, ""), (None, tool.toolset_id, kind)])
-    tools = {"all": Tool.objects.count(), "unused": unused}
-    words = _("%(all)s, with %(unused)s that nobody may use") if tools["unused"] else "%(all)s"
-    return [
-        Line(_("Models"), reverse("admin:catalog_model_changelist"), str(Model.objects.count())),
-        Line(_("Users"), reverse("admin:accounts_user_changelist"), str(User.objects.filter(is_active=True).count())),
-        Line(_("Rules"), reverse("admin:permissions_rule_changelist"), str(Rule.objects.filter(enabled=True).count())),
-        Line(_("Tools"), reverse("admin:catalog_tool_changelist"), words % tools),
-        *([siem_line(_("Entries that wait: %(count)s") % {"count": push.backlog})] if (push := push_state()) else []),
-    ]
 
 
 @require_POST

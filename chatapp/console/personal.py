@@ -26,7 +26,6 @@ from chatapp.common.phrases import say
 from chatapp.common.visible import visible
 from chatapp.common.widgets import TextField
 from chatapp.console.accounts.connections import connectable
-from chatapp.console.accounts.delegates import concerns
 from chatapp.conversations.models import Conversation
 from chatapp.db.transactions import writing
 from chatapp.permissions import coverage
@@ -127,7 +126,6 @@ def settings(request: HttpRequest) -> HttpResponse:
         ],
         "standing": [(each, visible(each.arguments), conversations.get(each.conversation_id)) for each in standing],
         "connections": [(each, not lacks_connection(each, user.username)) for each in connectable(user)],
-        "has_delegates_page": concerns(user),
         "balances": balances(config, user.pk),
         "tokens": user.tokens.filter(grant_id=None).order_by("-id"),
         "now": timezone.now(),

@@ -1,10 +1,8 @@
 from django.apps import AppConfig
-from django.utils.translation import gettext_lazy as _
 
 
 class RoutinesConfig(AppConfig):
     name = "chatapp.routines"
-    verbose_name = _("Routines")
 
     def ready(self) -> None:
         from chatapp.calls.judging.deciders import routines

@@ -42,7 +42,7 @@ def test_each_models_list_and_form(furnished, clerk, page, check):
 def test_adding_and_deleting(furnished, page, model, check):
     provider, user = Provider.objects.get().pk, User.objects.get(username="signer").pk
     model.pages["/v1/models"] = json_response({"data": [{"id": "glm-5.3"}, {"id": "glm-4.7", "context_length": 9000}]})
-    visit(page, check, "/admin/catalog/", "/admin/accounts/user/add/", f"/admin/accounts/user/{user}/password/")
+    visit(page, check, "/admin/accounts/user/add/", f"/admin/accounts/user/{user}/password/")
     visit(page, check, *(f"/admin/catalog/{name}/add/" for name in ("assistant", "provider", "toolset")))
     visit(page, check, "/admin/catalog/toolset/add/?kind=openapi")
     visit(page, check, *(f"/admin/catalog/provider/{provider}/{action}/" for action in ("pick", "history", "delete")))

@@ -52,7 +52,6 @@ def test_a_standing_approval_is_given_on_the_card_and_revoked_in_settings(page, 
     button(page, "Approve").click()
     expect(page.locator(".prose").get_by_text("Done.")).to_be_visible()
     page.get_by_text("520 tokens left").click()
-    page.get_by_role("link", name="Settings").click()
     expect(page.get_by_role("row", name="Refund ask")).to_contain_text("must approve each")
     button(page.get_by_role("row", name="any arguments"), "Revoke").click()
     expect(page.get_by_text("None. On a card")).to_be_visible()

@@ -200,17 +200,23 @@ def test_the_label_of_undo_stays_on_one_line_on_a_phone(open_page, server, clerk
     assert undo.evaluate(lines) == 1
 
 
-def test_a_phones_menu_button_counts_the_calls_that_wait(open_page, server, site, clerk, model, check):
+def test_a_phones_top_bar_counts_the_calls_that_wait(open_page, server, site, clerk, model, check):
     site.rule("true")
     page = open_page(server.url, "signer", viewport={"width": 375, "height": 667})
     page.goto("/")
     model.script(calls(("refund", REFUND)))
-    chat, menu = clerk.ask().approve(), button(page, "Conversations")
-    expect(menu).to_have_text("1")
-    expect(menu).to_have_accessible_description("Waiting for your decision: 1")
+    chat, count = clerk.ask().approve(), page.locator(".inbox .count")
+    expect(count).to_have_text("1")
+    expect(count).to_be_in_viewport()
+    button(page, "Menu").click()
+    page.get_by_role("link", name="Settings").click()
+    expect(page.get_by_role("heading", name="Settings")).to_be_visible()
+    expect(count).to_have_text("1")
+    page.get_by_role("link", name="Approvals").click()
+    expect(button(page, "Countersign")).to_be_visible()
     check(page, "badge")
     chat.post("stop")
-    expect(page.locator(".menu")).to_have_text("")
+    expect(count).to_be_hidden()
 
 
 def test_a_new_conversation_is_listed_although_the_archive_was_shown(page, clerk, model):

@@ -92,8 +92,8 @@ def test_each_page_of_a_tool_counts_what_covers_it_through_its_toolset(admin, si
     before = words_of(admin.get("/admin/"))
     entry(site, "permissions", toolset="git", group="support", level="allow")
     entry(site, "rules", name="ours", when=LISTED, level="deny")
-    assert "with 8 that nobody may use" in before
-    assert "with 4 that nobody may use" in words_of(admin.get("/admin/"))
+    assert "1 of 5 permitted" in before
+    assert "5 of 5 permitted" in words_of(admin.get("/admin/"))
     for page in (f"/admin/tools/{pk('git_push')}/", f"/admin/catalog/tool/{pk('git_push')}/change/"):
         assert "all of git · group support" in words_of(admin.get(page))
     assert "all of git (allow)" in words_of(admin.get(f"/admin/accounts/group/{support()}/change/"))

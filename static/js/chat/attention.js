@@ -1,6 +1,6 @@
-/** Ways to reach a user who is not looking at the page: a screen reader, the tab's title, a badge, a notification. */
+/** Ways to reach a user who is not looking at the page: a screen reader, the tab's title, a notification. */
 
-import { find, inOrder, showText, textElement } from "../dom.js";
+import { find, inOrder, textElement } from "../dom.js";
 import { gettext } from "../i18n.js";
 
 const SPOKEN_CHARACTERS = 5000;
@@ -35,13 +35,11 @@ export function showTitle(words) {
 /**
  * A notification says nothing of the call, since it can show on a locked screen.
  * @param {number} count of the calls that wait for this user's decision
- * @param {number} news how many more are worth a look: those that have failed, and those with a question
  */
-export function showWaiting(count, news) {
+export function showWaiting(count) {
   const more = waiting !== null && count > waiting;
   waiting = count;
   showTitle(title);
-  showBadge(count, news);
   if (!more || document.hasFocus() || window.Notification?.permission !== "granted") return;
   try {
     const notification = new Notification("Countersign", {
@@ -52,17 +50,6 @@ export function showWaiting(count, news) {
   } catch {
     // Chrome on Android allows them only to a service worker.
   }
-}
-
-/**
- * On a phone the sidebar is closed, so the button that opens it has the count.
- * @param {number} count
- * @param {number} news
- */
-function showBadge(count, news) {
-  const menu = find(document, ".heading .menu");
-  showText(find(menu, ".badge"), count ? String(count) : news ? "!" : null);
-  menu.title = count ? gettext("Waiting for your decision: %(count)s", { count }) : "";
 }
 
 /** @param {HTMLElement} button */

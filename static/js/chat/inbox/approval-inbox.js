@@ -38,6 +38,7 @@ export class ApprovalInbox extends HTMLElement {
     clearTimeout(this.#timer);
     this.hidden = !shown;
     find(document, ".inbox").ariaCurrent = shown ? "page" : null;
+    find(document, ".to-chat").ariaCurrent = shown ? null : "page";
     this.#list?.remove();
     this.#list = null;
     if (!shown) return;

@@ -1,4 +1,4 @@
-/** The counts beside "Approvals" in the sidebar, and on that page's tabs. */
+/** The counts beside "Approvals" in the top bar, and on that page's tabs. */
 
 import { api } from "../../api.js";
 import { find, showText } from "../../dom.js";
@@ -40,7 +40,8 @@ export async function countQuestions() {
 function draw() {
   const { count, own, failed } = counts;
   const texts = {
-    ".count, .to-sign": count > 0 && count.toLocaleString(locale),
+    ".count": count + own > 0 && (count + own).toLocaleString(locale),
+    ".to-sign": count > 0 && count.toLocaleString(locale),
     ".to-approve": own > 0 && own.toLocaleString(locale),
     ".failures": failed && gettext("%(count)s failed", { count: failed.toLocaleString(locale) }),
     ".questions": questions && ngettext("%(count)s question", "%(count)s questions", questions),
@@ -50,5 +51,5 @@ function draw() {
       if (badge instanceof HTMLElement) showText(badge, text || null);
   // Someone who has nothing to sign comes for their own calls.
   find(document, ".inbox", HTMLAnchorElement).search = !count && !failed && (own || questions) ? "view=own" : "";
-  showWaiting(count + own, failed + questions);
+  showWaiting(count + own);
 }
