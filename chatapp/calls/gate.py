@@ -104,7 +104,7 @@ def take_on(
             mark_running(locked, call, now)
     if started := [call for call, _found, action in steps if action is Action.START]:
         secrets = {user_id: secrets_for(locked.config, user_id) for user_id in {call.user_id for call in started}}
-        runs = [running.Run(call, job_for(locked.config, call, secrets[call.user_id])) for call in started]
+        runs = [run_of(locked.config, call, secrets[call.user_id]) for call in started]
         tasks.after_commit(running.launch, runs, finish)
     return [call for call, _found, action in steps if action is Action.PREVIEW]
 
@@ -147,6 +147,11 @@ def enter(locked: LockedCalls, call: ToolCall, found: Assessment) -> None:
 def mark_running(locked: LockedCalls, call: ToolCall, now: datetime) -> None:
     call.started_at, call.lease_until = now, lease_end()
     locked.move(call, CallStatus.RUNNING)
+
+
+def run_of(config: Config, call: ToolCall, secrets: list[str]) -> running.Run:
+    toolset = cached.tools(config)[call.tool_id or 0].toolset
+    return running.Run(call, job_for(config, call, secrets), toolset.source.billed_model() if toolset else None)
 
 
 def job_for(config: Config, call: ToolCall, secrets: list[str]) -> Job:
@@ -192,8 +197,7 @@ def resume(locked: LockedCalls, call: ToolCall) -> None:
         return
     call.lease_until = lease_end()
     locked.note(call, "resumed")
-    job = job_for(locked.config, call, secrets_for(locked.config, call.user_id))
-    tasks.after_commit(running.launch, [running.Run(call, job)], finish)
+    tasks.after_commit(running.launch, [run_of(locked.config, call, secrets_for(locked.config, call.user_id))], finish)
 
 
 def lost_authority(facts: Facts, call: ToolCall) -> Phrase | None:

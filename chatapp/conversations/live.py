@@ -8,6 +8,7 @@ from uuid import UUID
 from django.utils import translation
 
 from agents.messages import CallDelta, Retrying, StreamEvent, TextDelta, TextWasReasoning
+from agents.wording import Phrase
 from chatapp.common.phrases import say
 from chatapp.conversations.display import shapes
 from chatapp.events.bus import bus, group_of
@@ -60,6 +61,12 @@ class Draft:
             self.thinking_since = self.thinking_since or time.monotonic()
         elif self.thinking_since:
             self.end_thought()
+
+    def show_notice(self, notice: Phrase) -> None:
+        """Until the next event."""
+        with translation.override(self.language):
+            self.unsent["notice"] = say(notice)
+        self.send()
 
     def move_text_to_reasoning(self) -> None:
         """A delta can only add, so this frame is the whole draft, for which each watcher gets a new snapshot."""

@@ -1,6 +1,6 @@
 """Transactions that others wait for, and their locks.
 
-Locks are taken in one order: a user's clients, conversations, batches, spending, tools' totals,
+Locks are taken in one order: a user's clients, budgets, conversations, batches, spending, tools' totals,
 the record's head, anything else.
 """
 

@@ -11,6 +11,7 @@ from agents.providers.errors import ProviderError
 from agents.providers.models import Model
 from agents.tools.base import Arguments, Context, Result, Spent
 from agents.wording import Phrase
+from chatapp.accounts.models import User
 from chatapp.audit.versions import current_config
 from chatapp.catalog.models import Tool
 from chatapp.db.threads import on_thread
@@ -19,9 +20,18 @@ from chatapp.documents.indexing.embedding import embedding_model, unembedded
 from chatapp.documents.models import Collection, Document, State
 from chatapp.documents.originals import key_of
 from chatapp.documents.search.hits import QueryVector, search
+from chatapp.permissions import budgets
 
 EMBEDDING_SECONDS = 10  # then the search goes on by words alone
 WORDS_ALONE = Phrase("This search went by words alone, because the embedding model failed.")
+OVER_BUDGET = Phrase("This search went by words alone, because a budget is used up.")
+
+
+def is_over_budget(username: str) -> bool:
+    """A query costs too little to reserve for."""
+    if not budgets.all_budgets(config := current_config()):
+        return False
+    return not all(balance.left for balance in budgets.balances(config, User.objects.get(username=username).pk))
 
 
 class ToolsetTool:
@@ -45,6 +55,9 @@ class ToolsetTool:
         find = partial(self.search, arguments["query"], arguments.get("document"))
         if not (model := await on_thread(results.threads, lambda: embedding_model(current_config(), self.toolset))):
             return await on_thread(results.threads, find)
+        if await on_thread(results.threads, partial(is_over_budget, context.user.username)):
+            notes = [f"{OVER_BUDGET} Tell the user so."]
+            return replace(await on_thread(results.threads, partial(find, notes=notes)), caveat=OVER_BUDGET)
         seconds = min(EMBEDDING_SECONDS, (context.deadline - asyncio.get_running_loop().time()) / 2)
         try:
             reply = await embed(model, [arguments["query"]], seconds=seconds)

@@ -81,6 +81,17 @@ def all_budgets(config: Config) -> list[Budget]:
     return list(Budget.objects.select_related("user", "group"))
 
 
+def shared_by_everyone(config: Config) -> list[Budget]:
+    return [each for each in all_budgets(config) if not (each.user or each.group or each.each)]
+
+
+def counts(config: Config, budget: Budget, user_id: int | None, spender_id: int | None) -> bool:
+    """Whether what the spender spends is taken from this user's balance of the budget."""
+    if budget.user or budget.each:
+        return spender_id == user_id
+    return not budget.group_id or (spender_id is not None and budget.group_id in cached.groups_of(config, spender_id))
+
+
 def by_day(spending: QuerySet[Spending], since: date) -> QuerySet[Spending, Any]:
     return spending.filter(day__gte=since).values_list("day").annotate(Sum("dollars"), Sum("tokens"))
 
@@ -116,12 +127,6 @@ def balances_in(budgets: list[Budget], user_id: int | None) -> list[Balance]:
 def refusal(config: Config, user_id: int, model: Model) -> Phrase | None:
     """Why the user may not ask this model now, if a budget says so."""
     return refusal_by(balances(config, user_id), cached.ready_model(config, model, ""))
-
-
-def refusal_for_installation(config: Config, model: providers.Model) -> Phrase | None:
-    """The same for work that is no user's."""
-    shared = [each for each in all_budgets(config) if not (each.user or each.group or each.each)]
-    return refusal_by(balances_in(shared, None), model)
 
 
 def refusal_by(all_balances: list[Balance], model: providers.Model) -> Phrase | None:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from typing import Any
 from uuid import UUID
@@ -21,6 +21,7 @@ from chatapp.common.logs import subject
 from chatapp.conversations import live
 from chatapp.db.threads import DB_UNAVAILABLE, in_thread, retry_on_disconnect
 from chatapp.events import tasks
+from chatapp.permissions import budgets, reservations
 from chatapp.turns import readiness, recovery, replies
 from chatapp.turns.prompting import prompts
 from chatapp.turns.prompting.summaries import Trimmer
@@ -44,6 +45,7 @@ class Runner:
         self.draft = live.Draft(conversation.id, self.message.id, conversation.seq, conversation.language)
         self.asking: prompts.Asking | None = None
         self.ask: Ask | None = None
+        self.has_budget, self.reservation = False, AsyncExitStack()
         runners[self.message.id] = self
         if tasks.leaving.is_set():
             self.stop.set()
@@ -53,7 +55,8 @@ class Runner:
         turn_id = self.message.turn_id
         subject.set({"conversation": str(self.message.conversation_id), "turn": turn_id})
         try:
-            await self.store(*await self.respond())
+            async with self.reservation:
+                await self.store(*await self.respond())
         except LostLease:
             logger.warning("Turn %s was taken over while it ran here", turn_id)
         except DB_UNAVAILABLE as error:  # its lease runs out, and the sweep settles it
@@ -82,6 +85,7 @@ class Runner:
         """In a database thread. With None, the message has its error, and is ready to be stored."""
         config, message = self.started.config, self.message
         model = cached.ready_model(config, self.started.model, message.turn.effort)
+        self.has_budget = bool(budgets.budgets_of(config, message.conversation.user_id))
         try:
             asking = prompts.asking_for(config, message, model, self.started.system_prompt)
         except prompts.Unaskable as error:
@@ -95,14 +99,34 @@ class Runner:
         """First has what is newly left out summed up."""
         if asking.is_trim_due:
             self.asking = self.ask = None  # should it end here, there is no request to charge for
-            if not (trim := await Trimmer(self.started, asking).run(self.stop)):
+            if not (await self.reserve(asking) and (trim := await Trimmer(self.started, asking).run(self.stop))):
                 return Reply(), None
             await in_thread(self.plan, replace(asking, trim=trim, is_trim_due=False))
+        assert self.asking
         assert self.ask
+        if not await self.reserve(self.asking):
+            self.asking = self.ask = None
+            return Reply(), None
+        self.asked_at = time.monotonic()
         return await listen(self.ask, self.show, self.stop)
 
+    async def reserve(self, asking: prompts.Asking) -> bool:
+        """Says whether the budgets let the model be asked. It may wait, so it first gives up what it holds."""
+        if not self.has_budget:
+            return True
+        await self.reservation.aclose()
+        user_id, most = self.message.conversation.user_id, await asyncio.to_thread(asking.most_usage)
+        refusal = await self.reservation.enter_async_context(
+            reservations.reserved(user_id, asking.model, most, self.stop, self.show_wait)
+        )
+        self.message.error = None if self.stop.is_set() else refusal
+        return not refusal
+
+    def show_wait(self) -> None:
+        self.draft.show_notice(reservations.WAITING)
+
     def plan(self, asking: prompts.Asking) -> None:
-        self.asking, self.ask, self.asked_at = asking, asking.ask(), time.monotonic()
+        self.asking, self.ask = asking, asking.ask()
         message = self.message
         message.issuer, message.prefix = asking.model.issuer, self.ask.request.prefix
         message.context_start = asking.start

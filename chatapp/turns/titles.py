@@ -17,8 +17,8 @@ from chatapp.catalog import cached
 from chatapp.conversations.changes import changing
 from chatapp.conversations.models import Conversation
 from chatapp.db.threads import in_thread
-from chatapp.permissions import budgets
 from chatapp.permissions.access import usable_models
+from chatapp.permissions.reservations import reserved
 from chatapp.turns.accounting import charge
 
 logger = logging.getLogger(__name__)
@@ -42,6 +42,13 @@ def start(conversation: Conversation, text: str) -> None:
 async def write(conversation: Conversation, text: str) -> None:
     if not (model := await in_thread(title_model, conversation)):
         return
+    most = Usage(tokens_of(INSTRUCTION, text), model.max_output_tokens)
+    async with reserved(conversation.user_id, model, most, asyncio.Event()) as refusal:
+        if not refusal:
+            await ask(conversation, model, text)
+
+
+async def ask(conversation: Conversation, model: Model, text: str) -> None:
     reply, request = Reply(), plan(model, Prompt(INSTRUCTION, [Message("user", text)], []))
     try:
         async with asyncio.timeout(SECONDS), aclosing(stream(model, request)) as events:
@@ -57,7 +64,7 @@ async def write(conversation: Conversation, text: str) -> None:
 def title_model(conversation: Conversation) -> Model | None:
     config, user_id = current_config(), conversation.user_id
     model = cached.models(config).get(cached.settings(config).title_model_id or 0)
-    if not model or model not in usable_models(config, user_id) or budgets.refusal(config, user_id, model):
+    if not model or model not in usable_models(config, user_id):
         return None
     ready = model.ready("off")
     return replace(ready, max_output_tokens=min(ready.max_output_tokens, OUTPUT_TOKENS))

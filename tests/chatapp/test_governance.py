@@ -10,17 +10,19 @@ import pytest
 from aiosmtpd.controller import Controller
 from django.utils import timezone
 
+from agents.messages import Usage
 from chatapp.accounts.models import Group, Token, User
 from chatapp.audit.models import Entry
 from chatapp.calls.models import Notification
-from chatapp.catalog.models import Tool
-from chatapp.permissions.models import Rule, Spending
+from chatapp.catalog.models import Model, Tool
+from chatapp.permissions import reservations
+from chatapp.permissions.models import Reservation, Rule, Spending
 from tests.support.client import Client
 from tests.support.pages import visitor
 from tests.support.peers import Service, json_response
 from tests.support.server import free_port, until
 from tests.support.site import REFUND
-from tests.support.streams import answer, calls, stream, text
+from tests.support.streams import answer, calls, finish, stream, text
 
 
 @pytest.mark.parametrize(
@@ -44,6 +46,40 @@ def test_a_budget_is_checked_before_each_request(clerk, site, model, budget, col
     Spending.objects.update(day=timezone.now().date() - timedelta(days=31))
     model.script(answer())
     assert clerk.ask().last["error"] is None
+
+
+@pytest.mark.parametrize(
+    ("budget", "error"),
+    [("tokens = 100", "used up"), ('group = "support"\ndollars = 0.0001', "used up"), ("tokens = 1000", None)],
+)
+def test_a_request_waits_while_another_may_use_up_the_budget(clerk, site, model, budget, error):
+    site.apply(f"[[budgets]]\n{budget}")
+    model.script(stream(release := threading.Event(), text("Done."), finish()), answer())
+    first = clerk.chat().send()
+    until(lambda: model.requests)
+    second, third = (site.client("colleague").chat().send() for _ in range(2))
+    until(lambda: all("Waiting for other requests" in (each.last["notice"] or "") for each in (second, third)))
+    assert third.post("stop").rest().last["status"] == "stopped"
+    release.set()
+    assert first.rest().last["error"] is None
+    refusal = second.rest().last["error"]
+    assert (error in refusal) if error else refusal is None
+    assert len(model.requests) == (1 if error else 2)
+    until(lambda: not Reservation.objects.exists())
+
+
+def test_a_reservation_holds_up_only_its_own_budgets_until_it_expires(clerk, site):
+    site.apply('[[budgets]]\neach = true\ntokens = 100\n[[budgets]]\ngroup = "support"\ntokens = 1000')
+    ids, model = dict(User.objects.values_list("username", "pk")), Model.objects.get().ready()
+
+    def is_reserved(username, tokens):
+        found = reservations.reserve(ids[username], model, Usage(tokens), timezone.now() + timedelta(hours=1))
+        return isinstance(found, Reservation)
+
+    asked = [("signer", 5000), ("clerk", 99), ("clerk", 500), ("clerk", 1), ("colleague", 500), ("signer", 1)]
+    assert [is_reserved(*each) for each in asked] == [True, True, True, False, True, False]
+    Reservation.objects.update(expires_at=timezone.now())
+    assert is_reserved("clerk", 1)
 
 
 def test_a_budget_in_money_refuses_a_model_without_a_price(clerk, site, model):

@@ -152,6 +152,13 @@ def test_zais_search_is_a_gated_tool_for_any_model_and_its_sources_are_shown(cle
     assert "It is hot." in json.dumps(model.last)
 
 
+def test_zais_tools_do_not_get_round_a_budget(clerk, site, model, search):
+    site.apply("[[budgets]]\ntokens = 1")
+    model.script(calls(("zai_retrieval", {"query": "Warranty?"})))
+    [call] = clerk.ask().calls
+    assert (call["status"], "budget is used up" in call["notice"], len(model.requests)) == ("failed", True, 1)
+
+
 def test_retrieval_has_a_request_of_its_own_and_no_conversations_request_carries_it(clerk, model, search):
     model.script(
         calls(("zai_retrieval", {"query": "Warranty?"})), json_response({"error": {"code": "1113"}}, 429), answer()

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from base64 import b64decode
 from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -12,8 +13,12 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
+from agents.messages import Usage
+from agents.prompting.trimming import tokens_of
+from agents.providers.models import Model
 from agents.tools.base import Progress
-from agents.tools.execution import Job, Outcome, execute
+from agents.tools.execution import Job, Outcome, broke_off, execute
+from agents.wording import Phrase
 from chatapp.calls.display import progress
 from chatapp.calls.execution import files, questions
 from chatapp.calls.models import Batch, CallStatus, ToolCall
@@ -27,6 +32,7 @@ from chatapp.db.transactions import lock_available, writing
 from chatapp.events import tasks
 from chatapp.events.bus import bus
 from chatapp.permissions import budgets
+from chatapp.permissions.reservations import reserved
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +44,7 @@ Finish = Callable[[Mapping[UUID, Outcome]], None]
 class Run(NamedTuple):
     call: ToolCall
     job: Job
+    billed_model: Model | None = None
 
 
 @dataclass
@@ -62,13 +69,13 @@ batches: dict[UUID, RunningBatch] = {}
 
 def launch(runs: list[Run], finish: Finish) -> None:
     """On the loop, once the calls have been committed as running. `finish` stores their outcomes."""
-    for call, job in runs:
+    for call, job, billed_model in runs:
         batch = batches.setdefault(call.batch_id, RunningBatch())
         batch.calls[call.id] = call
-        tasks.start(run(batch, call, job, finish))
+        tasks.start(run(batch, call, job, billed_model, finish))
 
 
-async def run(batch: RunningBatch, call: ToolCall, job: Job, finish: Finish) -> None:
+async def run(batch: RunningBatch, call: ToolCall, job: Job, billed_model: Model | None, finish: Finish) -> None:
     """Should the outcome not get stored, the call's lease runs out, and the sweep ends it as cut off."""
 
     def show(latest: Progress) -> None:
@@ -77,8 +84,10 @@ async def run(batch: RunningBatch, call: ToolCall, job: Job, finish: Finish) -> 
 
     subject.set({"conversation": str(call.conversation_id), "call": str(call.id)})
     try:
-        if await is_still_ours(call):
-            outcome = await execute(job, show, batch.stop)
+        if not await is_still_ours(call):
+            return
+        async with reservation_for(call, billed_model, batch.stop) as refusal:
+            outcome = broke_off(refusal, read_only=True) if refusal else await execute(job, show, batch.stop)
             batch.outcomes[call.id] = outcome
             async with batch.storing:
                 await batch.gather_outcomes()
@@ -93,6 +102,14 @@ async def run(batch: RunningBatch, call: ToolCall, job: Job, finish: Finish) -> 
             del batch.calls[call.id]
         if not batch.calls and batches.get(call.batch_id) is batch:
             del batches[call.batch_id]
+
+
+def reservation_for(
+    call: ToolCall, model: Model | None, stop: asyncio.Event
+) -> AbstractAsyncContextManager[Phrase | None]:
+    if not model:
+        return nullcontext()
+    return reserved(call.user_id, model, Usage(tokens_of(call.arguments), model.max_output_tokens), stop)
 
 
 async def is_still_ours(call: ToolCall) -> bool:

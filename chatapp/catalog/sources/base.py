@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 
 from agents.addresses import check_address, is_https_or_loopback
 from agents.messages import ToolSpec
+from agents.providers.models import Model
 from agents.tools import base
 from agents.tools.openapi.schemas import checkable
 from agents.tools.schemas.schema import InvalidSchema
@@ -157,6 +158,10 @@ class Source:
 
     def runnable(self, tool: Tool, connection: Connection | None, headers: dict[str, str]) -> base.Tool:
         raise NotImplementedError
+
+    def billed_model(self) -> Model | None:
+        """The model that each call asks, if its user's budgets must allow that."""
+        return None
 
     def paths(self, table: dict[str, Any], folder: Path) -> dict[str, str]:
         """The fields that a file's table gives as paths from the file's folder, made absolute."""

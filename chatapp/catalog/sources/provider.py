@@ -5,6 +5,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from agents.providers import models as providers
 from agents.providers.facts import PRESETS
 from agents.tools import base
 from agents.tools.web import zai
@@ -38,8 +39,10 @@ class ProviderTools(Source):
         return {"read_only": True, "open_destination": function != zai.RETRIEVAL.name}
 
     def runnable(self, tool: Tool, connection: Connection | None, headers: dict[str, str]) -> base.Tool:
-        model = Model(name=self.toolset.model, provider=self.provider).ready()
-        return zai.ZaiTool(tool.function, model, self.toolset.knowledge_id)
+        return zai.ZaiTool(tool.function, self.billed_model(), self.toolset.knowledge_id)
+
+    def billed_model(self) -> providers.Model:
+        return Model(name=self.toolset.model, provider=self.provider).ready()
 
     def exported(self, table: dict[str, Any]) -> dict[str, Any]:
         return table

@@ -1,22 +1,25 @@
 """Embeds the passages of a toolset's documents, once they can be found by their words."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from asgiref.sync import async_to_sync
 from django.db.models import F, Q, QuerySet
+from django.utils import timezone
 
 from agents.messages import Usage
+from agents.prompting.trimming import tokens_of
 from agents.providers.embeddings import embed
 from agents.providers.errors import ProviderError
 from agents.providers.models import Model
 from agents.wording import Phrase, as_it_is, joined
-from chatapp.audit.versions import Config, current_config
+from chatapp.audit.versions import Config
 from chatapp.catalog import cached
 from chatapp.catalog.models import Toolset
 from chatapp.db.transactions import writing
 from chatapp.documents.models import Collection, Document, State, VectorBlock
 from chatapp.documents.search.hits import Place, texts_at
-from chatapp.permissions import budgets
+from chatapp.permissions import budgets, reservations
 
 PASSAGES_AT_ONCE = 32
 MAX_FAULTS = 5  # in one pass: a document that the model refuses must not hold up the rest
@@ -41,7 +44,7 @@ def embed_waiting(collection: Collection, model: Model) -> Iterator[None]:
         while not fault and (document := waiting.filter(pk=pk).first()):
             if document.embedded_by != model.issuer:
                 start_afresh(document, model)
-            elif not (fault := budgets.refusal_for_installation(current_config(), model)):
+            else:
                 fault = embed_next(document, model)
             yield
         faults += [fault] if fault else []
@@ -62,24 +65,35 @@ def start_afresh(document: Document, model: Model) -> None:
 
 def embed_next(document: Document, model: Model) -> Phrase | None:
     """Embeds its next few passages, or says why not."""
-    from chatapp.documents.search import vectors
-
     rows = document.passages.filter(pk__gt=document.embedded_until).order_by("pk").values_list("pk", "page", "number")
     places = {pk: Place(document.pk, page, number) for pk, page, number in rows[:PASSAGES_AT_ONCE]}
     texts = texts_at(list(places.values()))
     if not places or not texts.keys() >= set(places.values()):
         return None  # it is being deleted
+    until = timezone.now() + timedelta(seconds=MAX_SECONDS)
+    if isinstance(reservation := reservations.reserve(None, model, Usage(tokens_of(*texts.values())), until), Phrase):
+        return reservation
     try:
-        reply = async_to_sync(embed)(model, [texts[place] for place in places.values()], seconds=MAX_SECONDS)
+        return embed_passages(document, model, {pk: texts[place] for pk, place in places.items()})
+    finally:
+        if reservation:
+            reservations.release(reservation)
+
+
+def embed_passages(document: Document, model: Model, texts: dict[int, str]) -> Phrase | None:
+    from chatapp.documents.search import vectors
+
+    try:
+        reply = async_to_sync(embed)(model, list(texts.values()), seconds=MAX_SECONDS)
     except ProviderError as error:
         return joined([error.sentence(model.provider), as_it_is(error.detail)])
-    block = VectorBlock(document=document, passage_ids=list(places), data=vectors.packed(reply.vectors))
+    block = VectorBlock(document=document, passage_ids=list(texts), data=vectors.packed(reply.vectors))
     unchanged = Document.objects.filter(
         pk=document.pk, embedded_by=model.issuer, embedded_until=document.embedded_until
     )
     with writing():
         charge(document.collection_id, model, reply.usage)
-        if unchanged.update(embedded_until=max(places), embedded_count=F("embedded_count") + len(places)):
+        if unchanged.update(embedded_until=max(texts), embedded_count=F("embedded_count") + len(texts)):
             block.save()
     return None
 

@@ -1,4 +1,4 @@
-from chatapp.permissions.models.budgets import NO_AMOUNT, Budget, Period, Spending
+from chatapp.permissions.models.budgets import NO_AMOUNT, Budget, Period, Reservation, Spending
 from chatapp.permissions.models.lists import NamedList, valid_items
 from chatapp.permissions.models.policy import (
     LEVEL_NAMES,
@@ -22,6 +22,7 @@ __all__ = [
     "Period",
     "Permission",
     "Reach",
+    "Reservation",
     "Rule",
     "Spending",
     "groups_restrict",

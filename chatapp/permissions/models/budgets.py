@@ -80,3 +80,15 @@ class Spending(models.Model):
 
     def __str__(self) -> str:
         return f"{self.user or self.group} {self.day}"
+
+
+class Reservation(models.Model):
+    """The most that a request under way can cost. One with no user is for work that is no user's."""
+
+    user = models.ForeignKey(User, models.CASCADE, null=True, db_index=False)
+    tokens = models.PositiveBigIntegerField()
+    dollars = models.DecimalField(max_digits=24, decimal_places=9)
+    expires_at = models.DateTimeField()  # unless its node renews it
+
+    def __str__(self) -> str:
+        return f"{self.user} {self.tokens}"

@@ -89,6 +89,11 @@ class Asking:
         written = trimming.tokens_of(reply.reasoning, reply.text, *(call.arguments for call in reply.calls))
         return Usage(trimming.opening_tokens(self.prompt) + sum(map(trimming.message_tokens, sent)), written)
 
+    def most_usage(self) -> Usage:
+        """Of the next request. If a trim is due, that is its summary, which reads what is left out."""
+        asking = replace(self, start=self.first) if self.is_trim_due else self
+        return Usage(asking.estimate(Reply()).input, self.model.max_output_tokens)
+
     def halved(self) -> "Asking":
         return self.moved_to(self.first + trimming.later_start(self.prompt.messages, self.start - self.first, 0.5))
 
