@@ -30,7 +30,7 @@ class Readers(TypedDict):
 
 @router.get("/conversations/{uuid:id}/readers", response=Readers)
 def readers(request: ApiRequest, id: UUID) -> Readers:
-    """The reviewers who have opened one's conversation, the latest first."""
+    """The reviewers, and those it is shared with, who have opened one's conversation, the latest first."""
     reads = reads_of(access_conversation(chatter(request), id)).values_list("actor")
     found = reads.annotate(reads=Count("pk"), last=Max("at")).order_by("-last")
     return {"items": [{"user": user, "reads": count, "last": last} for user, count, last in found]}

@@ -80,7 +80,7 @@ def not_signed_in(request: HttpRequest, error: AuthenticationError) -> HttpRespo
 
 @api.exception_handler(ValidationError)
 def invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
-    return problem(request, 422, describe_faults(error.errors))
+    return problem(request, 422, describe_faults(error.errors, is_message=request.path.endswith("/messages")))
 
 
 @api.exception_handler(HttpError)

@@ -45,13 +45,14 @@ def refresh(locked: LockedCalls, calls: Sequence[ToolCall]) -> None:
 def show(locked: LockedCalls, call: ToolCall, found: Assessment) -> None:
     """Neither blocks nor releases a call, since an administrator may be halfway through a change.
 
+    It ends one that can never run: its tool has been deleted, or its arguments no longer fit.
     One that nobody need sign any more goes back to its user, as does one whose tool has been redefined.
     One that needs another preview goes there after the sweep has taken that.
     """
     before, seen, approvers, stage = card_state(call), call.digest, call.approvers, CallStatus(call.status)
     vars(call).update(found.columns)
-    if found.stage == CallStatus.INVALID:
-        locked.end_unrun(call, CallStatus.INVALID, found.reason)
+    if found.stage == CallStatus.INVALID or call.tool_id is None:
+        locked.end_unrun(call, found.stage, found.reason)
         return
     if found.stage == CallStatus.BLOCKED:
         call.warning, call.approvers = True, approvers

@@ -16,13 +16,16 @@ MAX_KEY_CHARACTERS = 100
 
 # What a person types in a page is named as the page names it. Other keys are named as a program sends them.
 TOO_LONG = {
-    "text": _("A message can have at most %(limit)s characters. Shorten it, or attach the text as a file."),
     "title": _("A title can have at most %(limit)s characters. Shorten it."),
     "comment": _("A comment can have at most %(limit)s characters. Shorten it."),
     "reason": _("A reason can have at most %(limit)s characters. Shorten it."),
     "q": _("A search can have at most %(limit)s characters. Shorten it."),
-    "files": _("A message can have at most %(limit)s files. Remove some."),
     "tools": _("At most %(limit)s tools can be picked. Pick fewer, or all of them."),
+}
+# Other requests have these keys too, for a comment, a run's input or a signer's files.
+TOO_LONG_IN_MESSAGE = TOO_LONG | {
+    "text": _("A message can have at most %(limit)s characters. Shorten it, or attach the text as a file."),
+    "files": _("A message can have at most %(limit)s files. Remove some."),
 }
 # By a fault's type, or by its first word: `int` stands for `int_type`, `int_parsing` and so on.
 SENTENCES = {
@@ -42,11 +45,11 @@ SENTENCES = {
 OTHERWISE = _("“%(key)s” is not valid. /api/openapi.json describes it.")
 
 
-def describe_faults(faults: Sequence[Fault]) -> str:
+def describe_faults(faults: Sequence[Fault], *, is_message: bool = False) -> str:
     """One sentence for each key at fault. A union gives a fault for each of its members, and the first is taken."""
     sentences: dict[str, str] = {}
     for fault in faults:
-        sentences.setdefault(key := key_of(fault), describe(fault, key))
+        sentences.setdefault(key := key_of(fault), describe(fault, key, is_message=is_message))
         if len(sentences) == MAX_FAULTS:
             break
     return " ".join(sentences.values())
@@ -68,11 +71,11 @@ def is_key(part: str) -> bool:
     return bool(re.fullmatch("[a-z0-9_]+", part))
 
 
-def describe(fault: Fault, key: str) -> str:
+def describe(fault: Fault, key: str, *, is_message: bool) -> str:
     kind, context = fault["type"], fault.get("ctx", {})
     sentence = SENTENCES.get(kind) or SENTENCES.get(kind.split("_")[0], OTHERWISE)
     if kind.endswith("too_long"):
-        sentence = TOO_LONG.get(key, sentence)
+        sentence = (TOO_LONG_IN_MESSAGE if is_message else TOO_LONG).get(key, sentence)
     return sentence % {
         "key": key,
         "limit": number_format(context.get("max_length", 0), force_grouping=True),

@@ -3,17 +3,24 @@
 A conversation's user may read and change it. Its readers may only read it, and `shared_with` alone says who they are.
 """
 
+from datetime import timedelta
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from chatapp.accounts.models import User
+from chatapp.audit.chain import record
+from chatapp.audit.models import Entry
 from chatapp.calls.deciding.access import concerning
 from chatapp.calls.judging.deciders import is_approver, routines
 from chatapp.calls.models import ToolCall
 from chatapp.common.errors import NotFound
 from chatapp.conversations.models import Conversation, Message, Share
 from chatapp.db.queries import prepared
+
+VISIT = "share.read"
+VISIT_LENGTH = timedelta(hours=1)  # a page reads many times, as it pages and reconnects, and that is one visit
 
 
 def conversations_of(user: User | int) -> QuerySet[Conversation]:
@@ -37,10 +44,20 @@ def shared_with(user: User, only: UUID | None = None) -> QuerySet[Conversation]:
 
 
 def readable_conversation(user: User, conversation_id: UUID) -> Conversation:
-    """One's own, or one that is shared with one. Send the latter through `reader_view`."""
-    if found := own_conversations(user.pk, conversation_id) or shared_with(user, conversation_id):
-        return found[0]
-    raise NotFound
+    """One's own, or one that is shared with one. The latter is recorded as a visit: send it through `reader_view`."""
+    if own := own_conversations(user.pk, conversation_id):
+        return own[0]
+    if not (shared := shared_with(user, conversation_id).first()):
+        raise NotFound
+    record_visit(user, shared)
+    return shared
+
+
+def record_visit(reader: User, conversation: Conversation) -> None:
+    since = timezone.now() - VISIT_LENGTH
+    visits = Entry.objects.filter(conversation=str(conversation.id), action=VISIT, actor=reader.username, at__gt=since)
+    if not visits.exists():
+        record(reader.username, VISIT, str(conversation), conversation.about)
 
 
 def access_conversation(user: User, conversation_id: UUID) -> Conversation:

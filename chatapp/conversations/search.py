@@ -73,10 +73,12 @@ def leaves(value: object) -> Iterator[str]:
 
 
 def expression(terms: dict[str, bool], marks: tuple[object, ...]) -> str:
-    terms = terms | dict.fromkeys(map(mark, marks), False)
-    if connection.vendor == "sqlite":
-        return " ".join(f'"{term}"' + "*" * begins for term, begins in terms.items())
-    return " & ".join(f"'{term}'" + ":*" * begins for term, begins in terms.items())
+    """It wants each term and each mark. Of a set of marks, any one will do."""
+    quote, star, both, either = ('"', "*", " AND ", " OR ") if connection.vendor == "sqlite" else ("'", ":*", "&", "|")
+    wanted = [f"{quote}{term}{quote}" + star * begins for term, begins in terms.items()]
+    for choices in (each if isinstance(each, set) else {each} for each in marks):
+        wanted.append(f"({either.join(f'{quote}{mark(choice)}{quote}' for choice in choices)})")
+    return both.join(wanted)
 
 
 def matching(query: str, *marks: object) -> QuerySet[SearchEntry]:

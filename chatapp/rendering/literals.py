@@ -19,7 +19,7 @@ RUN = re.compile(r"\*\**|~~*|__*+(?![^\W_])|_(?<![^\W_]_)_*|\n\n|\\.|`[^`\n]*+`"
 FIGURE_END = re.compile(rf"[\d%‰°\u2032\u2033²³{CURRENCY}]")
 PRODUCT = re.compile(
     rf"""(?<=[\w)\]%‰°'"\u2032\u2033{CURRENCY}]) \* (?={FIGURE})  # 30cm*40
-    | (?<=[A-Za-z\d)\]]) \* (?=[A-Za-z(\[])  # price*count
+    | (?<=[^\W_]|[)\]\uff09]) \* (?=[^\W_]|[(\[\uff08])  # price*count, in any script
     | (?<=[A-Za-z\d)\]]) \*\* (?=\d)  # 2**10
     | (?<=\d) \*{{3,}} (?=\d) | \*{{4,}} (?=[ -]?\d)  # 138****5678
     | \*\*\* (?=\.\d)  # ***.456.789-**""",
@@ -28,11 +28,11 @@ PRODUCT = re.compile(
 # A quick look, which spares most texts the walk through their runs.
 SUSPECT_RUN = re.compile(
     rf"""~~ | \\~ | _ (?<={FIGURE_END.pattern}.)
-    | \* (?: \*\* | (?<=[^\s*].) \*? (?:[A-Za-z(\[]|{FIGURE}) | (?<={FIGURE_END.pattern}.) \*?+ [^\s,.:] )""",
+    | \* (?: \*\* | (?<=[^\s*].) \*? (?:[^\W_]|[(\[\uff08]|{FIGURE}) | (?<={FIGURE_END.pattern}.) \*?+ [^\s,.:] )""",
     re.VERBOSE,
 )
 TILDE = re.compile(r"~(?<![~\\]~)(?!~)")
-WORD_ENDING = re.compile(r"(?:th|s)\b")  # the *n*th
+WORD_ENDING = re.compile(rf"(?:th|s)\b|[{CJK}\uff08]")  # the *n*th; Chinese has no space after a word
 
 # These are searched in the text with a line break before it.
 SUSPECT_LINE = re.compile(  # a quick look: most lines get to their first word with no more than a list's marker

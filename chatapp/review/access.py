@@ -17,9 +17,10 @@ from chatapp.audit.chain import NOBODY, About, record
 from chatapp.audit.models import Entry
 from chatapp.calls.models import Assertion, ToolCall
 from chatapp.common.errors import Forbidden, NotFound, TooMany
+from chatapp.conversations.access import VISIT
 from chatapp.conversations.models import Conversation, Message
 
-READS = ["review.read", "review.read_request", "review.read_file"]
+READS = ["review.read", "review.read_request", "review.read_file", VISIT]
 JOBS = ["review.exported", "review.verifying", "user.exported"]
 JOBS_AN_HOUR = 100
 HOUR, MINUTE = timedelta(hours=1), timedelta(minutes=1)

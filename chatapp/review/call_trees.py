@@ -12,6 +12,7 @@ from django.db.models import Count, Q, QuerySet
 from chatapp.calls.display import shapes
 from chatapp.calls.display.shaping import call_shape
 from chatapp.calls.models import ToolCall
+from chatapp.db.unreadable import UNREADABLE
 from chatapp.review import call_details, unreadable
 from chatapp.review.call_details import Decision, SignersContext, Telling
 
@@ -64,7 +65,7 @@ class BatchPage:
 
 def place_of(calls: QuerySet[ToolCall], call_id: str) -> Place | None:
     """Of the call under which this one is shown: itself, unless it is a preview or an undo."""
-    with suppress(*unreadable.UNREADABLE):  # also if it is no call's id
+    with suppress(*UNREADABLE):  # also if it is no call's id
         pk = UUID(call_id)
         for _level in range(LEVELS):
             [row] = calls.filter(pk=pk).values_list("batch", "position", "preview_of", "undoes")

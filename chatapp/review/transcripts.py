@@ -13,6 +13,7 @@ from agents.prompting.trimming import preface
 from chatapp.calls.models import ToolCall
 from chatapp.conversations.display.snapshots import message_shapes, with_html
 from chatapp.conversations.models import Conversation, Message
+from chatapp.db.unreadable import load_each
 from chatapp.review import call_trees, unreadable
 from chatapp.review.call_trees import Place
 from chatapp.review.lists.rows import CALL_COLUMNS
@@ -34,7 +35,7 @@ def transcript(conversation: Conversation, number: str | None, at: str) -> dict[
     current, notes = set(branch_to(conversation.leaf_id, parents)), defaultdict[object, list[Note]](list)
     for note in conversation.notes.select_related("author"):
         notes[note.message_id].append(note)
-    entries = unreadable.load_each(list(page), partial(entries_of, wanted=call), partial(stored_entry, wanted=call))
+    entries = load_each(list(page), partial(entries_of, wanted=call), partial(stored_entry, wanted=call))
     for entry in entries:
         pk = entry["id"]
         follows = places.get(parents[pk], 0)

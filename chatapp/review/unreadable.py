@@ -1,36 +1,19 @@
 """Rows that hold what the product would never have written. A reviewer must still get to see them, and the rest."""
 
-import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
-from django.db import DataError
 from django.db.models import Model, TextField
 from django.db.models.functions import Cast
 
-logger = logging.getLogger(__name__)
+from chatapp.db.unreadable import UNREADABLE
 
-T = TypeVar("T")
-
-# What decoding such a column raises.
-UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, DataError)
 YEARS = range(1970, 3000)  # near the calendar's ends, a change of time zone overflows
 # The columns that are not named as their fields. One that is, in some other table, keeps its name there.
 SOURCES = {"id": "pk", "user": "user__username", "tool": "name", "conversation": "conversation_id", "message": "batch"}
-
-
-def load_each(ids: list[Any], load: Callable[[list[Any]], list[T]], stand_in: Callable[[Any], T]) -> list[T]:
-    """What `load` gives for these ids, with a stand-in for each row that it cannot read."""
-    try:
-        return load(ids)
-    except UNREADABLE as error:
-        if len(ids) != 1:
-            return [row for pk in ids for row in load_each([pk], load, stand_in)]
-        logger.warning("The row %s cannot be read: %s", ids[0], type(error).__name__)
-        return [stand_in(ids[0])]
 
 
 def as_stored(model: type[Model], pk: Any, columns: Iterable[str]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from ipaddress import ip_address
 from typing import Any
 
 from chatapp.audit.changesets import recorded_models
-from chatapp.review.unreadable import UNREADABLE
+from chatapp.db.unreadable import UNREADABLE
 
 Check = Callable[[Any], bool]
 

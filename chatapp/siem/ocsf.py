@@ -41,7 +41,7 @@ ACTIONS = {
     **dict.fromkeys(["message.sent", "message.answered"], (API_ACTIVITY, "Create")),
     **dict.fromkeys(["conversation.deleted", "retention.purged"], (API_ACTIVITY, "Delete")),
 }
-READS = ("review.read", "review.searched", "review.exported", "user.exported")  # and the actions that begin so
+READS = ("review.read", "review.searched", "review.exported", "user.exported", "share.read")  # and those that begin so
 CHANGES = {"created": "Create", "changed": "Update", "deleted": "Delete"}
 
 STATUS_IDS, SEVERITY_IDS = {"Unknown": 0, "Success": 1, "Failure": 2}, {"Informational": 1, "Low": 2, "Medium": 3}

@@ -30,8 +30,8 @@ from chatapp.catalog import cached
 from chatapp.catalog.models import Settings
 from chatapp.db.threads import Pool, on_thread
 from chatapp.db.transactions import writing
+from chatapp.db.unreadable import UNREADABLE
 from chatapp.events import tasks
-from chatapp.review.unreadable import UNREADABLE
 from chatapp.siem import disclosure, ocsf
 from chatapp.siem.formats import FORMATS, Format
 from chatapp.siem.items import Item, items_of, last_number, record_end

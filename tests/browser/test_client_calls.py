@@ -23,6 +23,8 @@ def test_a_clients_call_arrives_live_names_its_client_and_shows_its_note_as_text
     page.goto(call["url"])
     expect(page.locator(".client-note blockquote:visible")).to_have_text(NOTE)
     expect(page.locator(".by-hand")).to_be_hidden()
+    page.get_by_text("Add a note for them").click()
+    expect(page.locator("signer-context .unseen:visible")).to_have_text("They do not see the result.")
     check(page, "client-call")
     page.locator("approval-card .approve").click()
     expect(signer.locator("approval-card .client")).to_contain_text("Laptop")

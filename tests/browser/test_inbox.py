@@ -132,6 +132,9 @@ def test_filters_and_the_view_survive_a_reload_and_the_history_has_outcomes(inbo
     expect(orders).to_have_text(["A602"])
     inbox.reload()
     expect(orders).to_have_text(["A602"])
+    model.script(answer())
+    signer.decide(chats[2].calls[0], "deny")  # on another device
+    expect(orders).to_have_text(["A603", "A602"])
 
 
 def test_further_pages_come_last_and_stay_live(inbox, clerk, shop, model):

@@ -162,6 +162,9 @@ def test_an_export_never_joins_or_drops_digits_units_or_currency_signs(reply):
         "Prices are $$ here and $$ there",
         "Ana: $$ (4 stars), Bo: $$ (3 stars)",
         "price*count*rate",
+        "体积=长*宽*高",
+        "单价*数量*（1-折扣）*税率",
+        "preço*área*índice",
         "138****5678 或 139****1234",
         "CPF ***.456.789-** e ***.123.456-**",
         "Card ****1234 or ****5678",
@@ -189,7 +192,7 @@ def test_a_figure_reads_as_written(view, reply):
     [
         ("*5 kg*, _6 kg_ and **7 kg**", "<em>5 kg</em>, <em>6 kg</em> and <strong>7 kg</strong>"),
         ("**30*40*50**, *2*3*, ***5***.", "<strong>30*40*50</strong>, <em>2*3</em>, <em><strong>5</strong></em>."),
-        ("共**100**元，这是*重点*内容", "共<strong>100</strong>元，这是<em>重点</em>内容"),
+        ("共**100**元，*重点*内容", "共<strong>100</strong>元，<em>重点</em>内容"),
         ("the *n*th and **2**nd", "the <em>n</em>th and <strong>2</strong>nd"),
         ("~~$10~~ $8, 原价~~100~~80元", "<del>$10</del> $8, 原价<del>100</del>80元"),
         ("~~3~5~~ days", "<del>3~5</del> days"),

@@ -4,7 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
 
 from chatapp.calls.models import Approval, ToolCall
 from chatapp.catalog.models import Tool
@@ -71,13 +71,21 @@ def test_the_clock_ships_at_ask_for_everyone(server, site, model):
         ('[[permissions]]\ntool = "refund"\nlevel = "deny"', "is denied"),
         ("[users.clerk]\ngroups = []", "permission"),
         ("[tools.refund]\nenabled = false", "turned this tool off"),
-        (lambda: Tool.objects.filter(name="refund").delete(), "removed this tool"),
     ],
 )
 def test_authority_that_is_withdrawn_while_the_card_is_open_stops_the_call(waiting, site, service, change, why):
-    change() if callable(change) else site.apply(change)
+    site.apply(change)
     assert (waiting.approve().rest().statuses, service.requests) == (["blocked"], [])
     assert why in waiting.calls[0]["notice"]
+
+
+def test_a_call_whose_tool_is_deleted_cannot_be_approved_and_is_blocked(waiting, service):
+    [call] = waiting.calls
+    Tool.objects.filter(name="refund").delete()
+    assert waiting.client.decide(call).status_code == 409
+    until(lambda: waiting.state == "idle")
+    assert (waiting.statuses, service.requests) == (["blocked"], [])
+    assert "removed this tool" in waiting.calls[0]["notice"]
 
 
 @transaction.atomic
@@ -233,3 +241,14 @@ def test_once_its_twin_is_denied_a_call_is_no_repeat(clerk, model):
     assert [call["warning"] for call in chat.calls] == [False, True]
     clerk.decide(chat.calls[0], "deny")
     assert not chat.calls[1]["warning"]
+
+
+@pytest.mark.parametrize(("column", "value"), [("arguments", "{"), ("reason", "["), ("needs", "[1]")])
+def test_a_damaged_call_does_not_hide_its_conversation(site, clerk, model, column, value):
+    site.permit("refund", "allow", group="support")
+    model.script(calls(("refund", REFUND), ("refund", REFUND | {"amount": 5})), answer("Both are paid."))
+    chat = clerk.ask()
+    with connection.cursor() as cursor:
+        cursor.execute(f"UPDATE {ToolCall._meta.db_table} SET {column} = %s WHERE position = 0", [value])
+    assert (chat.statuses, chat.last["text"]) == (["unknown", "succeeded"], "Both are paid.")
+    assert "damaged" in chat.calls[0]["notice"]

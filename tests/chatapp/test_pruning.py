@@ -159,8 +159,8 @@ def test_a_waiting_call_of_a_pruned_tool_never_runs(site, clerk, model, service)
     said = site.apply(LEAN, "--prune")
     assert "void is removed, so its calls that have not started never will: 1." in said
     assert "The totals of void go too" in said
-    until(lambda: chat.calls[0]["level"] == "deny")
-    clerk.decide(chat.calls[0])
+    until(lambda: chat.state == "idle")
+    assert (chat.statuses, chat.calls[0]["notice"]) == (["blocked"], "An administrator has removed this tool.")
     assert (ToolCall.objects.get().started_at, service.requests) == (None, [])
 
 

@@ -12,10 +12,14 @@ from mcp_types import INVALID_PARAMS
 
 from agents.text import clean
 from agents.tools.mcp.transports.surrogates import Mender
+from chatapp.accounts.models import User
 from chatapp.audit.models import Entry
+from chatapp.audit.versions import new_version
 from chatapp.calls.display.questions import host_of
-from chatapp.calls.models import ToolCall
+from chatapp.calls.models import Notification, ToolCall
+from chatapp.calls.notices.occasions import still_holds
 from chatapp.review.verification import integrity
+from tests.chatapp.test_inbox import mailbox, mails  # noqa: F401
 from tests.support.asking_server import LINK, Asking, link_needed
 from tests.support.client import Chat
 from tests.support.data import download
@@ -103,6 +107,18 @@ def test_a_routines_approver_answers_in_its_users_place(desk, site, clerk, model
     assert (reply(chat, seats=1).status_code, reply(chat, client=approver, seats=2).status_code) == (404, 200)
     until(lambda: chat.statuses == ["succeeded"])
     assert Entry.objects.get(action="call.answered").actor == "signer"
+
+
+@both_revisions
+def test_a_user_who_wants_mail_is_told_of_a_question_only_while_it_is_open(start, mails):  # noqa: F811
+    User.objects.filter(username="clerk").update(wants_emails=True)
+    new_version()
+    chat = start(text="Seats?")
+    assert mails("to_decide") == [("clerk@example.com", f"Your answer is needed for “{chat.calls[0]['title']}”")]
+    notification = Notification.objects.get()
+    reply(chat, seats=1).raise_for_status()
+    result_of(chat)
+    assert not still_holds(Notification.objects.get(pk=notification.pk))
 
 
 @both_revisions

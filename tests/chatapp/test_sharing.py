@@ -5,6 +5,7 @@ import json
 import sqlite3
 import threading
 from contextlib import closing
+from datetime import timedelta
 
 import pytest
 from django.core.management import call_command
@@ -14,7 +15,7 @@ from chatapp.accounts.models import Group, User
 from chatapp.audit.models import Entry
 from chatapp.calls.models import Image
 from chatapp.common.errors import Conflict, TooMany
-from chatapp.conversations import sharing
+from chatapp.conversations import access, sharing
 from chatapp.conversations.display import listing
 from chatapp.conversations.models import Conversation, Message, Share
 from chatapp.review.privacy import erasure, retention
@@ -40,7 +41,7 @@ def shared_with(client):
 
 def entries(chat):
     found = Entry.objects.filter(conversation=chat.id, action__startswith="share.", erased_by=None).order_by("number")
-    return [(each.action, each.actor) for each in found]
+    return [(each.action, each.actor) for each in found.exclude(action=access.VISIT)]
 
 
 def named(username):
@@ -86,7 +87,21 @@ def test_a_reader_gets_its_results_and_files_and_nothing_else_of_its_users(clerk
     attaching = {"text": "Mine now", "files": [sent]}
     assert colleague.request("POST", f"{colleague.chat().path}/messages", attaching).status_code == 422
     assert shared_with(colleague) == [(chat.id, "clerk")]
-    assert chat.id not in colleague.request("GET", "/conversations?q=refund").text
+    [found] = colleague.ok("GET", "/conversations?q=refund")["items"]
+    assert (found["id"], found["shared_by"], found["pinned"], found["archived"]) == (chat.id, "clerk", False, False)
+    assert len(colleague.ok("GET", f"/conversations?q=refund&within={chat.id}")["items"]) == found["matches"]
+    assert colleague.request("GET", f"/conversations?q=refund&within={other.id}").status_code == 404
+
+
+def test_a_readers_visits_are_recorded_once_an_hour_and_shown_to_the_user(site, monkeypatch):
+    chat = Conversation.objects.create(user=named("clerk"))
+    Share.objects.create(conversation=chat, reader=named("colleague"))
+    for username in ("clerk", "colleague", "colleague"):
+        access.readable_conversation(named(username), chat.id)
+    monkeypatch.setattr(access, "VISIT_LENGTH", timedelta())
+    access.readable_conversation(named("colleague"), chat.id)
+    readers = visitor("clerk").get(f"/api/conversations/{chat.id}/readers").json()["items"]
+    assert [(each["user"], each["reads"]) for each in readers] == [("colleague", 2)]
 
 
 def test_a_reader_needs_the_scope_chat_and_a_signer_gains_nothing_from_others_shares(clerk, site, model, service):

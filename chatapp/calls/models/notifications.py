@@ -10,7 +10,7 @@ from chatapp.calls.models.calls import ToolCall
 
 class Topic(models.TextChoices):
     ASKED = "asked"  # it waits for a signature
-    TO_DECIDE = "to_decide"  # it waits for a routine's approvers
+    TO_DECIDE = "to_decide"  # it waits for a routine's approvers, or for its user's answer
     REMINDER = "reminder"  # it will soon expire
     DECIDED = "decided"
     COMMENT = "comment"

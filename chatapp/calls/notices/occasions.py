@@ -32,6 +32,7 @@ def note_occasions(saved: Saved, **others: Any) -> None:
     wanted = [
         *(each for call in moved if call.status in WAITING for each in while_waiting(config, call)),
         *(each for call in saved.calls if call.deciders for each in for_approvers(config, call)),
+        *(each for call in saved.calls if call.is_asking for each in about_question(config, call)),
         *(each for move in saved.moves for each in after_signing(config, move)),
         *(each for comment in saved.comments for each in about_comment(config, comment)),
     ]
@@ -80,6 +81,13 @@ def for_approvers(config: Config, call: ToolCall) -> Iterator[Notification]:
         yield notification(topic=Topic.TO_DECIDE)
         if not call.is_asking:
             yield notification(topic=Topic.REMINDER, due_at=reminder_time(call))
+
+
+def about_question(config: Config, call: ToolCall) -> Iterator[Notification]:
+    """After a pause, so that a user who is there to answer gets no mail."""
+    if not call.deciders and wants_emails(config, call.user_id):
+        notification = partial(Notification, call=call, user_id=call.user_id, channel="email", digest=stage_of(call))
+        yield notification(topic=Topic.TO_DECIDE, due_at=timezone.now() + GATHERING)
 
 
 def waits_for_approvers(call: ToolCall) -> bool:
@@ -142,6 +150,8 @@ def still_holds(each: Notification) -> bool:
         return False
     if each.topic not in REQUESTS:
         return True
+    if each.topic == Topic.TO_DECIDE and each.user:
+        return call.is_asking and not call.deciders and each.digest == stage_of(call)
     if each.topic == Topic.TO_DECIDE or waits_for_approvers(call):
         return each.digest == stage_of(call) and each.group is not None and each.group.name == call.deciders
     if each.group and not (call.status == CallStatus.AWAITING_COUNTERSIGN and each.group.name in call.awaited):

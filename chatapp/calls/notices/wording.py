@@ -37,6 +37,7 @@ def sentence_of(notice: Notice) -> str:
         Topic.REMINDER.value: _("Soon to expire: %(user)s asks %(group)s to countersign %(what)s")
         if first.group
         else _("Soon to expire: your approval is needed for %(what)s"),
+        Topic.TO_DECIDE.value: _("Your answer is needed for %(what)s"),
         Topic.DECIDED.value: _("There is a decision on your request for %(what)s"),
         Topic.COMMENT.value: _("There is a new comment on %(what)s"),
         Topic.FAILED.value: _("Signed, but failed or of unknown outcome: %(what)s, asked for by %(user)s"),

@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 from chatapp.accounts.models import User
 from chatapp.common.errors import Invalid
 from chatapp.conversations import search
-from chatapp.conversations.access import access_conversation, conversations_of, shared_with
+from chatapp.conversations.access import conversations_of, readable_conversation, shared_with
 from chatapp.conversations.display import reader_view, shapes
 from chatapp.conversations.display.snapshots import summary
 from chatapp.conversations.models import LIVE, Conversation, SearchEntry, Turn
@@ -98,22 +98,25 @@ def older(column: str, cursor: str) -> Q:
 def found(user: User, query: str, cursor: str) -> Page:
     """Each conversation comes once: at its latest message that has all the words, or else at its title.
 
-    Archived ones come too.
+    Archived ones come too, and those that are shared with the user.
     """
-    hits = search.matching(query, user.pk).filter(conversation__in=conversations_of(user))
+    readable = Q(conversation__in=conversations_of(user))
+    if sharers := set(shared_with(user).order_by().values_list("user", flat=True).distinct()):
+        readable |= Q(conversation__in=shared_with(user))
+    hits = search.matching(query, {user.pk, *sharers}).filter(readable)
     entry = Coalesce(Max("id", filter=Q(message__isnull=False)), Max("id"))
     groups = hits.values("conversation").annotate(entry=entry, matches=Count("message", distinct=True))
     rows = groups.filter(entries_before(cursor)).order_by("-entry").values_list("entry", "matches")
-    return page_of_entries(dict(rows[: FOUND_A_PAGE + 1]), query)
+    return page_of_entries(user, dict(rows[: FOUND_A_PAGE + 1]), query)
 
 
 def found_within(user: User, conversation_id: UUID, query: str, cursor: str) -> Page:
     """Each message of one conversation that has all the words, on any branch, the latest first."""
-    conversation = access_conversation(user, conversation_id)
-    hits = search.matching(query, user.pk).filter(conversation=conversation).exclude(message=None)
+    conversation = readable_conversation(user, conversation_id)
+    hits = search.matching(query, conversation.user_id).filter(conversation=conversation).exclude(message=None)
     groups = hits.values("message").annotate(entry=Max("id"))
     ids = groups.filter(entries_before(cursor)).order_by("-entry").values_list("entry", flat=True)
-    return page_of_entries(dict.fromkeys(ids[: FOUND_A_PAGE + 1], groups.count()), query)
+    return page_of_entries(user, dict.fromkeys(ids[: FOUND_A_PAGE + 1], groups.count()), query)
 
 
 def entries_before(cursor: str) -> Q:
@@ -122,11 +125,14 @@ def entries_before(cursor: str) -> Q:
     return Q(entry__lt=int(cursor)) if cursor else Q()
 
 
-def page_of_entries(matches: dict[int, int], query: str) -> Page:
+def page_of_entries(user: User, matches: dict[int, int], query: str) -> Page:
     """`matches` has the ids of a page of search entries, and of one more if there is, each with its count."""
     ids = list(matches)[:FOUND_A_PAGE]
     entries = SearchEntry.objects.filter(pk__in=ids).select_related("conversation", "message", "call")
-    rows = {row["id"]: row for row in with_states(Conversation.objects.filter(search_entries__in=ids))}
+    rows = {}
+    for each in Conversation.objects.filter(search_entries__in=ids).select_related("user").annotate(state=live_state()):
+        row, owner = summary(each, each.state), reader_view.sharer(each, user)
+        rows[row["id"]] = reader_view.summary(row, owner) if owner else row
     items: list[shapes.Found] = [
         {
             **rows[str(entry.conversation_id)],

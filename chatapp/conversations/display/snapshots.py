@@ -7,6 +7,7 @@ from uuid import UUID
 from django.db.models import QuerySet, prefetch_related_objects
 
 from chatapp.audit.versions import Config, current_config
+from chatapp.calls.display.damaged import shapes_despite_damage
 from chatapp.calls.display.shaping import call_shape
 from chatapp.calls.loading import by_batch, calls_in, for_showing
 from chatapp.calls.models import ToolCall
@@ -19,6 +20,7 @@ from chatapp.conversations.display import shapes
 from chatapp.conversations.models import Conversation, File, Message, Turn, TurnState
 from chatapp.conversations.trims import trim_shape
 from chatapp.db.queries import prepared
+from chatapp.db.unreadable import UNREADABLE
 from chatapp.rendering.markdown import render, verbatim
 
 PAGE = 200
@@ -34,7 +36,7 @@ def snapshot(
     """
     while True:
         last = end_of_page(conversation, before, branch)
-        messages = message_shapes(page_ending_at(last, limit) if last else [])
+        messages = page_shapes(page_ending_at(last, limit) if last else [])
         head = heading(with_configuration(conversation, current_config()), conversation.live_turn())
         if stored_seq(conversation.id) == [conversation.seq]:
             return {**head, "messages": messages}
@@ -126,6 +128,19 @@ def message_shapes(messages: list[Message]) -> list[shapes.Message]:
     prefetch_related_objects([message for message in messages if message.has_files], FILES)
     siblings = siblings_of(messages)
     return [message_shape(message, siblings[message.parent_id]) for message in messages]
+
+
+def page_shapes(messages: list[Message]) -> list[shapes.Message]:
+    """Like `message_shapes`, with a stand-in for each call that cannot be read."""
+    try:
+        return message_shapes(messages)
+    except UNREADABLE:
+        for message in messages:
+            message.calls = []
+    return [
+        shape | {"tool_calls": shapes_despite_damage(message.batch_id) if message.batch_id else []}
+        for message, shape in zip(messages, message_shapes(messages), strict=True)
+    ]
 
 
 def file_shape(file: File) -> shapes.File:

@@ -7,10 +7,10 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
+from chatapp.db.unreadable import UNREADABLE
 from chatapp.review.lists import exports
 from chatapp.review.lists.query_plans import Rows
 from chatapp.review.lists.rows import FIRST_CALL_COLUMNS, LAST_CALL_COLUMNS, Row, object_in
-from chatapp.review.unreadable import UNREADABLE
 
 MAX_COLUMNS = 200  # a model can make up any number of names
 MAX_NAME_CHARACTERS = 200

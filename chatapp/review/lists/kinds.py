@@ -14,6 +14,7 @@ from django_stubs_ext import StrOrPromise
 
 from chatapp.accounts.credentials import Credential
 from chatapp.conversations.display.listing import bad_cursor
+from chatapp.db.unreadable import load_each
 from chatapp.review import access, unreadable
 from chatapp.review.lists import filters, rows
 from chatapp.review.lists.filters import Filters
@@ -75,7 +76,7 @@ class List:
             return [dict.fromkeys(self.columns) | row | {"unreadable": False} for row in found]
 
         stand_in = partial(unreadable.as_stored, self.form.rows.model, columns=self.columns)
-        loaded = {row["id"]: row for row in unreadable.load_each(ids, load, stand_in)}
+        loaded = {row["id"]: row for row in load_each(ids, load, stand_in)}
         return [loaded[pk] for pk in ids if pk in loaded]
 
 

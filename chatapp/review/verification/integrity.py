@@ -24,7 +24,8 @@ from chatapp.calls.models import Approval, Assertion, CallStatus, ToolCall
 from chatapp.common.errors import Invalid
 from chatapp.common.phrases import say
 from chatapp.conversations.models import Message
-from chatapp.review.unreadable import UNREADABLE, as_stored
+from chatapp.db.unreadable import UNREADABLE
+from chatapp.review.unreadable import as_stored
 from chatapp.review.verification import message_integrity
 from evidence import heads
 from evidence.entries import leaf_of

@@ -25,7 +25,7 @@ from chatapp.conversations.fingerprints import ACTIONS, FOUND
 from chatapp.conversations.models import File, Message, Turn, TurnState
 from chatapp.conversations.storage import files
 from chatapp.db.transactions import writing
-from chatapp.review.unreadable import UNREADABLE
+from chatapp.db.unreadable import UNREADABLE
 
 AT_ONCE = 250
 COVER_BEGINS = "record.covers_messages"  # no `message.found` counts after the first of these

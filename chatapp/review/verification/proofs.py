@@ -16,8 +16,8 @@ from chatapp.audit.models import Entry, Head
 from chatapp.calls.models import OPEN, Assertion, ToolCall
 from chatapp.common.errors import Conflict
 from chatapp.db.transactions import writing
+from chatapp.db.unreadable import UNREADABLE
 from chatapp.review.access import Viewer
-from chatapp.review.unreadable import UNREADABLE
 from chatapp.review.verification import integrity
 from evidence import export, receipts
 from evidence.entries import content_of, leaf_of

@@ -14,7 +14,7 @@ from django.db.models import Q
 from chatapp.audit.models import Entry
 from chatapp.calls.models import Batch, ToolCall
 from chatapp.conversations import fingerprints
-from chatapp.review.unreadable import UNREADABLE
+from chatapp.db.unreadable import UNREADABLE
 from chatapp.review.verification import message_integrity as integrity
 from chatapp.review.verification.integrity import STEPS, disagreeing_calls, proven_among, with_passkey
 from chatapp.review.verification.message_integrity import Fault, Finding

@@ -323,7 +323,7 @@ class ChatApp extends HTMLElement {
     this.classList.toggle("read-only", Boolean(user));
     button.classList.toggle("is-shared", Boolean(heading?.shared));
     showText(button, heading && !user ? (heading.shared ? gettext("Shared") : gettext("Share…")) : null);
-    const isRun = find(this, "run-bar", RunBar).show(heading);
+    const isRun = find(this, "run-bar", RunBar).show(heading, this.#awaitedCalls);
     const words =
       user && !isRun && gettext("%(user)s has shared this with you. You can read it, and change nothing.", { user });
     showText(find(this, ".shared-bar"), words || null);

@@ -45,6 +45,14 @@ export class SignerContext extends HTMLElement {
     const code = calls.some(({ parent }) => parent) ? gettext("They also see the code.") : "";
     const client = calls[0].client ? gettext("They also see the client's name and note.") : "";
     setText(find(this, ".seen"), `${hasMessages ? withMessages : alone} ${code}${client}`.trim());
+    const [invite, unseen] = calls[0].conversation
+      ? [
+          gettext("Show, or add a note or files"),
+          gettext("They see nothing else of the conversation, and not the result."),
+        ]
+      : [gettext("Add a note for them"), gettext("They do not see the result.")];
+    setText(find(this, ".invite"), invite);
+    setText(find(this, ".unseen"), unseen);
   }
 
   /** The fields that an approval takes. */

@@ -67,7 +67,7 @@ export class ConversationMenu extends HTMLElement {
     const lines = items.map(({ user, last }) =>
       gettext("%(user)s, most recently on %(time)s", { user, time: new Date(last).toLocaleString(locale) }),
     );
-    if (!items.length) lines.push(gettext("No reviewer has opened this conversation."));
+    if (!items.length) lines.push(gettext("Nobody else has opened this conversation."));
     find(this, ".names").replaceChildren(...lines.map((line) => textElement("p", "", line)));
     find(this, "dialog.reading", HTMLDialogElement).showModal();
   }

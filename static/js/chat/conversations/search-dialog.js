@@ -6,7 +6,7 @@ import { gettext, locale } from "../../i18n.js";
 
 const PAUSE_MS = 120;
 
-/** Searches the user's own conversations as they type. */
+/** Searches the user's conversations, and those that are shared with them, as they type. */
 export class SearchDialog extends HTMLElement {
   #dialog = find(this, "dialog", HTMLDialogElement);
   #input = find(this, "input", HTMLInputElement);
@@ -83,7 +83,8 @@ export class SearchDialog extends HTMLElement {
     const row = find(fromTemplate("search-result"), "li");
     const [others, button] = [find(row, "ul"), find(row, "button")];
     find(row, "strong").textContent = item.title || gettext("New conversation");
-    find(row, "time").textContent = new Date(item.updated_at).toLocaleDateString(locale, { dateStyle: "medium" });
+    const day = new Date(item.updated_at).toLocaleDateString(locale, { dateStyle: "medium" });
+    find(row, "time").textContent = item.shared_by ? `${item.shared_by} · ${day}` : day;
     pointAt(find(row, "a", HTMLAnchorElement), item);
     const offer = (/** @type {string | null} */ cursor) => {
       const count = (item.matches ?? 0) - 1 - others.children.length;

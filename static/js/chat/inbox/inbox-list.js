@@ -17,6 +17,7 @@ const RECHECK_MS = 10_000; // the socket's frames about calls have no numbers, s
 /**
  * The requests of one view of the Approvals page, under one set of filters. Fires "listed" with the first page.
  * Nothing moves: a new request comes last, and one that is over keeps its place, and says what became of it.
+ * Only the history, which has the latest decision first, grows at its top.
  */
 export class InboxList extends HTMLElement {
   /** @type {View} */
@@ -63,15 +64,15 @@ export class InboxList extends HTMLElement {
     clearInterval(this.#timer);
   }
 
-  /** The history is not listed again, since a new entry would come first and move the rest. */
   refresh() {
-    this.#isListStale ||= this.#view !== "history";
+    this.#isListStale = true;
     this.#recheck();
   }
 
   /** @param {string[]} ids of calls that have changed */
   hear(ids) {
     const changed = new Set(ids);
+    this.#isListStale ||= "status" in this.#filters; // a call may have come to that outcome
     for (const { id, undo } of this.#calls) {
       if (!changed.has(id) && !(undo && changed.has(undo.id))) continue;
       this.#stale.add(id);
@@ -121,13 +122,13 @@ export class InboxList extends HTMLElement {
     }
   }
 
-  /** Each page that has been asked for. Of the history, only the next. */
+  /** Each page that has been asked for. */
   async #fetchItems() {
     /** @type {Item[]} */
     const items = [];
-    const isHistory = this.#view === "history";
-    let cursor = isHistory ? this.#next : null;
-    for (let left = isHistory ? 1 : this.#pages; left > 0; left--) {
+    /** @type {string | null} */
+    let cursor = null;
+    for (let left = this.#pages; left > 0; left--) {
       const query = new URLSearchParams({ ...QUERIES[this.#view], ...this.#filters, ...(cursor ? { cursor } : {}) });
       /** @type {Inbox} */
       const page = await api("GET", `/approvals?${query}`);
@@ -183,7 +184,9 @@ export class InboxList extends HTMLElement {
       if (!request || (this.#view === "sign" && request.signing !== isForSigner(own[0]))) {
         const calls = own.map(({ call }) => this.#asSeenHere(call));
         request = new InboxRequest(own[0], calls, this.#view);
-        find(this, ".requests").append(request.element);
+        const older = this.#view === "history" ? items.slice(items.indexOf(own[0])) : [];
+        const below = older.map(({ id }) => this.#requests.get(id)).find((each) => each && !made.has(each));
+        find(this, ".requests").insertBefore(request.element, below?.element ?? null);
         made.add(request);
       }
       for (const { id } of own) this.#requests.set(id, request);
