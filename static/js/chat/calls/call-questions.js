@@ -160,7 +160,7 @@ function answerOf({ shared_by, deciders }, { action, content, fields }) {
   if (action === null) return gettext("Waiting for %(user)s to answer", { user: user ?? "" });
   if (action !== "accept") return action === "decline" ? gettext("Declined") : gettext("Not answered");
   const given = fields.flatMap((field) =>
-    content && field.name in content ? [`${field.label}: ${inWords(field, content[field.name])}`] : [],
+    content && field.name in content ? [`${field.label}: ${inWords(field, content[field.name]) || "—"}`] : [],
   );
   return inOrder(given.join(" · ")) || gettext("Agreed");
 }
