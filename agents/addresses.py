@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpcore
 import httpx
@@ -30,9 +31,9 @@ class InvalidAddress(WordedError):
 
 def check_address(url: str) -> None:
     try:
-        parsed = httpx.URL(url)
+        parsed, _parts = httpx.URL(url), urlsplit(url)  # both read it later, and only the second refuses a stray "]"
         valid = parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 2**16
-    except (httpx.InvalidURL, UnicodeError):
+    except (httpx.InvalidURL, ValueError):
         valid = False
     if not valid or re.search(r"[\s#]", url):
         raise InvalidAddress(Phrase("Give a whole address that starts with http:// or https://, with no space or #."))

@@ -106,6 +106,8 @@ def inbox(request: ApiRequest, filters: Query[Filters]) -> Inbox:
 
 
 def listed_for(config: Config, user: User, filters: Filters) -> QuerySet[ToolCall]:
+    if filters.own + filters.failed + filters.decided > 1:
+        raise Invalid(_("Give only one of “own”, “decided” and “failed”."))
     if filters.own:
         own = inboxes.own_calls(user.pk)
         return with_question(own, user) if filters.questioned else own

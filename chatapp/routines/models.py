@@ -10,6 +10,7 @@ from chatapp.audit.chain import About
 from chatapp.audit.changes import recorded
 from chatapp.catalog.models import Assistant
 from chatapp.common.phrases import PhraseField
+from chatapp.common.visible import in_order
 from chatapp.conversations.models import Conversation, Turn
 from chatapp.routines.schedules import check_schedule, check_zone
 
@@ -73,7 +74,7 @@ class Routine(models.Model):
         ]
 
     def __str__(self) -> str:
-        return self.name
+        return in_order(self.name)
 
     def clean(self) -> None:
         if self.prompt and not self.prompt.strip():

@@ -87,7 +87,10 @@ def name_of(request: HttpRequest) -> str:
 
 def page_of(request: HttpRequest) -> str:
     """The path of the page that has the form."""
-    page = urlsplit(request.headers.get("Referer", ""))
+    try:
+        page = urlsplit(request.headers.get("Referer", ""))
+    except ValueError:
+        return "/"
     path = page._replace(scheme="", netloc="").geturl()
     is_ours = page.netloc in (request.get_host(), urlsplit(settings.PUBLIC_URL).netloc or None)
     return path if is_ours and url_has_allowed_host_and_scheme(path, None) else "/"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.addresses import is_public
+from agents.addresses import InvalidAddress, check_address, is_public
 
 CLOSED = ["0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12"]
 CLOSED += ["192.0.0.0/24", "192.168.0.0/16", "198.18.0.0/15", "224.0.0.0/4", "240.0.0.0/4"]
@@ -33,3 +33,9 @@ def test_other_special_addresses_and_names_are_not_public(address):
 
 def test_global_ipv6_is_public():
     assert is_public("2a00:1450::1")
+
+
+@pytest.mark.parametrize("url", ["https://shop]example/v1", "https://shop[example/v1"])
+def test_an_address_that_a_later_reader_would_fail_on_is_refused(url):
+    with pytest.raises(InvalidAddress):
+        check_address(url)

@@ -57,6 +57,8 @@ def test_it_lists_all_the_oldest_first_in_pages_and_filters(site, signer, ask, c
     assert (amounts(clerk, "own=true"), amounts(clerk), amounts(signer, "own=true")) == (first, [], [])
     for cursor in ("nonsense", f"9999-12-31T23:59:59-23:00_{'0' * 32}"):
         assert signer.request("GET", f"/approvals?cursor={cursor}").status_code == 422
+    for other in ("own", "failed"):
+        assert "Give only one" in signer.request("GET", f"/approvals?decided=true&{other}=true").json()["detail"]
 
 
 def test_the_history_has_the_latest_decision_first_with_its_outcome_and_no_result(signer, ask, clerk):

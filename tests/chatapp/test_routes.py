@@ -6,16 +6,21 @@ What they name is the clerk's, who has shared it with the reader. The limited re
 import io
 import json
 import re
+from datetime import date
+from itertools import product
 
+import pytest
 from django.db import transaction
 from django.urls import URLResolver, get_resolver
 
-from chatapp.accounts.models import Group, User
+from chatapp.accounts.credentials import issue_token
+from chatapp.accounts.models import Group, Scope, User
 from chatapp.api.root import api
 from chatapp.calls.models import Approval, Assertion, Image, ToolCall
 from chatapp.catalog.models import Tool, Toolset
 from chatapp.conversations.models import FilePicture
 from tests.support.pages import visitor
+from tests.support.passkeys import Passkey
 from tests.support.site import REFUND
 from tests.support.streams import calls
 
@@ -112,6 +117,9 @@ ROUTES = [
 LISTED = {
     (*(route.split(":") if ":" in route else ("GET", route)),): who for who, all in ROUTES for route in all.split()
 }
+# The scopes that let a token in. Elsewhere in the API that is `chat`, or `review` under /api/review. No page takes one.
+SCOPES = dict.fromkeys(["/api/approvals", "/api/approvals/seen", "/api/decisions/challenge"], ("approve",))
+SCOPES["/api/tool-calls?id={call}"] = Scope.values  # it leaves out what the token may not read
 BODIES = {
     "messages": {"text": "Hi"},
     "feedback": {"rating": 1},
@@ -166,7 +174,9 @@ def gets_in(browser, method, path):
     return not turned_away and reply.status_code not in (401, 403, 404), reply
 
 
-def test_each_visitor_gets_in_only_where_they_should(clerk, site, model):
+@pytest.fixture
+def values(clerk, site, model):
+    """For the places in the routes."""
     site.apply('[users.limited]\nreviewer = true\nreview_groups = ["finance"]\n[users.reader]')
     model.script(calls(("refund", REFUND)))
     file = clerk.request("POST", "/files", files={"file": ("a.txt", b"text")}).json()["id"]
@@ -189,6 +199,10 @@ def test_each_visitor_gets_in_only_where_they_should(clerk, site, model):
     BODIES["decisions"] = {"decision": "deny", "calls": [{"id": call["id"], "digest": call["digest"]}]}
     BODIES["challenge"] = {"calls": BODIES["decisions"]["calls"]}
     BODIES["withdrawals"] = BODIES["seen"] = {"calls": [call["id"]]}
+    return values
+
+
+def test_each_visitor_gets_in_only_where_they_should(values):
     browsers, wrong = {name: visitor(name) for name in VISITORS}, []
     for (method, route), allowed in LISTED.items():
         for name, browser in browsers.items():
@@ -207,3 +221,41 @@ def test_each_visitor_gets_in_only_where_they_should(clerk, site, model):
             if gets_in(browsers[name], "GET", shape(path).replace("*", "1"))[0]:
                 wrong.append((path, name))
     assert not wrong, "\n".join(map(str, wrong))
+
+
+def test_a_token_gets_in_only_where_its_user_and_its_scope_do(values):
+    wrong = []
+    for name, scope in product(("clerk", "reader", "colleague", "reviewer", "admin"), Scope.values):
+        program = visitor()
+        program.defaults["HTTP_AUTHORIZATION"] = f"Bearer {issue_token(User.objects.get(username=name), [scope])}"
+        for (method, route), allowed in LISTED.items():
+            if None in allowed or route == "/api/tool-calls" or not (route.startswith("/api/") or name == "clerk"):
+                continue
+            needed = "review" if route.startswith("/api/review/") else "chat"
+            expected = route.startswith("/api/") and name in allowed and scope in SCOPES.get(route, [needed])
+            admitted, reply = gets_in(program, method, route.format(**values))
+            leaks = scope not in ("chat", "review") and not reply.streaming and values["call"].encode() in reply.content
+            if admitted != expected or leaks:
+                wrong.append((method, route, name, scope, reply.status_code))
+    assert not wrong, "\n".join(map(str, wrong))
+
+
+def test_nobody_ends_what_is_another_users_through_their_own_settings(site):
+    signer, day = User.objects.get(username="signer"), date(2099, 1, 1)
+    issue_token(signer, [])
+    token, passkey = signer.tokens.get().pk, Passkey(signer).row.pk
+    delegation = signer.delegations.create(delegate=User.objects.get(username="colleague"), first_day=day, last_day=day)
+    paths = [f"tokens/{token}/revoke", f"clients/{token}/revoke", f"delegates/{delegation.pk}/end"]
+
+    def stored():
+        return [list(rows.values()) for rows in (signer.tokens, signer.delegations, signer.authenticator_set)]
+
+    before = stored()
+    for name, path in product(("clerk", "reviewer", "admin"), [*paths, f"sign-ins/passkeys/{passkey}/remove"]):
+        visitor(name).post(f"/settings/{path}")
+    assert stored() == before
+    for path in paths:
+        with transaction.atomic():
+            visitor("signer").post(f"/settings/{path}")
+            assert stored() != before, path
+            transaction.set_rollback(True)

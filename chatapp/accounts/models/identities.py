@@ -18,6 +18,7 @@ from chatapp.accounts.models.people import Group, User
 from chatapp.accounts.models.presets import PLAIN, PRESETS, Preset
 from chatapp.audit.changes import recorded
 from chatapp.common.secrets import SecretField
+from chatapp.common.visible import in_order
 
 DOMAIN = re.compile(r"[a-z0-9-]+(\.[a-z0-9-]+)+")
 SHARED_TENANTS = ("common", "organizations", "consumers")  # Entra ID's, at which any organisation's people sign in
@@ -136,7 +137,7 @@ class IdentityProvider(models.Model):
         verbose_name, verbose_name_plural = _("identity provider"), _("identity providers")
 
     def __str__(self) -> str:
-        return self.name
+        return in_order(self.name)
 
     def clean(self) -> None:
         if self.allowed_groups and not (self.claim_of_groups or self.group_map):

@@ -15,6 +15,7 @@ from chatapp.accounts.models.webhooks import WebhookFormat, format_at
 from chatapp.audit.changes import recorded
 from chatapp.audit.changesets import saving
 from chatapp.common.secrets import SecretField
+from chatapp.common.visible import in_order
 
 ERASED_NAME = re.compile(r"(?i)erased-\d+")  # what an erasure leaves of a username
 
@@ -57,7 +58,7 @@ class Group(models.Model):
         ]
 
     def __str__(self) -> str:
-        return self.name
+        return in_order(self.name)
 
     @property
     def other_keys(self) -> set[str]:
@@ -158,7 +159,7 @@ class User(AbstractBaseUser):
         ]
 
     def get_short_name(self) -> str:
-        return self.name or self.username
+        return in_order(self.name) or self.username
 
     # What Django's admin asks. An administrator may do all that it offers, which does not include running a tool.
 

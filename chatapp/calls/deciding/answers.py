@@ -30,9 +30,9 @@ def answer(credential: Credential, call_id: UUID, number: int, content: dict[str
         is_user = call.user_id == user.pk
         if user.pk not in deciders_of(locked.config, call) and not (is_user and content is None):
             raise NotFound
+        credential.require(Scope.CHAT if is_user and content is None else Scope.APPROVE)
         if not 0 <= number < len(asked := call.questions or []):
             raise Conflict(_("The tool has asked no such question."))
-        credential.require(Scope.CHAT if is_user and content is None else Scope.APPROVE)
         if content is not None:
             check_not_maker(call, credential)
         if asked[number]["action"] or call.expires_at <= timezone.now():

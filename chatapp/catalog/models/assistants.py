@@ -9,6 +9,7 @@ from chatapp.audit.changes import recorded
 from chatapp.catalog.models.checks import checking
 from chatapp.catalog.models.providers import Effort, Model
 from chatapp.catalog.models.tools import Tool
+from chatapp.common.visible import in_order
 
 MAX_STARTERS = 6
 
@@ -56,7 +57,7 @@ class Assistant(models.Model):
         verbose_name, verbose_name_plural = _("assistant"), _("assistants")
 
     def __str__(self) -> str:
-        return self.name
+        return in_order(self.name)
 
     def clean(self) -> None:
         if len(self.questions) > MAX_STARTERS:

@@ -20,6 +20,7 @@ from chatapp.audit.changesets import Changeset, saving
 from chatapp.catalog.models.checks import checking, parsed_headers, valid_headers
 from chatapp.catalog.models.settings import between
 from chatapp.common.secrets import SecretField
+from chatapp.common.visible import in_order
 
 FAILURES_KEPT = 10
 
@@ -81,7 +82,7 @@ class Provider(models.Model):
         verbose_name, verbose_name_plural = _("provider"), _("providers")
 
     def __str__(self) -> str:
-        return self.name
+        return in_order(self.name)
 
     def clean(self) -> None:
         if self.preset not in PRESETS:
@@ -187,7 +188,7 @@ class Model(models.Model):
         verbose_name, verbose_name_plural = _("model"), _("models")
 
     def __str__(self) -> str:
-        return self.name
+        return in_order(self.name)
 
     def clean(self) -> None:
         if hasattr(self, "provider"):

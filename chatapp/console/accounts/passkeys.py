@@ -27,6 +27,7 @@ from chatapp.accounts.models import User
 from chatapp.accounts.relying_party import PROMPT_SECONDS, relying_party
 from chatapp.accounts.sign_in import note_failure
 from chatapp.common.errors import Conflict, Forbidden, Invalid, Refusal
+from chatapp.common.visible import in_order
 from chatapp.console.accounts.login import needs_recent_sign_in, refused
 from chatapp.webforms.models import Ticket
 from evidence.passkeys import UNSOUND
@@ -97,7 +98,7 @@ def add(request: HttpRequest) -> HttpResponse:
             form.add_error(None, str(refusal))
         else:
             if not onward:  # the chat shows no such message
-                messages.success(request, _("The passkey “%(name)s” has been added.") % {"name": name})
+                messages.success(request, _("The passkey “%(name)s” has been added.") % {"name": in_order(name)})
             return redirect(onward or "sign_ins")
     context = {"form": form, "onward": onward, "obstacle": obstacle(request, user)}
     return render(request, "mfa/passkeys/add.html", context)
@@ -119,10 +120,11 @@ def remove(request: HttpRequest, pk: int) -> HttpResponse:
     if not (passkey := passkeys.passkeys_of(user).filter(pk=pk).first()):
         messages.warning(request, _("That passkey is no longer among yours."))
     elif request.method != "POST":
-        return render(request, "mfa/passkeys/remove.html", {"name": passkey.data["name"]})
+        return render(request, "mfa/passkeys/remove.html", {"name": in_order(passkey.data["name"])})
     else:
         passkey_changes.remove(user, pk)
-        messages.success(request, _("The passkey “%(name)s” has been removed.") % {"name": passkey.data["name"]})
+        name = in_order(passkey.data["name"])
+        messages.success(request, _("The passkey “%(name)s” has been removed.") % {"name": name})
     return redirect("sign_ins")
 
 

@@ -25,6 +25,7 @@ from chatapp.audit.changesets import Changeset, saving
 from chatapp.catalog.models import Tool, Toolset
 from chatapp.catalog.models.checks import checking
 from chatapp.catalog.models.settings import between
+from chatapp.common.visible import in_order
 from chatapp.permissions.models.budgets import Budget
 from chatapp.permissions.models.lists import NamedList
 from chatapp.permissions.models.subjects import ForSomeone
@@ -226,7 +227,7 @@ class Rule(Levelled, Covering):
         ]
 
     def __str__(self) -> str:
-        return self.name
+        return in_order(self.name)
 
     def clean(self) -> None:
         self.check_coverage()
