@@ -73,6 +73,16 @@ def name_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().removeprefix("/").casefold()
 
 
+def one_line(text: str) -> str:
+    """Trims the text, and makes each run of white space in it one space."""
+    return " ".join(text.split())
+
+
+def json_text(value: object) -> str:
+    """JSON in which characters beyond ASCII are written as they are, not as escapes."""
+    return json.dumps(value, ensure_ascii=False)
+
+
 def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 

@@ -20,7 +20,7 @@ MAX_SPAN = 100
 ITEM = "\ufdee"  # a noncharacter, which stands for a list item's label until its list is known
 
 
-def text_of(markup: str, reading: Reading) -> str:
+def to_text(markup: str, reading: Reading) -> str:
     root = etree.fromstring(markup.encode(errors="replace"), lxml.html.HTMLParser(encoding="utf-8", huge_tree=True))
     if root is None:
         return ""

@@ -11,7 +11,7 @@ from agents.attachments import html
 from agents.attachments.content import Cause, Omission, Reading, Refused, gathered
 from agents.attachments.office import rtf
 from agents.decoding import decode
-from agents.text import shorten
+from agents.text import one_line, shorten
 
 FIELDS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
 SIGNATURES = ("application/pkcs7-signature", "application/x-pkcs7-signature", "application/pgp-signature")
@@ -63,13 +63,13 @@ def collect(part: Message, mail: Mail) -> None:
             mail.attachments.append((name or kind, decode(data, charset).encode() if is_text else data))
 
 
-def text_of(mail: Mail, reading: Reading, read_attachment: ReadAttachment) -> str:
+def mail_text(mail: Mail, reading: Reading, read_attachment: ReadAttachment) -> str:
     def pieces() -> Iterator[str]:
-        yield "\n".join(f"{name}: {' '.join(value.split())}" for name, value in mail.header.items() if value)
+        yield "\n".join(f"{name}: {one_line(value)}" for name, value in mail.header.items() if value)
         for kind, body in mail.bodies:
             yield body_text(kind, body, reading)
         for name, data in mail.attachments[:MAX_ATTACHMENTS]:
-            yield attachment(shorten(" ".join(name.split()), MAX_NAME_CHARACTERS), data, reading, read_attachment)
+            yield attachment(shorten(one_line(name), MAX_NAME_CHARACTERS), data, reading, read_attachment)
 
     reading.omit(Omission.OBJECTS, len(mail.attachments[MAX_ATTACHMENTS:]))
     return gathered(filter(None, pieces()), "\n\n").replace("\f", "\n")
@@ -78,13 +78,13 @@ def text_of(mail: Mail, reading: Reading, read_attachment: ReadAttachment) -> st
 def body_text(kind: str, body: str, reading: Reading) -> str:
     if kind == "rtf":
         return rtf.read(body.encode("latin-1"), reading)
-    return html.text_of(body, reading) if kind == "html" else body.strip()
+    return html.to_text(body, reading) if kind == "html" else body.strip()
 
 
 def attachment(name: str, data: bytes | Mail, reading: Reading, read: ReadAttachment) -> str:
     before = len(reading.pictures)
     try:
-        text = text_of(data, reading, read) if isinstance(data, Mail) else read(data, reading).strip()
+        text = mail_text(data, reading, read) if isinstance(data, Mail) else read(data, reading).strip()
     except Exception as error:  # noqa: BLE001 (whatever a parser makes of one attachment, the rest is still read)
         del reading.pictures[before:]
         reading.unread.append((name, error.cause if isinstance(error, Refused) else Cause.DAMAGED))

@@ -11,6 +11,7 @@ from enum import IntEnum
 from functools import partial
 
 from agents.attachments.content import Omission, Reading
+from agents.text import one_line
 
 
 class Mark(IntEnum):
@@ -109,4 +110,4 @@ def linked(text: str, address: str) -> str:
 
 
 def table_row(cells: Iterable[str]) -> str:
-    return "| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in cells) + " |"
+    return "| " + " | ".join(one_line(cell).replace("|", "\\|") for cell in cells) + " |"

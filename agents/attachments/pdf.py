@@ -10,6 +10,7 @@ from pypdfium2 import raw
 from agents.attachments import pdf_layout
 from agents.attachments.content import MAX_PAGES, MAX_PICTURES, Cause, Omission, Reading, Refused, paged
 from agents.attachments.marks import linked, spelt_out
+from agents.text import one_line
 
 AS_PICTURE = "(This page is a scan or a drawing.)"
 NOT_SHOWN = "(This page is a scan or a drawing, and is left out.)"
@@ -78,7 +79,7 @@ def page_text(page: pypdfium2.PdfPage, reading: Reading | None = None) -> str:
             if raw.FPDFAnnot_GetSubtype(annotation) == raw.FPDF_ANNOT_STRIKEOUT:
                 strikes += areas_of(annotation)
             notes.append(described(annotation, page, text, reading))
-        body = spelt_out(pdf_layout.text_of(text, strikes), reading)
+        body = spelt_out(pdf_layout.page_text(text, strikes), reading)
     return "\n".join(filter(None, [body, *dict.fromkeys(notes)]))
 
 
@@ -134,7 +135,7 @@ def described(annotation: Handle, page: pypdfium2.PdfPage, text: pypdfium2.PdfTe
     """An annotation as a line to follow its page's text, or nothing."""
 
     def covered() -> str:
-        return " ".join(" ".join(text.get_text_bounded(*area) for area in areas_of(annotation)).split())
+        return one_line(" ".join(text.get_text_bounded(*area) for area in areas_of(annotation)))
 
     kind = raw.FPDFAnnot_GetSubtype(annotation)
     if kind == raw.FPDF_ANNOT_WIDGET:
@@ -166,4 +167,4 @@ def string(getter: Callable[..., int], *arguments: object, wide: bool = True) ->
     """Calls one of PDFium's functions that first give a string's size, and then fill a buffer."""
     buffer = ctypes.create_string_buffer(size := getter(*arguments, None, 0))
     getter(*arguments, ctypes.cast(buffer, ctypes.POINTER(raw.FPDF_WCHAR)) if wide else buffer, size)
-    return " ".join(buffer.raw.decode("utf-16-le" if wide else "latin-1", "replace").rstrip("\0").split())
+    return one_line(buffer.raw.decode("utf-16-le" if wide else "latin-1", "replace").rstrip("\0"))

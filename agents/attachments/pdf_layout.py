@@ -35,7 +35,7 @@ UNMAPPED = dict.fromkeys([*range(9), *range(14, 32)], "\ufffd") | {2: "-", 0xFFF
 
 
 @dataclass(slots=True)
-class Run:
+class TextRun:
     """Its places are measured along and across its own direction of writing."""
 
     text: str
@@ -47,7 +47,7 @@ class Run:
     order: int  # in the file
 
 
-def text_of(page: pypdfium2.PdfTextPage, strikes: list[Box]) -> str:
+def page_text(page: pypdfium2.PdfTextPage, strikes: list[Box]) -> str:
     runs = list(runs_of(Characters(page, strikes)))
     amounts = Counter(run.turns for run in runs)
     runs.sort(key=lambda run: (-amounts[run.turns], run.turns))
@@ -94,7 +94,7 @@ class Characters:
         crosses = top - bottom >= THIN or all(STRIKE_HEIGHT[0] < rise < STRIKE_HEIGHT[1] for rise in rises)
         return range(first, last + 1) if crosses else range(0)
 
-    def pieces(self) -> Iterator[tuple[Run, bool]]:
+    def pieces(self) -> Iterator[tuple[TextRun, bool]]:
         """Each word, split where its baseline shifts, and whether a space stands before it."""
         for word in WORD.finditer(self.text):
             start, end = word.span()
@@ -110,7 +110,7 @@ class Characters:
                 edges = *self.span(first, turns), *self.span(after - 1, turns)
                 size = size if first == start else self.size_and_turns(first)[0]
                 text = self.written(first, after)
-                yield Run(text, min(edges), max(edges), heights[first - start], size, turns, first), first == start
+                yield TextRun(text, min(edges), max(edges), heights[first - start], size, turns, first), first == start
 
     def written(self, start: int, end: int) -> str:
         if not self.struck:
@@ -119,7 +119,7 @@ class Characters:
         return "".join(each).translate(UNMAPPED)
 
 
-def runs_of(characters: Characters) -> Iterator[Run]:
+def runs_of(characters: Characters) -> Iterator[TextRun]:
     run = None
     for piece, spaced in characters.pieces():
         if not (run and extend(run, piece, spaced=spaced)):
@@ -130,7 +130,7 @@ def runs_of(characters: Characters) -> Iterator[Run]:
         yield run
 
 
-def extend(run: Run, piece: Run, *, spaced: bool) -> bool:
+def extend(run: TextRun, piece: TextRun, *, spaced: bool) -> bool:
     """Adds the piece to the run if it continues it, as a raised or lowered mark if it is one."""
     size = max(run.size, piece.size)
     gap, rise = max(piece.left - run.right, run.left - piece.right) / size, (piece.baseline - run.baseline) / size
@@ -155,9 +155,9 @@ def extend(run: Run, piece: Run, *, spaced: bool) -> bool:
     return True
 
 
-def rows_of(runs: list[Run]) -> list[list[Run]]:
+def rows_of(runs: list[TextRun]) -> list[list[TextRun]]:
     """Groups neighbours in the list that share a baseline."""
-    rows: list[list[Run]] = []
+    rows: list[list[TextRun]] = []
     for run in runs:
         if rows and abs(rows[-1][0].baseline - run.baseline) < SAME_LINE * min(run.size, rows[-1][0].size):
             rows[-1].append(run)
@@ -166,7 +166,7 @@ def rows_of(runs: list[Run]) -> list[list[Run]]:
     return [sorted(row, key=lambda run: run.left) for row in rows]
 
 
-def lines_of(runs: list[Run]) -> Iterator[str]:
+def lines_of(runs: list[TextRun]) -> Iterator[str]:
     """From the top down. Prose in columns follows the file's own order, which is a column at a time."""
     rows = rows_of(sorted(runs, key=lambda run: -run.baseline))
     if sum(map(crosses_columns, rows)) >= ROWS_OF_COLUMNS:
@@ -183,7 +183,7 @@ def lines_of(runs: list[Run]) -> Iterator[str]:
         yield line
 
 
-def crosses_columns(row: list[Run]) -> bool:
+def crosses_columns(row: list[TextRun]) -> bool:
     """Whether it has two runs of prose that are far apart in the file."""
     orders = [run.order for run in row if len(run.text) >= PROSE]
     return bool(orders) and max(orders) - min(orders) > 2 * sum(len(run.text) for run in row) + 100

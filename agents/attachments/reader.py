@@ -34,7 +34,7 @@ RTF = b"{\\rtf"
 BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
-def text_of(data: bytes, reading: Reading, depth: int = 0) -> str:
+def extract_text(data: bytes, reading: Reading, depth: int = 0) -> str:
     """Chooses the reader by the file's content. `depth` counts the mails that it is inside."""
     if PICTURE.match(data):
         from agents.attachments import pictures
@@ -52,7 +52,7 @@ def text_of(data: bytes, reading: Reading, depth: int = 0) -> str:
     if MAIL.match(data[:MAX_HEADER_BYTES].removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")):
         from agents.attachments import mail
 
-        return mail.text_of(mail.parsed(data), reading, partial(attached_text, depth=depth + 1))
+        return mail.mail_text(mail.parsed(data), reading, partial(attached_text, depth=depth + 1))
     if PDF.match(data):
         from agents.attachments import pdf
 
@@ -66,7 +66,7 @@ def attached_text(data: bytes, reading: Reading, depth: int) -> str:
     if PICTURE.match(data) and not reading.room:
         reading.omit(Omission.PICTURES)
         return "(This image is left out.)"
-    return text_of(data, reading, depth)
+    return extract_text(data, reading, depth)
 
 
 def from_plain(data: bytes, reading: Reading) -> str:
@@ -111,13 +111,13 @@ def from_ole(data: bytes, reading: Reading, depth: int) -> str:
     if container.exists("__properties_version1.0"):
         from agents.attachments import mail, outlook
 
-        return mail.text_of(outlook.parsed(container), reading, partial(attached_text, depth=depth + 1))
+        return mail.mail_text(outlook.parsed(container), reading, partial(attached_text, depth=depth + 1))
     raise Refused(Cause.UNKNOWN)
 
 
 def content_of(data: bytes) -> dict[str, object]:
     reading = Reading()
-    text = text_of(data, reading).replace("\r\n", "\n").replace("\r", "\n")
+    text = extract_text(data, reading).replace("\r\n", "\n").replace("\r", "\n")
     if len(text) > MAX_CHARACTERS:
         raise Refused(Cause.TOO_LONG)
     if not (text.strip() or reading.pictures):

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from agents.messages import Attachment, Message
 from agents.providers.facts import ModelFacts
+from agents.text import one_line
 
 UNTRUSTED = "data from a file, not from the user"
 
@@ -35,7 +36,7 @@ def unpacked(files: tuple[Attachment, ...]) -> tuple[Attachment, ...]:
 
 
 def caveat(file: Attachment) -> str:
-    return f"\n[Note on how this file was read: {' '.join(file.left_out.split())}]" if file.left_out else ""
+    return f"\n[Note on how this file was read: {one_line(file.left_out)}]" if file.left_out else ""
 
 
 def shown_pictures(messages: list[Message], facts: ModelFacts) -> set[tuple[int, int]]:
@@ -59,7 +60,7 @@ def shown_pictures(messages: list[Message], facts: ModelFacts) -> set[tuple[int,
 
 
 def quoted(file: Attachment) -> str:
-    return json.dumps(" ".join(file.name.split()), ensure_ascii=False)
+    return json.dumps(one_line(file.name), ensure_ascii=False)
 
 
 def delimited(file: Attachment) -> str:

@@ -3,7 +3,7 @@
 from agents.rules.checking import check, check_against_any, check_alone
 from agents.rules.evaluation import Evaluation, Setting, ToolFacts, evaluate, reads_preview
 from agents.rules.lists import Items, Lists
-from agents.rules.narrowing import Fit, Target, fit
+from agents.rules.partial_evaluation import Fit, Target, fit
 from agents.rules.people import mentions, renamed
 from agents.rules.syntax import InvalidRule, mistake, parse, with_list_renamed
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from agents.rules.functions import TEXT_FUNCTIONS, TIME_PARTS, zone_named
 from agents.rules.rewriting import program_of
-from agents.rules.syntax import TALLIES, InvalidRule, Tally, list_name, mistake, parse, text_of
+from agents.rules.syntax import TALLIES, InvalidRule, Tally, list_name, mistake, parse, string_literal
 from agents.rules.tree import LOOPS, Node, is_loop
 from agents.tools.schemas.schema import Schema, extras_in, in_place, may_be_object
 from agents.wording import Phrase
@@ -50,7 +50,9 @@ def check_lists_and_origins(source: str, known: Collection[str]) -> None:
             raise mistake(source, node.start, Phrase("write a list as lists.NAME."))
         compared = node.parts if node.kind == "comparison" else ()
         if any((part.kind, part.word) == ("name", "origin") for part in compared):
-            for text in (each for part in compared for each in part.walk() if text_of(each) not in (None, *ORIGINS)):
+            for text in (
+                each for part in compared for each in part.walk() if string_literal(each) not in (None, *ORIGINS)
+            ):
                 raise mistake(source, text.start, Phrase("an origin is one of: %(known)s.", known=", ".join(ORIGINS)))
 
 
@@ -117,7 +119,7 @@ class Checker:
         found = [self.schemas_of(part, scope) for part in node.parts]
         if node.kind == "member":
             return self.member(found[0], node.word, node.word_start)
-        if node.kind == "index" and (key := text_of(node.parts[1])) is not None:
+        if node.kind == "index" and (key := string_literal(node.parts[1])) is not None:
             return self.member(found[0], key, node.parts[1].start + 1)
         if node.kind == "index":
             return self.items(found[0])
@@ -126,7 +128,7 @@ class Checker:
     def check_function(self, node: Node) -> None:
         if node.word not in FUNCTIONS and (node.kind == "method" or node.word not in TALLIES):
             raise mistake(self.source, node.word_start, Phrase("there is no function “%(name)s”.", name=node.word))
-        if node.word in TIME_PARTS and len(node.parts) > 1 and (zone := text_of(node.parts[1])) is not None:
+        if node.word in TIME_PARTS and len(node.parts) > 1 and (zone := string_literal(node.parts[1])) is not None:
             try:
                 zone_named(zone)
             except ValueError:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from agents.rules.functions import TEXT_FUNCTIONS
-from agents.rules.syntax import parse, text_of
+from agents.rules.syntax import parse, string_literal
 from agents.rules.tree import Node, is_loop, unbracketed
 from agents.text import name_key
 
@@ -38,7 +38,7 @@ def mentions(source: str) -> tuple[Mention, ...]:
     """Each text that is compared whole with the user's groups or username, in the order of the source."""
     found = {
         (literal.start, test.field): Mention(
-            test.field, text_of(literal) or "", literal.start, literal.end, case_in(test.node)
+            test.field, string_literal(literal) or "", literal.start, literal.end, case_in(test.node)
         )
         for test in name_tests(parse(source).tree, {})
         if test.field != "email"
@@ -60,7 +60,7 @@ def name_tests(node: Node, scope: Scope) -> Iterator[NameTest]:
         for subject, other in ((left, right), (right, left)):
             field = field_of_user(subject)
             candidates = [resolved(each, scope) for each in other.parts] if other.kind == "list" else [other]
-            literals = tuple(each for each in candidates if text_of(each) is not None)
+            literals = tuple(each for each in candidates if string_literal(each) is not None)
             if literals and field and (is_comparison or field == "email"):
                 yield NameTest(node, field, literals)
     for part in node.parts:
@@ -84,7 +84,7 @@ def resolved(node: Node, scope: Scope) -> Node:
 def field_of_user(node: Node) -> str:
     if node.kind not in ("member", "index") or (node.parts[0].kind, node.parts[0].word) != ("name", "user"):
         return ""
-    field = node.word if node.kind == "member" else text_of(node.parts[1])
+    field = node.word if node.kind == "member" else string_literal(node.parts[1])
     return field if field in ("groups", "username", "email") else ""
 
 

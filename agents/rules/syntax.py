@@ -102,7 +102,7 @@ def value_of(literal: str) -> object:
     return compiled(literal).execute({})
 
 
-def text_of(node: Node) -> str | None:
+def string_literal(node: Node) -> str | None:
     """The text that the node spells out, if it is one."""
     return value if node.kind == "text" and isinstance(value := value_of(node.word), str) else None
 
@@ -112,7 +112,7 @@ def tallies(source: str, tree: Node) -> Iterator[Tally]:
         if node.kind != "function" or node.word not in TALLIES:
             continue
         try:
-            match node.word, list(map(text_of, node.parts)):
+            match node.word, list(map(string_literal, node.parts)):
                 case "total", [str(argument), str(window)] | [str(argument), str(window), "everyone"]:
                     yield Tally(argument, parse_window(window), len(node.parts) == 3, node.start)
                 case "count", [str(window)] | [str(window), "everyone"]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from agents.text import clean, shorten
+from agents.text import clean, one_line, shorten
 from agents.wording import Phrase, WordedError
 
 MAX_BYTES = 25 * 2**20  # of what is read, and of a saved file
@@ -113,7 +113,7 @@ def too_large(limit: int) -> TableError:
 
 def quoted(value: object) -> str:
     """A name or a cell, for a note or an error."""
-    return '"' + clean(shorten(" ".join(str(value).split()), 60)) + '"'
+    return '"' + clean(shorten(one_line(str(value)), 60)) + '"'
 
 
 def listed(values: list[Any], most: int = 10) -> str:

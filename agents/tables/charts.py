@@ -51,7 +51,7 @@ def is_row(row: object) -> bool:
 def columns_of(rows: Any, x: Any, y: Any) -> list[Any]:
     x = next(iter(rows[0])) if x is None else x
     if y is None:
-        y = [name for name, value in rows[0].items() if name != x and is_number(value)]
+        y = [name for name, value in rows[0].items() if name != x and is_plottable(value)]
     series = list(y) if isinstance(y, list | tuple) else [y]
     if not 0 < len(series) <= MAX_SERIES:
         raise TableError(Phrase("y names 1 to %(limit)s columns of numbers.", limit=MAX_SERIES))
@@ -61,14 +61,14 @@ def columns_of(rows: Any, x: Any, y: Any) -> list[Any]:
     return [x, *series]
 
 
-def is_number(value: Any) -> bool:
+def is_plottable(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < MAX_NUMBER
 
 
 def number(row: dict[Any, Any], name: Any, index: int) -> float | None:
     value = row.get(name)
     value = float(value) if isinstance(value, Decimal) and value.is_finite() else value
-    if value is not None and not is_number(value):
+    if value is not None and not is_plottable(value):
         raise TableError(
             Phrase(
                 "The column %(name)s must hold numbers, and row %(row)s has %(cell)s.",
@@ -81,7 +81,7 @@ def number(row: dict[Any, Any], name: Any, index: int) -> float | None:
 
 
 def label(value: Any) -> str | float:
-    return value if is_number(value) else "" if value is None else text(value)
+    return value if is_plottable(value) else "" if value is None else text(value)
 
 
 def text(value: Any) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from agents.tables.base import Grid, TableError, Verbatim, listed, quoted, unique
 from agents.tables.values import dates, numbers
 from agents.tables.values.columns import MISSING
+from agents.text import one_line
 from agents.wording import Phrase
 
 SAMPLE_ROWS = 60
@@ -116,7 +117,7 @@ def is_header(row: Row, below: list[Row]) -> bool:
 def name_of(cell: Any) -> str:
     if type(cell) is Verbatim:
         return str(cell)
-    return " ".join(unicodedata.normalize("NFC", str(cell)).split()) if is_filled(cell) else ""
+    return one_line(unicodedata.normalize("NFC", str(cell))) if is_filled(cell) else ""
 
 
 def names_of(row: Row, above: Row) -> list[str]:

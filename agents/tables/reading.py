@@ -21,7 +21,7 @@ def read(data: bytes, options: Options, *, strict: bool = True) -> Grid:
 
         table = workbooks.read(data, options)
     else:
-        text = text_of(data)
+        text = decode_table(data)
         if records.is_json(text):
             table = records.read(text, options)
             if strict:
@@ -51,7 +51,7 @@ def for_people(data: bytes, sheet: int | None = None) -> Grid:
     return table
 
 
-def text_of(data: bytes) -> str:
+def decode_table(data: bytes) -> str:
     text = decode(data)
     if OTHER_TEXT.match(text) or is_binary(PADDING.sub("", text[:4096]).rstrip("\0")):
         raise not_a_table()

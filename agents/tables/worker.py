@@ -12,7 +12,7 @@ from agents.tables.base import MAX_JSON_BYTES, REFUSED, Grid, Options, TableErro
 MAX_CPU_SECONDS = 60
 
 
-def as_json(table: Grid, **more: object) -> bytes:
+def grid_json(table: Grid, **more: object) -> bytes:
     found = {"columns": table.columns, "rows": table.rows, "notes": table.notes, **more}
     output = writing.encoded(json.dumps(found, ensure_ascii=False, allow_nan=False, separators=(",", ":")))
     if len(output) > MAX_JSON_BYTES:
@@ -28,11 +28,11 @@ def for_browser(cell: Any) -> Any:
 def answer(job: str, data: bytes, argument: Any) -> bytes:
     match job:
         case "read":
-            return as_json(reading.read(data, Options(**argument)))
+            return grid_json(reading.read(data, Options(**argument)))
         case "view":
             table = reading.for_people(data, argument)
             table.rows = [list(map(for_browser, row)) for row in table.rows]
-            return as_json(table, sheets=table.sheets, sheet=table.sheet, hidden=table.hidden)
+            return grid_json(table, sheets=table.sheets, sheet=table.sheet, hidden=table.hidden)
         case "spreadsheet":
             table = reading.for_people(data, argument)
             return writing.workbook(table.columns, table.rows)

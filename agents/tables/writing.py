@@ -15,7 +15,7 @@ from agents.tables.base import MAX_BYTES, Options, TableError, check_size, quote
 from agents.tables.formats import delimited, records
 from agents.tables.formulas import defuse
 from agents.tables.values import numbers
-from agents.text import clean
+from agents.text import clean, one_line
 from agents.wording import Phrase
 
 ENDINGS = ("xlsx", "csv", "json", "md", "txt")
@@ -117,7 +117,7 @@ def tab_separated(columns: list[str], rows: Rows) -> bytes:
 
 def markdown(columns: list[str], rows: Rows) -> bytes:
     def line(cells: list[Any]) -> str:
-        return "| " + " | ".join(MARKDOWN.sub(r"\\\g<0>", " ".join(spelt(cell).split())) for cell in cells) + " |\n"
+        return "| " + " | ".join(MARKDOWN.sub(r"\\\g<0>", one_line(spelt(cell))) for cell in cells) + " |\n"
 
     width = len(columns or next(iter(rows), []))
     return encoded(line(columns or [""] * width) + line(["---"] * width) + "".join(map(line, rows)))

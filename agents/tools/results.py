@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from uuid import UUID, uuid4
 
 from agents import attachments, tables
-from agents.text import as_utf8, clean, is_utf8, mask, mask_bytes, shorten, sliced
+from agents.text import as_utf8, clean, is_utf8, mask, mask_bytes, one_line, shorten, sliced
 from agents.tools.base import MAX_FILES, MAX_KEPT_BYTES, File, Result
 from agents.wording import Phrase, WordedError, joined
 
@@ -202,7 +202,7 @@ def read_without_secrets(name: str, data: bytes, secrets: Sequence[str]) -> tupl
 def file_name(given: str, secrets: Sequence[str]) -> str:
     """One line of visible characters, with no folder and no quotation mark. A long name keeps its end."""
     name = re.split(r"[/\\]", mask(given, secrets))[-1]
-    name = " ".join("".join(each if each.isprintable() and each != '"' else " " for each in name).split())
+    name = one_line("".join(each if each.isprintable() and each != '"' else " " for each in name))
     return name[-MAX_NAME_CHARACTERS:].lstrip(". ") or "file"
 
 

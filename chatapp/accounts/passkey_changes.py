@@ -61,7 +61,7 @@ def add(request: HttpRequest, user: User, name: str, challenge: bytes, response:
         made = RegistrationResponse.from_dict(response)
         credential = party.server().register_complete(state, made).credential_data
         assert credential
-        key = passkeys.key_of(credential)
+        key = passkeys.public_key_fields(credential)
     except UNSOUND as error:
         raise Invalid(_("The new passkey was not accepted. Try again, or use another device.")) from error
     # In the shape that allauth reads, and with only what has been checked.

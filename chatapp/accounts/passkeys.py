@@ -55,7 +55,7 @@ def verify(request: HttpRequest, user: User, challenge: bytes, response: dict[st
     if not passkeys_of(user).filter(pk=passkey.pk).update(last_used_at=timezone.now()):
         raise not_accepted()  # it has just been removed
     return Proof(
-        **key_of(credential),
+        **public_key_fields(credential),
         client_data=urlsafe_base64_encode(answer.response.client_data),
         authenticator_data=urlsafe_base64_encode(answer.response.authenticator_data),
         signature=urlsafe_base64_encode(answer.response.signature),
@@ -85,7 +85,7 @@ def credential_of(passkey: Authenticator) -> "AttestedCredentialData":
     return credential
 
 
-def key_of(credential: "AttestedCredentialData") -> dict[str, str]:
+def public_key_fields(credential: "AttestedCredentialData") -> dict[str, str]:
     """Its id and public key, as both a proof and the audit record spell them."""
     from fido2 import cbor
 

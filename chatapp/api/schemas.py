@@ -8,14 +8,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from agents.messages import ToolChoice
 from agents.providers.facts import Effort
-from agents.text import clean
+from agents.text import clean, one_line
 from chatapp.conversations.storage.files import MAX_FILES_A_MESSAGE
 from chatapp.turns.actions import Question, normal_schema
 
 MAX_MESSAGE_CHARACTERS = 300_000
 
 Cleaned = BeforeValidator(lambda value: clean(value) if isinstance(value, str) else value)
-Trimmed = BeforeValidator(lambda value: " ".join(clean(value).split()) if isinstance(value, str) else value)
+Trimmed = BeforeValidator(lambda value: one_line(clean(value)) if isinstance(value, str) else value)
 Name = Annotated[str, Field(min_length=1, max_length=200), Cleaned]
 
 

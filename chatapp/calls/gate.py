@@ -75,10 +75,10 @@ def advance(locked: LockedCalls, calls: Sequence[ToolCall] = ()) -> None:
         if not (due := [*previewed, *calls] or [call for call in queues.next_calls() if call.id not in judged]):
             return
         judged.update(call.id for call in due)
-        calls = previews.request(locked, take_on(locked, queues, due, previewed))
+        calls = previews.request(locked, judge_and_move(locked, queues, due, previewed))
 
 
-def take_on(
+def judge_and_move(
     locked: LockedCalls, queues: Queues, calls: list[ToolCall], previewed: Mapping[ToolCall, datetime | None]
 ) -> list[ToolCall]:
     """Judges calls afresh, in order, and moves each. Gives those that need a preview.

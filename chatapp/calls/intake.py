@@ -29,12 +29,12 @@ from chatapp.db.queries import prepared_count
 MAX_NAMES_LISTED = 20
 
 
-class Reach:
+class FileLookup:
     # The files that a call may send, by name. The app `conversations` puts it here.
     files: Callable[[ToolCall], dict[str, Arguments]]
 
 
-reach = Reach()
+file_lookup = FileLookup()
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def with_found_files(config: Config, call: ToolCall, arguments: Arguments) -> Ar
         # A thousand proposed calls can share one answer. A batch is loaded anew for each transaction.
         known = vars(call.batch).setdefault("files_within_reach", {})
         if call.parent_id not in known:
-            known[call.parent_id] = reach.files(call)
+            known[call.parent_id] = file_lookup.files(call)
         files: dict[str, Arguments] = known[call.parent_id]
         if isinstance(given, dict) and given in files.values():  # as an edit or an undo passes it on
             return given

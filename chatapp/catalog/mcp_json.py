@@ -76,7 +76,7 @@ def parse(text: str) -> object:
 def servers_in(value: object, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each client keeps them under a key of its own, so they are known by what they hold."""
     if isinstance(value, dict) and (words_of(value.get("command")) or url_in(value)):
-        yield text_of(value.get("name")) or name, value
+        yield scalar_text(value.get("name")) or name, value
     elif isinstance(value, dict):
         for key, each in value.items():
             yield from servers_in(each, key)
@@ -86,17 +86,19 @@ def servers_in(value: object, name: str) -> Iterator[tuple[str, dict[str, Any]]]
 
 
 def url_in(entry: dict[str, Any]) -> str:
-    return next(filter(None, (text_of(entry.get(key)).strip() for key in URL_KEYS)), "")
+    return next(filter(None, (scalar_text(entry.get(key)).strip() for key in URL_KEYS)), "")
 
 
-def text_of(value: object) -> str:
+def scalar_text(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return str(value) if isinstance(value, str | int | float) else ""
 
 
 def words_of(value: object) -> list[str]:
-    return [text_of(each) for each in value] if isinstance(value, list) else list(filter(None, [text_of(value)]))
+    return (
+        [scalar_text(each) for each in value] if isinstance(value, list) else list(filter(None, [scalar_text(value)]))
+    )
 
 
 def table_of(entry: dict[str, Any], *keys: str) -> dict[str, Any]:
@@ -105,8 +107,8 @@ def table_of(entry: dict[str, Any], *keys: str) -> dict[str, Any]:
 
 def read_server(name: str, entry: dict[str, Any]) -> Pasted:
     command = command_in(entry)
-    variables = {key: text_of(value) for key, value in table_of(entry, "env", "environment").items()}
-    headers = {key: text_of(value) for key, value in table_of(entry, "headers").items()}
+    variables = {key: scalar_text(value) for key, value in table_of(entry, "env", "environment").items()}
+    headers = {key: scalar_text(value) for key, value in table_of(entry, "headers").items()}
     if len(command) + len(variables) + len(headers) > MAX_WORDS:
         words = _("A server can have at most %(limit)s arguments, variables and headers.")
         raise ValidationError(words % {"limit": MAX_WORDS})
@@ -123,7 +125,7 @@ def read_server(name: str, entry: dict[str, Any]) -> Pasted:
         server.values = {"url": url} | switch | header_values(server, headers) | oauth_values(server, entry)
     else:
         table = command_table(server, command, variables) | switch
-        folder = {"folder": text_of(entry["cwd"])} if entry.get("cwd") else {}
+        folder = {"folder": scalar_text(entry["cwd"])} if entry.get("cwd") else {}
         server.lines = "".join(map(escaped, tomli_w.dumps({"toolsets": {server.name: table | folder}})))
     if any(entry.get(key) for key in APPROVAL_KEYS):
         server.notes.append(_("What it says of approving calls was left out. Permissions decide that here."))
@@ -181,7 +183,7 @@ def header_values(server: Pasted, headers: dict[str, str]) -> dict[str, Any]:
 
 def oauth_values(server: Pasted, entry: dict[str, Any]) -> dict[str, Any]:
     given = {key.lower().replace("_", ""): value for key, value in table_of(entry, "oauth", "auth").items()}
-    client_id, secret = text_of(given.get("clientid")), text_of(given.get("clientsecret"))
+    client_id, secret = scalar_text(given.get("clientid")), scalar_text(given.get("clientsecret"))
     if not (client_id or isinstance(entry.get("oauth"), dict) or entry.get("auth") == "oauth"):
         return {}
     values = {"sign_in": SignIn.OAUTH, "scopes": " ".join(words_of(given.get("scopes") or given.get("scope")))}

@@ -49,13 +49,13 @@ def describe_faults(faults: Sequence[Fault], *, is_message: bool = False) -> str
     """One sentence for each key at fault. A union gives a fault for each of its members, and the first is taken."""
     sentences: dict[str, str] = {}
     for fault in faults:
-        sentences.setdefault(key := key_of(fault), describe(fault, key, is_message=is_message))
+        sentences.setdefault(key := key_path(fault), describe(fault, key, is_message=is_message))
         if len(sentences) == MAX_FAULTS:
             break
     return " ".join(sentences.values())
 
 
-def key_of(fault: Fault) -> str:
+def key_path(fault: Fault) -> str:
     """The path to the value at fault, such as `standing.within`.
 
     Pydantic's path begins with "body" and the view's parameter, and names a union's members by their types.

@@ -31,7 +31,7 @@ class Unrunnable(Exception):
     """The test itself is at fault. The message says how."""
 
 
-class Runner:
+class CaseRunner:
     """It changes the database, so it is only for a scratch one."""
 
     def __init__(self) -> None:

@@ -35,7 +35,7 @@ from chatapp.review.views import private
 UNHINDERED = (Level.ALLOW, Level.ASK)  # the levels at which a user can have a call run by themselves
 
 
-class Reach(Enum):
+class DocumentAccess(Enum):
     """What someone may open of a toolset's documents."""
 
     NOTHING = auto()
@@ -43,7 +43,7 @@ class Reach(Enum):
     ALL = auto()
 
 
-def reach_of(user_id: int, toolset_id: int) -> Reach:
+def access_of(user_id: int, toolset_id: int) -> DocumentAccess:
     """A page must not show what a rule, or the need of a signature, would keep `read` from giving."""
     config = current_config()
     tools = [tool for tool in permitted_tools(config, user_id) if tool.toolset_id == toolset_id]
@@ -53,20 +53,20 @@ def reach_of(user_id: int, toolset_id: int) -> Reach:
             *(rule.level for rule, _fit in rules_for(config, tool)),
         ]
         if all(Level(level) in UNHINDERED for level in levels):
-            return Reach.ALL
-    return Reach.CITED if tools else Reach.NOTHING
+            return DocumentAccess.ALL
+    return DocumentAccess.CITED if tools else DocumentAccess.NOTHING
 
 
-def admit(credential: Credential, toolset_id: int, key: str, cited: str | None) -> Reach:
+def admit(credential: Credential, toolset_id: int, key: str, cited: str | None) -> DocumentAccess:
     """Raises NotFound. `cited` is how the links to the wanted page begin. A reviewer's reading is recorded."""
     user = credential.user
-    if (reach := reach_of(user.pk, toolset_id)) is Reach.ALL:
-        return reach
+    if (allowed := access_of(user.pk, toolset_id)) is DocumentAccess.ALL:
+        return allowed
     own = ToolCall.objects.filter(user=user, tool__toolset=toolset_id)
-    if reach is Reach.CITED and cited and own.filter(sources__icontains=cited).exists():
-        return reach
+    if allowed is DocumentAccess.CITED and cited and own.filter(sources__icontains=cited).exists():
+        return allowed
     reviewer_or_404(credential).note("review.read_document", f"toolset:{toolset_id}", document=key)
-    return Reach.ALL
+    return DocumentAccess.ALL
 
 
 def versions(toolset_id: int, key: str) -> QuerySet[Document]:
@@ -79,7 +79,7 @@ def document_page(
 ) -> HttpResponse:
     cited = reverse("document_page", args=[toolset_id, key, version, page, 0]).removesuffix("0")
     try:
-        reach = admit(from_page(request), toolset_id, key, cited)
+        allowed = admit(from_page(request), toolset_id, key, cited)
     except NotFound:
         return unavailable(request, _("This document has been removed, or you may not open it."), 404)
     if not (document := versions(toolset_id, key).last()):
@@ -87,10 +87,10 @@ def document_page(
             request, _("This document has been removed since it was cited, or can no longer be read."), 410
         )
     if has_changed := version != links.version_of(document):
-        if reach is not Reach.ALL:
+        if allowed is not DocumentAccess.ALL:
             return unavailable(request, _("This document has changed since it was cited. Ask again."), 410)
         page, passage = max(1, min(page, document.page_count)), 0
-    if reach is not Reach.ALL:
+    if allowed is not DocumentAccess.ALL:
         return show(request, document, page, passage, None)
     download = reverse("document_original", args=[toolset_id, key])
     context = {"has_changed": has_changed, "download": download, "can_open": document.name.lower().endswith(".pdf")}

@@ -12,4 +12,4 @@ class ConversationsConfig(AppConfig):
         from chatapp.conversations.storage import outputs, sent_files
 
         files.storage.store, files.storage.read = outputs.store, outputs.read
-        intake.reach.files, openapi.uploads.read = sent_files.within_reach, sent_files.read
+        intake.file_lookup.files, openapi.uploads.read = sent_files.within_reach, sent_files.read

@@ -125,10 +125,10 @@ def compact() -> None:
 
 
 def extract_of(entry: SearchEntry, query: str) -> list[Piece]:
-    return extract(MARKUP.sub("", text_of(entry)), query)
+    return extract(MARKUP.sub("", indexed_text(entry)), query)
 
 
-def text_of(entry: SearchEntry) -> str:
+def indexed_text(entry: SearchEntry) -> str:
     if entry.call:
         return values_in(
             entry.call.result if entry.kind == Kind.RESULT else entry.call.arguments or entry.call.raw_arguments

@@ -7,6 +7,8 @@ from itertools import accumulate
 
 from typing_extensions import TypedDict
 
+from agents.text import one_line
+
 UNSPACED = "\u0e00-\u0eff\u3041-\u30fa\u30fc\u3400-\u9fff\U00020000-\U0003ffff"
 RUN = re.compile(f"([{UNSPACED}]+)|([^\\W_{UNSPACED}]+)")
 STROKED = {"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i"}  # Unicode does not take these apart
@@ -56,7 +58,7 @@ def terms_of(query: str) -> dict[str, bool]:
 
 def extract(text: str, query: str) -> list[Piece]:
     """The text around the first place that fits the query, with all that fit marked."""
-    text, start_of_word = " ".join(text.split()), f"(?<![^\\W_{UNSPACED}])"
+    text, start_of_word = one_line(text), f"(?<![^\\W_{UNSPACED}])"
     wanted = [run or start_of_word + word for run, word in RUN.findall(query.translate(FOLDING))]
     ends = list(accumulate(len(FOLDING[ord(character)]) for character in text))
     start, at, pieces = 0, 0, list[Piece]()

@@ -8,7 +8,7 @@ from math import ceil
 from django.db.models import QuerySet, Subquery
 from django.utils import timezone
 
-from agents.text import clean, shorten
+from agents.text import clean, one_line, shorten
 from agents.wording import Phrase
 from chatapp.common.visible import visible
 from chatapp.conversations.storage.files import PART_BYTES
@@ -23,10 +23,10 @@ DELETED_AT_ONCE = {Passage: 50, VectorBlock: 20, Page: 100, Part: 1}
 
 
 def safe_name(name: str) -> str:
-    return shorten(visible(" ".join(clean(name).split())), MAX_NAME_CHARACTERS)
+    return shorten(visible(one_line(clean(name))), MAX_NAME_CHARACTERS)
 
 
-def key_of(name: str) -> str:
+def name_hash(name: str) -> str:
     return hashlib.sha256(name.encode()).hexdigest()[:10]
 
 
@@ -36,13 +36,16 @@ def listed(collection: Collection) -> QuerySet[Document]:
 
 def store(collection: Collection, name: str, data: bytes, stamp: str = "") -> Document:
     """Adds a version, to be indexed, unless the latest has these very bytes. Each part has its own transaction."""
-    digest, latest = hashlib.sha256(data).hexdigest(), listed(collection).filter(key=key_of(name)).order_by("pk").last()
+    digest, latest = (
+        hashlib.sha256(data).hexdigest(),
+        listed(collection).filter(key=name_hash(name)).order_by("pk").last(),
+    )
     with writing():
         if latest and latest.digest == digest:
             Document.objects.filter(pk=latest.pk).update(stamp=stamp)
             return latest
         document = collection.documents.create(
-            name=name, key=key_of(name), digest=digest, stamp=stamp, size=len(data), state=State.STORING
+            name=name, key=name_hash(name), digest=digest, stamp=stamp, size=len(data), state=State.STORING
         )
     for number, start in enumerate(range(0, len(data), PART_BYTES)):
         with writing():
@@ -55,7 +58,7 @@ def store(collection: Collection, name: str, data: bytes, stamp: str = "") -> Do
 @writing()
 def note_unreadable(collection: Collection, name: str, fault: Phrase, stamp: str) -> None:
     """For a file whose bytes cannot be had. Its earlier version goes, since it may no longer be true."""
-    document = collection.documents.create(name=name, key=key_of(name), stamp=stamp, state=State.WAITING)
+    document = collection.documents.create(name=name, key=name_hash(name), stamp=stamp, state=State.WAITING)
     conclude(document, State.FAILED, fault)
 
 

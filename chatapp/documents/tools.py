@@ -18,7 +18,7 @@ from chatapp.db.threads import on_thread
 from chatapp.documents import results
 from chatapp.documents.indexing.embedding import embedding_model, unembedded
 from chatapp.documents.models import Collection, Document, State
-from chatapp.documents.originals import key_of
+from chatapp.documents.originals import name_hash
 from chatapp.documents.search.hits import QueryVector, search
 from chatapp.permissions import budgets
 
@@ -73,7 +73,7 @@ class ToolsetTool:
 
     def named(self, name: str) -> Document:
         ready = self.documents.filter(state=State.READY)
-        if document := ready.filter(key=key_of(name)).order_by("pk").last():
+        if document := ready.filter(key=name_hash(name)).order_by("pk").last():
             return document
         raise results.no_such(name, list(ready.order_by("name").values_list("name", flat=True)))
 

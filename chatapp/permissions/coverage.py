@@ -30,7 +30,7 @@ def enabled_rules(config: Config) -> dict[tuple[int | None, int | None], list[Ru
 
 def rules_covering(config: Config, tool: Tool) -> list[Rule]:
     places = dict.fromkeys([(tool.pk, None), (None, tool.toolset_id), (None, None)])
-    found = (rule for place in places for rule in enabled_rules(config).get(place, ()) if rule.takes(tool))
+    found = (rule for place in places for rule in enabled_rules(config).get(place, ()) if rule.covers_kind_of(tool))
     return sorted(found, key=lambda rule: (rule.name, rule.pk))
 
 

@@ -76,21 +76,21 @@ def place_of(calls: QuerySet[ToolCall], call_id: str) -> Place | None:
     return None
 
 
-def start_of(batch_id: UUID, wanted: Place | None) -> int:
+def page_start(batch_id: UUID, wanted: Place | None) -> int:
     return wanted.position // PAGE * PAGE if wanted and wanted.batch_id == batch_id else 0
 
 
 def shown_calls(batch_ids: Collection[UUID], wanted: Place | None, beyond: int = 0) -> QuerySet[ToolCall]:
     """The first page of each batch, or the one with the `wanted` call, and so many calls on either side."""
-    calls = Q(batch__in=[pk for pk in batch_ids if not start_of(pk, wanted)], position__lt=PAGE + beyond)
+    calls = Q(batch__in=[pk for pk in batch_ids if not page_start(pk, wanted)], position__lt=PAGE + beyond)
     if wanted and wanted.batch_id in batch_ids:
-        start = start_of(wanted.batch_id, wanted)
+        start = page_start(wanted.batch_id, wanted)
         calls |= Q(batch=wanted.batch_id, position__gte=start - beyond, position__lt=start + PAGE + beyond)
     return ToolCall.objects.filter(calls)
 
 
 def batch_pages(batch_ids: Collection[UUID], wanted: Place | None) -> dict[UUID, BatchPage]:
-    pages = {pk: BatchPage(start_of(pk, wanted)) for pk in batch_ids}
+    pages = {pk: BatchPage(page_start(pk, wanted)) for pk in batch_ids}
     counted = ToolCall.objects.filter(batch__in=batch_ids).order_by("status").values_list("batch", "status")
     for batch_id, status, count in counted.annotate(Count("pk")):
         pages[batch_id].outcomes[status] = count

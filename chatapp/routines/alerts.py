@@ -10,6 +10,7 @@ from django.urls import reverse
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
+from agents.text import one_line
 from chatapp.audit import chain
 from chatapp.calls.notices import mail, webhooks
 from chatapp.calls.notices.sending import NOTICES_AT_ONCE, WAITS
@@ -60,7 +61,7 @@ async def send(timer: Timer) -> None:
 def sentence_of(routine: Routine) -> str:
     """It leaves out why, which can quote a conversation."""
     words = _("The routine “%(routine)s” has been stopped, and will not run until someone resumes it")
-    return " ".join((words % {"routine": routine}).split())
+    return one_line(words % {"routine": routine})
 
 
 def link() -> str:

@@ -13,6 +13,7 @@ from django.utils.dates import WEEKDAYS
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
+from agents.text import one_line
 from chatapp.accounts.locale import zones
 
 FIELDS = 5  # a sixth would be seconds, so the shortest interval is a minute
@@ -58,7 +59,7 @@ class Plain(NamedTuple):
     @classmethod
     def of(cls, schedule: str) -> "Plain | None":
         """Of one that has been checked."""
-        if not (match := PLAIN.fullmatch(" ".join(schedule.split()))):
+        if not (match := PLAIN.fullmatch(one_line(schedule))):
             return None
         minute, hour, weekday, day = match.groups()
         at = time(int(hour), int(minute))

@@ -49,7 +49,7 @@ thread = Pool(1)  # of its own, so that a backlog holds up none of the chat's
 
 
 @dataclass(frozen=True)
-class Request:
+class Push:
     settings: Settings
     body: bytes
     count: int  # of its entries
@@ -57,7 +57,7 @@ class Request:
     has_content: bool
 
 
-class Answer(NamedTuple):
+class PushResult(NamedTuple):
     fault: str = ""  # empty only if the receiver has taken the request
     status: int | None = None
 
@@ -75,7 +75,7 @@ async def push_due() -> None:
         await asyncio.sleep(min(rest, 1))
 
 
-def take_due() -> tuple[Delivery, Request] | None:
+def take_due() -> tuple[Delivery, Push] | None:
     """The next request, under this node's lease. It writes nothing while there is nothing to send."""
     if not (settings := cached.settings(current_config())).siem_url:
         return None
@@ -106,7 +106,7 @@ def update(delivery: Delivery, **fields: Any) -> bool:
     return bool(as_read(delivery).update(**fields))
 
 
-def prepare(settings: Settings, delivery: Delivery) -> Request | None:
+def prepare(settings: Settings, delivery: Delivery) -> Push | None:
     """The request that reaches the record's end closes with a checkpoint, which so covers all that has been sent."""
     end, form, is_disclosed = record_end(), FORMATS[settings.siem_format], bool(disclosure.for_address(settings))
     items = items_of(Entry.objects.all(), delivery.cursor, end.number, with_content=is_disclosed)
@@ -121,7 +121,7 @@ def prepare(settings: Settings, delivery: Delivery) -> Request | None:
         return None
     if last == end.number and end.checkpoint:
         events.append(form.write(ocsf.checkpoint_event(end.checkpoint, end.number, timezone.now())))
-    return Request(settings, form.join(events).encode(), count, last, is_disclosed and delivery.size > 0)
+    return Push(settings, form.join(events).encode(), count, last, is_disclosed and delivery.size > 0)
 
 
 def written(item: Item, form: Format, room: int) -> str:
@@ -133,7 +133,7 @@ def written(item: Item, form: Format, room: int) -> str:
     return form.write(event | {"unmapped": kept | {"content_too_large": True}})
 
 
-async def post(request: Request) -> Answer:
+async def post(request: Push) -> PushResult:
     settings, form, status = request.settings, FORMATS[request.settings.siem_format], None
     (headers := httpx.Headers(settings.headers)).setdefault("Content-Type", form.media_type)
     try:
@@ -144,11 +144,11 @@ async def post(request: Request) -> Answer:
             # Administrators read the fault, and a reply can quote what it refuses.
             raise faults.NotTaken(f"HTTP {status} {'' if request.has_content else reply.decode(errors='replace')}")
     except faults.FAULTS as error:
-        return Answer(faults.describe(error, header_secrets(settings.headers)), status)
-    return Answer()
+        return PushResult(faults.describe(error, header_secrets(settings.headers)), status)
+    return PushResult()
 
 
-def conclude(delivery: Delivery, request: Request, answer: Answer) -> bool:
+def conclude(delivery: Delivery, request: Push, answer: PushResult) -> bool:
     """Ends the lease, and says whether to go on at once.
 
     Some receivers hang up on a request that is too large, or call it malformed, so each failure halves the next.

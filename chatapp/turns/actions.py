@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agents.messages import ToolChoice
-from agents.text import shorten
+from agents.text import one_line, shorten
 from agents.tools.arguments import digest
 from agents.tools.schemas.schema import InvalidSchema, parse_schema
 from agents.wording import Phrase
@@ -88,7 +88,7 @@ def send(user: User, conversation_id: UUID, question: Question) -> None:
         attached = files.attach(conversation, list(question.files))
         change.append(Message.Role.USER, attached, text=question.text, client_key=client_key)
         if not conversation.title:
-            first_words = " ".join(question.text.strip()[:1000].split())
+            first_words = one_line(question.text.strip()[:1000])
             change.retitle(shorten(first_words or attached[0].name, TITLE_CHARACTERS))
             if cached.settings(change.config).title_model_id and first_words:
                 tasks.after_commit(titles.start, conversation, question.text)

@@ -11,7 +11,7 @@ from agents.prompting.trimming import tokens_of
 from agents.providers.client import stream
 from agents.providers.errors import ProviderError
 from agents.providers.models import Model
-from agents.text import shorten
+from agents.text import one_line, shorten
 from chatapp.audit.versions import current_config
 from chatapp.catalog import cached
 from chatapp.conversations.changes import changing
@@ -71,7 +71,7 @@ def title_model(conversation: Conversation) -> Model | None:
 
 
 def store(begun: Conversation, model: Model, reply: Reply, estimate: Usage) -> None:
-    title = " ".join(reply.text.strip().split("\n")[0].strip('#*"“”. ').split())
+    title = one_line(reply.text.strip().split("\n")[0].strip('#*"“”. '))
     with changing(begun.id) as change:
         charge(change, model, reply, estimate)
         if title and reply.finished and change.conversation.title == begun.title:  # its user may have renamed it

@@ -56,7 +56,7 @@ class BranchOfCall:
 
     async def load(self, source: str | int, *, as_text: bool) -> Loaded:
         loaded, is_text = await in_thread(self.find, source, as_text=as_text)
-        return await asyncio.to_thread(text_of, loaded) if as_text and not is_text else loaded
+        return await asyncio.to_thread(as_text_file, loaded) if as_text and not is_text else loaded
 
     def find(self, source: str | int, *, as_text: bool) -> tuple[Loaded, bool]:
         """Also says whether that is known to be its text."""
@@ -120,7 +120,7 @@ class BranchOfCall:
         return [replace(each, traces=traces) for each, traces in zip(proposals, found, strict=True)]
 
 
-def text_of(file: Loaded) -> Loaded:
+def as_text_file(file: Loaded) -> Loaded:
     """For a file whose text is not stored, such as one that code has saved."""
     if is_utf8(file.data):
         return replace(file, data=file.data.removeprefix("\ufeff".encode()))

@@ -58,7 +58,7 @@ class StaleDeletionGuard(admin.ModelAdmin[M]):
         super().delete_queryset(request, queryset)
 
     def seen(self, chosen: Iterable[M]) -> str:
-        return json.dumps({key_of(row): summary_of(row) for row in self.rows_deleted_with(chosen)})
+        return json.dumps({row_key(row): summary_of(row) for row in self.rows_deleted_with(chosen)})
 
     def check_seen(self, request: HttpRequest, chosen: Iterable[M]) -> None:
         """Raises StaleDeletion. It takes the lock of all writers of configuration, and reads the rows again."""
@@ -66,7 +66,7 @@ class StaleDeletionGuard(admin.ModelAdmin[M]):
             return
         chain.lock()
         rows = self.rows_deleted_with(self.model._default_manager.filter(pk__in=[row.pk for row in chosen]))
-        if changed := [str(row) for row in rows if seen.get(key_of(row)) != summary_of(row)]:
+        if changed := [str(row) for row in rows if seen.get(row_key(row)) != summary_of(row)]:
             words = _(
                 "Nothing was deleted, since someone has changed or added this after you opened the page: %(names)s. "
                 "Check it, and delete again if you still mean to."
@@ -81,7 +81,7 @@ class StaleDeletionGuard(admin.ModelAdmin[M]):
         return [row for row in rows if self.admin_site.is_registered(type(row))]
 
 
-def key_of(row: models.Model) -> str:
+def row_key(row: models.Model) -> str:
     return f"{row._meta.model_name} {row.pk}"
 
 

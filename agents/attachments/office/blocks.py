@@ -10,6 +10,7 @@ import anydoc
 from agents.attachments.content import MAX_PAGES, Cause, Omission, Reading, Refused, gathered, paged
 from agents.attachments.marks import linked, spelt_out, table_row
 from agents.attachments.office.numbering import numeral
+from agents.text import one_line
 
 NEW_PAGE = "\ufdef"  # a noncharacter, which a reader of slides puts at the start of each
 NEW_LINE = "\ufded"  # another, for where anydoc would turn a line break into a space
@@ -21,7 +22,7 @@ NUMERALS = {
 }
 
 
-def text_of(data: bytes, kind: anydoc.Format, reading: Reading) -> str:
+def document_text(data: bytes, kind: anydoc.Format, reading: Reading) -> str:
     try:
         document = anydoc.to_document(data, kind)
     except anydoc.EncryptedError:
@@ -91,7 +92,7 @@ class Writer:
                 text = self.inline(piece.content or [])
                 return linked(text, piece.target.value) if piece.target and piece.target.kind != "anchor" else text
             case "image":
-                description = " ".join((piece.alt or "").split())
+                description = one_line(piece.alt or "")
                 self.reading.omit(Omission.OBJECTS if description.startswith("Embedded object") else Omission.PICTURES)
                 return f"[Picture: {description}]" if description else "[Picture]"
             case "note_ref":

@@ -9,6 +9,7 @@ from agents.attachments.content import Omission, Reading
 from agents.attachments.marks import Mark, font_marks, marked
 from agents.attachments.office import blocks
 from agents.attachments.office.package import Element, Package, added, attributes, child, tag_of
+from agents.text import one_line
 
 SPACE = "urn:oasis:names:tc:opendocument:xmlns:{}:1.0"
 TEXT, DRAW, PRESENTATION = map(SPACE.format, ("text", "drawing", "presentation"))
@@ -42,7 +43,7 @@ def read(package: Package, reading: Reading) -> str:
     else:
         free_frames(body[0])
         add_margins(package.xml("styles.xml"), body[0])
-    return blocks.text_of(package.saved(), kind, reading)
+    return blocks.document_text(package.saved(), kind, reading)
 
 
 class Styles:
@@ -98,7 +99,7 @@ def words_in(element: Element) -> str:
     """The text of its paragraphs, on one line."""
     for space in element.iter("{*}s", "{*}tab", "{*}line-break"):
         space.text = " "
-    return " ".join(" ".join("".join(each.itertext()) for each in element.iter(*PARAGRAPHS)).split())
+    return one_line(" ".join("".join(each.itertext()) for each in element.iter(*PARAGRAPHS)))
 
 
 def write_comment(comment: Element) -> None:

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from lxml import etree
 
 from agents.attachments.content import MAX_UNPACKED_BYTES, Cause, Refused
+from agents.text import one_line
 
 Element = Any  # lxml has no types
 
@@ -102,4 +103,4 @@ def added(parent: Element, *tags: str, text: str | None = None) -> Element:
 def words_in(element: Element) -> str:
     """The text of an Office element's paragraphs, on one line."""
     paragraphs = list(element.iter("{*}p")) or [element]
-    return " ".join(" ".join("".join(each.itertext("{*}t", "{*}text", with_tail=False)) for each in paragraphs).split())
+    return one_line(" ".join("".join(each.itertext("{*}t", "{*}text", with_tail=False)) for each in paragraphs))

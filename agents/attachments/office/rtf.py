@@ -32,7 +32,7 @@ BREAKS = {b"par", b"cell", b"nestcell", b"row", b"line", b"sect", b"page"}
 
 
 @dataclass(frozen=True)
-class Group:
+class RtfGroup:
     """The formatting in force, which a closing brace restores."""
 
     marks: frozenset[Mark] = frozenset()
@@ -42,13 +42,13 @@ class Group:
 
 
 def read(data: bytes, reading: Reading) -> str:
-    return blocks.text_of(b"".join(with_marks(data, reading)), "rtf", reading)
+    return blocks.document_text(b"".join(with_marks(data, reading)), "rtf", reading)
 
 
 def with_marks(data: bytes, reading: Reading) -> Iterator[bytes]:
     """The same RTF, with marks around its text, and without what is hidden or deleted."""
     fonts = {int(number): font_marks(name.decode()) for number, name in FONT.findall(data)}
-    groups, opened = [Group()], frozenset[Mark]()
+    groups, opened = [RtfGroup()], frozenset[Mark]()
     for token, word, number in tokens(data.replace(b"\\*\\annotation", b"\\annotation")):
         group = groups[-1]
         is_text = group.is_text and (word in CHARACTERS if word else token[:1] not in b"{}\r\n" and token != b"\\*")
@@ -63,7 +63,7 @@ def with_marks(data: bytes, reading: Reading) -> Iterator[bytes]:
         if token == b"{":
             groups.append(group)
         elif token == b"}":
-            groups[-1:] = [] if len(groups) > 1 else [Group()]
+            groups[-1:] = [] if len(groups) > 1 else [RtfGroup()]
         elif word:
             groups[-1] = changed(group, word, number, fonts)
         if word not in ASIDES:
@@ -80,15 +80,15 @@ def tokens(data: bytes) -> Iterator[tuple[bytes, bytes | None, int | None]]:
         yield token + b" " if found[1] and found[1] != b"bin" and not token.endswith(b" ") else token, found[1], number
 
 
-def changed(group: Group, word: bytes, number: int | None, fonts: dict[int, set[Mark]]) -> Group:
+def changed(group: RtfGroup, word: bytes, number: int | None, fonts: dict[int, set[Mark]]) -> RtfGroup:
     if word in NOT_TEXT:
         return replace(group, is_text=False)
     if word in UNSEEN:
         return replace(group, unseen=group.unseen - {UNSEEN[word]} if number == 0 else group.unseen | {UNSEEN[word]})
     if word == b"plain":
-        return Group(group.marks & set(ASIDES.values()), is_text=group.is_text)
+        return RtfGroup(group.marks & set(ASIDES.values()), is_text=group.is_text)
     if word in ASIDES:
-        return Group(frozenset({ASIDES[word]}))
+        return RtfGroup(frozenset({ASIDES[word]}))
     if word == b"f":
         return replace(group, marks=group.marks - set(GLYPHS) | fonts.get(number or 0, set()))
     if word == b"nosupersub" or word in SHIFTS:

@@ -30,7 +30,7 @@ def read(package: Package, reading: Reading) -> str:
         shapes.insert(0, text_box(shapes, blocks.NEW_PAGE + hidden))
         for comment in package.related_xml(name, "comments").iter("{*}cm"):
             text_box(shapes, f"[Comment: {words_in(comment)}]")
-    return blocks.text_of(package.saved(), "pptx", reading)
+    return blocks.document_text(package.saved(), "pptx", reading)
 
 
 def drop_hidden_shapes(slide: Element, reading: Reading) -> None:

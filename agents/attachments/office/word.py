@@ -39,7 +39,7 @@ def read(package: Package, reading: Reading) -> str:
             write_marks(run, styles, reading)
     etree.strip_elements(package.related_xml(package.main, "numbering"), "{*}num")  # the numbers are text by now
     unplaced = "".join(f"\n[Comment: {comment}]" for comment in said.values())
-    return blocks.text_of(package.saved(), "docx", reading) + unplaced
+    return blocks.document_text(package.saved(), "docx", reading) + unplaced
 
 
 def signed(comment: Element) -> str:

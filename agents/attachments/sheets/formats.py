@@ -77,6 +77,12 @@ def literal(pieces: list[str]) -> str:
     return text
 
 
+def duration(value: timedelta) -> str:
+    """Hours, minutes and seconds, such as 36:05:00."""
+    minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
+    return f"{'-' if value.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+
+
 def spelt(value: object) -> str:
     match value:
         case bool():
@@ -84,8 +90,7 @@ def spelt(value: object) -> str:
         case float():
             return str(int(value)) if value.is_integer() and abs(value) < 2**53 else f"{value:.15g}"  # Excel's digits
         case timedelta():
-            minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
-            return f"{'-' if value.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+            return duration(value)
         case CellError():
             return value.value
     return str(value)

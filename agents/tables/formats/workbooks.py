@@ -19,6 +19,7 @@ from python_calamine import (
 
 from agents.attachments.content import MAX_UNPACKED_BYTES, Cause, Refused
 from agents.attachments.office.package import Package
+from agents.attachments.sheets.formats import duration
 from agents.tables.base import ZIP, Grid, Options, TableError, check_size, listed, quoted, too_large
 from agents.tables.formats import appearance
 from agents.wording import Phrase
@@ -92,8 +93,7 @@ def plain(value: Any) -> Any:
         case date() | time():
             return value.isoformat()
         case timedelta():
-            minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
-            return f"{'-' if value.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+            return duration(value)
         case CellError():
             return value.value
     return value

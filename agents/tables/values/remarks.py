@@ -7,6 +7,7 @@ from typing import Any
 
 from agents.tables.base import quoted
 from agents.tables.values import dates, numbers
+from agents.text import one_line
 
 SAMPLE = 200
 MAX_LABELS = 1000  # a column with more distinct texts is not one to group by
@@ -41,7 +42,7 @@ def is_like_number(cell: object) -> bool:
 def near_twins(name: str, texts: list[str]) -> Iterator[str]:
     seen: dict[str, str] = {}
     for text in texts:
-        key = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
+        key = one_line(unicodedata.normalize("NFKC", text).casefold()).rstrip(".")
         if (twin := seen.setdefault(key, text)) != text:
             yield f"{quoted(name)} has values that differ only in how they are typed: {twin[:60]!r} and {text[:60]!r}."
             return

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from agents.text import one_line
 from agents.tools.arguments import digest
 from agents.tools.openapi.loading import load
 from agents.tools.openapi.parts import Part, Unsupported, follow, malformed, text
@@ -138,7 +139,7 @@ def names_of(entries: list[Entry]) -> list[str]:
 def read_operation(name: str, entry: Entry, root: Part) -> Operation:
     path = text(entry.path, 2000)
     texts = [text(entry.operation.get(key), MAX_DESCRIPTION_CHARACTERS) for key in ("summary", "description")]
-    summary = text(" ".join((texts[0] or texts[1]).split()), MAX_SUMMARY_CHARACTERS)
+    summary = text(one_line(texts[0] or texts[1]), MAX_SUMMARY_CHARACTERS)
     description = text("\n\n".join(dict.fromkeys(texts)), MAX_DESCRIPTION_CHARACTERS) or f"{entry.method} {path}"
     try:
         parameters, request = planned(entry, root)

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from agents.text import shorten
+from agents.text import one_line, shorten
 from agents.tools.openapi.source import InvalidDocument, within_limit
 from agents.wording import Phrase
 
@@ -38,7 +38,7 @@ def load(data: bytes) -> Any:
     except (yaml.YAMLError, ValueError) as error:
         if "maximum nesting depth" in str(error):  # libyaml reads ahead, and can reach its own limit before ours
             raise too_deep() from None
-        fault = shorten(" ".join(str(error).split()), 300)
+        fault = shorten(one_line(str(error)), 300)
         raise InvalidDocument(Phrase("The document is neither JSON nor YAML: %(fault)s.", fault=fault)) from None
     except RecursionError:
         raise too_deep() from None

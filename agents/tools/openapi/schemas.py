@@ -34,11 +34,11 @@ KEPT: dict[str, Callable[[Any], bool]] = {  # each keyword, if its value is one 
     "type": lambda value: names_types([value] if isinstance(value, str) else value),
     "enum": lambda value: isinstance(value, list),
     "format": lambda value: isinstance(value, str),
-    "multipleOf": lambda value: is_number(value) and value > 0,
+    "multipleOf": lambda value: is_finite_number(value) and value > 0,
     **dict.fromkeys(("const", "default"), lambda _value: True),
     **dict.fromkeys(("readOnly", "uniqueItems"), lambda value: isinstance(value, bool)),
-    **dict.fromkeys(BOUNDS, lambda value: is_number(value)),
-    **dict.fromkeys(COUNTS, lambda value: is_number(value) and value >= 0 and value % 1 == 0),
+    **dict.fromkeys(BOUNDS, lambda value: is_finite_number(value)),
+    **dict.fromkeys(COUNTS, lambda value: is_finite_number(value) and value >= 0 and value % 1 == 0),
 }
 FIRST_WINS = ("description", "default", "format", "additionalProperties")
 
@@ -195,7 +195,7 @@ def with_modern_children(source: Part) -> Part:
     return source | {"additionalProperties": extras}
 
 
-def is_number(value: Any) -> bool:
+def is_finite_number(value: Any) -> bool:
     return type(value) is int or (type(value) is float and math.isfinite(value))
 
 

@@ -36,7 +36,7 @@ async def read_result(response: httpx.Response, context: Context) -> Result:
     body = await http.read_start(response, limit)
     if status >= 400:
         refusal = Phrase("The system behind the tool refused the request (HTTP %(status)s).", status=status)
-        raise Failed(refusal, "" if NOT_TEXT.match(content_type(response)) else text_of(response, body).decode())
+        raise Failed(refusal, "" if NOT_TEXT.match(content_type(response)) else body_as_utf8(response, body).decode())
     if len(body) > PIECE_BYTES:
         result = await asyncio.to_thread(from_body, response, body, context)
     else:
@@ -51,7 +51,7 @@ def from_body(response: httpx.Response, body: bytes, context: Context) -> Result
         return Result(json.dumps({"status": response.status_code}))
     if is_file(response, body, context):
         return Result("", file=File(file_name(response), body))
-    utf8 = text_of(response, body)
+    utf8 = body_as_utf8(response, body)
     if len(utf8) > context.read_limit:
         return Result("", utf8=utf8, partial=is_partial)
     return Result(utf8.decode(), partial=is_partial)
@@ -77,7 +77,7 @@ def is_file(response: httpx.Response, body: bytes, context: Context) -> bool:
     return bool(NOT_TEXT.match(kind)) or not is_utf8(body, is_whole=len(body) < context.whole_limit)
 
 
-def text_of(response: httpx.Response, body: bytes) -> bytes:
+def body_as_utf8(response: httpx.Response, body: bytes) -> bytes:
     """In UTF-8."""
     return as_utf8(decoded_pieces(body, response.encoding or "utf-8", "replace")).removeprefix(codecs.BOM_UTF8)
 

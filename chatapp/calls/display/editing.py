@@ -42,9 +42,9 @@ def field(name: str, schema: Schema, arguments: Arguments, parent: Schema) -> Fo
         "help": str(schema.get("description", "")),
         "required": name in parent.get("required", []),
         "kind": "json",
-        "choices": list(map(as_json, choices)),
-        "json": as_json(value) if name in arguments else None,
-        "text": as_json(value) if name in arguments else "",
+        "choices": list(map(visible_json, choices)),
+        "json": visible_json(value) if name in arguments else None,
+        "text": visible_json(value) if name in arguments else "",
     }
     is_text = schema.get("type") == "string" and not isinstance(value, dict)  # a file's name has become an object
     if choices and form["json"] in (None, *form["choices"]):
@@ -84,7 +84,7 @@ def without_null(schema: Schema) -> Schema:
     return options[0] | schema if len(options) == 1 and isinstance(options[0], dict) else schema
 
 
-def as_json(value: Any) -> str:
+def visible_json(value: Any) -> str:
     """Characters that cannot be seen are escaped, so that nothing hides in a field."""
     text = json.dumps(value, ensure_ascii=False, indent=2)
     return text if visible(text, line_ends=False) == text else json.dumps(value, indent=2)

@@ -11,7 +11,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from agents.text import shorten
+from agents.text import json_text, shorten
 from agents.tools.execution import Outcome, broke_off
 from agents.tools.questions import MAX_QUESTIONS, Action, Answer, Pause, Question, Resumption
 from agents.wording import Phrase
@@ -33,7 +33,7 @@ def add(locked: LockedCalls, call: ToolCall, questions: Sequence[Question], wait
     """Those that are added together are one round."""
     earlier = call.questions or []
     unanswered = {"round": len(earlier), "action": None, "content": "null", "at": None}
-    new = [vars(each) | unanswered | {"schema": as_json(each.schema)} for each in questions]
+    new = [vars(each) | unanswered | {"schema": json_text(each.schema)} for each in questions]
     call.questions, call.is_asking, call.expires_at = [*earlier, *new], True, timezone.now() + wait
     locked.note(call, "asked", questions=list(map(vars, questions)), row=call.fingerprint())
 
@@ -45,7 +45,7 @@ def close(
     questions = list(call.questions or ())
     questions[number] = questions[number] | {
         "action": answer.action,
-        "content": as_json(answer.content),
+        "content": json_text(answer.content),
         "at": timezone.now().isoformat(),
     }
     call.questions, call.is_asking = questions, any(each["action"] is None for each in questions)
@@ -87,7 +87,7 @@ def resumption(call: ToolCall) -> Resumption:
 def for_model(call: ToolCall) -> str:
     """What the user told the tool, which the model would otherwise never learn."""
     return "\n".join(
-        f"[The tool asked the user: {as_json(shorten(each['message'], 500))}. {answer_in_words(each)}]"
+        f"[The tool asked the user: {json_text(shorten(each['message'], 500))}. {answer_in_words(each)}]"
         for each in call.questions or ()
     )
 
@@ -97,7 +97,3 @@ def answer_in_words(question: AskedQuestion) -> str:
         return "The user declined." if question["action"] == "decline" else "It was not answered."
     content = question["content"]
     return f"The user answered: {shorten(content, 2000)}" if json.loads(content) else "The user agreed."
-
-
-def as_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)

@@ -1,6 +1,5 @@
 """What each kind of toolset must say and do."""
 
-import json
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
@@ -12,6 +11,7 @@ from django.utils.translation import gettext as _
 from agents.addresses import check_address, is_https_or_loopback
 from agents.messages import ToolSpec
 from agents.providers.models import Model
+from agents.text import json_text
 from agents.tools import base
 from agents.tools.openapi.schemas import checkable
 from agents.tools.schemas.schema import InvalidSchema
@@ -50,7 +50,7 @@ class Offer:
 
     @classmethod
     def of(cls, *specs: ToolSpec) -> "Offer":
-        return cls({spec.name: Definition(spec.description, as_json(spec.parameters)) for spec in specs})
+        return cls({spec.name: Definition(spec.description, json_text(spec.parameters)) for spec in specs})
 
     def skip_bad_schemas(self) -> None:
         """Leaves what cannot be checked here to the tool itself, and skips a tool only if that does not help."""
@@ -174,7 +174,3 @@ class Source:
         """The toolset's table in an export, from the one that has all of its fields."""
         table = {key: value for key, value in table.items() if key != "model"}  # only a provider's tools use it
         return table | {"folder": self.toolset.folder} if self.runs_code else table
-
-
-def as_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)

@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from agents.text import clean, mask, shorten
+from agents.text import clean, json_text, mask, shorten
 from agents.tools import base, mcp
 from agents.wording import Phrase
 from chatapp.catalog.connections import GrantStore, ask_for_scopes, secret_for
@@ -19,7 +19,7 @@ from chatapp.catalog.models import Connection, Reading, Tool, Toolset
 from chatapp.catalog.models.tools import MAX_DESCRIPTION
 from chatapp.catalog.models.toolsets import READ_EVERY, SignIn
 from chatapp.catalog.secrets import SHORTEST_OF_ANOTHER, all_secrets
-from chatapp.catalog.sources.base import CLIENT_FIELDS, SIGN_IN_FIELDS, Definition, Offer, Source, as_json
+from chatapp.catalog.sources.base import CLIENT_FIELDS, SIGN_IN_FIELDS, Definition, Offer, Source
 from chatapp.common.phrases import say
 from chatapp.db.threads import in_thread
 
@@ -51,7 +51,7 @@ class Mcp(Source):
         own = [each for each in own if len(each) >= SHORTEST_OF_ANOTHER]
         secrets = [*own, *all_secrets(connection.user if connection else None)]
         for spec in specs:
-            name, written = clean(mask(spec.name, secrets)), as_json([spec.name, spec.description, spec.parameters])
+            name, written = clean(mask(spec.name, secrets)), json_text([spec.name, spec.description, spec.parameters])
             if spec.fault:
                 offer.skipped[name] = say(spec.fault) or ""
             elif mask(written, secrets) != written:
@@ -59,14 +59,14 @@ class Mcp(Source):
             else:
                 description = shorten(clean(spec.description.strip() or spec.name), MAX_DESCRIPTION)
                 accepted = mcp.definition_digest(spec.description, spec.parameters)
-                offer.tools[name] = Definition(description, as_json(spec.parameters), as_json(accepted))
+                offer.tools[name] = Definition(description, json_text(spec.parameters), json_text(accepted))
                 if spec.claims_to_only_read:
                     offer.claimed_reads.append(name)
         offer.skip_bad_schemas()
         for spec in specs:
             if (stored := offer.tools.get(spec.name)) and json.loads(stored.parameters) != spec.parameters:
                 digests = f"{json.loads(stored.request)} {mcp.schema_digest(spec.parameters)}"
-                offer.tools[spec.name] = replace(stored, request=as_json(digests))
+                offer.tools[spec.name] = replace(stored, request=json_text(digests))
         return offer
 
     def reader(self) -> Connection | None:

@@ -14,13 +14,14 @@ from django.core.validators import RegexValidator
 from django.utils.translation import gettext_lazy as _
 
 from agents.addresses import InvalidAddress, check_address, is_https_or_loopback
+from agents.text import json_text
 from agents.tools import base, openapi
 from agents.tools.openapi.planning import READS
 from chatapp.catalog.connections import secret_for
 from chatapp.catalog.forms import ToolsetForm
 from chatapp.catalog.models import Connection, OpenApiDocument, Tool, Toolset
 from chatapp.catalog.models.checks import checking
-from chatapp.catalog.sources.base import CLIENT_FIELDS, SIGN_IN_FIELDS, Definition, Offer, Source, as_json
+from chatapp.catalog.sources.base import CLIENT_FIELDS, SIGN_IN_FIELDS, Definition, Offer, Source
 from chatapp.common.phrases import say
 from chatapp.db.threads import in_thread
 
@@ -151,7 +152,7 @@ class OpenApi(Source):
             else:
                 method = "GET" if each.method in READS else ""  # it only marks a tool that reads
                 offer.tools[each.name] = Definition(
-                    each.description, as_json(each.parameters), as_json(each.request), method
+                    each.description, json_text(each.parameters), json_text(each.request), method
                 )
         return offer, document
 

@@ -117,7 +117,12 @@ class Rules(Policy):
         for label, row in self.changed_wide().items():
             reach, where = row.reach(self.changeset, targets), self.place(label)
             words = _("%(place)s: tools that “%(rule)s” covers: %(count)s. Those that it never matches: %(passed)s.")
-            yield words % {"place": where, "rule": row, "count": sum(map(len, reach)), "passed": len(reach.passed)}
+            yield words % {
+                "place": where,
+                "rule": row,
+                "count": sum(map(len, reach)),
+                "passed": len(reach.never_matched),
+            }
             if reach.failing:
                 words = _(
                     "%(place)s: it would fail on %(tools)s, and so match each call. Guard it with has(args.NAME)."

@@ -40,7 +40,7 @@ def today() -> date:
     return datetime.now(UTC).date()
 
 
-def start_of(day: date) -> datetime:
+def utc_midnight(day: date) -> datetime:
     return datetime.combine(day, time(), UTC)
 
 
@@ -108,7 +108,9 @@ class DelegationForm(forms.ModelForm[Delegation]):
 
 def row_of(delegation: Delegation) -> Row:
     groups = candidates(delegation.user).get(delegation.delegate_id, []) if delegation.user.is_active else []
-    return Row(delegation, groups, start_of(delegation.first_day), start_of(delegation.last_day + timedelta(days=1)))
+    return Row(
+        delegation, groups, utc_midnight(delegation.first_day), utc_midnight(delegation.last_day + timedelta(days=1))
+    )
 
 
 @never_cache
@@ -131,7 +133,7 @@ def delegates(request: HttpRequest) -> HttpResponse:
         "own": list(map(row_of, not_over().filter(user=user))),
         "standing_in": list(map(row_of, not_over().filter(delegate=user))),
         "today": today(),
-        "today_began": start_of(today()),
+        "today_began": utc_midnight(today()),
         "zone": timezone.get_current_timezone_name(),
         "limit": MAX_DELEGATIONS,
     }

@@ -21,6 +21,7 @@ from django.views.decorators.http import require_POST
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from agents import http
+from agents.text import one_line
 from chatapp.accounts import consents
 from chatapp.accounts.models import Scope, is_protected
 from chatapp.catalog.models import Settings
@@ -76,7 +77,7 @@ def described(error: ValidationError) -> str:
 
 
 def store(client_id: str, metadata: Metadata) -> Client:
-    name = visible(" ".join((metadata.client_name or "").split())) or "OAuth client"
+    name = visible(one_line(metadata.client_name or "")) or "OAuth client"
     values = {
         "name": name[:MAX_NAME_CHARACTERS],
         "type": Client.Type.PUBLIC,

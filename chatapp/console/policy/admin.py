@@ -206,9 +206,9 @@ class RuleAdmin(GuardedAdmin[Rule]):
         """Those on which it fails are named by `warn_of_new_troubles`."""
         super().save_model(request, obj, form, change)
         if reach := form.reach:
-            words = gettext("It covers: %(tools)s.") % {"tools": some_of(reach.judged)}
-            if reach.passed:
-                words += " " + gettext("It never matches: %(tools)s.") % {"tools": some_of(reach.passed)}
+            words = gettext("It covers: %(tools)s.") % {"tools": some_of(reach.covered)}
+            if reach.never_matched:
+                words += " " + gettext("It never matches: %(tools)s.") % {"tools": some_of(reach.never_matched)}
             messages.info(request, words)
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:

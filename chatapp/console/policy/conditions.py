@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from agents import rules
-from agents.rules.syntax import text_of
+from agents.rules.syntax import string_literal
 from agents.rules.tree import Node
 from chatapp.common.numbers import write_number
 
@@ -165,7 +165,7 @@ def guesses(source: str) -> Iterator[Condition]:
     parsed = rules.parse(source)
     nodes, limit = list(parsed.tree.walk()), LIMIT.search(source)
     argument = max(map(path_of, nodes), key=len)
-    texts = [text for text in map(text_of, nodes) if text is not None]
+    texts = [text for text in map(string_literal, nodes) if text is not None]
     if limit and parsed.tallies and (tally := parsed.tallies[0]).argument:
         whose = "record" if tally.key else "everyone" if tally.everyone else "user"
         window, key = texts[-2 if whose == "everyone" else -1], tuple(tally.key.split(".")) if tally.key else ()
@@ -187,7 +187,7 @@ def path_of(node: Node) -> Path:
     """The argument that the node reads, if it is one such as `args.a['b']`."""
     keys = list[str]()
     while node.kind in ("member", "index"):
-        if (key := node.word if node.kind == "member" else text_of(node.parts[1])) is None:
+        if (key := node.word if node.kind == "member" else string_literal(node.parts[1])) is None:
             return ()
         keys, node = [key, *keys], node.parts[0]
     return tuple(keys) if (node.kind, node.word) == ("name", "args") else ()

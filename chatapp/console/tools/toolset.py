@@ -100,7 +100,10 @@ def rows(toolset: Toolset, reading: Reading) -> list[Row]:
     wide = list(permissions_in_force(Q(toolset=toolset)))
     for tool in toolset.tool_set.prefetch_related(own).order_by("name"):
         row = found.setdefault(tool.function, Row(tool.function, tool.description))
-        row.tool, row.permissions = tool, [*tool.permission_set.all(), *(each for each in wide if each.takes(tool))]
+        row.tool, row.permissions = (
+            tool,
+            [*tool.permission_set.all(), *(each for each in wide if each.covers_kind_of(tool))],
+        )
     for function, reason in reading.skipped.items():
         found.setdefault(function, Row(function)).reason = reason
     return sorted(found.values(), key=lambda row: not row.tool)

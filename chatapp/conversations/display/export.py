@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from django.utils.translation import gettext as _
 
+from agents.text import one_line
 from chatapp.audit.versions import current_config
 from chatapp.calls.display.shapes import Preview, Question, ToolCall
 from chatapp.calls.display.shaping import call_shape
@@ -124,7 +125,7 @@ def remark_on(message: shapes.Message) -> str:
 
 
 def literal(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>&#~|$]", r"\\\g<0>", in_order(" ".join(text.split())))
+    return re.sub(r"[\\`*_\[\]<>&#~|$]", r"\\\g<0>", in_order(one_line(text)))
 
 
 def fenced(text: str) -> str:

@@ -183,9 +183,7 @@ class Message(Tracked):
     chosen_at = models.DateTimeField(null=True)  # when its user last switched to the branch that it ends
     news = models.TextField(blank=True)  # what the model was told just before this response
     lookups = models.JSONField(null=True)  # a list of Lookup
-    loaded_tools = models.JSONField(
-        null=True
-    )  # ids of those loaded on demand so far: see turns/prompting/offers.py
+    loaded_tools = models.JSONField(null=True)  # ids of those loaded on demand so far: see turns/prompting/offers.py
     created_at = models.DateTimeField(default=timezone.now)
 
     # Its calls. A batch has its reply's id, so nothing looks a message up by this.

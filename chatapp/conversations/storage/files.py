@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 
 from agents import attachments
 from agents.messages import Attachment
-from agents.text import clean, shorten
+from agents.text import clean, one_line, shorten
 from chatapp.accounts.models import User
 from chatapp.calls.models import ToolCall
 from chatapp.catalog.built_ins import LARGE_CHARACTERS
@@ -34,7 +34,7 @@ PART_BYTES = 2**20  # SQLite's write lock is held for about 15 ms to store one
 
 
 def upload(user: User, name: str, data: bytes) -> File:
-    name = shorten(visible(" ".join(clean(name).split())), 255)
+    name = shorten(visible(one_line(clean(name))), 255)
     today = File.objects.filter(user=user, call=None, created_at__gt=timezone.now() - timedelta(days=1))
     used = today.aggregate(files=Count("pk"), size=Sum("size", default=0))
     if used["files"] >= MAX_FILES_A_DAY or used["size"] + len(data) > MAX_BYTES_A_DAY:

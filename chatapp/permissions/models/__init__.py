@@ -1,15 +1,8 @@
 from chatapp.permissions.models.budgets import NO_AMOUNT, Budget, Period, Reservation, Spending
+from chatapp.permissions.models.levels import LEVEL_NAMES
 from chatapp.permissions.models.lists import NamedList, valid_items
-from chatapp.permissions.models.policy import (
-    LEVEL_NAMES,
-    TWICE,
-    Permission,
-    Reach,
-    Rule,
-    groups_restrict,
-    target_of,
-    unexpired,
-)
+from chatapp.permissions.models.permissions import TWICE, Permission, groups_restrict, unexpired
+from chatapp.permissions.models.rules import Reach, Rule, target_of
 from chatapp.permissions.models.subjects import TWO_SUBJECTS
 
 __all__ = [

@@ -17,4 +17,4 @@ def inherited_permissions(tool: Tool | None) -> list[Permission]:
     if not (tool and tool.toolset):
         return []
     given = unexpired().filter(toolset=tool.toolset).select_related("toolset", "user", "group", "approvers")
-    return [each for each in given if each.takes(tool)]
+    return [each for each in given if each.covers_kind_of(tool)]

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from functools import partial
 
+from agents.text import one_line
+
 NUMBER = re.compile(r"(?<![\w.,-])-?(\d+(?:[.,]\d+)+)(?![\w-])", re.ASCII)  # not the 5.3 of glm-5.3
 NOTATIONS = {  # by decimal mark
     ".": re.compile(r"(\d+|\d{1,3}(,\d{3})+)(\.\d+)?"),
@@ -12,7 +14,7 @@ NOTATIONS = {  # by decimal mark
 
 
 def folded(name: str) -> str:
-    return " ".join(name.replace("_", " ").casefold().split())
+    return one_line(name.replace("_", " ").casefold())
 
 
 def names_meant(typed: str, titles: Mapping[str, str]) -> list[str]:

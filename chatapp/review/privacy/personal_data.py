@@ -17,6 +17,7 @@ from chatapp.calls.loading import for_showing
 from chatapp.calls.models import Approval, Assertion, Batch, Comment, Image, Notification, ToolCall
 from chatapp.conversations.display.snapshots import file_shape, heading, message_shapes
 from chatapp.conversations.models import Conversation, File, Share
+from chatapp.db.paging import key_batches
 from chatapp.review.access import READS
 from chatapp.review.lists import rows
 from chatapp.review.lists.rows import Row
@@ -60,10 +61,10 @@ def all_of(user: User, visible: QuerySet[User]) -> Iterator[list[Row]]:
     run = ("conversation", "due_at", "asked_by__username", "started_at", "outcome")
     yield from typed_in_batches("routine_run", Run.objects.filter(conversation__user=user), *run)
     shares = Share.objects.filter(Q(conversation__user=user) | Q(reader=user))
-    for ids in in_batches(shares):
+    for ids in key_batches(shares, BATCH):
         columns = ("conversation", "reader__username", "group__name", "created_at")
         yield typed("share", shares.filter(pk__in=ids).values(*columns, shared_by=F("conversation__user__username")))
-    for ids in in_batches(user.conversation_set.all()):
+    for ids in key_batches(user.conversation_set.all(), BATCH):
         for conversation in Conversation.objects.filter(pk__in=ids):
             yield from of_conversation(conversation)
     yield from calls_of(ToolCall.objects.filter(user=user, conversation_id=None))
@@ -73,11 +74,11 @@ def all_of(user: User, visible: QuerySet[User]) -> Iterator[list[Row]]:
     notifications = Notification.objects.filter(user=user)
     yield from typed_in_batches("notification", notifications, "call", "topic", "channel", "due_at")
     for kind, model in (("model_use", ModelUse), ("tool_use", ToolUse)):
-        for ids in in_batches(model._default_manager.filter(user=user, monthly=False)):
+        for ids in key_batches(model._default_manager.filter(user=user, monthly=False), BATCH):
             yield typed(kind, rows.tallies(model, ids))
     reviewers_own = Q(action__startswith="review.") & ~Q(action__in=READS)
     undelivered = Q(action="call.not_notified")  # a mail server's refusal names the signers' addresses
-    for ids in in_batches(Entry.objects.filter(owner=user.pk).exclude(reviewers_own | undelivered)):
+    for ids in key_batches(Entry.objects.filter(owner=user.pk).exclude(reviewers_own | undelivered), BATCH):
         yield typed("audit_entry", rows.entries(ids))
 
 
@@ -102,14 +103,14 @@ def as_signer(user: User, visible: QuerySet[User]) -> Iterator[list[Row]]:
 
 
 def calls_of(calls: QuerySet[ToolCall]) -> Iterator[list[Row]]:
-    for ids in in_batches(calls):
+    for ids in key_batches(calls, BATCH):
         found = for_showing(current_config(), list(ToolCall.objects.filter(pk__in=ids)))
         yield [{"type": "tool_call", **call_shape(call), "preview_of": call.preview_of_id} for call in found]
 
 
 def contexts_of(batches: QuerySet[Batch]) -> Iterator[list[Row]]:
     """The copies of their user's messages that are kept for signers."""
-    for ids in in_batches(batches.exclude(context="", earlier_context=""), LONG_ROWS):
+    for ids in key_batches(batches.exclude(context="", earlier_context=""), LONG_ROWS):
         found = Batch.objects.filter(pk__in=ids).values_list("pk", "context", "earlier_context")
         yield [
             {"type": "signers_context", "batch": pk, "message": message, "earlier_message": earlier}
@@ -118,12 +119,12 @@ def contexts_of(batches: QuerySet[Batch]) -> Iterator[list[Row]]:
 
 
 def files_of(user: User) -> Iterator[list[Row]]:
-    for ids in in_batches(user.file_set.all(), 1):
+    for ids in key_batches(user.file_set.all(), 1):
         for file in File.objects.filter(pk__in=ids):
             data = b"".join([file.data, *file.parts.values_list("data", flat=True)])
             origin = {"conversation": file.conversation_id, "call": file.call_id, "kind": file.kind}
             yield [{"type": "file", **file_shape(file), **origin, "base64": encoded(data)}]
-    for ids in in_batches(Image.objects.filter(call__user=user), 1):
+    for ids in key_batches(Image.objects.filter(call__user=user), 1):
         for image in Image.objects.filter(pk__in=ids):
             yield [
                 {
@@ -148,15 +149,8 @@ def of_conversation(conversation: Conversation) -> Iterator[list[Row]]:
     yield from contexts_of(Batch.objects.filter(conversation_id=conversation.id))
 
 
-def in_batches(found: Any, size: int = BATCH) -> Iterator[list[Any]]:
-    rest = keys = found.order_by("pk").values_list("pk", flat=True)
-    while ids := list(rest[:size]):
-        yield ids
-        rest = keys.filter(pk__gt=ids[-1])
-
-
 def typed_in_batches(kind: str, found: Any, *columns: str, size: int = BATCH) -> Iterator[list[Row]]:
-    for ids in in_batches(found, size):
+    for ids in key_batches(found, size):
         yield typed(kind, found.filter(pk__in=ids).values(*columns))
 
 

@@ -24,6 +24,7 @@ from chatapp.calls.models import Approval, Assertion, CallStatus, ToolCall
 from chatapp.common.errors import Invalid
 from chatapp.common.phrases import say
 from chatapp.conversations.models import Message
+from chatapp.db.paging import key_batches
 from chatapp.db.unreadable import UNREADABLE
 from chatapp.review.unreadable import as_stored
 from chatapp.review.verification import message_integrity
@@ -212,14 +213,14 @@ def check_calls_exist(batch: list[Entry]) -> None:
 
 
 def check_calls() -> Iterator[int]:
-    rest, count = ToolCall.objects.order_by("pk"), 0
-    while ids := list(rest.values_list("pk", flat=True)[:CALLS_A_BATCH]):
+    count = 0
+    for ids in key_batches(ToolCall.objects.all(), CALLS_A_BATCH):
         if disagreement(ids):
             with transaction.atomic():
                 chain.lock()  # a call may have moved on between the two readings, and now none can
                 if fault := disagreement(ids):
                     raise fault
-        rest, count = ToolCall.objects.filter(pk__gt=ids[-1]).order_by("pk"), count + len(ids)
+        count += len(ids)
         yield count
     yield count
 

@@ -24,6 +24,7 @@ from chatapp.conversations import fingerprints
 from chatapp.conversations.fingerprints import ACTIONS, FOUND
 from chatapp.conversations.models import File, Message, Turn, TurnState
 from chatapp.conversations.storage import files
+from chatapp.db.paging import key_batches
 from chatapp.db.transactions import writing
 from chatapp.db.unreadable import UNREADABLE
 
@@ -65,22 +66,15 @@ class Finding(NamedTuple):
 def check_all() -> Iterator[tuple[int, Finding | None]]:
     """A step at a time, with the number of messages that have been checked so far, and the step's first finding."""
     count = 0
-    for ids in in_steps(Message.objects.all()):
+    for ids in key_batches(Message.objects.all(), AT_ONCE):
         count += len(ids)
         yield count, confirmed(partial(altered_messages, ids))
-    for numbers in in_steps(message_entries()):
+    for numbers in key_batches(message_entries(), AT_ONCE):
         yield count, confirmed(partial(removed_messages, message_entries().filter(number__in=numbers)))
-    for ids in in_steps(attachments(), 10):
+    for ids in key_batches(attachments(), 10):
         yield count, next(altered_attachments(ids), None)
-    for ids in in_steps(Batch.objects.all()):
+    for ids in key_batches(Batch.objects.all(), AT_ONCE):
         yield count, confirmed(partial(altered_contexts, ids))
-
-
-def in_steps(rows: QuerySet[Any], size: int = AT_ONCE) -> Iterator[list[Any]]:
-    rest = keys = rows.order_by("pk").values_list("pk", flat=True)
-    while ids := list(rest[:size]):
-        yield ids
-        rest = keys.filter(pk__gt=ids[-1])
 
 
 def confirmed(find: Callable[[], Iterator[Finding]]) -> Finding | None:
@@ -196,11 +190,11 @@ def enter_earlier_messages() -> None:
     if Entry.objects.filter(action=COVER_BEGINS).exists():
         return
     chain.lock()
-    for [pk] in in_steps(File.objects.filter(kind=File.Kind.ATTACHMENT, digest=""), 1):
+    for [pk] in key_batches(File.objects.filter(kind=File.Kind.ATTACHMENT, digest=""), 1):
         with suppress(ObjectDoesNotExist, *UNREADABLE):  # it is then named by each verification
             File.objects.filter(pk=pk).update(digest=files.digest_of(File.objects.get(pk=pk)))
     count = 0
-    for ids in in_steps(Message.objects.exclude(status=Message.Status.STREAMING)):
+    for ids in key_batches(Message.objects.exclude(status=Message.Status.STREAMING), AT_ONCE):
         if acts := acts_for_earlier(ids):
             chain.record_all(acts)
         count += len(acts)

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 from agents.messages import Reply, ToolCall
-from agents.text import shorten
+from agents.text import one_line, shorten
 from agents.tools.arguments import InvalidArguments
 from agents.tools.execution import error_result
 from agents.tools.finding import finder
@@ -102,7 +102,7 @@ def line_for(outcome: Outcome, offer: Offer) -> Phrase:
     loaded = loaded_line(tools) if tools else Phrase("No tool was loaded.")
     # The model's words must not be able to close the quotation, or to turn the line round.
     words = "".join(each if each.isprintable() and each not in '“”"' else " " for each in outcome.query)
-    if not (query := shorten(" ".join(words.split()), 80)):
+    if not (query := shorten(one_line(words), 80)):
         return loaded
     return joined([Phrase("Looked for tools: “%(query)s”.", query=query), loaded])
 

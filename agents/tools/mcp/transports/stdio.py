@@ -13,7 +13,7 @@ from typing import IO, Any, TextIO, cast
 import anyio
 from mcp import StdioServerParameters, stdio_client
 
-from agents.text import clean, mask
+from agents.text import clean, mask, one_line
 from agents.tools.mcp.server import Server
 from agents.tools.mcp.transports import web
 from agents.tools.mcp.transports.surrogates import Mender
@@ -64,4 +64,4 @@ def last_words(server: Server, log: IO[bytes]) -> str:
     """Masked before they are cut, so that no half of a secret is left."""
     log.seek(max(0, log.seek(0, os.SEEK_END) - 2**20))
     words = mask(clean(log.read().decode(errors="replace")), dict(server.env).values())
-    return " ".join(words.split())[-LAST_CHARACTERS:]
+    return one_line(words)[-LAST_CHARACTERS:]

@@ -111,7 +111,7 @@ class Command(BaseCommand):
 
     def verify_receipt(self, path: Path, key: VerifierKey) -> None:
         try:
-            story = receipts.verify(start_of(path, receipts.MAX_RECEIPT_BYTES), key)
+            story = receipts.verify(first_bytes(path, receipts.MAX_RECEIPT_BYTES), key)
         except Unproven as fault:
             raise CommandError(_("The receipt is not intact. %(fault)s") % {"fault": say(fault.phrase)}) from None
         self.stdout.write("\n".join([_("The receipt is intact."), *(say(line) or "" for line in story)]))
@@ -147,11 +147,11 @@ def key_in(text: str) -> VerifierKey:
 
 def head_in(path: Path) -> KnownHead:
     try:
-        return read_head(start_of(path, MAX_NOTE_BYTES))
+        return read_head(first_bytes(path, MAX_NOTE_BYTES))
     except Unproven as error:
         raise CommandError(f"{path}: {say(error.phrase)}") from None
 
 
-def start_of(path: Path, size: int) -> bytes:
+def first_bytes(path: Path, size: int) -> bytes:
     with path.open("rb") as file:
         return file.read(size)

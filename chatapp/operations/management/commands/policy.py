@@ -9,7 +9,7 @@ from chatapp.common.visible import in_order
 from chatapp.config import reading
 from chatapp.config.apply import apply_offline
 from chatapp.config.errors import ConfigurationError, place
-from chatapp.config.policy_tests import Runner
+from chatapp.config.policy_tests import CaseRunner
 from chatapp.operations.database import prepare_scratch
 
 
@@ -32,7 +32,7 @@ class Command(BaseCommand):
             raise CommandError(_("%(file)s was not tested.\n%(error)s") % {"file": path, "error": error}) from None
         for note in notes:
             self.stdout.write(note)
-        runner, failed = Runner(), 0
+        runner, failed = CaseRunner(), 0
         for number, case in enumerate(file.tests):
             if lines := runner.failure(case):
                 failed += 1

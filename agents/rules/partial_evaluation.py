@@ -14,7 +14,7 @@ from typing import NamedTuple
 from agents.rules.checking import check, declares, root_of
 from agents.rules.evaluation import ToolFacts, Unevaluable, execute
 from agents.rules.lists import Items, Lists
-from agents.rules.syntax import InvalidRule, parse, text_of
+from agents.rules.syntax import InvalidRule, parse, string_literal
 from agents.rules.tree import Node, is_loop, rewritten
 from agents.tools.schemas.schema import Schema
 from agents.wording import Phrase
@@ -98,7 +98,11 @@ class Narrower:
             return (parts[0] == "true") != (node.word == "!")
         if (node.kind, node.word) == ("function", "has") and node.parts and root_of(node.parts[0]) == "args":
             return None if declares(self.target.schema, node.parts[0]) else False
-        if (node.kind, node.word) == ("comparison", "in") and parts[1] == "args" and (key := text_of(node.parts[0])):
+        if (
+            (node.kind, node.word) == ("comparison", "in")
+            and parts[1] == "args"
+            and (key := string_literal(node.parts[0]))
+        ):
             named = replace(node, kind="member", word=key, parts=node.parts[1:])  # `has`, for any name
             return None if declares(self.target.schema, named) else False
         if node.kind in ("comparison", "method", "member") and is_about_tool(node):
