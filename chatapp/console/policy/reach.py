@@ -29,7 +29,9 @@ def permissions_in_force(matching: Q) -> QuerySet[Permission]:
 def tools_of(permission: Permission) -> list[Tool]:
     if permission.tool:
         return [permission.tool]
-    return list(filter(permission.takes, Tool.objects.filter(toolset=permission.toolset).select_related("toolset")))
+    return list(
+        filter(permission.covers_kind_of, Tool.objects.filter(toolset=permission.toolset).select_related("toolset"))
+    )
 
 
 def some_of(rows: Sequence[object]) -> str:

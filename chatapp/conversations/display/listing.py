@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from django.db.models import Count, Max, OuterRef, Q, QuerySet, Subquery
@@ -65,10 +66,7 @@ def deleted(user: User, cursor: str) -> Page:
         for each in conversations.filter(older("deleted_at", cursor))[: PAGE + 1]
         if each.deleted_at
     ]
-    if len(items) <= PAGE:
-        return {"items": items, "next": None}
-    last = items[PAGE - 1]
-    return {"items": items[:PAGE], "next": f"{last['deleted_at'].removesuffix('+00:00')}_{last['id']}"}
+    return page_of(items, "deleted_at")
 
 
 def shared(user: User, cursor: str) -> Page:
@@ -78,10 +76,15 @@ def shared(user: User, cursor: str) -> Page:
         reader_view.summary(summary(each, each.state), each.user.username)
         for each in conversations.filter(older("updated_at", cursor))[: PAGE + 1]
     ]
+    return page_of(items, "updated_at")
+
+
+def page_of(items: Sequence[Any], column: str) -> Page:
+    """The first `PAGE` items and, if there are more, the cursor that `older` reads."""
     if len(items) <= PAGE:
         return {"items": items, "next": None}
     last = items[PAGE - 1]
-    return {"items": items[:PAGE], "next": f"{last['updated_at'].removesuffix('+00:00')}_{last['id']}"}
+    return {"items": items[:PAGE], "next": f"{last[column].removesuffix('+00:00')}_{last['id']}"}
 
 
 def older(column: str, cursor: str) -> Q:
