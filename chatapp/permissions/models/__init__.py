@@ -1,7 +1,8 @@
 from chatapp.permissions.models.budgets import NO_AMOUNT, Budget, Period, Reservation, Spending
 from chatapp.permissions.models.levels import LEVEL_NAMES
 from chatapp.permissions.models.lists import NamedList, valid_items
-from chatapp.permissions.models.permissions import TWICE, Permission, groups_restrict, unexpired
+from chatapp.permissions.models.permissions import TWICE, Permission, unexpired
+from chatapp.permissions.models.restrictions import groups_restrict
 from chatapp.permissions.models.rules import Reach, Rule, target_of
 from chatapp.permissions.models.subjects import TWO_SUBJECTS
 

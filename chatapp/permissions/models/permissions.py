@@ -1,6 +1,5 @@
 """Permissions: who may use which tools, and at what level."""
 
-from collections.abc import Collection
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -12,13 +11,10 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from agents.policy import Grant, Level
-from chatapp.accounts.models import Group
 from chatapp.audit.changes import recorded
 from chatapp.audit.changesets import Changeset, saving
 from chatapp.catalog.models import Tool
-from chatapp.permissions.models.budgets import Budget
 from chatapp.permissions.models.levels import LEVELS, Covering, Levelled
-from chatapp.permissions.models.rules import Rule
 from chatapp.permissions.models.subjects import ForSomeone
 
 TWICE = _("There is already a permission for this tool and subject. Change that one.")
@@ -74,21 +70,6 @@ class Permission(ForSomeone, Levelled, Covering):
 
 def unexpired() -> models.QuerySet[Permission]:
     return Permission.objects.exclude(expires__lte=timezone.now().date())
-
-
-def groups_restrict(groups: Collection[Group] | None = None) -> bool:
-    """Whether being in one of these groups, or in any, can leave a user with less than they would have in none."""
-    theirs = Q(group__isnull=False) if groups is None else Q(group__in=groups)
-    of_groups = unexpired().filter(theirs)
-    allowed = unexpired().filter(group=None, user=None, level=Level.ALLOW)
-    overlapping = Q(tool__in=allowed.values("tool")) | Q(toolset__in=allowed.values("toolset"))
-    overlapping |= Q(tool__toolset__in=allowed.values("toolset")) | Q(toolset__in=allowed.values("tool__toolset"))
-    return (
-        of_groups.filter(level__in=[Level.DENY, Level.COUNTERSIGN]).exists()
-        or of_groups.filter(overlapping, level=Level.ASK).exists()
-        or Rule.objects.filter(enabled=True, when__contains="groups").exists()
-        or Budget.objects.filter(theirs).exists()
-    )
 
 
 @receiver(saving, sender=Tool)
