@@ -3,10 +3,12 @@
 import hmac
 import json
 import math
+import secrets
 import sqlite3
+import tempfile
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -148,3 +150,15 @@ class Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *args: Any) -> None:
         pass
+
+
+def main() -> None:
+    """Serves the shop alone, for the walk-through in the docs. Its key and its refunds last until it is stopped."""
+    with tempfile.TemporaryDirectory() as folder, Shop(8100, secrets.token_hex(12), Path(folder) / "shop.db") as shop:
+        print(f"Document URL:  http://127.0.0.1:{shop.server_port}/openapi.json\nShared secret: {shop.key}", flush=True)
+        with suppress(KeyboardInterrupt):
+            shop.serve_forever()
+
+
+if __name__ == "__main__":
+    main()
