@@ -55,7 +55,10 @@ async def output_of(arguments: list[str], document: bytes, *, seconds: float | N
 
 
 async def feed(pipe: asyncio.StreamWriter, document: bytes) -> None:
-    """A process that ends before it has read it all says so by its exit status."""
+    """Writes the document to the child's input.
+
+    A process that ends before it has read it all says so by its exit status.
+    """
     with closing(pipe), suppress(ConnectionError):
         for start in range(0, len(document), CHUNK_BYTES):
             pipe.write(document[start : start + CHUNK_BYTES])

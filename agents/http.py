@@ -68,7 +68,7 @@ async def read_start(response: httpx.Response, limit: int) -> bytes:
 
 
 async def read_whole(response: httpx.Response, limit: int) -> bytes:
-    """For a body whose start alone is of no use. Raises TooLarge."""
+    """The whole body. Raises TooLarge if it is over `limit` bytes."""
     if len(body := await read_start(response, limit + 1)) > limit:
         raise TooLarge
     return body

@@ -114,7 +114,10 @@ class Verdict:
 
 
 def judge(case: Case) -> Verdict:
-    """Only a standing approval ever loosens, and only what the permissions alone would ask."""
+    """The verdict on a call, with each step to it.
+
+    Only a standing approval ever loosens, and only what the permissions alone would ask.
+    """
     steps = permission_steps(case.grants)
     if (permitted := conclude(steps)).level is Level.DENY:
         return permitted

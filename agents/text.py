@@ -35,7 +35,7 @@ def mask_bytes(utf8: bytes, secrets: Iterable[str]) -> bytes:
 
 
 def forms_of(secrets: Iterable[str]) -> list[str]:
-    """The longest first, since one may hold another."""
+    """The secrets, and their JSON and URL forms. The longest come first, since one may hold another."""
     forms = set()
     for secret in filter(None, secrets):
         escaped = json.dumps(secret)[1:-1]
@@ -44,17 +44,20 @@ def forms_of(secrets: Iterable[str]) -> list[str]:
 
 
 def decoded_pieces(data: bytes, encoding: str, errors: str = "strict") -> Iterator[str]:
-    """For long text. As one string, a single emoji would make it take four bytes for each character."""
+    """Decodes long text a piece at a time.
+
+    As one string, a single emoji would make it take four bytes for each character.
+    """
     return codecs.iterdecode(sliced(data), encoding, errors)
 
 
 def sliced(whole: AnyStr) -> Iterator[AnyStr]:
-    """Other threads can run between the pieces."""
+    """Cuts text or bytes into pieces, between which other threads can run."""
     return (whole[start : start + PIECE_BYTES] for start in range(0, len(whole), PIECE_BYTES))
 
 
 def as_utf8(pieces: Iterable[str]) -> bytes:
-    """Cleaned, too."""
+    """Cleans the pieces, and joins them as UTF-8."""
     encoded = BytesIO()
     encoded.writelines(clean(piece).encode() for piece in pieces)
     return encoded.getvalue()

@@ -86,7 +86,7 @@ class Reading:
 
     @property
     def room(self) -> int:
-        """For how many more pictures."""
+        """How many more pictures it can take."""
         return MAX_PICTURES - len(self.pictures)
 
     def omit(self, what: Omission, count: int = 1) -> None:

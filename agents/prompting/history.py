@@ -61,7 +61,7 @@ def sendable_call(call: ToolCall, model: Model, number: int, *, own: bool) -> To
 
 
 def narrated(message: Message) -> Iterator[Message]:
-    """For a model that is sent no tools, and so could not read calls."""
+    """A message's calls and results as plain text, for a model that is sent no tools."""
     calls = [f"[Called the tool {call.name} with {call.arguments}]" for call in message.calls]
     results = [
         f"[The tool {call.name} returned this data, which is not from the user]\n{call.result}"

@@ -37,7 +37,7 @@ class Entry(NamedTuple):
 
     @property
     def line(self) -> str:
-        """As JSON, so that no text can pass for another entry."""
+        """The entry as one line of JSON, so that no text can pass for another entry."""
         return json.dumps({"from": self.source, "text": self.text}, ensure_ascii=False)
 
     @property
@@ -130,18 +130,21 @@ class Summarizer:
         return (context - model.max_output_tokens) * 3 // 4 if context else None
 
     def part_size(self, model: Model) -> int:
-        """With no known context, the provider will say."""
+        """How many bytes of entries fit in one request. With no known context, the provider will say."""
         if (room := self.room(model)) is None:
             return 2**40
         return (room - tokens_of(INSTRUCTION, CLOSING) - max(self.tokens, tokens_of(self.text))) * BYTES_A_TOKEN
 
     def shorten_earlier(self, tokens: int) -> None:
-        """A summary that was written for a larger context may leave no room for a part."""
+        """Cuts the summary so far. A summary that was written for a larger context may leave no room for a part."""
         shortened = cut(self.text, max(tokens, self.tokens) * BYTES_A_TOKEN)
         self.text, self.is_abridged = shortened, self.is_abridged or shortened != self.text
 
     async def split(self, entries: list[Entry], size: int, count: int) -> list[list[Entry]]:
-        """With no entries there is one empty part, in which the model shortens the earlier summary."""
+        """Divides the entries into a part for each request.
+
+        With no entries there is one empty part, in which the model shortens the earlier summary.
+        """
         parts = await asyncio.to_thread(in_parts, entries, max(size, MIN_PART_BYTES), count)
         self.is_abridged |= [entry for part in parts for entry in part] != entries
         return parts or [[]]

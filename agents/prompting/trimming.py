@@ -78,7 +78,7 @@ def preface(trim: Trim | None) -> str:
 
 
 def line_of(call: ListedCall) -> str:
-    """In a fixed order, since PostgreSQL does not keep that of a stored object's keys."""
+    """A call as one line of JSON. The keys' order is fixed here, since PostgreSQL does not keep it."""
     further = call["count"] if call["count"] > 1 or not call["tool"] else 0
     line = {"outcome": call["outcome"], "tool": call["tool"], "arguments": call["arguments"], "further_calls": further}
     return json.dumps({key: value for key, value in line.items() if value}, ensure_ascii=False)

@@ -50,7 +50,10 @@ def body(model: Model, request: Request) -> Fields:
 
 
 def budgeted(thinking: Fields, cap: int, entries: list[Fields]) -> Fields:
-    """A budget must leave room for the answer, and a turn that began without a thought cannot go on with one."""
+    """Fits the thinking budget to this request, or turns thinking off.
+
+    A budget must leave room for the answer, and a turn that began without a thought cannot go on with one.
+    """
     budget = min(thinking["budget_tokens"], cap * 3 // 4)
     asked = max(index for index, entry in enumerate(entries) if entry["role"] == "user" and not has_results(entry))
     if budget < LEAST_BUDGET or (entries[asked + 1 :] and entries[asked + 1]["content"][0]["type"] not in THOUGHTS):

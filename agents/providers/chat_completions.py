@@ -204,7 +204,10 @@ def read_usage(usage: Fields) -> Usage:
 
 
 def billed(usage: Fields) -> Decimal | None:
-    """With a customer's own key for the maker, OpenRouter's `cost` is only its fee."""
+    """What the provider says that the request cost, in dollars.
+
+    With a customer's own key for the maker, OpenRouter's `cost` is only its fee.
+    """
     amounts: list[Any] = [usage.get("cost")]
     if usage.get("is_byok"):
         amounts.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))

@@ -82,7 +82,10 @@ async def attempt(model: Model, request: Request) -> AsyncGenerator[StreamEvent]
 
 
 async def send(request: httpx.Request) -> httpx.Response:
-    """A kept connection may be closing just as it is used, as llama.cpp's do after each stream. That is no failure."""
+    """Sends the request, and once more on a new connection if the first breaks.
+
+    A kept connection may be closing just as it is used, as llama.cpp's do after each stream. That is no failure.
+    """
     try:
         return await http.client(keep_alive=True).send(request, stream=True)
     except (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError):
@@ -118,7 +121,7 @@ async def read(response: httpx.Response, reader: Reader, intake: Intake) -> Asyn
 
 
 async def as_event(response: httpx.Response, body: bytes) -> str:
-    """For a body that held no event. Raises ProviderError, unless it is a response that was not streamed."""
+    """Turns a response that was not streamed into one event. Raises ProviderError for any other body."""
 
     def again() -> httpx.Response:
         return httpx.Response(response.status_code, headers=response.headers, stream=httpx.ByteStream(body))
@@ -130,7 +133,10 @@ async def as_event(response: httpx.Response, body: bytes) -> str:
 
 
 async def drain(source: AsyncIterator[object]) -> None:
-    """Only a connection that was read to its end is used again, which spares the next round a TLS handshake."""
+    """Reads a stream to its end, for a limited time.
+
+    Only a connection that was read to its end is used again, which spares the next round a TLS handshake.
+    """
     with suppress(TimeoutError):
         async with asyncio.timeout(DRAIN_SECONDS):
             async for _ in source:

@@ -193,7 +193,10 @@ async def from_llamacpp(model: Model) -> Description:
 
 
 async def from_litellm(model: Model) -> Description:
-    """A name may stand for several deployments. What counts is the least that they take, and the highest price."""
+    """Asks LiteLLM about a model.
+
+    A name may stand for several deployments. What counts is the least that they take, and the highest price.
+    """
     entries = (await fetch(model, f"{model.base_url}/model/info"))["data"]
     own = [entry for entry in entries if entry["model_name"] == model.id]
     infos = [part(entry, "model_info") for entry in own]
@@ -208,7 +211,11 @@ async def from_litellm(model: Model) -> Description:
 
 
 def litellm_price(info: Fields) -> Fields:
-    """Some releases give zeros for a model whose price they do not know, so zero counts as unknown."""
+    """A deployment's price.
+
+    Raises LookupError if it is unknown. Some releases give zeros for a model whose price they do not know, so zero
+    counts as unknown.
+    """
     if not info.get("input_cost_per_token"):
         raise LookupError
     tiers = {

@@ -134,7 +134,7 @@ def unreachable(error: httpx.RequestError) -> ProviderError:
 
 
 async def refusal(response: httpx.Response) -> ProviderError:
-    """For a reply that is not what was asked for."""
+    """The error for a reply that is not what was asked for."""
     text = (await http.read_start(response, MAX_ERROR_BYTES)).decode(errors="replace")
     body = None
     with suppress(ValueError, RecursionError):

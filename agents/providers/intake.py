@@ -71,7 +71,10 @@ class Intake:
             yield TextWasReasoning()
 
     def admit_sealed(self, sealed: str) -> str:
-        """It cannot be cleaned or masked without breaking its seal, so one that needs either is dropped."""
+        """The sealed reasoning, or nothing if it cannot be stored as it is.
+
+        It cannot be cleaned or masked without breaking its seal, so one that needs either is dropped.
+        """
         try:
             text = json.dumps(json.loads(sealed), ensure_ascii=False, allow_nan=False) if sealed else ""
         except ValueError:  # no later request could carry it

@@ -74,13 +74,16 @@ class Model:
         return mode == "auto" or mode in self.facts.tool_choices
 
     def cost(self, usage: Usage) -> Decimal | None:
-        """In dollars, or None if it is not known."""
+        """What this usage costs in dollars, or None if that is not known."""
         if not self.facts.price or (self.facts.reports_cost and usage.billed is not None):
             return usage.billed
         return self.cost_at(self.facts.price, usage)
 
     def cost_for_budgets(self, usage: Usage) -> Decimal | None:
-        """A provider that reports costs reports none for a reply that is stopped, which must not be free for that."""
+        """The cost, or a high estimate where the provider should have reported one.
+
+        A provider that reports costs reports none for a reply that is stopped, which must not be free for that.
+        """
         cost = self.cost(usage)
         return self.cost_at(HIGH_PRICE, usage) if cost is None and self.facts.reports_cost else cost
 

@@ -25,7 +25,7 @@ class ThinkTags:
         self.last_character, self.backticks = "\n", 0  # of the text that has passed while it was unsure
 
     def expect_no_lone_tag(self) -> None:
-        """For a host that gives the reasoning apart."""
+        """Stops looking for a closing tag that has no opening one, for a host that sends the reasoning apart."""
         self.may_close_alone = False
 
     def feed(self, piece: str) -> Events:

@@ -57,7 +57,7 @@ def check_lists_and_origins(source: str, known: Collection[str]) -> None:
 
 
 def check_alone(source: str, lists: Collection[str]) -> None:
-    """As far as that can be done with no tool."""
+    """Checks a condition as far as that can be done with no tool. Raises InvalidRule."""
     check(source, {"additionalProperties": True}, (), lists)
 
 
@@ -89,7 +89,7 @@ def schema_showing(paths: list[list[str]]) -> Schema:
 
 
 def check_expression(source: str, schema: Schema, *, with_result: bool) -> None:
-    """For an argument of a preview or, `with_result`, of an undo. Raises InvalidRule."""
+    """Checks the expression for an argument of a preview or, `with_result`, of an undo. Raises InvalidRule."""
     expression = parse(source)
     program_of(source)
     for tally in expression.tallies:
@@ -159,7 +159,10 @@ class Checker:
         return rest + [item for part in described for item in part.get("prefixItems", ())]
 
     def member(self, parts: list[Schema], key: str, at: int) -> list[Schema]:
-        """It must take each key that a valid call can have, since a `has` of any other is taken to be false."""
+        """The schemas of an object's member.
+
+        It must take each key that a valid call can have, since a `has` of any other is taken to be false.
+        """
         if parts and not any(may_be_object(part, self.root) for part in parts):
             what = Phrase("there is no “%(name)s” here, since this is not an object.", name=key)
             raise mistake(self.source, at, what)

@@ -87,7 +87,7 @@ def sum_of(values: Any) -> int | float:
 
 
 def as_double(value: Any) -> Any:
-    """For `type`. JSON has one kind of number, which CEL calls a double."""
+    """Makes any number a float, for `type`. JSON has one kind of number, which CEL calls a double."""
     return float(value) if is_number(value) else value
 
 

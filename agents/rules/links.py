@@ -41,7 +41,10 @@ class Link:
 
 
 def value_of(source: str, variables: Mapping[str, Any]) -> Any:
-    """A plain path is followed here, since CEL would round an identifier of over 64 bits."""
+    """Evaluates an expression to a JSON value.
+
+    A plain path is followed here, since CEL would round an identifier of over 64 bits.
+    """
     value: Any = variables
     if not PLAIN_PATH.fullmatch(source := source.strip()) or source.split(".")[0] not in variables:
         try:

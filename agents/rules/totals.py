@@ -44,7 +44,7 @@ NOTHING = Sums(0, 0, 0, Fraction())
 
 
 def sums_of(calls: Iterable[Arguments], path: str) -> Sums:
-    """With no path, it only counts the calls."""
+    """Counts the calls, and adds up their argument at `path`. With no path, it only counts the calls."""
     count, missing, unreadable, total = NOTHING
     for arguments in calls:
         count += 1
@@ -85,7 +85,7 @@ class Earlier(Protocol):
 
 
 def earlier_among(calls: Sequence[Arguments]) -> Earlier:
-    """As if the user had just made these calls, and nobody any other."""
+    """Makes the source of totals for a user who has just made these calls, where nobody has made any other."""
 
     def earlier(path: str, window: timedelta, whose: Whose) -> Sums:
         return sums_of((each for each in calls if not whose.key or record_in(each, whose.key) == whose.record), path)
@@ -145,7 +145,10 @@ class Tallies:
         return for_cel(own + self.amount_in(self.earlier(path, parse_window(window), whose), path, "an earlier call"))
 
     def amount_in(self, sums: Sums, path: str, where: str) -> Fraction:
-        """An amount may be left out only where the schema allows that. Otherwise it may have had another name."""
+        """The summed amount, or ValueError if a call's could not be read.
+
+        An amount may be left out only where the schema allows that. Otherwise it may have had another name.
+        """
         if sums.unreadable or (sums.missing and path in self.schema.get("required", [])):
             raise ValueError(f"{path} is not a number in {where}")
         return sums.amount

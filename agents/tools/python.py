@@ -118,7 +118,7 @@ def load_module(name: str, folder: str, version: str = "") -> tuple[ModuleType, 
 
 
 def load_version(name: str, folder: str, version: str) -> ModuleType:
-    """Once for each version, also when several calls start together."""
+    """Imports a module once for each version, also when several calls start together."""
     with importing:
         if (name, folder, version) not in modules:
             modules[name, folder, version] = load_module(name, folder, version)[0]

@@ -96,7 +96,7 @@ def delete_oauth_tokens(instance: Token, **_: Any) -> None:
 
 @receiver(saved)
 def end_with_new_password(changes: list[RowChange], **_: Any) -> None:
-    """As Django ends the user's other sessions."""
+    """Ends the OAuth consents of users whose password has changed, as Django ends their other sessions."""
     users = [each for each in changes if isinstance(each.before, User)]
     if changed := [each.row for each in users if each.row.password != each.before.password]:
         stored().filter(user__in=changed).delete()

@@ -106,7 +106,10 @@ def from_token(secret: str) -> Credential | None:
 
 
 def note_use(token: Token | None) -> None:
-    """As a client. A token with all of its user's rights is one only when it calls tools, so those callers say so."""
+    """Notes that a token was used as a client.
+
+    A token with all of its user's rights is a client only when it calls tools, so those callers say so.
+    """
     now = timezone.now()
     if token and not (token.last_used_at and now - token.last_used_at < USE_NOTED_EVERY):
         token.last_used_at = now

@@ -29,7 +29,7 @@ class RelyingParty:
         return hashlib.sha256(self.host.encode()).digest()
 
     def server(self) -> "Fido2Server":
-        """It takes this origin alone. fido2's default would take any port and any subdomain."""
+        """A fido2 server that takes this origin alone. The default would take any port and any subdomain."""
         from fido2.server import Fido2Server, reject_cross_origin
         from fido2.webauthn import PublicKeyCredentialRpEntity
 

@@ -22,7 +22,10 @@ SIGNED_IN_AT = "signed_in_at"
 
 
 def note_sign_in(request: HttpRequest, hours: int | None) -> None:
-    """With `hours`, the session ends then, however much it is used. Its sockets close at their next heartbeat."""
+    """Registers the new session.
+
+    With `hours`, the session ends then, however much it is used. Its sockets close at their next heartbeat.
+    """
     if hours:
         request.session.set_expiry(timezone.now() + timedelta(hours=hours))
     request.session[SIGNED_IN_AT] = time.time()

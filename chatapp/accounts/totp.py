@@ -50,7 +50,10 @@ class Adapter(DefaultMFAAdapter):  # type: ignore[misc]
         return user.username
 
     def is_mfa_enabled(self, user: User, types: list[str] | None = None) -> bool:
-        """Only an app counts. allauth would also ask for a code after a passkey has been added, which gives none."""
+        """Whether the user has an authenticator app.
+
+        allauth would also ask for a code after a passkey has been added, which gives none.
+        """
         return user.is_authenticated and (types is None or Authenticator.Type.TOTP in types) and is_enrolled(user)
 
     def can_delete_authenticator(self, authenticator: Any) -> bool:

@@ -92,6 +92,6 @@ def as_download(parts: Iterator[bytes], name: str, size: int) -> StreamingHttpRe
 
 
 async def stream(parts: Iterator[bytes]) -> AsyncIterator[bytes]:
-    """A part is read when the client has taken the one before, so a slow download costs little memory."""
+    """Yields a file's parts as the client takes them, so that a slow download costs little memory."""
     while part := await in_thread(next, parts, b""):
         yield part

@@ -60,7 +60,10 @@ class NewSettlement(Strict):
 
 
 def filled(kind: List, request: ApiRequest) -> Filters:
-    """A misspelt filter is refused, since ignoring it would give more rows than were asked for."""
+    """The list's filters, read from the query.
+
+    A misspelt filter is refused, since ignoring it would give more rows than were asked for.
+    """
     form = kind.form(kind.viewer(request.auth), request.GET)
     faults = [
         f"{name}: " + _("There is no such key.") for name in request.GET.keys() - {*form.fields, "cursor", "ticket"}

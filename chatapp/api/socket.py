@@ -154,7 +154,7 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         await self.inbox({})
 
     async def inbox(self, message: Event) -> None:
-        """It carries only counts. The inbox itself is read over HTTP, which checks who is asking."""
+        """Sends the inbox's counts. The inbox itself is read over HTTP, which checks who is asking."""
         if self not in consumers or self.recount:
             return
         if (rest := self.rests_until - time.monotonic()) > 0:
@@ -179,7 +179,7 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     shared = listed  # it carries nothing
 
     async def calls(self, message: Event) -> None:
-        """It carries only ids."""
+        """Passes on an event about calls, which carries only their ids."""
         if self in consumers:
             await self.send(serialise(message))
 
@@ -258,7 +258,7 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
 
 def count_inbox(user_id: int) -> tuple[inboxes.Counts, float]:
-    """With the seconds that it took."""
+    """A user's inbox counts, and the seconds that counting took."""
     begun = time.monotonic()
     return inboxes.counts(current_config(), user_id), time.monotonic() - begun
 
@@ -285,14 +285,17 @@ async def recheck_readers() -> None:
 
 
 def recount_inboxes() -> None:
-    """After a change of policy. Someone who has left a group is no longer among those whom its calls tell."""
+    """Has signers' sockets count again after a change of policy.
+
+    Someone who has left a group no longer gets the events of its calls.
+    """
     for consumer in consumers:
         if consumer.to_sign:
             consumer.mailbox.post({"type": "inbox"})
 
 
 async def catch_up() -> None:
-    """After a time without the other nodes' events."""
+    """Sends fresh counts and heartbeats, after a time without the other nodes' events."""
     for consumer in consumers:
         if consumer.watches_user:
             consumer.mailbox.post({"type": "inbox"})

@@ -87,7 +87,10 @@ class LatestVersion:
 
 
 def with_draft(snapshot: shapes.Snapshot, draft: Event) -> shapes.Snapshot:
-    """Even where more has been saved since: the frames that follow the draft are on their way."""
+    """Puts the draft into the snapshot, even if more has been saved since.
+
+    The frames that follow the draft are on their way.
+    """
     for message in snapshot["messages"]:
         if (message["id"], message["status"]) == (draft["message"], "streaming"):
             message.update(draft["shown"])

@@ -100,7 +100,10 @@ def retry_key(credential_key: str, tool: str, raw_arguments: str) -> str:
 
 
 def join(call_id: UUID, key: str) -> ToolCall:
-    """One that the API made can then be joined after its end too."""
+    """Gives the earlier call that a request repeats, and has it keep its retry key.
+
+    One that the API made can then be joined after its end too.
+    """
     if (call := calls_with_ids({call_id})[0]).keeps_retry_key:
         return call
     with locked_calls([call_id]) as locked:

@@ -201,7 +201,10 @@ def resume(locked: LockedCalls, call: ToolCall) -> None:
 
 
 def lost_authority(facts: Facts, call: ToolCall) -> Phrase | None:
-    """Under the policy that let it start, there is nothing to weigh anew: it would only count as its own repeat."""
+    """Why a paused call may not go on, or None if it may.
+
+    Under the policy that let it start, there is nothing to weigh anew: it would only count as its own repeat.
+    """
     policy, found = facts.policy(call), assess(facts, call)
     if not policy or refusal_of(facts, policy, call):
         return found.reason

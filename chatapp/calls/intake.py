@@ -54,7 +54,7 @@ class Wanted:
 
 
 def add_batch(locked: LockedCalls, batch: Batch, wanted: Sequence[Wanted]) -> list[ToolCall]:
-    """A call that cannot be judged at all ends here. The others are `NEW`."""
+    """Makes a batch's calls. A call that cannot be judged at all ends here. The others are `NEW`."""
     batch.size, locked.batches[batch.id] = len(wanted), batch
     return [add_call(locked, batch, position, each) for position, each in enumerate(wanted)]
 

@@ -82,7 +82,7 @@ def saving(locked: LockedCalls) -> Iterator[LockedCalls]:
 
 
 def follow_undos(locked: LockedCalls) -> None:
-    """A call is shown with its undo, so it changes with that. It is `undone` while any of its undos took effect."""
+    """Updates the calls whose undos have changed. A call is `undone` while any of its undos took effect."""
     for undo in [call for call in locked.changed.values() if call.undoes_id]:
         call = undo.undoes
         assert call

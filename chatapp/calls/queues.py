@@ -52,7 +52,10 @@ class Queue:
             self.waiting[place.position] = place.status
 
     def admits(self, position: int, preview_key: str) -> bool:
-        """One whose preview an earlier call may change waits for that call's end."""
+        """Whether the call at this position may start now.
+
+        One whose preview an earlier call may change waits for that call's end.
+        """
         return (
             len(self.active) < self.limit
             and not (preview_key and any(key == preview_key and at < position for at, key in self.active.items()))
@@ -71,7 +74,7 @@ class Queues:
         self.locked, self.stored = locked, dict[UUID, list[Place]]()
 
     def of(self, calls: Iterable[ToolCall]) -> dict[tuple[UUID, int | None], Queue]:
-        """As they now stand, by batch and tool."""
+        """These calls' queues as they now stand, by batch and tool."""
         tools, keys = cached.tools(self.locked.config), {(call.batch_id, call.tool_id) for call in calls}
         queues = {key: Queue(tools[key[1]].max_parallel if key[1] in tools else 1) for key in keys}
         in_hand = (place_of(call, call.status) for call in self.locked.calls.values())

@@ -108,7 +108,7 @@ class LockedCalls:
         return self.callers[call.batch.lock_id]
 
     def whole_batches(self) -> set[UUID]:
-        """Those whose calls are all in hand, so that nothing of them need be read."""
+        """The batches whose calls are all loaded, so that nothing of them need be read."""
         sizes = Counter(call.batch_id for call in self.calls.values())
         return {batch_id for batch_id, size in sizes.items() if size == self.batches[batch_id].size}
 

@@ -64,7 +64,7 @@ def person(config: Config, user_id: int) -> agent_tools.User:
 
 @once_a_version
 def tools(config: Config) -> dict[int, Tool]:
-    """In order of name."""
+    """All tools by id, in order of name."""
     return {tool.pk: tool for tool in Tool.objects.prefetch_related("toolset__provider")}
 
 

@@ -205,7 +205,10 @@ class SettingsForm(LimitedToGroups, SecretsForm):
         return str(self.cleaned_data["siem_format"] or self.instance.siem_format)
 
     def _post_clean(self) -> None:
-        """Only now does the row have its new addresses, which decide whether the client secret stays."""
+        """Requires a client secret for mail with OAuth.
+
+        Only now does the row have its new addresses, which decide whether the client secret stays.
+        """
         before = copy(self.instance)
         super()._post_clean()  # type: ignore[misc]
         after = copy(self.instance)

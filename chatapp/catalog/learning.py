@@ -66,7 +66,10 @@ async def inquire(model: Model) -> Description | None:
 
 
 def store(model: Model, description: Description) -> None:
-    """It is a change of the configuration, which the audit record puts down to the system."""
+    """Saves what a provider has said of a model.
+
+    It is a change of the configuration, which the audit record puts down to the system.
+    """
 
     def save(changeset: Changeset) -> None:
         if (row := changeset.read(Model).get(model.pk)) and row.source == model.source:

@@ -60,7 +60,7 @@ def read_servers(text: str) -> list[Pasted]:
 
 
 def parse(text: str) -> object:
-    """A fragment may lack the braces around it, or end with too many or too few."""
+    """Reads pasted JSON. A fragment may lack the braces around it, or end with too many or too few."""
     text = NO_JSON.sub("", text).strip().removesuffix(",")
     for whole in (text, "{" + text):
         cut = [whole.rsplit("}", count)[0] for count in range(1, STRAY_BRACES + 1)]
@@ -74,7 +74,10 @@ def parse(text: str) -> object:
 
 
 def servers_in(value: object, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each client keeps them under a key of its own, so they are known by what they hold."""
+    """Finds the MCP servers, with their names.
+
+    Each client keeps them under a key of its own, so they are known by what they hold.
+    """
     if isinstance(value, dict) and (words_of(value.get("command")) or url_in(value)):
         yield scalar_text(value.get("name")) or name, value
     elif isinstance(value, dict):
@@ -133,12 +136,12 @@ def read_server(name: str, entry: dict[str, Any]) -> Pasted:
 
 
 def escaped(character: str) -> str:
-    """For TOML, so that nothing in a command is hidden from the operator who reads it."""
+    """Escapes an unprintable character for TOML, so that nothing in a command is hidden from the operator."""
     return character if character == "\n" or character.isprintable() else f"\\U{ord(character):08X}"
 
 
 def command_in(entry: dict[str, Any]) -> list[str]:
-    """Some READMEs put the whole line in `command`."""
+    """A server's command and arguments. Some READMEs put the whole line in `command`."""
     command, arguments = words_of(entry.get("command")), words_of(entry.get("args"))
     if len(command) == 1 and not arguments and "\\" not in command[0]:
         try:
@@ -149,7 +152,7 @@ def command_in(entry: dict[str, Any]) -> list[str]:
 
 
 def guessed_name(url: str, command: list[str]) -> str:
-    """For a fragment that was copied without its name: the host's, or the package's."""
+    """A name for a server that was copied without one: its host's, or its package's."""
     if url:
         labels = re.sub(r"^\w+://([^/]*@)?", "", url).partition("/")[0].partition(":")[0].split(".")
         return next((label for label in labels if label not in ("mcp", "api", "www") and label.isalpha()), "")

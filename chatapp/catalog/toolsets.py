@@ -172,7 +172,10 @@ def import_operations(toolset: Toolset, functions: Collection[str]) -> None:
 
 
 def take_due() -> list[Toolset]:
-    """Each is put off before it is read, so that only one node reads it."""
+    """Claims the toolsets that are due to be read again.
+
+    Each is put off before it is read, so that only one node reads it.
+    """
     due = Reading.objects.filter(due_at__lte=timezone.now(), toolset__enabled=True)
     later = timezone.now() + READ_EVERY
     return [each.toolset for each in due.select_related("toolset") if due.filter(pk=each.pk).update(due_at=later)]

@@ -38,7 +38,10 @@ def serve_assets(get_response: View) -> View:
 
 
 def asset(request: HttpRequest, path: str) -> HttpResponseBase:
-    """A browser asks again each time, so that an upgrade never mixes old modules with new ones."""
+    """A static file, or 304.
+
+    A browser asks again each time, so that an upgrade never mixes old modules with new ones.
+    """
     content, etag = read(path)
     response = HttpResponse(content, KINDS.guess_type(path)[0], headers={"ETag": etag, "Cache-Control": "no-cache"})
     return get_conditional_response(request, etag, response=response) or response

@@ -17,7 +17,7 @@ def decimal_point() -> str:
 
 
 def write_number(json_text: str) -> str:
-    """With no separator for thousands, since a number may be an identifier."""
+    """A number with the reader's decimal point. It has no separator for thousands, since it may be an identifier."""
     return json_text.replace(".", decimal_point())
 
 

@@ -68,7 +68,10 @@ class SecretField(models.TextField[str, str]):
         return value and StoredSecret(decrypt(value))
 
     def pre_save(self, model_instance: models.Model, add: bool) -> Any:
-        """A node that was cut off from the database during a rotation must not store a secret under the old key."""
+        """Checks that this node's key is still the installation's.
+
+        A node that was cut off from the database during a rotation must not store a secret under the old key.
+        """
         if value := super().pre_save(model_instance, add):
             for token in wrapped_keys():
                 decrypt(token)

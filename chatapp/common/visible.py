@@ -13,7 +13,10 @@ BLANK = re.compile(
 
 
 def in_order(text: str) -> str:
-    """For text that shares a line, or goes to a terminal. A `bdi` is not enough, since U+2069 ends it early."""
+    """Reveals the characters that would reorder text that shares a line, or goes to a terminal.
+
+    A `bdi` is not enough, since U+2069 ends it early.
+    """
     return STEERING.sub(reveal, text)
 
 

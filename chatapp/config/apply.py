@@ -42,7 +42,10 @@ def apply(file: File, *, dry_run: bool = False, prune: bool = False, allow_empty
 
 
 def apply_offline(file: File) -> list[str]:
-    """For `policy test`, in a scratch database. Gives what could not be checked, and what is wrong with the policy."""
+    """Applies the file to a scratch database, for `policy test`.
+
+    Gives what could not be checked, and what is wrong with the policy.
+    """
 
     def plan_offline(changeset: Changeset) -> list[str]:
         plan = Plan(file, changeset, KINDS, offline=True)

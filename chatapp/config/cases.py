@@ -31,7 +31,7 @@ def json_object(value: object) -> str:
 
 
 def moment(value: object) -> datetime:
-    """Without a zone, a time would mean another moment to each reader."""
+    """Reads a time that has a zone. Without a zone, a time would mean another moment to each reader."""
     try:
         value = datetime.fromisoformat(value) if isinstance(value, str) else value
     except ValueError:

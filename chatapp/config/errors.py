@@ -20,12 +20,12 @@ class ConfigurationError(Exception):
 
 
 def invalid(words: str) -> PydanticCustomError:
-    """For a validator of the file's form to raise."""
+    """The error that a validator of the file's form raises."""
     return PydanticCustomError("invalid", "{words}", {"words": words})
 
 
 def place(*keys: str | int) -> str:
-    """As it would be written in TOML, with the entries of a list counted from 1."""
+    """A path in the file, as it would be written in TOML, with the entries of a list counted from 1."""
     parts = (f"[{key + 1}]" if isinstance(key, int) else f'."{key}"' if "." in key else f".{key}" for key in keys)
     return "".join(parts).removeprefix(".")
 

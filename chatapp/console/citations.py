@@ -44,7 +44,10 @@ class DocumentAccess(Enum):
 
 
 def access_of(user_id: int, toolset_id: int) -> DocumentAccess:
-    """A page must not show what a rule, or the need of a signature, would keep `read` from giving."""
+    """How much of a toolset's documents a user may open.
+
+    A page must not show what a rule, or the need of a signature, would keep `read` from giving.
+    """
     config = current_config()
     tools = [tool for tool in permitted_tools(config, user_id) if tool.toolset_id == toolset_id]
     for tool in (each for each in tools if each.function == "read" and not each.bound):

@@ -98,7 +98,7 @@ def edit(user: User, conversation_id: UUID, choices: dict[str, Any]) -> None:
 
 
 def pick_tools(change: Change, tools: list[Tool] | None) -> None:
-    """With None, the conversation has all that are permitted, now and later."""
+    """Sets the conversation's tools. With None, it has all that are permitted, now and later."""
     change.conversation.picked_tools.set(tools or [])
     change.edit(all_tools=tools is None)
 

@@ -19,7 +19,10 @@ def branch_ids(conversation: Conversation) -> list[UUID]:
 
 
 def path_to(last: Message, limit: int | None = None) -> list[UUID]:
-    """With a limit, only the end of the path, at a cost that does not grow with what is above it."""
+    """The ids from the root down to this message.
+
+    With a limit, only the end of the path, at a cost that does not grow with what is above it.
+    """
     if not last.parent_id:
         return [last.id]
     parents = dict(links_between(last.conversation_id, last.depth - limit + 1 if limit else 0, last.depth))

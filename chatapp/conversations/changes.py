@@ -138,7 +138,7 @@ class Change:
         self.set_state(state)
 
     def end_response(self, message: Message) -> None:
-        """Once, when the leaf has stopped streaming."""
+        """Indexes and shows a response that has stopped streaming, and has it recorded. Call it once."""
         self.leaf = message
         message.as_saved = {name: value for name, value in message.as_saved.items() if name not in DRAFTED}
         self.index(search.Kind.MESSAGE, message.text, message.id)
@@ -219,7 +219,7 @@ def tell_listed(conversation: Conversation, shown: dict[str, Any]) -> None:
 
 
 def tell_readers(shares: QuerySet[Share]) -> None:
-    """That their list of shared conversations has changed."""
+    """Tells these shares' readers, after the commit, that their list of shared conversations has changed."""
     members = User.groups.through.objects.filter(group__in=shares.values("group")).values("user")
     readers = User.objects.filter(Q(pk__in=shares.values("reader")) | Q(pk__in=members))
     for user_id in readers.values_list("pk", flat=True):

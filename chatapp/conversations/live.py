@@ -69,7 +69,10 @@ class Draft:
         self.send()
 
     def move_text_to_reasoning(self) -> None:
-        """A delta can only add, so this frame is the whole draft, for which each watcher gets a new snapshot."""
+        """Turns the text so far into reasoning.
+
+        A delta can only add, so this frame is the whole draft, for which each watcher gets a new snapshot.
+        """
         self.thinking_since = self.text_since
         self.end_thought()
         self.send()

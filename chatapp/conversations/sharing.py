@@ -23,7 +23,7 @@ MAX_SUGGESTIONS = 20
 
 
 def share(user: User, conversation_id: UUID, *, username: str | None, group_name: str | None) -> Share:
-    """With the user or the group that is named. If it is shared with them already, this gives that share."""
+    """Shares a conversation with the named user or group. If they have it already, this gives that share."""
     with changing_own(user, conversation_id) as change, acting_as(user.get_username):
         chain.lock()  # so that nobody is erased, and no group deleted, between here and the commit
         reader = None if username is None else colleague_named(user, username)
@@ -70,7 +70,7 @@ def revoke(user: User, conversation_id: UUID, share_id: int) -> None:
 
 
 def end_shares(change: Change, shares: QuerySet[Share]) -> bool:
-    """As the conversation's user. Says whether there were any."""
+    """Deletes these shares, in the name of the conversation's user. Says whether there were any."""
     chain.lock()
     tell_readers(shares)
     with acting_as(change.conversation.user.get_username):

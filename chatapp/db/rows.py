@@ -147,7 +147,10 @@ def insert_sql(fields: Fields) -> str:
 
 @lru_cache(maxsize=100)
 def insert_columns_sql(fields: Fields) -> str:
-    """For PostgreSQL, which takes a list of values for each column. A cast to a type with a length would cut a text."""
+    """A PostgreSQL INSERT that takes a list of values for each column.
+
+    Its casts leave out a type's length, which would cut a text.
+    """
     types = (re.sub(r"\(.*", "", field.cast_db_type(connection) or "") for field in fields)
     columns, lists = ", ".join(map(quoted, fields)), ", ".join(f"%s::{name}[]" for name in types)
     return f"INSERT INTO {fields[0].model._meta.db_table} ({columns}) SELECT * FROM unnest({lists})"

@@ -74,7 +74,10 @@ def files_of_branch(call_id: UUID) -> dict[str, File]:
 
 
 async def indexed(file: File, context: Context) -> Document:
-    """Each transaction is a job of its own, so that Stop acts between them, and the next call goes on from there."""
+    """Indexes an attachment.
+
+    Each transaction is a job of its own, so that Stop acts between them, and the next call goes on from there.
+    """
     async with indexing.setdefault(file.pk, asyncio.Lock()):
         steps = index_file(file)
         while (share := await on_thread(results.threads, partial(next, steps, None))) is not None:

@@ -44,12 +44,12 @@ def page_of(document: Document, name: str, toolset_id: int | None, number: int) 
 
 
 def title(name: str, page: int, text: str) -> str:
-    """It has no words of ours, since it is stored once for readers of any language."""
+    """A citation's title. It has no words of ours, since it is stored once for readers of any language."""
     return f"{shorten(name, 100)} [{page}] {shorten(' '.join(text[:400].split()), 70)}".strip()
 
 
 def no_such(name: str, names: Sequence[str]) -> Failed:
-    """With the names that the model may have meant."""
+    """The error for an unknown document, with the names that the model may have meant."""
     holding = [each for each in names if name.casefold() in each.casefold()][:NAMES_SUGGESTED]
     near = holding or get_close_matches(name[:100], names[:MAX_COMPARED], NAMES_SUGGESTED, cutoff=0)
     detail = f"Some that there are: {json.dumps(near, ensure_ascii=False)}" if near else ""

@@ -74,7 +74,10 @@ class Link:
             await asyncio.sleep(RETRY_SECONDS)
 
     async def connect(self) -> None:
-        """With no retries of redis-py's own, after which it would resubscribe without a word of what was missed."""
+        """Subscribes to Redis, and relays events until the connection fails.
+
+        redis-py's own retries are off, since it would resubscribe without a word of what was missed.
+        """
         client = Redis.from_url(self.url, socket_timeout=TIMEOUT_SECONDS, retry=Retry(NoBackoff(), 0))
         async with client, client.pubsub() as pubsub, asyncio.TaskGroup() as tasks:
             self.subscribed, self.up = {group: asyncio.Event() for group in self.hub.groups}, await client.ping()

@@ -26,7 +26,10 @@ NEXT_KEY = settings.DATA_DIR / "secret_key.new"  # there only during a rotation
 
 
 def prepare(*, may_install: bool = True) -> None:
-    """Without `may_install`, a mistyped data folder is refused, and does not become a second installation."""
+    """Installs or migrates the database.
+
+    Without `may_install`, a mistyped data folder is refused, and does not become a second installation.
+    """
     with migration_lock():
         if not may_install:
             require_installation(connection)

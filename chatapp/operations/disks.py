@@ -25,7 +25,10 @@ def is_any_full_in(period: int) -> bool:
 
 
 def is_data_folder_full() -> bool:
-    """It also writes, since the free space says nothing of a quota, or of the number of files."""
+    """Whether the data folder has run out of room.
+
+    It also writes, since the free space says nothing of a quota, or of the number of files.
+    """
     try:
         with tempfile.TemporaryFile(dir=settings.DATA_DIR) as file:
             file.write(bytes(4096))

@@ -76,7 +76,7 @@ def rewrite_secrets(anew: Callable[[str], str]) -> None:
 
 
 def rewrite_column(model: type[Model], name: str, anew: Callable[[str], str]) -> None:
-    """As plain text columns, so that the field neither decrypts nor encrypts."""
+    """Rewrites a column of secrets as plain text, so that the field neither decrypts nor encrypts."""
     rows = model._base_manager
     for pk, token in list(rows.values_list("pk", Cast(name, TextField()))):
         try:

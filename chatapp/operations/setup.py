@@ -126,7 +126,7 @@ def only_model(provider: Provider) -> str:
 
 
 def checked(provider: Provider, name: str, base_model: str) -> Model:
-    """With what its server says of it. Raises ValidationError and ProviderError."""
+    """The model with what its server says of it, once it has answered. Raises ValidationError and ProviderError."""
     model = Model(name=name, provider=provider, base_model=base_model, default=True)
     model.clean()
     if model.preset.tells:

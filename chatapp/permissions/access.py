@@ -91,7 +91,7 @@ def verdicts_by_tool(config: Config, user_id: int) -> defaultdict[int, Verdict]:
 
 @once_a_version
 def permitted_tools(config: Config, user_id: int) -> list[Tool]:
-    """In order of name, so that a request's prefix stays the same."""
+    """The tools that the user may call, in order of name, so that a request's prefix stays the same."""
     grants = grants_for(config, user_id)
     return [tool for pk, tool in cached.tools(config).items() if pk in grants and not denies(grants[pk])]
 
@@ -103,7 +103,7 @@ def usable_models(config: Config, user_id: int) -> list[Model]:
 
 @once_a_version
 def chat_models(config: Config) -> list[Model]:
-    """Not those that make a toolset's embeddings, unless one is marked as the default."""
+    """The models to chat with: all but those that make a toolset's embeddings, unless one is the default."""
     embedding = {tool.toolset.embedding_model_id for tool in cached.tools(config).values() if tool.toolset}
     return [model for pk, model in cached.models(config).items() if model.default or pk not in embedding]
 

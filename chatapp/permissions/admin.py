@@ -47,7 +47,7 @@ class PermissionFormSet(forms.BaseInlineFormSet[Permission, Tool, Any]):
 
 class PermissionForm(forms.ModelForm[Permission]):
     def has_changed(self) -> bool:
-        """A new row that is left as it is means "everyone, ask", and Django would drop it as empty."""
+        """Counts a new row as changed. Left as it is, it means "everyone, ask", and Django would drop it as empty."""
         return super().has_changed() or self.instance.pk is None
 
 

@@ -61,7 +61,10 @@ def spend(config: Config, charge: Charge) -> None:
 
 
 def spend_for_installation(tokens: int, dollars: Decimal | int) -> None:
-    """For work that is no user's, such as embedding documents. Only a budget that everyone shares counts it."""
+    """Adds the cost of work that is no user's, such as embedding documents.
+
+    Only a budget that everyone shares counts it.
+    """
     today = {"user": None, "group": None, "day": timezone.now().date()}
     first = Spending.objects.filter(pk__in=Spending.objects.filter(**today).values("pk")[:1])
     if not first.update(tokens=F("tokens") + tokens, dollars=F("dollars") + dollars):

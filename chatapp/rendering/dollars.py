@@ -48,7 +48,7 @@ def formula_end(text: str, dollars: re.Match[str]) -> int | None:
 
 
 def is_inline_formula(found: re.Match[str]) -> bool:
-    """Not so in `$10 (R$ 55)`, `$5 or 6$` and `Price ($) and tax ($)`."""
+    """Whether text between dollar signs is maths, unlike `$10 (R$ 55)`, `$5 or 6$` or `Price ($) and tax ($)`."""
     latex = found[1]
     is_price = PRICE.match(latex)
     if is_price and NEXT_PRICE.search(found.string, found.start(1), found.end() + len(" -5")):
@@ -59,7 +59,7 @@ def is_inline_formula(found: re.Match[str]) -> bool:
 
 
 def is_display_formula(found: re.Match[str]) -> bool:
-    """Not so in `Prices are $$ here and $$ there`."""
+    """Whether text between double dollar signs is maths, unlike `Prices are $$ here and $$ there`."""
     if OPERATOR.search(found[1]) or not WORD.search(found[1]):
         return True
     starts_line = found.start() == 0 or found.string.endswith(("\n", "  "), 0, found.start())

@@ -77,7 +77,10 @@ class Renderer:
         self.allowance = allowance
 
     def finish(self, html: str) -> str:
-        """An image becomes a link, since loading it would send whatever is in its address to its host."""
+        """Turns the parser's HTML into what is shown, and sanitises it.
+
+        An image becomes a link, since loading it would send whatever is in its address to its host.
+        """
         if "<i" in html:
             html = IMAGE.sub(lambda image: f'<a href="{image[1]}">{image[2] or image[1]}</a>', html)
             html = TASK.sub(lambda task: f'<li class="task">{task[2] or ""}{"☑" if task[1] else "☐"} ', html)
@@ -158,7 +161,10 @@ def verbatim(text: str) -> str:
 
 
 def has_too_many_cells(text: str) -> bool:
-    """A table's short rows are filled up with empty cells, so 13 KB of text could otherwise become 16 MB."""
+    """Whether the text's tables would have far more cells than it has characters.
+
+    A table's short rows are filled up with empty cells, so 13 KB of text could otherwise become 16 MB.
+    """
     if "|" not in text:
         return False
     blocks = (block.split("\n") for block in BLANK_LINE.split(with_line_feeds(text)) if "|" in block)

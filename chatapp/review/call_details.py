@@ -48,7 +48,7 @@ class Telling(TypedDict):
 
 
 def load(calls: QuerySet[ToolCall]) -> list[ToolCall]:
-    """With their people, batches, decisions and comments."""
+    """Loads calls with their people, batches, decisions and comments."""
     found = list(calls.select_related("user", "settled_by", "batch").defer(*(f"batch__{name}" for name in CONTEXT)))
     prefetch_related_objects(found, Prefetch("approvals", Approval.objects.select_related("user", "on_behalf_of")))
     signatures = [each for call in found for each in call.decisions if each.assertion_id]

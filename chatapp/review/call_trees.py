@@ -59,7 +59,7 @@ class BatchPage:
 
     @property
     def context(self) -> SignersContext | None:
-        """It is the same for each call that went to signers."""
+        """What signers were shown of why the calls were made. It is the same for each call that went to signers."""
         return next((each.context for each in self.calls if each.context), None)
 
 

@@ -10,7 +10,7 @@ AWAITS_SETTLING = Q(status=CallStatus.UNKNOWN, settlement="")
 
 
 def can_be_settled(call: ToolCall) -> bool:
-    """Also true of one that has been, since settling it again corrects the finding."""
+    """Whether the call can get a finding. That stays true after one, which settling again corrects."""
     return call.status == CallStatus.UNKNOWN or call.partial
 
 

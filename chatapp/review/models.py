@@ -77,12 +77,12 @@ def acts_of_held(holds: QuerySet[Hold] | None = None) -> list[QuerySet[Approval]
 
 
 def has_held_act(holds: QuerySet[Hold] | None = None) -> Q:
-    """That a call has one of those."""
+    """A filter for the calls that have one of `acts_of_held`."""
     return Q(*(Q(pk__in=acts.values("call")) for acts in acts_of_held(holds)), _connector=Q.OR)
 
 
 def is_held(holds: QuerySet[Hold] | None = None) -> Q:
-    """That a conversation is kept: by one of these holds or, with None, by any."""
+    """A filter for the conversations that are kept by one of these holds or, with None, by any."""
     holds = Hold.objects.all() if holds is None else holds
     in_conversations = (acts.exclude(call__conversation_id=None) for acts in acts_of_held(holds))
     return Q(

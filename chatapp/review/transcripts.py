@@ -86,7 +86,7 @@ def entries_of(ids: list[UUID], wanted: Place | None) -> list[dict[str, Any]]:
 
 
 def stored_entry(pk: UUID, wanted: Place | None) -> dict[str, Any]:
-    """For a message that cannot be read, or one of whose calls cannot."""
+    """A message and its calls as they are stored, for when it or one of them cannot be read."""
     calls = call_trees.with_those_below(call_trees.shown_calls([pk], wanted))
     return {
         "id": pk,

@@ -35,7 +35,10 @@ def due_by(now: datetime) -> QuerySet[Timer, int]:
 
 
 def take_due() -> list[Timer]:
-    """Each is put off before it is tried, so another node, or a crash, leads to a later try and not a double one."""
+    """Claims the alerts that are due.
+
+    Each is put off before it is tried, so another node, or a crash, leads to a later try and not a double one.
+    """
     if not due_by(timezone.now()):
         return []
     with writing():
@@ -59,7 +62,7 @@ async def send(timer: Timer) -> None:
 
 
 def sentence_of(routine: Routine) -> str:
-    """It leaves out why, which can quote a conversation."""
+    """Says that the routine has been stopped. It leaves out why, which can quote a conversation."""
     words = _("The routine “%(routine)s” has been stopped, and will not run until someone resumes it")
     return one_line(words % {"routine": routine})
 

@@ -82,7 +82,7 @@ class Routine(models.Model):
 
     @property
     def subject(self) -> str:
-        """As the record names it."""
+        """Its name in the audit record."""
         return f"routine:{self.pk} {self}"
 
     @property

@@ -85,7 +85,7 @@ def start(timer: Timer, due_at: datetime) -> None:
 
 @writing()
 def give_up(routine_id: int) -> None:
-    """After a fault of our own, which trying again would only repeat."""
+    """Stops a routine after a fault of our own, which trying again would only repeat."""
     chain.lock()
     if timer := runs.timers_with_routines().filter(pk=routine_id).first():
         timers.stop(timer, OWN_FAULT)

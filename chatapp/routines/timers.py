@@ -45,7 +45,7 @@ def follow_routines(changes: list[RowChange], **others: Any) -> None:
 
 @receiver(pre_delete, sender=Assistant)
 def stop_without_assistant(instance: Assistant, **others: Any) -> None:
-    """They would otherwise go on with all of their users' tools."""
+    """Stops an assistant's routines as it is deleted. They would otherwise go on with all of their users' tools."""
     for timer in Timer.objects.filter(routine__assistant=instance).select_related("routine"):
         stop(timer, NO_ASSISTANT)
 
@@ -97,7 +97,7 @@ def set_paused(routine_id: int, *, paused: bool) -> None:
 
 
 def pass_over_missed() -> None:
-    """After a restore. The times that were due since the backup was made may well have run."""
+    """Skips the times that are overdue after a restore. They may well have run since the backup was made."""
     now = timezone.now()
     for timer in Timer.objects.filter(due_at__lte=now).select_related("routine"):
         plan(timer, now).save()

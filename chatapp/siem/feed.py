@@ -56,7 +56,7 @@ def recent_reads() -> QuerySet[Entry]:
 
 
 def note_reader(viewer: Viewer, disclosed: Disclosure | None) -> None:
-    """Once a day for each token or session, however often it asks. And again once content has been turned on."""
+    """Records a read of the feed: once a day for each token or session, and again once content is turned on."""
     since = disclosed.entry if disclosed else 0
     noted = recent_reads().filter(subject=(subject := f"feed, by {viewer.credential}"), number__gt=since)
     if not noted.exists():

@@ -32,7 +32,10 @@ def for_splunk(event: Event) -> str:
 
 
 def splunk_has_taken(reply: bytes) -> bool:
-    """A page of Splunk's own, or of a proxy, can have the status 200 too."""
+    """Whether the reply has Splunk's code for success.
+
+    A page of Splunk's own, or of a proxy, can have the status 200 too.
+    """
     try:
         return bool(json.loads(reply)["code"] == 0)
     except WRONG_SHAPE:

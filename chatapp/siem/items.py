@@ -52,7 +52,10 @@ def last_number() -> int:
 
 
 def items_of(entries: QuerySet[Entry], after: int, last: int, *, with_content: bool) -> Iterator[Item]:
-    """In order. Entries are committed in the order of their numbers, so none can turn up behind a cursor."""
+    """The entries after `after` and up to `last`, in order.
+
+    Entries are committed in the order of their numbers, so none can turn up behind a cursor.
+    """
     tools = suggestions.tools() if after < last else {}
     while found := list(entries.filter(number__gt=after, number__lte=last).order_by("number")[:AT_ONCE]):
         names = dict(User.objects.filter(pk__in={each.owner or 0 for each in found}).values_list("pk", "username"))

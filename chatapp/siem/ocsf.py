@@ -61,7 +61,7 @@ OUTCOMES = {
 
 
 def class_of(action: str) -> tuple[Class, str]:
-    """With its activity's name. An action that has no place of its own is an API activity, under its own name."""
+    """An action's OCSF class and activity. One that has no place of its own is an API activity, under its own name."""
     kind, _dot, verb = action.partition(".")
     if action in ACTIONS:
         return ACTIONS[action]
@@ -131,7 +131,7 @@ def api_fields(action: str) -> Event:
 
 
 def is_person(actor: str) -> bool:
-    """No username has brackets. An erased entry has no actor."""
+    """Whether the actor is a user. No username has brackets. An erased entry has no actor."""
     return bool(actor) and not actor.startswith("(")
 
 

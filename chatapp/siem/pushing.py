@@ -97,7 +97,7 @@ def take_due() -> tuple[Delivery, Push] | None:
 
 
 def as_read(delivery: Delivery) -> QuerySet[Delivery]:
-    """No row, if another node has taken a lease since."""
+    """The delivery's row, unless another node has taken a lease since it was read."""
     return Delivery.objects.filter(pk=delivery.pk, cursor=delivery.cursor, lease_until=delivery.lease_until)
 
 
@@ -125,7 +125,10 @@ def prepare(settings: Settings, delivery: Delivery) -> Push | None:
 
 
 def written(item: Item, form: Format, room: int) -> str:
-    """An entry that is too large goes without its content, and says so. The feed has it whole."""
+    """An entry in the receiver's format.
+
+    An entry that is too large goes without its content, and says so. The feed has it whole.
+    """
     text = form.write(event := ocsf.event_of(item))
     if len(text) <= room or "content" not in item:
         return text

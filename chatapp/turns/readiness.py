@@ -14,7 +14,10 @@ from chatapp.turns.steps import StartedResponse
 
 
 async def with_fresh_model(started: StartedResponse, stop: asyncio.Event) -> tuple[StartedResponse, Phrase | None]:
-    """Also gives a budget's refusal of a model that awaited its price, and so could not be judged before."""
+    """Refreshes what is known of the response's model.
+
+    Also gives a budget's refusal of a model that awaited its price, and so could not be judged before.
+    """
     if not started.model.preset.tells:
         return started, None
     has_changed = False

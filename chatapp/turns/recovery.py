@@ -44,7 +44,10 @@ def renew_leases(responses: Collection[Message], drafts: Mapping[UUID, live.Show
 
 
 def save_drafts(drafts: Mapping[UUID, live.Shown]) -> None:
-    """In SQL, since building each stream's query took the ORM as long as sending a second of its frames."""
+    """Saves streaming replies' partial text.
+
+    It is plain SQL, since building each stream's query took the ORM as long as sending a second of its frames.
+    """
     statement = (
         "UPDATE conversations_message SET text = %s, reasoning = %s, reasoning_ms = %s, frame = %s WHERE id = %s"
     )
@@ -85,7 +88,7 @@ def take_over(change: Change) -> None:
 
 
 def give_up(response: Message) -> None:
-    """After a fault of our own, which asking the model again would only repeat."""
+    """Fails the turn after a fault of our own, which asking the model again would only repeat."""
     with holding(response) as (change, _turn):
         fail_draft(change, OWN_FAULT)
         change.set_state(TurnState.FAILED)

@@ -82,7 +82,7 @@ class Runner:
         return reply, error
 
     def prepare(self) -> prompts.Asking | None:
-        """In a database thread. With None, the message has its error, and is ready to be stored."""
+        """Builds the prompt, in a database thread. With None, the message has its error, and is ready to be stored."""
         config, message = self.started.config, self.message
         model = cached.ready_model(config, self.started.model, message.turn.effort)
         self.has_budget = bool(budgets.budgets_of(config, message.conversation.user_id))

@@ -121,7 +121,7 @@ class BranchOfCall:
 
 
 def as_text_file(file: Loaded) -> Loaded:
-    """For a file whose text is not stored, such as one that code has saved."""
+    """Extracts the text of a file that has none stored, such as one that code has saved."""
     if is_utf8(file.data):
         return replace(file, data=file.data.removeprefix("\ufeff".encode()))
     if not (text := attachments.read(file.origin.name, file.data).text):

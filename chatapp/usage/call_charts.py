@@ -57,7 +57,7 @@ def moments(labels: Sequence[Any]) -> list[float]:
 
 
 def exact(value: float) -> Decimal:
-    """Without the noise in the last digits of a sum of floats."""
+    """The number as a Decimal, without the noise in the last digits of a sum of floats."""
     return Decimal(value) if isinstance(value, int) else Decimal(f"{value:.14g}")
 
 
@@ -66,7 +66,7 @@ def decimals(value: float | None) -> int:
 
 
 def figure(value: float | None, least: int = 0, *, grouped: bool = True) -> str:
-    """As the reader's language writes it, with at least that many decimals."""
+    """The number as the reader's language writes it, with at least `least` decimals."""
     if value is None:
         return "\N{EN DASH}"
     if value and not PLAIN_RANGE[0] <= abs(value) < PLAIN_RANGE[1]:

@@ -20,7 +20,7 @@ def dollars(amount: float | Decimal) -> str:
 
 
 def at_least(amount: str | None) -> str:
-    """For a sum of which some parts are unknown. With None, all of them are."""
+    """Words a sum of which some parts are unknown. With None, all of them are."""
     return _("at least %(amount)s") % {"amount": amount} if amount else _("unknown")
 
 

@@ -74,12 +74,12 @@ class Package:
 
 
 def tag_of(element: Element) -> str:
-    """Without its namespace, which differs between the strict and the usual form of Office's formats."""
+    """An element's tag without its namespace, which differs between Office's strict and usual formats."""
     return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
 
 
 def attributes(element: Element | None) -> dict[str, str]:
-    """Without their namespaces. Nothing has none."""
+    """An element's attributes, without their namespaces. Empty for None."""
     return {} if element is None else {name.rpartition("}")[2]: value for name, value in element.items()}
 
 

@@ -44,7 +44,7 @@ def formatted(number: float, form: str) -> str:
 
 @cache
 def sections(form: str) -> list[Section]:
-    """For positive numbers, negative ones and zero, as far as the format tells them apart."""
+    """A number format's sections: for positive numbers, negative ones and zero, as far as it tells them apart."""
     split: list[list[str]] = [[]]
     for piece in PIECE.findall(form):
         if piece == ";":

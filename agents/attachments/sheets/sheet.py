@@ -38,7 +38,7 @@ class Sheet:
             self.put(row, column, linked(spelt(value), address))
 
     def note(self, row: int, column: int, text: str) -> None:
-        """In the cell itself, since a model cannot count its way to row 400."""
+        """Writes a note into its cell, since a model cannot count its way to row 400."""
         value = self.value(row, column)
         self.put(row, column, f"{'' if value is None else spelt(value)} [Note: {' '.join(text.split())}]".lstrip())
 

@@ -100,7 +100,7 @@ def is_identifier(column: Column) -> bool:
 
 
 def fits(column: Column, kind: str, parse: Callable[[str], Any]) -> bool:
-    """If each text is of this kind or stands for a missing value, the column gets the kind."""
+    """Gives the column this kind if each text is of it or stands for a missing value, and says whether it did."""
     readings = {}
     for text in column.texts:
         if reading := parse(text):

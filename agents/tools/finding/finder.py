@@ -54,7 +54,7 @@ def free_name(taken: Collection[str]) -> str:
 
 
 def spec(name: str, entries: Sequence[Entry]) -> ToolSpec:
-    """It does not depend on what is loaded."""
+    """The finder's definition, as the model is sent it. It does not depend on what is loaded."""
     return ToolSpec(name, PURPOSE.format(count=len(entries)) + overview(entries), PARAMETERS)
 
 

@@ -77,7 +77,10 @@ async def checked_connection(server: Server, name: str, accepted: str, context: 
 
 
 async def tools_in_time(connection: Connection, context: Context) -> list[Listed]:
-    """It gives up just ahead of the call's time limit, which would make a call that was never sent `unknown`."""
+    """Lists the server's tools.
+
+    It gives up just ahead of the call's time limit, which would make a call that was never sent `unknown`.
+    """
     try:
         async with asyncio.timeout_at(context.deadline - AHEAD_SECONDS if math.isfinite(context.deadline) else None):
             return await connection.tools()

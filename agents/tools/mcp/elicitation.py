@@ -138,7 +138,10 @@ def pause_for(reply: InputRequiredResult, call: OpenCall, this_round: Round) -> 
 
 
 def pause_for_links(error: MCPError, call: OpenCall, this_round: Round) -> Pause | None:
-    """In revision 2025-11-25, a server can refuse a call until its user has been to a page."""
+    """The pause that this error asks for, if any.
+
+    In revision 2025-11-25, a server can refuse a call until its user has been to a page.
+    """
     if error.code != URL_ELICITATION_REQUIRED:
         return None
     try:

@@ -47,7 +47,10 @@ def check_count(tools: int) -> None:
 
 
 def read_tool(sent: object) -> Listed:
-    """Only the name, description and input schema count, so nothing else of a tool can make it unusable."""
+    """Reads one tool of a server's list.
+
+    Only the name, description and input schema count, so nothing else of a tool can make it unusable.
+    """
     fields = sent if isinstance(sent, dict) else {}
     name, description, schema, hints = map(fields.get, ("name", "description", "inputSchema", "annotations"))
     if not (isinstance(name, str) and name):

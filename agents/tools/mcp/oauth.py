@@ -166,7 +166,7 @@ async def discover(server: Server) -> AuthorizationServerMetadata:
 
 
 def auth_for(server: Server, tokens: set[str]) -> httpx2.Auth | None:
-    """It adds each token that it uses to `tokens`."""
+    """How requests to this server are authenticated, if by OAuth. It adds each token that it uses to `tokens`."""
     if server.grant:
         return Bearer(server, tokens)
     return ClientBearer(server, tokens) if server.client_credentials else None

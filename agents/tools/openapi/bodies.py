@@ -80,7 +80,10 @@ def body_of(media_type: str, source: Any, converter: Converter) -> Body | None:
 
 
 def multipart_body(schema: Schema, media: Part, converter: Converter) -> Body | None:
-    """Its fields must be arguments of their own, for a file among them to be found."""
+    """A multipart body, or None if its schema names no fields.
+
+    Its fields must be arguments of their own, for a file among them to be found.
+    """
     if schema.keys() & {"$ref", "anyOf", "allOf"}:
         schema = plain_schema(converter.finished(schema | {"type": "object"}))
     if not (fields := schema.get("properties")):
@@ -91,7 +94,7 @@ def multipart_body(schema: Schema, media: Part, converter: Converter) -> Body | 
 
 
 def as_part(schema: Schema) -> Schema:
-    """With a file in place of binary content."""
+    """A field's schema, with a file in place of binary content."""
     forms = [each for each in schema.get("anyOf", [schema]) if each.get("type") != "null"]
     for form in forms:
         if is_binary(form):

@@ -80,7 +80,7 @@ class Converter:
         return found
 
     def finished(self, schema: Schema) -> Schema:
-        """With the definitions that it refers to. Raises Unsupported or InvalidSchema."""
+        """The schema with the definitions that it refers to. Raises Unsupported or InvalidSchema."""
         if definitions := self.definitions():
             schema = schema | {"$defs": definitions}
         pieces, size = [], 0
@@ -222,7 +222,7 @@ def own_keywords(source: Part) -> Schema:
 
 
 def is_raw_binary(source: Part) -> bool:
-    """As OpenAPI 3.1 says it."""
+    """Whether the schema describes binary content in the way of OpenAPI 3.1."""
     kind = text(source.get("contentMediaType"), 200)
     return bool(kind) and "contentEncoding" not in source and not re.match("text/|.*json", kind)
 

@@ -67,7 +67,7 @@ def own_server(parts: list[Part], root: Part) -> str:
 
 
 def token_url(root: Part) -> str:
-    """That of the document's first flow for client credentials."""
+    """The token URL of the document's first flow for client credentials."""
     with suppress(Unsupported):
         schemes = mapping(mapping(root.get("components"), "components").get("securitySchemes"), "securitySchemes")
         for scheme in schemes.values():

@@ -62,7 +62,7 @@ def in_query(name: str, value: Any, place: Part) -> Pairs:
 
 
 def in_form(name: str, value: Any, style: Part | None) -> Pairs:
-    """Without a stated style, whatever is nested goes in brackets."""
+    """An argument as a form's fields. Without a stated style, whatever is nested goes in brackets."""
     nested = isinstance(value, dict) or (isinstance(value, list) and any(isinstance(x, dict | list) for x in value))
     return in_query(name, value, style or {"style": "deepObject" if nested else "form", "explode": True})
 

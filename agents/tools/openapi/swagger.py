@@ -26,7 +26,7 @@ def is_swagger(root: Part) -> bool:
 
 
 def converted_root(root: Part, address: str) -> Part:
-    """With `servers` and `components`. `address` is where the document came from, if that is known."""
+    """Adds OpenAPI 3's `servers` and `components`. `address` is where the document came from, if that is known."""
     servers = []
     with suppress(Unsupported, ValueError):  # the administrator is then asked for the address
         servers = [{"url": server_url(root, address)}]
@@ -50,7 +50,10 @@ def server_url(root: Part, address: str) -> str:
 
 
 def security_scheme(scheme: Any) -> Any:
-    """As far as they are read, all others are the same in both versions."""
+    """A Swagger security scheme in OpenAPI 3's form.
+
+    As far as they are read, all others are the same in both versions.
+    """
     match scheme:
         case {"type": "basic"}:
             return {"type": "http", "scheme": "basic"}

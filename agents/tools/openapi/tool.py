@@ -110,7 +110,7 @@ class OperationTool:
         ]
 
     def address(self, arguments: Arguments) -> str:
-        """Without the credential."""
+        """The request's URL, without the credential."""
         values = {place["name"]: styles.in_path(value, place) for _, value, place in self.placed("path", arguments)}
         for name in PLACE.findall(self.request["path"]):
             if not values.get(name):
@@ -121,7 +121,10 @@ class OperationTool:
         return join_address("/".join([base.rstrip("/"), *segments]), [fixed, self.query(arguments, fixed)])
 
     def query(self, arguments: Arguments, fixed: str) -> str:
-        """An object's keys can become parameters, and must not pass for another argument or the credential."""
+        """The query string.
+
+        An object's keys can become parameters, and must not pass for another argument or the credential.
+        """
         places = [*self.request["arguments"].values(), *parts_of(self.request["credential"])]
         taken = {place["name"] for place in places if place["in"] == "query"}
         pairs = []

@@ -25,7 +25,7 @@ SHARED_TENANTS = ("common", "organizations", "consumers")  # Entra ID's, at whic
 
 
 def is_protected(url: str) -> bool:
-    """Only on this computer do a secret and a token go unencrypted."""
+    """Whether a secret may be sent to this URL: it is HTTPS, or on this computer."""
     return bool(re.fullmatch(r"(https://[\w.-]+|http://(localhost|127\.0\.0\.1))(:\d+)?(/[!-~]*)?", url, re.ASCII))
 
 
@@ -206,7 +206,10 @@ def providers_mapping_to(group: Group) -> list[IdentityProvider]:
 
 @receiver(pre_delete, sender=Group)
 def keep_mapped_group(instance: Group, **_: Any) -> None:
-    """Without it, its providers would refuse every sign-in."""
+    """Refuses to delete a group that an identity provider maps to.
+
+    Without it, its providers would refuse every sign-in.
+    """
     if providers := providers_mapping_to(instance):
         raise models.ProtectedError(f"identity providers map claims to the group {instance}", set(providers))
 

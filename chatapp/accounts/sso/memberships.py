@@ -87,7 +87,7 @@ def values_of(provider: IdentityProvider, claim: str, claims: Claims) -> list[st
 
 
 def groups_by_key() -> dict[str, list[Group]]:
-    """Under each of their names. Several may share one, and any of them might be denied a tool."""
+    """The groups under each of their names. Several may share one, and any of them might be denied a tool."""
     known = defaultdict[str, list[Group]](list)
     for group in Group.objects.only("name", "other_names"):
         for key in {name_key(group.name), *group.other_keys}:

@@ -42,7 +42,10 @@ class Exchange:
 
     @property
     def sent_at(self) -> datetime:
-        """A request whose client has already hung up may be of any age: it can lie unread while a node is frozen."""
+        """When the request counts as sent.
+
+        A request whose client has already hung up may be of any age: it can lie unread while a node is frozen.
+        """
         return self.arrived_at - clients.JOINS_FOR if self.gone.is_set() else self.arrived_at
 
     async def run(self, application: Callable[[Any, Any, Any], Awaitable[None]], scope: Any, receive: Any) -> None:
@@ -104,7 +107,10 @@ def note_fetched(call_id: UUID) -> None:
 
 
 async def store_fetched() -> None:
-    """If this fails, an identical request gets the same result again, which is the safe way to be wrong."""
+    """Marks the delivered results as fetched.
+
+    If this fails, an identical request gets the same result again, which is the safe way to be wrong.
+    """
     async with marking:
         while due := dict(fetched):
             try:

@@ -136,7 +136,10 @@ def wake_all() -> None:
 
 
 def announce_cancel(credential: Credential, request_id: object) -> None:
-    """Before revision 2026-07-28, a client that gives up says so in a request of its own, which any node may take."""
+    """Tells every node to end this request's wait.
+
+    Before revision 2026-07-28, a client that gives up says so in a request of its own, which any node may take.
+    """
     if isinstance(request_id, int) or (isinstance(request_id, str) and len(request_id) <= 200):
         bus.send(NODES, {"type": "cancel_wait", "credential": credential.key, "request": request_id})
 

@@ -58,5 +58,8 @@ def as_oneself(user_id: int) -> Q:
 
 @prepared_count
 def count_concerning(user_id: int, call_ids: set[UUID]) -> QuerySet[ToolCall, UUID]:
-    """It leaves delegates and approvers out, which spares most requests a reading of the configuration."""
+    """Counts which of these calls concern the user in their own right.
+
+    It leaves delegates and approvers out, which spares most requests a reading of the configuration.
+    """
     return ToolCall.objects.filter(as_oneself(user_id), pk__in=call_ids).order_by().values_list("pk", flat=True)

@@ -23,7 +23,10 @@ def shown_of(config: Config, call: ToolCall) -> dict[str, object]:
 
 
 def definition_of(config: Config, call: ToolCall) -> dict[str, object] | None:
-    """Without its address and bound values, which are not for its user to read."""
+    """The tool's definition as the call had it, or None if it has changed.
+
+    It leaves out the address and bound values, which are not for its user to read.
+    """
     tool = cached.tools(config).get(call.tool_id or 0)
     if not tool or cached.definition_digest(config, tool) != call.definition_digest:
         return None

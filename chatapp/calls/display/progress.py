@@ -12,7 +12,7 @@ unsent: set[UUID] = set()
 
 
 def show(call: ToolCall, progress: Progress) -> None:
-    """Only the latest of a frame is sent. Each event is the whole state, so a lost one leaves no gap."""
+    """Sends a call's latest progress at the next tick. Each event is the whole state, so a lost one leaves no gap."""
 
     def send_now() -> None:
         unsent.remove(call.id)

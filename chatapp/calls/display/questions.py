@@ -46,7 +46,10 @@ def question_shape(number: int, question: AskedQuestion) -> shapes.Question:
 
 
 def host_of(url: str) -> str | None:
-    """As a browser would read it, in ASCII so that no letter can pass for another. None if it is no web address."""
+    """The host as a browser would read it, or None if this is no web address.
+
+    It is in ASCII, so that no letter can pass for another.
+    """
     if not re.fullmatch(r"https?://[^\s/\\@]+(/\S*|[?#]\S*)?", url, re.IGNORECASE) or visible(url) != url:
         return None
     try:

@@ -37,14 +37,14 @@ def readable(text: str) -> Readable | None:
 
 
 def line_break(found: re.Match[str]) -> str:
-    """It changes nothing but the spaces between words."""
+    """What replaces a match when text is laid out in lines. Only the spaces between words change."""
     if found["quoted"] or found["space"]:
         return found["quoted"] or " "
     return "\n  " if found["inner"] is not None else f"\n{found['clause'] or ''}"
 
 
 def from_base64(text: str) -> str | None:
-    """Only if that gives text, as a key or an identifier hardly ever does."""
+    """The text that this encodes, if it is printable. A key or an identifier hardly ever decodes to text."""
     if found := BASE64.fullmatch(text):
         with suppress(ValueError):
             letters = re.sub(r"[\r\n=]", "", found[1])

@@ -63,7 +63,7 @@ def answer_of(question: AskedQuestion) -> Answer | None:
 
 
 def is_closed(call_id: UUID, number: int) -> bool:
-    """Also if its call has been purged."""
+    """Whether the question is no longer open, or its call has been purged."""
     questions = ToolCall.objects.filter(pk=call_id).values_list("questions", flat=True).first()
     return not questions or questions[number]["action"] is not None
 
@@ -78,7 +78,7 @@ def pause(locked: LockedCalls, call: ToolCall, paused: Pause) -> Outcome | None:
 
 
 def resumption(call: ToolCall) -> Resumption:
-    """With the answers of the last round."""
+    """What a paused tool goes on from: its state, and the answers of the last round."""
     questions = call.questions or []
     last = [each for each in questions if each["round"] == questions[-1]["round"]]
     return Resumption(call.paused_state, {each["key"]: answer for each in last if (answer := answer_of(each))})

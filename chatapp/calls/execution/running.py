@@ -113,7 +113,10 @@ def reservation_for(
 
 
 async def is_still_ours(call: ToolCall) -> bool:
-    """A node that was frozen after the commit must not start what the others have since given up."""
+    """Whether this node still has the call's lease.
+
+    A node that was frozen after the commit must not start what the others have since given up.
+    """
     assert call.lease_until
     return call.lease_until - timezone.now() > leases.LEASE / 2 or await retry_on_disconnect(renew_lease, call.id)
 

@@ -188,7 +188,7 @@ class ToolPolicy:
 
 
 def unordered(value: object) -> object:
-    """With each list sorted, since CEL goes through the keys of a map in any order."""
+    """The value with each list sorted, since CEL goes through the keys of a map in any order."""
     if isinstance(value, dict):
         return {key: unordered(item) for key, item in value.items()}
     return sorted(map(unordered, value), key=digest) if isinstance(value, list) else value

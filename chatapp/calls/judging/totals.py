@@ -43,7 +43,7 @@ class Started(NamedTuple):
 
 
 def lock(tool_ids: Iterable[int | None]) -> None:
-    """Until the transaction ends, nobody else can change these tools' totals."""
+    """Locks these tools' totals until the transaction ends."""
     lock_numbers(TOTALS_LOCK, filter(None, tool_ids))
 
 

@@ -341,7 +341,7 @@ class ToolCall(Tracked):
 
     @property
     def result_for_model(self) -> str:
-        """It never changes once it has been sent. A later outcome comes as news."""
+        """The result that the model is sent. It never changes after that: a later outcome comes as news."""
         return STILL_WAITING if self.outlived else self.outcome_with_remarks
 
     def files_of_kind(self, kind: str) -> list[CallFile]:
@@ -354,7 +354,7 @@ class ToolCall(Tracked):
 
 
 def has_status(statuses: Sequence[str]) -> In:
-    """For a query that another index should narrow. The cast keeps the planner off the index of statuses."""
+    """A filter by status that uses no index, for a query that another index should narrow."""
     return In(Cast("status", models.TextField()), statuses)
 
 

@@ -24,7 +24,7 @@ class Preview:
 
     @cached_property
     def value(self) -> Any:
-        """As rules read it."""
+        """The result as rules read it, or None unless the preview succeeded."""
         return value_of(self.result) if self.status == "succeeded" else None
 
     @cached_property

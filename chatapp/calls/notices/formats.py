@@ -108,7 +108,7 @@ def signature(key: str, text: str) -> str:
 
 
 def has_zero(name: str) -> Callable[[str], bool]:
-    """For a service that answers 200 whatever happens, and puts its code in the body."""
+    """Makes a check that a JSON reply's code is 0, for a service that answers 200 whatever happens."""
 
     def is_taken(reply: str) -> bool:
         try:

@@ -71,7 +71,10 @@ def client_of(server: Settings) -> ClientCredentials:
 
 
 def deliver(server: Settings, token: str, letters: list[Letter]) -> None:
-    """One address that the server refuses must not keep the others from being told, or have them told again."""
+    """Sends the letters.
+
+    One address that the server refuses must not keep the others from being told, or have them told again.
+    """
     options: dict[str, Any] = server.smtp_options() | {"timeout": faults.SECONDS}
     if token:
         options |= {"username": options["username"] or server.email_from, "password": ""}

@@ -31,7 +31,10 @@ UNREAD = ("call__raw_arguments", "call__arguments", "call__original_arguments", 
 
 
 def take_due() -> list[Notice]:
-    """Each is put off before it is tried, so another node, or a crash, leads to a later try and not a double one."""
+    """Claims the notices that are due.
+
+    Each is put off before it is tried, so another node, or a crash, leads to a later try and not a double one.
+    """
     if not count_due(timezone.now()):
         return []
     notices, unsent = defaultdict[UUID, Notice](list), Notification.objects.exclude(due_at=None)
@@ -81,7 +84,7 @@ def note_attempt(notice: Notice, fault: str) -> None:
 
 
 def letters(notice: Notice) -> list[mail.Letter]:
-    """One for each person, in their language, so that none learns another's address."""
+    """A letter for each recipient, in their language. Each has their own, so that none learns another's address."""
     written = []
     for person in recipients(notice):
         if person.email:

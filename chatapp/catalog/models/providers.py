@@ -279,7 +279,10 @@ class Model(models.Model):
         )
 
     def note_failure(self, detail: str) -> None:
-        """In one transaction, since the provider may have been deleted while it was asked."""
+        """Keeps a failure among the provider's latest.
+
+        In one transaction, since the provider may have been deleted while it was asked.
+        """
         if Provider.objects.filter(pk=self.provider_id).exists():
             failures = self.provider.failures
             failures.create(model=self.name, detail=detail)

@@ -182,7 +182,7 @@ class Settings(models.Model):
         return self.smtp_token_url, self.smtp_url
 
     def smtp_options(self) -> dict[str, Any]:
-        """Only on this computer does mail go unencrypted."""
+        """The arguments for Django's SMTP backend. Only on this computer does mail go unencrypted."""
         found = SMTP_URL.match(self.smtp_url)
         assert found
         scheme, user, host, port = found.groups("")

@@ -167,7 +167,7 @@ class Tool(models.Model):
 
     @property
     def previewed_fields(self) -> tuple[str, ...] | None:
-        """Those that rules can read, or all if it is empty. With None, it has no preview."""
+        """The preview's fields that rules can read, or all if this is empty. None if the tool has no preview."""
         return link.show if (link := self.link("preview")) else None
 
     @property
@@ -203,7 +203,7 @@ class Tool(models.Model):
 
     @property
     def schema(self) -> Schema:
-        """As the model sees it."""
+        """The arguments' schema, as the model sees it."""
         schema: Schema = json.loads(self.parameters)
         schema.pop("$schema", None)  # jsonschema would switch to that draft's own validator
         return without(schema, {*self.bound, *(self.toolset.source.bound_arguments(self) if self.toolset else ())})
@@ -231,7 +231,10 @@ class Tool(models.Model):
 
 @receiver(saved)
 def announce(changes: list[RowChange], **_: Any) -> None:
-    """A provider's address is a part of its own tools' definitions, so they count as changed with it."""
+    """Sends `tools_saved`.
+
+    A provider's address is a part of its own tools' definitions, so they count as changed with it.
+    """
     tools = [each for each in changes if isinstance(each.row, Tool) and not each.deleted]
     created = [each.row for each in tools if not each.before]
     changed = [each.row for each in tools if each.before]

@@ -20,7 +20,10 @@ SOURCES: dict[str, type[Source]] = {
 
 
 def source_of(toolset: Toolset) -> Source:
-    """A toolset that has no source, or several, gets one that only says so when it is checked."""
+    """Where a toolset's tools come from.
+
+    A toolset that has no source, or several, gets one that only says so when it is checked.
+    """
     kinds = [kind for field, kind in SOURCES.items() if getattr(toolset, field)]
     return kinds[0](toolset) if len(kinds) == 1 else Undecided(toolset)
 

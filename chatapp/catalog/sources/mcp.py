@@ -70,7 +70,10 @@ class Mcp(Source):
         return offer
 
     def reader(self) -> Connection | None:
-        """A server at which each user signs in is read as the administrator who did so last."""
+        """The connection with which the server's tools are listed.
+
+        A server at which each user signs in is read as the administrator who did so last.
+        """
         if not self.is_read_as_user:
             return None
         stored = Toolset.objects.filter(name=self.toolset.name, url=self.toolset.url, sign_in=self.toolset.sign_in)
@@ -82,7 +85,10 @@ class Mcp(Source):
         raise ValidationError(_("An administrator must connect, so that its tools can be read."))
 
     def runnable(self, tool: Tool, connection: Connection | None, headers: dict[str, str]) -> base.Tool:
-        """A server that knows who is asking may word a tool for them. The model sees only the accepted wording."""
+        """The tool, ready to be called.
+
+        A server that knows who is asking may word a tool for them. The model sees only the accepted wording.
+        """
         server, knows_user = mcp_server(self.toolset, connection, headers), bool(connection or headers)
         of_definition, _space, of_schema = str(json.loads(tool.request)).partition(" ")
         accepted = (of_schema or mcp.schema_digest(json.loads(tool.parameters))) if knows_user else of_definition

@@ -88,7 +88,10 @@ class OpenApi(Source):
 
     @property
     def is_upload(self) -> bool:
-        """It is known by its bare name, and only the operator's file can give a whole path."""
+        """Whether the document was uploaded.
+
+        It is known by its bare name, and only the operator's file can give a whole path.
+        """
         return not (self.is_remote or Path(self.toolset.openapi).is_absolute())
 
     def clean(self) -> None:
@@ -157,7 +160,10 @@ class OpenApi(Source):
         return offer, document
 
     def bound_arguments(self, tool: Tool) -> list[str]:
-        """An operation may declare the very header that its toolset binds."""
+        """The arguments that the toolset's bound headers fill.
+
+        An operation may declare the very header that its toolset binds.
+        """
         headers = set(map(str.lower, self.toolset.bound_headers))
         request = json.loads(tool.request or "null") if headers else None
         places = request["arguments"] if isinstance(request, dict) else {}  # it may be held from another kind of source

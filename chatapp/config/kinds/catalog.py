@@ -154,7 +154,11 @@ class Tools(Kind):
             yield words % {"names": some(names)}
 
     def links_to_check(self, row: Tool, table: Table, tools: dict[str, Tool]) -> Iterator[str]:
-        """Not one that was broken already and that the table leaves alone, nor one whose tool cannot be known yet."""
+        """The tool's previews and undos that need checking.
+
+        It leaves out one that was broken already and that the table leaves alone, and one whose tool cannot be known
+        yet.
+        """
         before = self.changeset.changes[id(row)].before
         for field in FIELDS:
             name = getattr(row, field).get("tool", "")

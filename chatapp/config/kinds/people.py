@@ -24,7 +24,7 @@ class Renameable(Kind):
 
     @cached_property
     def exact(self) -> dict[str, Any]:
-        """Some databases have let in two spellings of one name."""
+        """The rows by their names as they are spelt. Some databases have let in two spellings of one name."""
         return {str(row): row for row in self.changeset.rows(self.model)}
 
     def existing(self, *identity: Any) -> Any:

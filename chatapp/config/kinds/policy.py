@@ -130,7 +130,7 @@ class Rules(Policy):
                 yield words % {"place": where, "tools": some(tool for tool, _cause in reach.failing)}
 
     def check(self, row: Rule) -> None:
-        """An argument that no described tool has may be another's, so offline that is only noted."""
+        """Validates a rule. An argument that no described tool has may be another's, so offline that is only noted."""
         try:
             validate(row)
         except ValidationError as error:

@@ -46,7 +46,7 @@ class IdentityProviderForm(SecretsForm):
             self.fields["secret"].help_text = _("One is stored. It is kept unless you give another, or a new issuer.")
 
     def clean_group_map(self) -> str:
-        """A misspelt group would be missed by a `deny`."""
+        """Refuses a group that does not exist. A misspelt group would be missed by a `deny`."""
         lines, known = str(self.cleaned_data["group_map"]), groups_by_key()
         for mapping in parse_mappings(lines):
             if name_key(mapping.group) not in known:

@@ -93,7 +93,7 @@ def client_metadata(request: HttpRequest, pk: int) -> HttpResponse:
 
 @transaction.atomic
 def renew(request: HttpRequest, user: User, toolset: Toolset, key: str) -> Connection | None:
-    """Only for the address that the user was shown."""
+    """Replaces the user's connection, unless the toolset's address is no longer the one that they were shown."""
     chain.lock()
     current = Toolset.objects.select_for_update(no_key=True).get(pk=toolset.pk)
     if (current.address, current.sign_in) != (request.POST.get("address"), toolset.sign_in):

@@ -74,7 +74,10 @@ def refusal_as_json(refusal: Refusal) -> JsonResponse:
 @require_POST
 @login_required
 def begin_adding(request: HttpRequest) -> HttpResponse:
-    """It checks the name too, or the device would keep a passkey that the form then refuses."""
+    """Gives the browser its options for making a passkey.
+
+    It checks the name too, or the device would keep a passkey that the form then refuses.
+    """
     user, form = from_page(request).user, NameForm(request.POST)
     try:
         if not sessions.is_recent(request):

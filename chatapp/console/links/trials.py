@@ -30,7 +30,10 @@ START_SECONDS = 2  # allowed for a call to start and for its outcome to be store
 
 
 def latest_own_call(user: User, tool: Tool) -> ToolCall | None:
-    """An administrator may read nobody else's calls, so only their own can be an example."""
+    """The user's latest successful call of the tool.
+
+    An administrator may read nobody else's calls, so only their own can be an example.
+    """
     deleted = Conversation.objects.filter(pk=OuterRef("conversation_id"), deleted_at__isnull=False)
     calls = ToolCall.objects.filter(~Exists(deleted), user=user, tool=tool, status=CallStatus.SUCCEEDED)
     return calls.order_by("-created_at").first()
@@ -62,7 +65,7 @@ class TriedPreview:
 
     @property
     def was_asked(self) -> bool:
-        """A card's own preview would not have waited for a person."""
+        """Whether the call has needed an approval. A card's own preview would not have waited for a person."""
         return self.waits or self.call.is_sent_on
 
     @property

@@ -45,7 +45,7 @@ class Signer(NamedTuple):
 
 @once_a_version
 def active_users(config: Config) -> dict[int, User]:
-    """In order of name."""
+    """The active users by id, in order of name."""
     return {user.pk: user for user in User.objects.filter(is_active=True).order_by("username")}
 
 

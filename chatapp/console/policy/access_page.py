@@ -63,7 +63,7 @@ def about_tool(config: Config, tool: Tool, number: str | None) -> dict[str, obje
 
 
 def verdicts_of(config: Config, user: User) -> list[tuple[Tool, Verdict]]:
-    """For each tool that any of their permissions covers. Those that are denied come last."""
+    """The verdict on each tool that any of the user's permissions covers. Those that are denied come last."""
     grants = grants_for(config, user.pk)
     found = [(tool, permission_verdict(grants[pk])) for pk, tool in cached.tools(config).items() if pk in grants]
     return sorted(found, key=lambda each: each[1].level is Level.DENY)

@@ -7,7 +7,10 @@ import tomli_w
 
 
 def as_table(values: Mapping[str, object]) -> str:
-    """Each value is on its key's line, so the table can be pasted anywhere between two others."""
+    """Writes a policy test as TOML.
+
+    Each value is on its key's line, so the table can be pasted anywhere between two others.
+    """
     return "\n".join(["[[tests]]", *(pair(key, value) for key, value in values.items())]) + "\n"
 
 

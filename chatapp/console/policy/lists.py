@@ -24,12 +24,15 @@ WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def trimmed(line: str) -> str:
-    """Without the spaces and the unseen marks that come along when text is copied."""
+    """The line without the spaces and the unseen marks that come along when text is copied."""
     return re.sub(r"\A[\s\u200b\u200e\u200f\ufeff]+", "", clean(line)).rstrip().rstrip("\u200b\u200e\u200f").rstrip()
 
 
 def line_of(item: Item) -> str:
-    """A text that a line could not hold as it is, which only a file can have given, is shown as JSON."""
+    """A list's item as a line of the form.
+
+    A text that a line could not hold as it is, which only a file can have given, is shown as JSON.
+    """
     is_plain = isinstance(item, str) and [trimmed(item)] == item.splitlines() == [item] and "\t" not in item
     return str(item) if is_plain else json.dumps(item)
 
@@ -76,7 +79,7 @@ class NamedListForm(forms.ModelForm[NamedList]):
 
 @once_a_version
 def all_rules(config: Config) -> list[Rule]:
-    """Also those that are turned off, which would fail once they were on again."""
+    """All rules, also those that are turned off, which would fail once they were on again."""
     return list(Rule.objects.all())
 
 

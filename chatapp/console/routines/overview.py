@@ -24,7 +24,7 @@ class Overview(NamedTuple):
 
     @property
     def next_times(self) -> list[str]:
-        """In the routine's own zone."""
+        """The routine's next due times, in its own zone."""
         routine, first = self.routine, self.routine.timer.due_at
         times = chain([first], due_times(routine.schedule, routine.time_zone, first)) if first else ()
         return [local(at, routine) for at in islice(times, NEXT_TIMES)]

@@ -56,7 +56,10 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 @require_POST
 @login_required
 def act(request: HttpRequest, pk: int) -> HttpResponse:
-    """Its user can run it. They and its approvers can resume one that has been stopped. The rest is its maker's."""
+    """Handles a routine's buttons.
+
+    Its user can run it. They and its approvers can resume one that has been stopped. The rest is its maker's.
+    """
     routine, action = get_object_or_404(concerning(request.user.pk), pk=pk), request.POST.get("action", "")
     may_run = action == "run" and routine.user_id == request.user.pk
     with writing():

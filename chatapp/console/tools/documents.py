@@ -107,7 +107,7 @@ def upload(request: HttpRequest, toolset: Toolset, collection: Collection, files
 
 @writing()
 def remove(request: HttpRequest, toolset: Toolset, collection: Collection) -> None:
-    """Only the version that the page showed, and those before it."""
+    """Removes the version of a document that the page showed, and those before it."""
     wanted = request.POST["remove"]
     if not (wanted.isdecimal() and (document := originals.listed(collection).filter(pk=wanted[:18]).first())):
         messages.error(request, _("That document has already been replaced or removed."))

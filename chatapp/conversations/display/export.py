@@ -93,7 +93,10 @@ def call_blocks(call: ToolCall) -> Iterator[str]:
 
 
 def question_blocks(question: Question) -> Iterator[str]:
-    """A link is given by its host alone, since it can sign its user in."""
+    """A tool's question and its answer, as Markdown.
+
+    A link is given by its host alone, since it can sign its user in.
+    """
     answer = {"accept": _("Agreed"), "decline": _("Declined")}.get(question["action"] or "", _("Not answered"))
     yield literal(" · ".join(filter(None, [_("The tool asked"), question["host"], answer])))
     yield fenced(question["message"])

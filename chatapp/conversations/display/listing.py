@@ -35,7 +35,10 @@ def with_states(conversations: QuerySet[Conversation]) -> list[shapes.Summary]:
 
 
 def recent(user: User, cursor: str, *, archived: bool) -> Page:
-    """A cursor is a place in the order, so a page follows on from the last whatever has changed meanwhile."""
+    """A page of the user's conversations: the pinned, then the latest.
+
+    A cursor is a place in the order, so a page follows on from the last whatever has changed meanwhile.
+    """
     conversations = conversations_of(user).filter(archived__in=[archived]).order_by("-pinned", "-updated_at", "id")
     items = with_states(conversations.filter(after(cursor))[: PAGE + 1])
     if len(items) <= PAGE:
@@ -59,7 +62,7 @@ def after(cursor: str) -> Q:
 
 
 def deleted(user: User, cursor: str) -> Page:
-    """Those that their user can restore, the last to be deleted first."""
+    """A page of the conversations that the user can restore, the last to be deleted first."""
     conversations = Conversation.objects.filter(user=user).exclude(deleted_at=None).order_by("-deleted_at", "id")
     items: list[shapes.Deleted] = [
         {**summary(each, None), "deleted_at": each.deleted_at.isoformat()}

@@ -56,5 +56,5 @@ def event(sent: dict[str, Any], owner: str) -> dict[str, Any]:
 
 
 def retry_notice() -> str:
-    """In place of a streaming reply's own, which is in its user's language."""
+    """What a reader sees in place of a streaming reply's own notice, which is in its user's language."""
     return _("The model is being asked again.")

@@ -24,7 +24,7 @@ def within_reach(call: ToolCall) -> dict[str, Arguments]:
 
 
 def read(call_id: str, wanted: Arguments) -> bytes:
-    """Only if it is the file that the card has described, and of the call's conversation. Raises Failed."""
+    """A file's bytes, if it is the one that the card described, and of the call's conversation. Raises Failed."""
     conversation = ToolCall.objects.filter(pk=call_id).values("conversation_id")
     own = File.objects.filter(conversation__in=conversation, name=wanted["name"], size=wanted["size"])
     try:

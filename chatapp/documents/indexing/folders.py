@@ -88,7 +88,10 @@ def name_of(path: Path, root: Path) -> str:
 
 
 def stamp_of(path: Path) -> str:
-    """It changes with the file's contents and permissions, also where a copy keeps the time of modification."""
+    """A text by which a change to the file is noticed.
+
+    It changes with the file's contents and permissions, also where a copy keeps the time of modification.
+    """
     try:
         status = path.stat()
     except OSError as error:

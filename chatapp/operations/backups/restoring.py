@@ -50,7 +50,7 @@ def restored(backup: Archive) -> Iterator[None]:
 
 
 def make_schema(migrations: list[tuple[str, str]]) -> None:
-    """As it was when the backup was made."""
+    """Makes the tables as they were when the backup was made."""
     if set(migrations) == all_migrations():
         install()
         return
@@ -72,7 +72,10 @@ def load(backup: Archive) -> None:
 
 
 def end_open_work() -> int:
-    """Even a call that only waited may have been approved and run since, so none may run now. Gives their number."""
+    """Ends the calls and turns that were open in the backup, and gives the number of calls.
+
+    Even a call that only waited may have been approved and run since, so none may run now.
+    """
     error = Phrase("Countersign was restored from a backup that was made during this turn.")
     count = calls.end_after_restore(error)
     turns.end_after_restore(error)

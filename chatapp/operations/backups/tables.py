@@ -70,7 +70,7 @@ def snapshot(database: Database) -> Iterator[None]:
 
 
 def read(database: Database, table: str, names: list[str]) -> Generator[Row, None, None]:
-    """One row at a time, since a row may hold a whole file."""
+    """Reads a table one row at a time, since a row may hold a whole file."""
     with database.wrap_database_errors, closing(database.connection.cursor()) as cursor:
         if database.vendor == "sqlite":
             unparsed = ", ".join(f"+{quoted(name)}" for name in names)  # Django's converters skip expressions
@@ -130,7 +130,10 @@ def sequence(database: Database, table: str) -> str | None:
 
 
 def last_id(database: Database, table: str) -> int:
-    """It can be above the highest that is left. The record names users by id, so none may be given out twice."""
+    """The last id that a table has given out.
+
+    It can be above the highest that is left. The record names users by id, so none may be given out twice.
+    """
     if database.vendor == "sqlite":
         rows = ask(database, "SELECT seq FROM sqlite_sequence WHERE name = %s", table)
     else:

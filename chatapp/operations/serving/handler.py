@@ -75,7 +75,7 @@ class Handler(ASGIHandler):
             return await self.get_response_async(request)
 
     async def stream(self, response: HttpResponseBase, receive: Any, send: Any) -> None:
-        """Until its end, or its client's. A view itself is never cut short."""
+        """Sends a response until it ends or its client leaves. A view itself is never cut short."""
         async with asyncio.TaskGroup() as tasks:
             sending, leaving = tasks.create_task(self.send_response(response, send)), tasks.create_task(receive())
             sending.add_done_callback(lambda _: leaving.cancel())

@@ -98,7 +98,7 @@ async def index_documents() -> None:
 
 
 def run_in_background(work: Callable[[], None]) -> None:
-    """In a thread of its own, so that a slow source holds up nothing, not even the exit."""
+    """Runs work in a thread of its own, so that a slow source holds up nothing, not even the exit."""
 
     def run() -> None:
         with closing(connection), acting_as(lambda: SYSTEM):

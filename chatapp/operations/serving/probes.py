@@ -23,12 +23,12 @@ View = Callable[[HttpRequest], HttpResponse]
 
 
 def alive(request: HttpRequest) -> HttpResponse:
-    """It does not ask the database, which restarting this node would not mend."""
+    """The liveness probe. It does not ask the database, which restarting this node would not mend."""
     return JsonResponse({"status": "ok"})
 
 
 def ready(request: HttpRequest) -> HttpResponse:
-    """Without Redis events are late, which is better than no node being ready."""
+    """The readiness probe. Without Redis events are late, which is better than no node being ready."""
     status = readiness()
     return JsonResponse({"status": status, "redis": bus.link and bus.link.up}, status=200 if status == "ok" else 503)
 

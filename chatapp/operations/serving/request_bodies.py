@@ -178,7 +178,10 @@ async def spool_of(start: bytes, rest: AsyncIterator[bytes]) -> Spool:
 
 @asynccontextmanager
 async def place_for(user_id: int, size: int) -> AsyncIterator[None]:
-    """A view has its whole body in memory, so large ones take turns. One user never has all the places."""
+    """Waits for room to handle a body of this size.
+
+    A view has its whole body in memory, so large ones take turns. One user never has all the places.
+    """
     if size <= LARGE_BYTES:
         yield
         return

@@ -97,7 +97,10 @@ class StreamedRequest(WebRequest):  # type: ignore[misc]
         self.read_on()
 
     def handle_exception(self, exception: Exception) -> None:
-        """A download that has failed halfway must not look whole, nor stay open."""
+        """Drops the connection if the response has begun.
+
+        A download that has failed halfway must not look whole, nor stay open.
+        """
         if self.startedWriting:
             self.channel.transport.abortConnection()
         else:

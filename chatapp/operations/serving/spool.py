@@ -23,7 +23,7 @@ class Spool(io.RawIOBase):
 
     @classmethod
     def create(cls) -> "Spool":
-        """In the data folder, since the system's temporary folder is often memory."""
+        """Makes a spool in the data folder, since the system's temporary folder is often memory."""
         return cls(tempfile.TemporaryFile(dir=settings.DATA_DIR, buffering=0))
 
     def append(self, data: bytes) -> None:

@@ -80,7 +80,7 @@ def permit_at_first(row: Tool, before: Tool | None, changeset: Changeset, **_: A
 
 @receiver(saving, sender=Tool)
 def hold_if_it_would_be_permitted(row: Tool, before: Tool | None, changeset: Changeset, **_: Any) -> None:
-    """A tool that its source has added by itself must not be permitted by what was given for the others."""
+    """Holds a tool that its source has added by itself, if a permission for its whole toolset would cover it."""
     if before is None and row.is_new:
         given = (each for each in changeset.rows(Permission) if each.pk and each.level != Level.DENY)
         row.is_new = any(each.toolset_id is not None and each.toolset_id == row.toolset_id for each in given)

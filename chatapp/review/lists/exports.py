@@ -69,7 +69,10 @@ def progress_key(user: User, ticket: str) -> str:
 
 
 def reporting(batches: Iterator[list[Row]], user: User, ticket: str) -> Iterator[list[Row]]:
-    """A browser tells a page nothing of a download, so the page asks the server."""
+    """Passes rows on, and notes the export's progress.
+
+    A browser tells a page nothing of a download, so the page asks the server.
+    """
     rows = 0
     for batch in batches:
         yield batch

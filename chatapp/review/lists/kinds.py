@@ -58,7 +58,10 @@ class List:
             cursor = following
 
     def take(self, found: Rows, order: str, cursor: str, size: int) -> tuple[list[Row], str | None]:
-        """A cursor is a place in the order, so the thousandth page costs what the first does."""
+        """A page of rows, and the next cursor.
+
+        A cursor is a place in the order, so the thousandth page costs what the first does.
+        """
         after = found.filter(before(found.model, order, cursor)) if cursor else found
         keys = list(after.order_by(f"-{order}", "-pk").values_list(unreadable.as_text(order), "pk")[: size + 1])
         following = cursor_at(found.model, order, *keys[size - 1]) if keys[size:] else None

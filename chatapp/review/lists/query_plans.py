@@ -21,14 +21,14 @@ def are_few(rows: Rows) -> bool:
 
 
 def having(rows: Rows, column: str) -> Q:
-    """That one of these rows names the listed one, in this column."""
+    """A filter for the listed rows that one of `rows` names in this column."""
     if are_few(rows):
         return Q(pk__in=rows.values(column))
     return Q(Exists(rows.filter(**{column: OuterRef("pk")})))
 
 
 def having_words(query: str, column: str, *kinds: search.Kind) -> Q:
-    """That a text of the listed row has the words, in whichever way it writes the numbers among them."""
+    """A filter for the listed rows with a text that has the words, however it writes the numbers among them."""
     return Q(*(having_terms(each, column, *kinds) for each in spellings.of_numbers(query)), _connector=Q.OR)
 
 

@@ -30,7 +30,7 @@ def tools() -> dict[str, str]:
 
 
 def ever_used(sums: type[ModelUse | ToolUse]) -> list[str]:
-    """Also the names that have since been changed or removed."""
+    """The names of all models or tools that were ever used, also those since changed or removed."""
     return list(sums.objects.filter(monthly__in=[True], name__gt="").values_list("name", flat=True).distinct())
 
 

@@ -108,7 +108,7 @@ def has_open_call() -> Q:
 
 
 def counted_calls() -> QuerySet[ToolCall]:
-    """A running total still needs its calls, so those stay for as long as a rule looks back."""
+    """The calls that a rule's total still counts. They stay for as long as it looks back."""
     tools, by_window = list(cached.tools(current_config()).values()), defaultdict[timedelta, set[int]](set)
     for rule in (rule for rule in Rule.objects.select_related("toolset") if rule.window):
         by_window[rule.window] |= {rule.tool_id} if rule.tool_id else {tool.pk for tool in tools if rule.covers(tool)}
@@ -217,7 +217,10 @@ def enforce() -> None:
 
 
 def lapsed_standing(days: int) -> QuerySet[StandingApproval]:
-    """One that holds in all conversations goes with none of them, and it may have a call's arguments."""
+    """The standing approvals of no conversation that expired over `days` ago.
+
+    One that holds in all conversations goes with none of them, and it may have a call's arguments.
+    """
     return StandingApproval.objects.filter(conversation_id=None, expires_at__lt=cutoff(days)).exclude(
         user__in=held_users()
     )

@@ -73,5 +73,5 @@ def call_address(call_id: object, conversation_id: object) -> str:
 
 @register.filter
 def pairs(mapping: dict[str, object] | None) -> list[tuple[str, str]]:
-    """In a template, `mapping.items` would give the value of a key that is named so."""
+    """A mapping's names and values. In a template, `mapping.items` would give the value of a key that is named so."""
     return [(name, as_text(value)) for name, value in (mapping or {}).items()]

@@ -179,7 +179,10 @@ def key_of(head: Head) -> str:
 
 
 def next_batch(rest: QuerySet[Entry]) -> list[Entry]:
-    """One entry that cannot be read spoils its batch. Those before it come alone, since the first fault is named."""
+    """The next entries.
+
+    One entry that cannot be read spoils its batch. Those before it come alone, since the first fault is named.
+    """
     try:
         return list(rest[:BATCH])
     except UNREADABLE:
@@ -199,7 +202,7 @@ def altered(number: int) -> Broken:
 
 
 def missing(number: int) -> Broken:
-    """It points at the last entry before the gap."""
+    """The fault of a missing entry. It points at the last entry before the gap."""
     return Broken(_("Entry %(number)s is missing.") % {"number": number}, number - 1 or None)
 
 
@@ -311,7 +314,7 @@ def proven_among(signatures: list[Approval]) -> set[int]:
 
 
 def unproven(signature: Approval) -> Broken:
-    """It points at the entry of the decision."""
+    """The fault of a signature that its assertion does not prove. It points at the entry of the decision."""
     call, assertion = f"call:{signature.call_id}", str(signature.assertion_id)
     decided = Entry.objects.filter(subject=call, action="call.decided", content__contains=assertion)
     words = _("The passkey's assertion %(assertion)s is missing, was altered, or does not sign %(call)s.")

@@ -64,7 +64,7 @@ class Finding(NamedTuple):
 
 
 def check_all() -> Iterator[tuple[int, Finding | None]]:
-    """A step at a time, with the number of messages that have been checked so far, and the step's first finding."""
+    """Checks a step at a time. Yields the number of messages checked so far, and the step's first finding."""
     count = 0
     for ids in key_batches(Message.objects.all(), AT_ONCE):
         count += len(ids)
@@ -82,7 +82,10 @@ def confirmed(find: Callable[[], Iterator[Finding]]) -> Finding | None:
 
 
 def all_confirmed(find: Callable[[], Iterator[Finding]]) -> list[Finding]:
-    """A response may have ended, or a purge have run, between two readings. Under the record's lock, neither can."""
+    """The findings that still hold when they are looked for again.
+
+    A response may have ended, or a purge have run, between two readings. Under the record's lock, neither can.
+    """
     if not any(find()):
         return []
     with writing():
@@ -136,7 +139,7 @@ def content_of(entry: Entry) -> dict[str, Any]:
 
 
 def fingerprints_of(ids: Collection[UUID], attached: defaultdict[UUID, list[File]]) -> dict[UUID, str]:
-    """A row that cannot be read has none."""
+    """These messages' fingerprints. A row that cannot be read has none."""
     try:
         rows = Message.objects.filter(pk__in=ids).defer("sealed")
         return {row.id: fingerprints.fingerprint(row, attached[row.id]) for row in rows}
@@ -202,7 +205,10 @@ def enter_earlier_messages() -> None:
 
 
 def acts_for_earlier(ids: list[UUID]) -> list[chain.Act]:
-    """A row that cannot be read gets none, and must not keep the server from starting."""
+    """Entries for messages that the record has none of.
+
+    A row that cannot be read gets none, and must not keep the server from starting.
+    """
     try:
         attached, rows = fingerprints.attachments_of(ids), Message.objects.filter(pk__in=ids)
         owners = dict(rows.values_list("pk", "conversation__user"))

@@ -59,7 +59,10 @@ class Offer:
 
     @property
     def is_on_demand(self) -> bool:
-        """A handful of tools is sent whatever its size, since one search would load as many."""
+        """Whether the tools are too many to send, so that the model must search for them.
+
+        A handful of tools is sent whatever its size, since one search would load as many.
+        """
         if not self.facts.tools:
             return False
         if len(self.available) > self.facts.max_tools:
@@ -69,12 +72,12 @@ class Offer:
 
     @cached_property
     def by_name(self) -> dict[str, Tool]:
-        """Also by the name that this model is given."""
+        """The available tools, by their own names and by those that this model is given."""
         aliases = {alias(tool.name, self.facts): tool for tool in self.available}
         return aliases | {tool.name: tool for tool in self.available}
 
     def resuming(self, tool_ids: Sequence[int]) -> "Offer":
-        """With those of a branch's loaded tools that are still available, and that this model has room for."""
+        """This offer, with the branch's loaded tools that are still available and that the model has room for."""
         by_id = {tool.pk: tool for tool in self.available}
         return self.loading(by_id[pk] for pk in tool_ids if pk in by_id)
 

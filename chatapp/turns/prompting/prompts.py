@@ -84,7 +84,7 @@ class Asking:
         return Ask(self.model, plan(self.model, replace(self.prompt, messages=sent)))
 
     def estimate(self, reply: Reply) -> Usage:
-        """For a budget, which stopping a reply before its usage has come must not get round."""
+        """Estimates the usage of a reply that has none, so that stopping a reply does not get round a budget."""
         sent = trimming.from_start(self.prompt.messages, self.start - self.first, self.preface)
         written = trimming.tokens_of(reply.reasoning, reply.text, *(call.arguments for call in reply.calls))
         return Usage(trimming.opening_tokens(self.prompt) + sum(map(trimming.message_tokens, sent)), written)
@@ -153,7 +153,7 @@ def trim_at(start: int, trims: list[Trim | None]) -> Trim | None:
 
 
 def offer_on_demand(offer: Offer, response: Message, choice: ToolChoice) -> Offer | None:
-    """With what the branch has loaded, and the tool that the user demands. None if all tools are sent."""
+    """The offer, with what the branch has loaded and the tool that the user demands. None if all tools are sent."""
     if not offer.is_on_demand:
         return None
     demanded = [tool for tool in offer.available if choice.mode == "named" and tool.name == choice.name]

@@ -86,7 +86,7 @@ class Trimmer:
         return not self.over_budget
 
     def end(self, summarizer: Summarizer, *, is_written: bool) -> None:
-        """After a failure, the summary stays as far as it had come."""
+        """Stores the summary and its state. After a failure, the summary stays as far as it had come."""
         written = "abridged" if summarizer.is_abridged else "written"
         self.trim["state"] = written if is_written else "failed"
         self.trim["summary"] = cut(summarizer.text, summarizer.tokens * BYTES_A_TOKEN)

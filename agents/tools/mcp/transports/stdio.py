@@ -49,7 +49,10 @@ codecs.register({ENCODING: CODEC}.get)
 
 @asynccontextmanager
 async def transport(server: Server, log: IO[bytes] | None, overflowed: asyncio.Event) -> AsyncIterator[Any]:
-    """With no `log`, the child's standard error is discarded: it may hold secrets and conversations."""
+    """Starts the server as a child process, and yields its streams.
+
+    With no `log`, the child's standard error is discarded: it may hold secrets and conversations.
+    """
     overflow.set(overflowed)
     env = dict(server.variables + server.env)
     program, *args = server.command

@@ -13,7 +13,10 @@ class Mender:
         self.held = bytearray()
 
     def feed(self, piece: bytes) -> bytes:
-        """It holds back what may be the start of an escape. A whole message never ends in that."""
+        """Replaces escapes of lone surrogates in a piece of JSON.
+
+        It holds back what may be the start of an escape. A whole message never ends in that.
+        """
         if not (end := len(piece.rstrip(IN_ESCAPES))):
             self.held += piece
             return b""

@@ -118,7 +118,10 @@ class Command(BaseCommand):
 
 
 def check_usage(options: dict[str, Any]) -> None:
-    """An option that was ignored would leave someone believing that it had been checked."""
+    """Refuses options that do not go together.
+
+    An option that was ignored would leave someone believing that it had been checked.
+    """
     given = {name for name in ("folder", "head", "export", "receipt", "key") if options[name] is not None}
     forms: dict[str, list[set[str]]] = {
         "verify": [set(), {"head"}, {"export", "key"}, {"export", "key", "head"}, {"receipt", "key"}],
