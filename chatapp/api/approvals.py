@@ -19,7 +19,7 @@ from chatapp.api.conversations import Accepted
 from chatapp.api.schemas import Cleaned
 from chatapp.audit.versions import Config, current_config
 from chatapp.calls.deciding import inboxes
-from chatapp.calls.display import shapes
+from chatapp.calls.display import damaged, shapes
 from chatapp.calls.judging.signers import represented_by
 from chatapp.calls.loading import for_showing
 from chatapp.calls.models import Batch, CallStatus, Comment, ToolCall
@@ -29,6 +29,7 @@ from chatapp.common.errors import Invalid
 from chatapp.common.visible import visible
 from chatapp.conversations.models import Conversation
 from chatapp.db.transactions import writing
+from chatapp.db.unreadable import load_each
 
 PAGE = 1000
 MESSAGE_CHARACTERS = 2000  # each call of a batch repeats them
@@ -92,14 +93,13 @@ def inbox(request: ApiRequest, filters: Query[Filters]) -> Inbox:
     if not request.auth.allows(Scope.APPROVE):
         listed = listed.filter(user=user)
     found = narrowed(listed, filters)
-    calls = list(in_order(found, user, filters)[: filters.limit + 1])
-    calls, more = calls[: filters.limit], len(calls) > filters.limit
+    items, more = page_of(config, user, in_order(found, user, filters), filters)
     kinds = set() if filters.cursor else set(listed.order_by().values_list("user", "name", "title").distinct())
     titles = {name: visible(translated_title(title)) for _user, name, title in sorted(kinds)}
     return {
-        "count": found.count() if more or filters.cursor else len(calls),
-        "items": items_of(config, user, calls),
-        "next": f"{time_of(calls[-1]).isoformat()}_{calls[-1].id}".replace("+00:00", "Z") if more else None,
+        "count": found.count() if more or filters.cursor else len(items),
+        "items": items,
+        "next": f"{items[-1]['at']}_{items[-1]['id']}".replace("+00:00", "Z") if more and items else None,
         "users": sorted({cached.user(config, user_id).username for user_id, *_tool in kinds}),
         "tools": [{"name": name, "title": title} for name, title in sorted(titles.items())],
     }
@@ -149,6 +149,21 @@ def in_order(calls: QuerySet[ToolCall], user: User, filters: Filters) -> QuerySe
             raise Invalid(_("This cursor is not one that the list gave.")) from None
         calls = calls.filter(Q(**{f"{column}__{beyond}": at}) | Q(**{column: at, f"pk__{beyond}": last}))
     return calls.order_by(sign + column, f"{sign}pk")
+
+
+def page_of(config: Config, reader: User, ordered: QuerySet[ToolCall], filters: Filters) -> tuple[list[Item], bool]:
+    """With whether more follow. A call that cannot be read gets a stand-in, so that the others can be decided."""
+    times = dict(ordered.values_list("pk", "decided_at" if filters.decided else "asked_at")[: filters.limit + 1])
+
+    def damaged_item(pk: UUID) -> Item:
+        return items_of(config, reader, [damaged.stand_in(pk)])[0] | {"at": times[pk].isoformat()}
+
+    items = load_each(
+        list(times)[: filters.limit],
+        lambda ids: items_of(config, reader, list(ordered.filter(pk__in=ids))),
+        damaged_item,
+    )
+    return items, len(times) > filters.limit
 
 
 def time_of(call: ToolCall) -> datetime:

@@ -9,7 +9,7 @@ from django.utils import timezone
 from chatapp.accounts.models import User
 from chatapp.audit.models import Entry
 from chatapp.audit.versions import new_version
-from chatapp.calls.models import Notification
+from chatapp.calls.models import Notification, ToolCall
 from chatapp.review.verification import integrity
 from tests.chatapp.test_governance import mailbox  # noqa: F401
 from tests.support.peers import json_response
@@ -120,6 +120,17 @@ def test_comments_are_live_on_the_record_and_added_once(site, signer, ask, clerk
         422,
     ]
     assert site.client("colleague").ok("GET", f"/tool-calls?id={call['id']}")["items"] == []
+
+
+def test_a_damaged_call_keeps_its_place_and_the_others_can_be_signed(site, ask):
+    site.rule("args.amount > 500")
+    signer, [first, second] = site.client("signer"), ask(601, 602).calls
+    ToolCall.objects.filter(pk=first["id"]).update(arguments="{")
+    pages = [signer.ok("GET", "/approvals?limit=1")]
+    pages.append(signer.ok("GET", f"/approvals?limit=1&cursor={pages[0]['next']}"))
+    listed = {item["id"]: item["status"] for page in pages for item in page["items"]}
+    assert listed == {first["id"]: "unknown", second["id"]: "awaiting_countersign"}
+    assert signer.decide(second).is_success
 
 
 @pytest.fixture
