@@ -9,12 +9,10 @@ from typing import Any
 
 from allauth.idp.oidc.models import Client
 from allauth.idp.oidc.models import Token as OAuthToken
-from django.conf import settings
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.fields.json import KT
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
-from django.http import HttpRequest
 from django.utils import timezone
 
 from chatapp.accounts.models import Scope, Token, User
@@ -27,11 +25,6 @@ from chatapp.db.transactions import writing
 LASTS = timedelta(days=90)  # as a new API token does, unless its user chooses otherwise
 # A client whose registration is gone may have to be set up anew, so one that has been of use is kept for longer.
 UNUSED_CLIENT_KEPT, USED_CLIENT_KEPT = timedelta(days=1), timedelta(days=365)
-
-
-def own_address(request: HttpRequest) -> str:
-    """The issuer of OAuth tokens, and the start of what they are for."""
-    return settings.PUBLIC_URL or request.build_absolute_uri("/").removesuffix("/")
 
 
 def stored() -> QuerySet[Token]:

@@ -10,6 +10,7 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
+from chatapp.common.addresses import origin_of
 from chatapp.common.errors import Conflict
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class RelyingParty:
 
 def relying_party(request: HttpRequest) -> RelyingParty:
     """The public address, or else that of the request. Raises `Conflict` if browsers allow no passkeys there."""
-    origin = settings.PUBLIC_URL or f"{request.scheme}://{request.get_host()}"
+    origin = origin_of(request)
     parts = urlsplit(origin)
     host = parts.hostname or ""
     if not is_ip_address(host) and (parts.scheme == "https" or host.rpartition(".")[2] == "localhost"):

@@ -9,11 +9,8 @@ from django.utils.translation import gettext as _
 from chatapp.audit import chain
 from chatapp.audit.models import Entry, Head
 from chatapp.common.errors import Conflict
-from evidence.entries import content_of, leaf_of
 from evidence.notes import Checkpoint, Signer
 from evidence.tree import Subtree, inclusion_proof, siblings
-
-__all__ = ["SignedCheckpoint", "Unsealed", "content_of", "current", "inclusion_proofs", "leaf_of", "signer"]
 
 
 class Unsealed(Conflict):

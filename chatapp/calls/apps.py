@@ -6,4 +6,4 @@ class CallsConfig(AppConfig):
 
     def ready(self) -> None:
         from chatapp.calls import recovery  # noqa: F401  (connects its receiver)
-        from chatapp.calls.notices import occasions  # noqa: F401  (likewise)
+        from chatapp.calls.notices import triggers  # noqa: F401  (likewise)

@@ -12,8 +12,8 @@ from chatapp.accounts.authentication import from_page
 from chatapp.accounts.models import Group
 from chatapp.accounts.models.webhooks import WebhookFormat
 from chatapp.calls.notices import mail, webhooks
-from chatapp.calls.notices.wording import address_of
 from chatapp.catalog.models import Settings
+from chatapp.common.addresses import address_of
 from chatapp.common.visible import in_order
 
 

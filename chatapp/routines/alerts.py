@@ -14,8 +14,8 @@ from agents.text import one_line
 from chatapp.audit import chain
 from chatapp.calls.notices import mail, webhooks
 from chatapp.calls.notices.sending import NOTICES_AT_ONCE, WAITS
-from chatapp.calls.notices.wording import address_of
 from chatapp.catalog.models import Settings
+from chatapp.common.addresses import address_of
 from chatapp.db.queries import prepared
 from chatapp.db.threads import in_thread
 from chatapp.db.transactions import writing

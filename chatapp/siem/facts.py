@@ -90,7 +90,7 @@ def parsed(content: str) -> dict[str, Any]:
         return {}
 
 
-def facts_of(action: str, content: dict[str, Any], tools: Collection[str]) -> dict[str, Any]:
+def disclosed_facts(action: str, content: dict[str, Any], tools: Collection[str]) -> dict[str, Any]:
     """`tools` are the names that real tools have or have had. A model can call any name, so no other goes."""
     kind, _dot, verb = action.partition(".")
     facts: dict[str, Any] = {}

@@ -13,6 +13,7 @@ from chatapp.audit.models import Entry
 from chatapp.calls.models import ToolCall
 from chatapp.review.lists import suggestions
 from chatapp.siem import facts
+from evidence.entries import leaf_of
 
 AT_ONCE = 100  # an entry can hold a call's arguments
 
@@ -84,8 +85,8 @@ def item_of(entry: Entry, content: dict[str, Any], username: str | None, tools: 
         user_id=entry.owner,
         conversation=entry.conversation or None,
         erased_by=entry.erased_by,
-        facts=facts.facts_of(entry.action, content, tools),
-        leaf=checkpoints.leaf_of(entry).decode(),
+        facts=facts.disclosed_facts(entry.action, content, tools),
+        leaf=leaf_of(entry).decode(),
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from agents.stopping import Stopped, unless_set
 from agents.wording import Phrase
 from chatapp.audit.versions import current_config
-from chatapp.catalog import cached, learning
+from chatapp.catalog import cached, model_facts
 from chatapp.db.threads import retry_on_disconnect
 from chatapp.permissions import budgets
 from chatapp.turns.steps import StartedResponse
@@ -23,7 +23,7 @@ async def with_fresh_model(started: StartedResponse, stop: asyncio.Event) -> tup
     has_changed = False
     with suppress(Stopped):
         is_new_turn = started.message.turn.rounds == 1
-        has_changed = await unless_set(stop, learning.refresh(started.model, is_new_turn=is_new_turn))
+        has_changed = await unless_set(stop, model_facts.refresh(started.model, is_new_turn=is_new_turn))
     if has_changed or started.model.awaits_price:
         return await retry_on_disconnect(reloaded, started)
     return started, None

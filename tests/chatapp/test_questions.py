@@ -17,7 +17,7 @@ from chatapp.audit.models import Entry
 from chatapp.audit.versions import new_version
 from chatapp.calls.display.questions import host_of
 from chatapp.calls.models import Notification, ToolCall
-from chatapp.calls.notices.occasions import still_holds
+from chatapp.calls.notices.triggers import still_holds
 from chatapp.review.verification import integrity
 from tests.chatapp.test_inbox import mailbox, mails  # noqa: F401
 from tests.support.asking_server import LINK, Asking, link_needed

@@ -188,7 +188,7 @@ def test_no_free_text_passes_under_any_key_of_a_new_action(action, data):
         ["Secret words!", "credential", *sorted({key for each in facts.ALLOWED.values() for key in each})]
     )
     content = data.draw(st.dictionaries(keys, JSON))
-    assert "Secret" not in str(facts.facts_of(action, content, {}))
+    assert "Secret" not in str(facts.disclosed_facts(action, content, {}))
     assert "Secret" not in str([facts.subject_of(each) for each in ("Secret", "new:1 Secret", "user:Secret")])
 
 

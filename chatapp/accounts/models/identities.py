@@ -2,7 +2,6 @@ import re
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxLengthValidator, MaxValueValidator, MinValueValidator
 from django.db import models
@@ -17,6 +16,7 @@ from agents.text import name_key
 from chatapp.accounts.models.people import Group, User
 from chatapp.accounts.models.presets import PLAIN, PRESETS, Preset
 from chatapp.audit.changes import recorded
+from chatapp.common.addresses import absolute
 from chatapp.common.secrets import SecretField
 from chatapp.common.visible import in_order
 
@@ -195,7 +195,7 @@ class IdentityProvider(models.Model):
 
     def redirect_uri(self, request: HttpRequest) -> str:
         path = reverse("oidc_return", args=[self.name])
-        return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
+        return absolute(request, path)
 
 
 def providers_mapping_to(group: Group) -> list[IdentityProvider]:

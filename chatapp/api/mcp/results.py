@@ -18,7 +18,7 @@ from mcp_types import (
 from agents.tools.arguments import InvalidArguments, parse_json
 from chatapp.calls.execution import files
 from chatapp.calls.models import OPEN, CallFile, CallStatus, Image, ToolCall
-from chatapp.calls.notices.wording import address_of
+from chatapp.common.addresses import address_of
 
 WAIT_TOOL = "countersign_wait"
 # Of a long result, files and images together. What does not fit is given as a link. The Python SDK's client takes
@@ -27,12 +27,12 @@ MAX_INLINE_BYTES, MAX_STREAMED_BYTES = 8 * 2**20, 300 * 2**10
 MAX_STRUCTURED_CHARACTERS = 100_000  # it doubles the reply
 
 
-def page_of(call: ToolCall) -> str:
+def page_url(call: ToolCall) -> str:
     return address_of(f"/calls/{call.id}")
 
 
-def facts_of(call: ToolCall) -> dict[str, Any]:
-    return {"id": str(call.id), "status": call.status, "url": page_of(call)}
+def call_info(call: ToolCall) -> dict[str, Any]:
+    return {"id": str(call.id), "status": call.status, "url": page_url(call)}
 
 
 def text_block(text: str) -> TextContent:
@@ -56,11 +56,11 @@ def not_over(call: ToolCall) -> CallToolResult:
     else:
         state = "has not run yet. The user can follow it"
     words = (
-        f"The call {call.id} {state} at {page_of(call)}\n"
+        f"The call {call.id} {state} at {page_url(call)}\n"
         f'Give the user that link. Do not make the call again: {WAIT_TOOL} with {{"call": "{call.id}"}} '
         "gives its outcome."
     )
-    facts = facts_of(call)
+    facts = call_info(call)
     return CallToolResult(
         content=[text_block(words)], structured_content=facts | {"message": words}, _meta={"countersign/call": facts}
     )
@@ -88,7 +88,9 @@ def result_of(call: ToolCall, room: int) -> CallToolResult:
             blocks.append(file_block(file, data))
     for image in Image.objects.filter(pk__in=call.images).order_by("pk") if call.images else ():
         if len(image.data) > room:
-            blocks.append(text_block(f"[An image is too large for this reply. The user can see it at {page_of(call)}]"))
+            blocks.append(
+                text_block(f"[An image is too large for this reply. The user can see it at {page_url(call)}]")
+            )
             continue
         room -= len(image.data)
         blocks.append(ImageContent(type="image", data=b64encode(image.data).decode(), mime_type=image.media_type))
@@ -99,7 +101,7 @@ def result_of(call: ToolCall, room: int) -> CallToolResult:
         # Some clients show their model nothing else if there is structured content.
         structured_content=None if has_failed or remarks or blocks else structured(text),
         is_error=has_failed,
-        _meta={"countersign/call": facts_of(call)},
+        _meta={"countersign/call": call_info(call)},
     )
 
 

@@ -184,7 +184,7 @@ class Reporter:
         exchange = exchange_of(self.context)
         with translation.override(language_of(exchange.credential.user, exchange.headers.get("accept-language", ""))):
             words = _("waiting for your answer") if status == ASKING else str(CallStatus(status).label)
-        return f"{words}: {results.page_of(self.call)}" if status in (*WAITING, ASKING) else words
+        return f"{words}: {results.page_url(self.call)}" if status in (*WAITING, ASKING) else words
 
 
 server = Server(

@@ -11,7 +11,7 @@ from agents.tools.arguments import canonical
 from chatapp.accounts.models import User
 from chatapp.calls import gate
 from chatapp.calls.deciding.access import calls_of
-from chatapp.calls.display.arguments import one_line
+from chatapp.calls.display.arguments import call_summary
 from chatapp.calls.execution import files
 from chatapp.calls.intake import Wanted, add_batch, batch_beside
 from chatapp.calls.judging.facts import policy_of
@@ -28,7 +28,7 @@ def undo(user: User, call_id: UUID) -> ToolCall:
     with calls_of(user, [call_id]) as locked:
         call = locked.calls[call_id]
         check_undoable(call, user)
-        wanted, context = wanted_for(locked, call), _("Undo: %(call)s") % {"call": one_line(call)}
+        wanted, context = wanted_for(locked, call), _("Undo: %(call)s") % {"call": call_summary(call)}
         [call.undo] = new = add_batch(locked, batch_beside(call, Origin.UNDO, context), [wanted])
         locked.note(call, "undo_asked", user.username, undo=new[0])
         gate.advance(locked, [each for each in new if each.status == NEW])

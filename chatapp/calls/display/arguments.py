@@ -66,7 +66,7 @@ def summary_of(template: str, arguments: dict[str, Any]) -> str:
     return in_order(filled)
 
 
-def one_line(call: ToolCall) -> str:
+def call_summary(call: ToolCall) -> str:
     return (
         summary_of(call.summary, json.loads(call.arguments))
         if call.summary

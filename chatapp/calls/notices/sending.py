@@ -16,7 +16,7 @@ from chatapp.audit.versions import current_config
 from chatapp.calls.judging.signers import people_of
 from chatapp.calls.models import Notification
 from chatapp.calls.notices import mail, webhooks
-from chatapp.calls.notices.occasions import still_holds, waits_for_approvers
+from chatapp.calls.notices.triggers import still_holds, waits_for_approvers
 from chatapp.calls.notices.wording import Notice, letter_of, link_of, sentence_of
 from chatapp.catalog.models import Settings
 from chatapp.db.queries import prepared_count

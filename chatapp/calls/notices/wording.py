@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from django.conf import settings
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from chatapp.calls.models import Notification, Topic
 from chatapp.calls.models.notifications import REQUESTS
-from chatapp.calls.notices.occasions import waits_for_approvers
+from chatapp.calls.notices.triggers import waits_for_approvers
+from chatapp.common.addresses import address_of
 from chatapp.common.visible import in_order
 
 Notice = list[Notification]  # of one topic, for one group or person and one channel
@@ -30,7 +30,7 @@ def sentence_of(notice: Notice) -> str:
             else _("Soon to expire: the routine “%(routine)s” asks %(group)s to decide on %(what)s")
         )
         routines = ", ".join(sorted({call.routine for call in calls}))
-        return one_line(asking % {"routine": routines, "group": first.group, "what": what})
+        return safe_line(asking % {"routine": routines, "group": first.group, "what": what})
     if len(calls) == 1 and first.call.credential:
         what = _("%(what)s from the client “%(client)s”") % {"what": what, "client": first.call.client_name}
     words = {
@@ -43,10 +43,10 @@ def sentence_of(notice: Notice) -> str:
         Topic.COMMENT.value: _("There is a new comment on %(what)s"),
         Topic.FAILED.value: _("Signed, but failed or of unknown outcome: %(what)s, asked for by %(user)s"),
     }[first.topic]
-    return one_line(words % {"user": ", ".join(users), "group": first.group, "what": what})
+    return safe_line(words % {"user": ", ".join(users), "group": first.group, "what": what})
 
 
-def one_line(sentence: str) -> str:
+def safe_line(sentence: str) -> str:
     """Its names come from users and clients, and must not reorder the words or the link after them."""
     return in_order(" ".join(sentence.split()))
 
@@ -63,10 +63,6 @@ def link_of(notice: Notice) -> str:
     places = {each.call.conversation_id if each.user_id == each.call.user_id else None for each in notice}
     conversation = places.pop() if len(places) == 1 else None
     return address_of(f"/c/{conversation}" if conversation else reverse("approvals"))
-
-
-def address_of(path: str) -> str:
-    return (settings.PUBLIC_URL or settings.SERVED_AT) + path
 
 
 def letter_of(notice: Notice) -> str:

@@ -19,7 +19,7 @@ from agents.providers.checks import CheckFailed, check_tool_call
 from agents.providers.discovery import Description, describe, list_models
 from agents.providers.errors import ProviderError
 from agents.providers.facts import PRESETS
-from chatapp.catalog import learning
+from chatapp.catalog import model_facts
 from chatapp.catalog.admin.deleting import UsedByConversations, WarnsOfLinks
 from chatapp.catalog.admin.secrets import HoldsSecret
 from chatapp.catalog.forms import ModelForm, ProviderForm
@@ -40,7 +40,7 @@ def learn(request: HttpRequest, model: Model) -> None:
             words = _("The server did not tell the context size of %(model)s. Set it yourself. %(cause)s")
             messages.warning(request, words % {"model": model, "cause": error.detail})
         return
-    learning.store(model, description)
+    model_facts.store(model, description)
     model.learned = model.learned_from(description)
     if size := description.facts.get("context_tokens"):
         words = _("The server gives %(model)s a context of %(size)s tokens.")

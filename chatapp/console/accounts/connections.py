@@ -23,8 +23,8 @@ from chatapp.catalog.connections import lacks_connection, wanted_scopes
 from chatapp.catalog.models import Connection, Toolset
 from chatapp.catalog.models.toolsets import PERSONAL, SignIn, valid_secret
 from chatapp.catalog.sources.mcp import mcp_server, metadata_url
+from chatapp.common.addresses import absolute
 from chatapp.common.phrases import say
-from chatapp.console.pages import absolute
 from chatapp.permissions.access import permitted_tools
 
 

@@ -20,7 +20,8 @@ from chatapp.accounts.models import User
 from chatapp.accounts.totp import is_enrolled
 from chatapp.audit.chain import About, record
 from chatapp.audit.changes import acting_as
-from chatapp.console.pages import absolute, page
+from chatapp.common.addresses import absolute
+from chatapp.console.pages import page
 
 PENDING_SHOWN = 100
 

@@ -23,6 +23,7 @@ from chatapp.accounts.models import Scope, User
 from chatapp.accounts.sso.lapsing import SIGN_IN_AGAIN, has_lapsed
 from chatapp.audit import chain
 from chatapp.audit.versions import current_config
+from chatapp.common.addresses import origin_of
 from chatapp.common.errors import Forbidden, Invalid
 from chatapp.console.clients.oauth import are_own_resources
 from chatapp.console.clients.registration import client_named, is_safe_redirect, without_port
@@ -52,7 +53,7 @@ def authorize(request: HttpRequest) -> HttpResponse:
     allowed = "allow" in request.POST
     answer = {"code": issue_code(request.GET, user, client)} if allowed else {"error": "access_denied"}
     answer |= {"state": request.GET["state"]} if "state" in request.GET else {}
-    onward = uri + ("&" if "?" in uri else "?") + urlencode(answer | {"iss": consents.own_address(request)})
+    onward = uri + ("&" if "?" in uri else "?") + urlencode(answer | {"iss": origin_of(request)})
     response = render(request, "clients/onward.html", {"onward": onward, "allowed": allowed})
     response["Refresh"] = f"0; url={onward}"  # the security policy lets no form lead to another site
     return response
@@ -84,7 +85,7 @@ def check_query(request: HttpRequest, client: Client) -> None:
             raise Invalid(_("In the client's request, “%(name)s” is missing or not accepted.") % {"name": name})
     if not are_own_resources(request, query.getlist("resource")):
         words = _("The client asks for access to another server. The address to give it is %(address)s.")
-        raise Invalid(words % {"address": f"{consents.own_address(request)}/mcp"})
+        raise Invalid(words % {"address": f"{origin_of(request)}/mcp"})
 
 
 def issue_code(query: QueryDict, user: User, client: Client) -> str:

@@ -16,6 +16,7 @@ from chatapp.accounts.models import Scope
 from chatapp.audit import chain
 from chatapp.audit.changes import acting_as
 from chatapp.catalog.models import Settings
+from chatapp.common.addresses import origin_of
 from chatapp.console.clients import refreshing
 from chatapp.db.transactions import writing
 
@@ -34,14 +35,14 @@ def refusal(error: str, description: str, status: int = 400) -> HttpResponse:
 
 def are_own_resources(request: HttpRequest, resources: list[str]) -> bool:
     """Whether a client asks for a token for this installation (RFC 8707), and not for a server that points to it."""
-    own = {consents.own_address(request) + path for path in RESOURCE_PATHS}
+    own = {origin_of(request) + path for path in RESOURCE_PATHS}
     return all(each.lower().removesuffix("/") in map(str.lower, own) for each in resources)
 
 
 @require_GET
 def resource_metadata(request: HttpRequest, path: str = "") -> HttpResponse:
     """RFC 9728."""
-    address = consents.own_address(request)
+    address = origin_of(request)
     metadata = {
         "resource": address + path,
         "resource_name": "Countersign",
@@ -55,7 +56,7 @@ def resource_metadata(request: HttpRequest, path: str = "") -> HttpResponse:
 @require_GET
 def server_metadata(request: HttpRequest) -> HttpResponse:
     """RFC 8414."""
-    address = consents.own_address(request)
+    address = origin_of(request)
     metadata = {
         "issuer": address,
         "authorization_endpoint": address + reverse("oauth_authorize"),
@@ -87,7 +88,7 @@ def token(request: HttpRequest) -> HttpResponse:
     if "\0" in (client_id := form.get("client_id", "")) or not Client.objects.filter(pk=client_id).exists():
         return refusal("invalid_client", "This client is not registered.", 401)
     if not are_own_resources(request, form.getlist("resource")):
-        return refusal("invalid_target", f"Tokens are only for {consents.own_address(request)}/mcp.")
+        return refusal("invalid_target", f"Tokens are only for {origin_of(request)}/mcp.")
     parameter, kind = GRANTS[form["grant_type"]]
     given = OAuthToken.objects.filter(client=client_id).lookup(kind, secret := form.get(parameter, ""))
     if not given and (present := refreshing.successor_of(client_id, secret)):

@@ -12,10 +12,10 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 
 from chatapp.accounts.authentication import from_page
-from chatapp.accounts.consents import own_address
 from chatapp.accounts.credentials import issue_token, may_use_clients
 from chatapp.accounts.models import Scope, User
 from chatapp.audit.versions import current_config
+from chatapp.common.addresses import origin_of
 from chatapp.console.personal import TokenForm
 from chatapp.db.transactions import writing
 
@@ -78,7 +78,7 @@ def recipes(url: str, secret: str) -> list[Recipe]:
 @never_cache
 @login_required
 def clients(request: HttpRequest) -> HttpResponse:
-    user, url, secret = from_page(request).user, f"{own_address(request)}/mcp", ""
+    user, url, secret = from_page(request).user, f"{origin_of(request)}/mcp", ""
     is_allowed = may_use_clients(current_config(), user.pk)
     form = ToolsTokenForm(user, request.POST or None)
     if is_allowed and form.is_valid():

@@ -19,7 +19,8 @@ from chatapp.audit import chain
 from chatapp.catalog import toolsets
 from chatapp.catalog.models import Reading, Tool, Toolset
 from chatapp.catalog.models.toolsets import SignIn
-from chatapp.console.pages import absolute, page
+from chatapp.common.addresses import absolute
+from chatapp.console.pages import page
 from chatapp.console.permissions.permitting import hindrance, permit
 from chatapp.console.policy import new_tools
 from chatapp.console.policy.reach import permissions_in_force

@@ -1,10 +1,11 @@
-import { api, isLeaving, sentence, statusOf } from "../../api.js";
+import { api, sentence, statusOf } from "../../api.js";
 import { find, fire, isComposing, setText, showText } from "../../dom.js";
 import { gettext, locale, ngettext } from "../../i18n.js";
 import { listOf } from "../calls/call-words.js";
 import { asSeen, countersign, lacksPasskey, needsPasskey } from "../calls/deciding.js";
 import { SignerContext } from "../calls/signer-context.js";
 import { forget, keep, kept, keyOf } from "../kept.js";
+import { TextGuard } from "../text-guard.js";
 import { howMuch } from "./amounts.js";
 import { isDoubtful } from "./batch-row.js";
 
@@ -15,7 +16,7 @@ const REFUSALS = 400;
 const SERVER_FAULTS = 500; // after one of these, or no reply, the rows may have been decided
 
 /** The buttons that decide a batch's ticked rows. Each says what it would do. Fires "decided" with their calls. */
-export class BatchChoices extends HTMLElement {
+export class BatchChoices extends TextGuard {
   /** @type {BatchRow[]} */
   #rows = [];
   /** @type {Record<"approve" | "deny" | "withdraw", Call[]>} the calls that each button has been labelled with */
@@ -53,18 +54,9 @@ export class BatchChoices extends HTMLElement {
     });
   }
 
-  connectedCallback() {
-    addEventListener("beforeunload", this.#guardTyped);
+  hasUnsentText() {
+    return Boolean(this.#denying && this.#reason.value && this.#chosen.deny.length);
   }
-
-  disconnectedCallback() {
-    removeEventListener("beforeunload", this.#guardTyped);
-  }
-
-  /** @param {Event} event */
-  #guardTyped = (event) => {
-    if (!isLeaving() && this.#denying && this.#reason.value && this.#chosen.deny.length) event.preventDefault();
-  };
 
   /** @param {BatchRow[]} rows all of the batch */
   show(rows) {

@@ -1,7 +1,8 @@
-import { api, isLeaving, sentence, statusOf } from "../../api.js";
+import { api, sentence, statusOf } from "../../api.js";
 import { find, fire, fromTemplate, isComposing, showText, submits } from "../../dom.js";
 import { gettext } from "../../i18n.js";
 import { forget, keep, kept, keyOf } from "../kept.js";
+import { TextGuard } from "../text-guard.js";
 import { ArgumentForm } from "./argument-form.js";
 import { CallEdit } from "./call-edit.js";
 import { CallFacts } from "./call-facts.js";
@@ -22,7 +23,7 @@ const PARTS = ["choices", "denying", "editing", "waiting", "over"];
  * Asks a call's user, or a countersigner, for a decision. It never takes the focus, so a stray Enter cannot approve.
  * Fires "editing" with whether an edit is open, and "decided".
  */
-export class ApprovalCard extends HTMLElement {
+export class ApprovalCard extends TextGuard {
   /** @type {Call | undefined} */
   #call;
   /** @type {Part} */
@@ -46,23 +47,11 @@ export class ApprovalCard extends HTMLElement {
     return card;
   }
 
-  connectedCallback() {
-    addEventListener("beforeunload", this.#guardTyped);
-  }
-
-  disconnectedCallback() {
-    removeEventListener("beforeunload", this.#guardTyped);
-  }
-
-  /**
-   * What is typed is kept, but only until the tab is closed.
-   * @param {Event} event
-   */
-  #guardTyped = (event) => {
-    if (isLeaving()) return;
+  /** What is typed is kept, but only until the tab is closed. */
+  hasUnsentText() {
     const denying = this.#part === "denying" && this.#reason.value;
-    if (denying || (this.#edit && Object.keys(this.#form.typed).length)) event.preventDefault();
-  };
+    return Boolean(denying || (this.#edit && Object.keys(this.#form.typed).length));
+  }
 
   #listen() {
     this.#onClick(".approve", () => this.#approve());

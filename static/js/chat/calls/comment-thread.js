@@ -1,7 +1,8 @@
-import { api, isLeaving, sentence } from "../../api.js";
+import { api, sentence } from "../../api.js";
 import { find, fire, fromTemplate, inOrder, redraw, showText, submits, textElement } from "../../dom.js";
 import { gettext } from "../../i18n.js";
 import { forget, keep, kept, user as me } from "../kept.js";
+import { TextGuard } from "../text-guard.js";
 import { isWaiting, nameOf, sendingOf, timeOf } from "./call-words.js";
 
 /** @import { Call } from "../shapes.js" */
@@ -11,7 +12,7 @@ const ALL = "@all ";
 const MAX_COMMENTS = 100; // of one call
 
 /** The questions and answers between a user and the signers of one call, or of a batch. Fires "commented". */
-export class CommentThread extends HTMLElement {
+export class CommentThread extends TextGuard {
   /** @type {Call[]} */
   #calls = [];
   #key = "";
@@ -19,18 +20,9 @@ export class CommentThread extends HTMLElement {
   #about = null;
   #sending = false;
 
-  connectedCallback() {
-    addEventListener("beforeunload", this.#guardTyped);
+  hasUnsentText() {
+    return Boolean(this.#key && this.#input.value);
   }
-
-  disconnectedCallback() {
-    removeEventListener("beforeunload", this.#guardTyped);
-  }
-
-  /** @param {Event} event */
-  #guardTyped = (event) => {
-    if (!isLeaving() && this.#key && this.#input.value) event.preventDefault();
-  };
 
   /**
    * It is hidden until a call has gone to its signers.

@@ -1,30 +1,22 @@
-import { api, isLeaving, sentence } from "../../api.js";
+import { api, sentence } from "../../api.js";
 import { find, fromTemplate, inOrder, setText, showText, textElement } from "../../dom.js";
 import { gettext } from "../../i18n.js";
 import { forget, keep, kept } from "../kept.js";
+import { TextGuard } from "../text-guard.js";
 
 /** @import { Call, Context, SharedFile } from "../shapes.js" */
 
 /** Tells a user what the signers of their calls will see, and takes a note and a choice of files for them. */
-export class SignerContext extends HTMLElement {
+export class SignerContext extends TextGuard {
   #key = "";
   #callId = "";
   #isRead = false;
   /** @type {Set<string>} */
   #files = new Set();
 
-  connectedCallback() {
-    addEventListener("beforeunload", this.#guardTyped);
+  hasUnsentText() {
+    return Boolean(!this.hidden && this.#key && this.#note.value);
   }
-
-  disconnectedCallback() {
-    removeEventListener("beforeunload", this.#guardTyped);
-  }
-
-  /** @param {Event} event */
-  #guardTyped = (event) => {
-    if (!isLeaving() && !this.hidden && this.#key && this.#note.value) event.preventDefault();
-  };
 
   /**
    * @param {Call[]} calls that would go to signers; with none, it is hidden

@@ -27,7 +27,7 @@ LEFT_AT_REMINDER = 0.25  # of a call's wait
 
 
 @receiver(calls_saved)
-def note_occasions(saved: Saved, **others: Any) -> None:
+def note_triggers(saved: Saved, **others: Any) -> None:
     config, moved = saved.config, dict.fromkeys(move.call for move in saved.moves)
     wanted = [
         *(each for call in moved if call.status in WAITING for each in while_waiting(config, call)),
