@@ -33,6 +33,8 @@ SENTENCES = {
     "extra_forbidden": _("“%(key)s” is not a key that this request takes."),
     "string_too_long": _("“%(key)s” can have at most %(limit)s characters."),
     "too_long": _("“%(key)s” can have at most %(limit)s items."),
+    "less_than_equal": _("“%(key)s” can be at most %(limit)s."),
+    "greater_than_equal": _("“%(key)s” must be at least %(limit)s."),
     "string_too_short": _("“%(key)s” must not be empty."),
     "string_type": _("“%(key)s” must be text."),
     "literal_error": _("“%(key)s” must be one of these: %(choices)s."),
@@ -76,8 +78,9 @@ def describe(fault: Fault, key: str, *, is_message: bool) -> str:
     sentence = SENTENCES.get(kind) or SENTENCES.get(kind.split("_")[0], OTHERWISE)
     if kind.endswith("too_long"):
         sentence = (TOO_LONG_IN_MESSAGE if is_message else TOO_LONG).get(key, sentence)
+    limit = next((context[bound] for bound in ("max_length", "le", "ge") if bound in context), 0)
     return sentence % {
         "key": key,
-        "limit": number_format(context.get("max_length", 0), force_grouping=True),
+        "limit": number_format(limit, force_grouping=True),
         "choices": context.get("expected", "").replace(" or ", ", "),
     }

@@ -26,7 +26,7 @@ def check_schedule(schedule: str) -> None:
         raise ValidationError(_("Give five fields: minute, hour, day of the month, month and day of the week."))
     try:
         first = next(CronSim(schedule, timezone.now()), None)
-    except CronSimError as error:
+    except (CronSimError, ValueError) as error:  # the second for a number of thousands of digits
         raise ValidationError(_("This is no schedule in cron's syntax: %(cause)s.") % {"cause": error}) from None
     if not first:
         raise ValidationError(_("This schedule is never due."))

@@ -145,6 +145,8 @@ def test_bad_input_is_422_with_its_cause(clerk, body, cause):
             {"text": "", "files": [ID] * 21},
             "A message can have at most 20 files. Remove some.",
         ),
+        ("GET", "/approvals?limit=1001", None, "“limit” can be at most 1,000."),
+        ("GET", "/approvals?limit=0", None, "“limit” must be at least 1."),
         ("POST", "/routines/any/runs", {"text": "x" * 50_001}, "“text” can have at most 50,000 characters."),
         ("POST", f"/tool-calls/{ID}/comments", {"text": "x" * 2001}, "“text” can have at most 2,000 characters."),
         ("POST", "{chat}/messages", {"text": "Hi", "schema": []}, "“schema” must be a JSON object."),

@@ -207,3 +207,8 @@ def test_set_up_keeps_the_key_through_an_error_but_not_for_another_provider(site
     assert "needs a key" in form.again(reply).send(preset="openai").text
     assert form.again(reply).send(model="glm-5.3").status_code == 302
     assert Provider.objects.get().api_key == API_KEY
+
+
+def test_a_form_from_a_malformed_page_leads_to_the_first_page_after_signing_in(site):
+    reply = visitor().post("/settings/delegates", {"csrfmiddlewaretoken": "any"}, headers={"Referer": "http://["})
+    assert reply["Location"] == "/accounts/login/?next=%2F&unsent=1"

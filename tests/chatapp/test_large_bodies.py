@@ -1,5 +1,6 @@
 """Large uploads, downloads and forms: what they cost the server, and how one that is too large is refused."""
 
+import io
 import json
 import os
 import resource
@@ -19,7 +20,8 @@ from tests.chatapp.test_files import upload
 from tests.chatapp.test_operation import metrics
 from tests.support import documents
 from tests.support.client import HTTP
-from tests.support.pages import session_of
+from tests.support.forms import open_form
+from tests.support.pages import session_of, visitor
 from tests.support.server import until
 from tests.support.streams import answer
 
@@ -182,3 +184,12 @@ def test_a_body_is_read_whatever_else_its_request_asks_for(server, clerk, odd):
     with begun(server, "POST", "/api/conversations", clerk.headers | odd | {"Content-Length": 2}, b"{}") as line:
         reply = line.recv(4096).removeprefix(b"HTTP/1.1 100 Continue\r\n\r\n") or line.recv(4096)
     assert reply.startswith(b"HTTP/1.1 201")
+
+
+def test_a_form_with_too_many_files_or_values_is_told_the_limit(site):
+    admin = visitor("admin", enforce_csrf_checks=True)
+    form = open_form(admin, "/admin/paste-json/", "text")
+    for values, words in (([io.BytesIO(b"a")] * 101, "at most 100 files"), (["a"] * 10_001, "at most 10000 values")):
+        reply = form.send(more=values)
+        assert reply.status_code == 413
+        assert words in reply.text

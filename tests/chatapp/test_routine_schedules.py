@@ -184,6 +184,7 @@ def test_it_stops_without_its_user_or_its_assistant(at, site):
         ('schedule = "* * * * * *"', "five fields"),
         ('schedule = "61 8 * * *"', "Bad minute"),
         ('schedule = "0 8 30 2 *"', "Bad day-of-month"),
+        pytest.param(f'schedule = "{"9" * 5000} 8 * * *"', "at most 200", id="long"),
         ('time_zone = "../Lisbon"', "no time zone"),
         ('assistant = "None"', "no assistant"),
         ("is_personal = true", "is_personal"),
