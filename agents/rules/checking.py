@@ -1,7 +1,7 @@
 """Holds a condition's names against the tool's schema, when the rule is saved."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -61,10 +61,10 @@ def check_alone(source: str, lists: Collection[str]) -> None:
     check(source, {"additionalProperties": True}, (), lists)
 
 
-def check_against_any(source: str, schemas: Sequence[Schema]) -> None:
+def check_against_any(source: str, schemas: Callable[[], Iterable[Schema]]) -> None:
     """Raises InvalidRule for an argument that none of the tools has. Behind `has`, it would never match."""
     for node in parse(source).tree.walk():
-        if node.kind == "member" and root_of(node) == "args" and not any(declares(each, node) for each in schemas):
+        if node.kind == "member" and root_of(node) == "args" and not any(declares(each, node) for each in schemas()):
             what = Phrase("none of the tools that it covers has “%(name)s” here.", name=node.word)
             raise mistake(source, node.word_start, what)
 

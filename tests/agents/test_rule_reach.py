@@ -174,3 +174,18 @@ def test_a_guard_excludes_a_tool_whose_argument_is_no_object(to):
 )
 def test_a_loops_variable_is_not_taken_for_the_tool_or_its_arguments(when):
     assert matches_narrowed(when, SCHEMA, {"lines": [{"name": "x"}]})
+
+
+def test_what_a_tool_has_answered_for_some_rules_changes_no_other_rules_fit():
+    dice, schema = random.Random(2), json.dumps({"properties": {"amount": {"type": "number"}, "repo": TEXT}})
+    parts = ["args.amount > 1", "args.repo == 'x'", "args.lost > 1", "args.repo.deep == 1", "nothing(args.amount)"]
+    parts += ["total('amount', '1h') > 1", "total('repo', '1h') > 1", "args.repo in lists.gone", "origin == 'mars'"]
+    parts += ["[1].all(args, args.lost > 1)", "(args).lost > 1", "preview.size > 1", "args.repo in lists.repos"]
+    target = rules.Target(rules.ToolFacts("shared", False), schema, None)
+    for _ in range(300):
+        when, fault = " || ".join(dice.sample(parts, 2)), None
+        try:
+            rules.check(when, json.loads(schema), None, LISTS)
+        except rules.InvalidRule as error:
+            fault = error.phrase
+        assert rules.fit(when, target, LISTS, covers_many=True).fault == fault, when

@@ -77,6 +77,12 @@ class Covering(models.Model):
     def covers_many(self) -> bool:
         return self.tool_id is None and self.tool is None  # a tool that is not stored yet has no id
 
+    def covered(self, tools: list[Tool]) -> list[Tool]:
+        """Those that it covers. Ids rule most out far sooner than `covers`, but a toolset that is new has none."""
+        if toolset := self.toolset:
+            tools = [tool for tool in tools if tool.toolset_id in (None, toolset.pk)]
+        return list(filter(self.covers, tools))
+
     def covers(self, tool: Tool) -> bool:
         if not self.covers_many:
             return self.tool_id == tool.pk if self.tool_id else self.tool is tool

@@ -100,10 +100,12 @@ class Rule(Levelled, Covering):
             rules.check(self.when, self.tool.schema, self.tool.previewed_fields, lists)
             return
         rules.check_alone(self.when, lists)
-        if tools := [tool for tool in known.rows(Tool) if self.covers(tool)]:
-            rules.check_against_any(self.when, [tool.schema for tool in tools])
-            if len((reach := self.reach(known)).failing) == len(tools):
-                raise rules.InvalidRule(reach.failing[0][1])
+        if tools := self.covered(known.rows(Tool)):
+            rules.check_against_any(self.when, lambda: (tool.schema for tool in tools))
+            named = self.lists_in(known)
+            faults = (self.fit(target_of(tool), named).fault for tool in tools)
+            if (first := next(faults)) and all(faults):
+                raise rules.InvalidRule(first)
 
     def check_groups(self, changeset: Changeset) -> None:
         """Refuses a group that does not exist. A misspelt one has no members, so the rule would never match."""
@@ -118,11 +120,14 @@ class Rule(Levelled, Covering):
     def fit(self, target: rules.Target, lists: rules.Lists) -> rules.Fit:
         return rules.fit(self.when, target, lists, covers_many=self.covers_many)
 
+    def lists_in(self, known: Changeset) -> rules.Lists:
+        return {each.name: each.as_items() for each in known.rows(NamedList) if each.name in self.list_names}
+
     def reach(self, known: Changeset, targets: dict[int, rules.Target] | None = None) -> Reach:
         """Sorts the tools that it covers by whether it can match them. `targets` is a cache to share among rules."""
         reach, targets = Reach([], [], []), {} if targets is None else targets
-        lists = {each.name: each.as_items() for each in known.rows(NamedList) if each.name in self.list_names}
-        for tool in [self.tool] if self.tool else filter(self.covers, known.rows(Tool)):
+        lists = self.lists_in(known)
+        for tool in [self.tool] if self.tool else self.covered(known.rows(Tool)):
             if id(tool) not in targets:
                 targets[id(tool)] = target_of(tool)
             if (fit := self.fit(targets[id(tool)], lists)).fault:
