@@ -4,8 +4,7 @@ import asyncio
 import hashlib
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 from uuid import UUID, uuid4
 
@@ -31,10 +30,7 @@ class KeptFile:
     content: attachments.Content = field(default_factory=attachments.Content, repr=False)
     is_result: bool = False  # it is the whole of what the tool returned
     id: UUID = field(default_factory=uuid4)
-
-    @cached_property
-    def sha256(self) -> str:
-        return hashlib.sha256(self.data).hexdigest()
+    sha256: str = ""  # which `store` works out
 
 
 class NotKept(WordedError):
@@ -210,11 +206,16 @@ async def store(prepared: Prepared, keep: Keep | None) -> None:
     if not (prepared.files and keep):
         prepared.files = []
         return
+    prepared.files = await asyncio.to_thread(with_digests, prepared.files)
     try:
         await keep(prepared.files)
     except NotKept as error:
         prepared.files = []
         prepared.leave_out(error.phrase)
+
+
+def with_digests(files: list[KeptFile]) -> list[KeptFile]:
+    return [replace(file, sha256=hashlib.sha256(file.data).hexdigest()) for file in files]
 
 
 async def tell_of_files(prepared: Prepared) -> None:

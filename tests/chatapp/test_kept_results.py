@@ -1,6 +1,7 @@
 """A result is kept whole, and a file that a tool returns is a file."""
 
 import base64
+import hashlib
 import json
 import random
 from datetime import timedelta
@@ -148,9 +149,10 @@ def test_a_python_tool_returns_a_file(site, clerk, model):
     assert (call["result"], download(clerk, call["files"][0]).text) == ("All is well.", "All is well.")
 
 
-def test_the_record_covers_a_file(run):
+def test_the_record_covers_a_file(run, clerk):
     [call] = run(json_response(ROWS)).calls
     stored = ToolCall.objects.get(pk=call["id"])
+    assert stored.files[0]["sha256"] == hashlib.sha256(download(clerk, call["whole"]).content).hexdigest()
     before, stored.files = stored.fingerprint(), [stored.files[0] | {"sha256": "0" * 64}]
     assert stored.fingerprint() != before
 
