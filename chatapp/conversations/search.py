@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import connection
-from django.db.models import Q, QuerySet, prefetch_related_objects
+from django.db.models import Max, Q, QuerySet, prefetch_related_objects
 from django.db.models.expressions import RawSQL
 from django.dispatch import receiver
 
@@ -88,12 +88,17 @@ def matching(query: str, *marks: object) -> QuerySet[SearchEntry]:
     return SearchEntry.objects.filter(pk__in=RawSQL(MATCHES[connection.vendor], [expression(terms, marks)]))  # noqa: S611
 
 
-def is_common(query: str, *marks: object, least: int) -> bool:
-    """Whole words are tried first: the index can stop early for those, and must read all matches of a beginning."""
-    terms, statement = terms_of(query), f"{MATCHES[connection.vendor]} LIMIT 1 OFFSET %s"
+def is_common(query: str, *marks: object, least: int, among_newest: int | None = None) -> bool:
+    """Whether at least so many entries match, of all or of the newest.
+
+    Whole words are tried first: the index can stop early for those, and must read all matches of a beginning.
+    """
+    after = (SearchEntry.objects.aggregate(last=Max("pk", default=0))["last"] - among_newest) if among_newest else 0
+    key = "rowid" if connection.vendor == "sqlite" else "id"
+    terms, statement = terms_of(query), f"{MATCHES[connection.vendor]} AND {key} > %s LIMIT 1 OFFSET %s"
     with connection.cursor() as cursor:
         for each in (dict.fromkeys(terms, False), terms) if terms else ():
-            cursor.execute(statement, [expression(each, marks), least - 1])
+            cursor.execute(statement, [expression(each, marks), after, least - 1])
             if cursor.fetchone():
                 return True
     return False

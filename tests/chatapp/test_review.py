@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from chatapp.accounts.models import Group, User
 from chatapp.audit.chain import About, record
 from chatapp.audit.models import Entry
-from chatapp.conversations.models import Conversation, LastUse, Message, Version
+from chatapp.conversations.models import Conversation, LastUse, Message, SearchEntry, Version
 from chatapp.review import access, actions
 from chatapp.review.lists import exports, kinds, query_plans
 from chatapp.review.verification import integrity
@@ -253,3 +253,12 @@ def test_a_days_sums_lead_a_reviewer_to_its_rows(clerk, model):
     for name in ("model-use", "tool-use"):
         link = re.search(r'scope="row"><a href="([^"]+)', reviewer.get(f"/usage/{name}").text)[1]
         assert chat.id in reviewer.get(link.replace("&amp;", "&")).text
+
+
+def test_a_list_is_walked_only_for_a_word_that_is_common_and_still_in_use(site, monkeypatch):
+    monkeypatch.setattr(query_plans, "FEW_WORDS", 3)
+    monkeypatch.setattr(query_plans, "RECENT_TEXTS", 5)
+    conversation = Conversation.objects.create(user=User.objects.get(username="clerk"))
+    for words in ["§1 fax parcel"] * 5 + ["§1 parcel"] * 4 + ["§1 drone"]:
+        SearchEntry.objects.create(conversation=conversation, kind="title", words=words)
+    assert [word for word in ("fax", "parcel", "drone") if query_plans.is_worth_walking(word)] == ["parcel"]

@@ -1,5 +1,6 @@
 """Conditions on a long list, each in the form that the database answers soonest for as many matches as it has."""
 
+from functools import partial
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, UUIDField
@@ -14,6 +15,8 @@ Rows = QuerySet[Any, Any]
 # Up to this many matches are gathered and sorted. With more, it is quicker to walk the list and test each row.
 FEW = 10_000
 FEW_WORDS = 30_000  # that test is slower for words
+# A walk begins with the newest rows, so it fills a page soon only if the words are still in use.
+RECENT_MATCHES, RECENT_TEXTS = 300, 30_000
 
 
 def are_few(rows: Rows) -> bool:
@@ -32,8 +35,13 @@ def having_words(query: str, column: str, *kinds: search.Kind) -> Q:
     return Q(*(having_terms(each, column, *kinds) for each in spellings.of_numbers(query)), _connector=Q.OR)
 
 
+def is_worth_walking(query: str, *kinds: search.Kind) -> bool:
+    is_common = partial(search.is_common, query, *kinds)
+    return is_common(least=FEW_WORDS) and is_common(least=min(FEW_WORDS, RECENT_MATCHES), among_newest=RECENT_TEXTS)
+
+
 def having_terms(query: str, column: str, *kinds: search.Kind) -> Q:
-    if not search.is_common(query, *kinds, least=FEW_WORDS):
+    if not is_worth_walking(query, *kinds):
         found = search.matching(query, *kinds).values(column)
         # The cast has SQLite walk the conversations' index of times, which has their ids, and not read each one.
         return Q(pk__in=found) if column == "call" else Q(In(Cast("pk", UUIDField()), Subquery(found)))
