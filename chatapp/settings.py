@@ -47,6 +47,7 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "django.forms",
     "allauth",
     "allauth.account",
     "allauth.idp.oidc",
@@ -74,6 +75,7 @@ MIDDLEWARE = [
     "chatapp.console.troubles.warn_of_new_troubles",
     "chatapp.api.root.wrong_method",
 ]
+FORM_RENDERER = "django.forms.renderers.TemplatesSetting"  # so that a widget's template can be ours
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",

@@ -3,12 +3,14 @@
 import json
 import logging
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.translation import gettext as _
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.openapi.schema import OpenAPISchema
 from ninja.parser import Parser
 
 from agents.tools.arguments import unique_keys
@@ -38,9 +40,17 @@ class StrictParser(Parser):
         return json.loads(request.body, object_pairs_hook=unique_keys)
 
 
-api = NinjaAPI(
-    parser=StrictParser(), title="Countersign", version="1", auth=[BearerAuth(), SessionAuth()], docs_url=None
-)
+class Api(NinjaAPI):
+    @cached_property
+    def document(self) -> OpenAPISchema:
+        return super().get_openapi_schema()
+
+    def get_openapi_schema(self, **_: Any) -> OpenAPISchema:
+        """Anyone may ask for it, and building it takes a tenth of a second."""
+        return self.document
+
+
+api = Api(parser=StrictParser(), title="Countersign", version="1", auth=[BearerAuth(), SessionAuth()], docs_url=None)
 api.add_router("", turns)
 api.add_router("", choices)
 api.add_router("", calls)

@@ -63,9 +63,10 @@ def subjects_of_users(config: Config) -> dict[int, list[Subject]]:
 def verdicts_by_user(config: Config, tool: Tool) -> dict[User, Verdict]:
     """What the permissions alone say of the tool, for each active user whom any of them concerns."""
     verdict, users, found = cache(permission_verdict), active_users(config), dict[User, Verdict]()
+    given = {each: own for each in permissions_by_subject(config) if (own := grants_of(config, each).get(tool.pk))}
     for pk, subjects in subjects_of_users(config).items():
-        if grants := tuple(grant for subject in subjects for grant in grants_of(config, subject).get(tool.pk, ())):
-            found[users[pk]] = verdict(grants)
+        if not given.keys().isdisjoint(subjects):
+            found[users[pk]] = verdict(tuple(grant for subject in subjects for grant in given.get(subject, ())))
     return found
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from django import forms
@@ -90,8 +91,9 @@ def about_user(config: Config, user: User, number: str | None) -> dict[str, obje
     }
 
 
-def run_row(user: User, tool: Tool, verdict: Verdict) -> Row:
-    names = {"user": user.username, "tool": tool.name, "action": "run", "allowed": verdict.level is not Level.DENY}
+def run_row(tool: Tool, verdict: Verdict) -> Row:
+    """Without its user, since many share it."""
+    names = {"tool": tool.name, "action": "run", "allowed": verdict.level is not Level.DENY}
     return names | {"level": verdict.level.value, "group": list(verdict.approvers), "source": say(verdict.reason)}
 
 
@@ -104,17 +106,20 @@ def sign_row(signer: Signer, tool: Tool, demand: Demand, source: str) -> Row:
 
 def rows_of_tools(config: Config, only: Tool | None) -> Iterator[list[Row]]:
     """A batch for each tool."""
-    signers = Signers(config)
+    signers, source_of = Signers(config), cache(lambda demand: demand.source)
     for tool in [only] if only else cached.tools(config).values():
-        rows = [run_row(user, tool, verdict) for user, verdict in verdicts_by_user(config, tool).items()]
+        verdicts = verdicts_by_user(config, tool)
+        distinct = {id(verdict): verdict for verdict in verdicts.values()}
+        shared = {key: run_row(tool, verdict) for key, verdict in distinct.items()}
+        rows = [shared[id(verdict)] | {"user": user.username} for user, verdict in verdicts.items()]
         for demand in demands_of(config, tool):
-            source = demand.source
+            source = source_of(demand)
             rows += [sign_row(signer, tool, demand, source) for signer in signers.of(demand.quorum.group)]
         yield rows
 
 
 def rows_of_user(config: Config, user: User) -> Iterator[list[Row]]:
-    yield [run_row(user, tool, verdict) for tool, verdict in verdicts_of(config, user)]
+    yield [run_row(tool, verdict) | {"user": user.username} for tool, verdict in verdicts_of(config, user)]
     for demand, signer, tools in signed_by(config, user):
         source = demand.source
         yield [sign_row(signer, tool, demand, source) for tool in tools]

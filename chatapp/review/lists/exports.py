@@ -5,6 +5,7 @@ import io
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
+from functools import lru_cache
 from typing import Literal
 
 from django.core.cache import cache
@@ -25,6 +26,7 @@ Form = Literal["csv", "jsonl"]
 
 KINDS = {"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl; charset=utf-8"}
 CELL_CHARACTERS = 16_000  # Excel spills a cell of over 32,767 UTF-16 units into the next row
+SHORT_CHARACTERS = 200  # names and reasons, which come again in row after row
 PROGRESS_SECONDS = 3600
 
 threads = Pool(2)
@@ -35,17 +37,24 @@ ONE_LINE = {code: f"\\u{code:04x}" for code in ESCAPED}
 
 
 def cell(value: object) -> object:
+    if value is None or isinstance(value, int):
+        return value
+    if isinstance(value, str):
+        return short_cell(value) if len(value) <= SHORT_CHARACTERS else text_cell(value)
     if isinstance(value, datetime):  # with a T or an offset, a spreadsheet would take it for text
         return value.astimezone(UTC).replace(tzinfo=None).isoformat(" ", "seconds")
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, list) and all(isinstance(each, str) for each in value):
-        value = ", ".join(value)
-    if isinstance(value, list | dict):
-        value = as_json(value)
-    if not isinstance(value, str):
-        return value
-    return shorten(defuse(in_order(value[: CELL_CHARACTERS + 1])), CELL_CHARACTERS)
+        return cell(", ".join(value))
+    return text_cell(as_json(value)) if isinstance(value, list | dict) else value
+
+
+def text_cell(text: str) -> str:
+    return shorten(defuse(in_order(text[: CELL_CHARACTERS + 1])), CELL_CHARACTERS)
+
+
+short_cell = lru_cache(maxsize=20_000)(text_cell)
 
 
 def as_csv(batches: Iterator[list[Row]], columns: list[str]) -> Iterator[str]:

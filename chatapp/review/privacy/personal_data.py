@@ -2,8 +2,8 @@
 
 from base64 import b64encode
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
+from uuid import UUID
 
 from allauth.mfa.models import Authenticator
 from allauth.usersessions.models import UserSession
@@ -16,8 +16,9 @@ from chatapp.calls.display.shaping import call_shape
 from chatapp.calls.loading import for_showing
 from chatapp.calls.models import Approval, Assertion, Batch, Comment, Image, Notification, ToolCall
 from chatapp.conversations.display.snapshots import file_shape, heading, message_shapes
-from chatapp.conversations.models import Conversation, File, Share
+from chatapp.conversations.models import Conversation, File, Message, Share
 from chatapp.db.paging import key_batches
+from chatapp.db.queries import prepared
 from chatapp.review.access import READS
 from chatapp.review.lists import rows
 from chatapp.review.lists.rows import Row
@@ -65,8 +66,7 @@ def all_of(user: User, visible: QuerySet[User]) -> Iterator[list[Row]]:
         columns = ("conversation", "reader__username", "group__name", "created_at")
         yield typed("share", shares.filter(pk__in=ids).values(*columns, shared_by=F("conversation__user__username")))
     for ids in key_batches(user.conversation_set.all(), BATCH):
-        for conversation in Conversation.objects.filter(pk__in=ids):
-            yield from of_conversation(conversation)
+        yield from of_conversations(ids)
     yield from calls_of(ToolCall.objects.filter(user=user, conversation_id=None))
     yield from contexts_of(Batch.objects.filter(user=user, conversation_id=None))
     yield from files_of(user)
@@ -137,16 +137,41 @@ def files_of(user: User) -> Iterator[list[Row]]:
             ]
 
 
-def of_conversation(conversation: Conversation) -> Iterator[list[Row]]:
-    """It, its messages, and then what is in no message: previews, each attempt to undo, and signers' context."""
+def of_conversations(ids: list[UUID]) -> Iterator[list[Row]]:
+    """Each one, its messages, and then what is in no message: previews, each attempt to undo, and signers' context."""
+    calls = ToolCall.objects.filter(conversation_id__in=ids, batch__root__isnull=False)
+    batches = Batch.objects.filter(conversation_id__in=ids).exclude(context="", earlier_context="")
+    with_calls, with_context = (set(each.values_list("conversation_id", flat=True)) for each in (calls, batches))
+    for conversation in Conversation.objects.filter(pk__in=ids).select_related("model", "assistant"):
+        yield from with_messages(conversation)
+        if conversation.id in with_calls:
+            yield from calls_of(calls.filter(conversation_id=conversation.id))
+        if conversation.id in with_context:
+            yield from contexts_of(batches.filter(conversation_id=conversation.id))
+
+
+def with_messages(conversation: Conversation) -> Iterator[list[Row]]:
     times = {"created_at": conversation.created_at, "deleted_at": conversation.deleted_at}
-    yield [{"type": "conversation", **heading(conversation, conversation.live_turn()), **times}]
-    ids = iter(list(conversation.messages.order_by("created_at", "depth").values_list("pk", flat=True)))
-    while batch := list(islice(ids, BATCH)):
-        messages = message_shapes(list(conversation.messages.filter(pk__in=batch).order_by("created_at", "depth")))
-        yield [{"type": "message", "conversation": conversation.id, **each} for each in messages]
-    yield from calls_of(ToolCall.objects.filter(conversation_id=conversation.id, batch__root__isnull=False))
-    yield from contexts_of(Batch.objects.filter(conversation_id=conversation.id))
+    first: list[Row] = [{"type": "conversation", **heading(conversation, conversation.live_turn()), **times}]
+    ids = message_ids(conversation.id)
+    for start in range(0, len(ids) or 1, BATCH):
+        messages = message_shapes(messages_in_order(ids[start : start + BATCH]))
+        yield first + [{"type": "message", "conversation": conversation.id, **each} for each in messages]
+        first = []
+
+
+@prepared
+def message_ids(conversation_id: UUID) -> QuerySet[Message, UUID]:
+    return (
+        Message.objects.filter(conversation=conversation_id)
+        .order_by("created_at", "depth")
+        .values_list("pk", flat=True)
+    )
+
+
+@prepared
+def messages_in_order(ids: list[UUID]) -> QuerySet[Message]:
+    return Message.objects.filter(pk__in=ids).order_by("created_at", "depth")
 
 
 def typed_in_batches(kind: str, found: Any, *columns: str, size: int = BATCH) -> Iterator[list[Row]]:
