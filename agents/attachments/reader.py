@@ -118,7 +118,7 @@ def from_ole(data: bytes, reading: Reading, depth: int) -> str:
 def content_of(data: bytes) -> dict[str, object]:
     reading = Reading()
     text = extract_text(data, reading).replace("\r\n", "\n").replace("\r", "\n")
-    if len(text) > MAX_CHARACTERS:
+    if len(text) > max(MAX_CHARACTERS, len(data)):  # a plain file, such as a CSV, is limited only by its size
         raise Refused(Cause.TOO_LONG)
     if not (text.strip() or reading.pictures):
         raise Refused(Cause.EMPTY)

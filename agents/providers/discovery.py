@@ -25,6 +25,7 @@ LOADING_SECONDS = 300  # as long as Ollama waits for a model to load
 MAX_REPLY_BYTES = 20 * 2**20
 MAX_PAGES = 20
 LEAST_CONTEXT_TOKENS = 128
+OLLAMA_CONTEXT_TOKENS = 4096  # its least default
 HIGHEST_PRICE = 2000  # for a million tokens. Above it, a list that seems to give a token's price means a million's
 CONTEXT_KEYS = ("context_length", "max_input_tokens", "max_model_len")  # OpenRouter's, Anthropic's and vLLM's
 # Their names for the prices of a token of input, of output, read from the cache and written to it.
@@ -201,6 +202,8 @@ async def from_litellm(model: Model) -> Description:
     own = [entry for entry in entries if entry["model_name"] == model.id]
     infos = [part(entry, "model_info") for entry in own]
     facts = context_of(*(info.get("max_input_tokens") for info in infos))
+    if sizes := [size for entry in own if (size := ollama_context(part(entry, "litellm_params")))]:
+        facts = context_of(facts.get("context_tokens"), *sizes) | {"length_check": "estimate"}
     for fact, key in (("vision", "supports_vision"), ("tools", "supports_function_calling")):
         if said := [info[key] for info in infos if isinstance(info.get(key), bool)]:
             facts[fact] = all(said)
@@ -208,6 +211,14 @@ async def from_litellm(model: Model) -> Description:
         facts |= max(map(litellm_price, infos), key=lambda each: Decimal(each["price"]["output"]))
     names = {str(litellm_base_model(entry)).rpartition("/")[2] for entry in own}
     return Description(facts, clean(mask(names.pop(), model.secrets))[:200] if len(names) == 1 else "")
+
+
+def ollama_context(parameters: Fields) -> int:
+    """Zero for any other server. LiteLLM tells the size that a model was trained for, and Ollama loads far less."""
+    upstream = str(parameters.get("model"))
+    if not upstream.startswith(("ollama/", "ollama_chat/")) or upstream.endswith("cloud"):
+        return 0
+    return count(parameters.get("num_ctx")) or OLLAMA_CONTEXT_TOKENS
 
 
 def litellm_price(info: Fields) -> Fields:

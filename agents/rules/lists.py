@@ -1,5 +1,6 @@
 """Named lists, which a condition reads as `lists.NAME`."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -10,6 +11,8 @@ from agents.text import name_key
 from agents.tools.arguments import digest
 
 Item = str | int | float
+
+NUMERAL = re.compile(r"[+-]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})(e[+-]?\d{1,3})?")  # as most programs read a number
 
 
 @dataclass(frozen=True)
@@ -49,4 +52,6 @@ Lists = Mapping[str, Items]
 
 def loose(value: Item) -> str | Fraction:
     """The same for all spellings of a value: in another case, with spaces around it, or a number as text."""
-    return number if (number := exact(value)) is not None else name_key(str(value))
+    if (number := exact(value)) is not None:
+        return number
+    return Fraction(key) if NUMERAL.fullmatch(key := name_key(str(value))) else key

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import math
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from agents.text import clean, shorten
@@ -34,6 +36,19 @@ def parse_json(text: str) -> Any:
         raise InvalidArguments(Phrase("The arguments are not valid JSON: %(error)s.", error=str(error))) from None
     except RecursionError:
         raise too_deep() from None
+
+
+def check_digits(text: str) -> None:
+    """Raises InvalidArguments if parsing this valid JSON rounds a number. A float's 17 digits, as C writes it, pass."""
+
+    def check(written: str) -> None:
+        with suppress(ArithmeticError):  # an exponent that no Decimal has
+            if Decimal(written) in (Decimal(repr(number := float(written))), Decimal(f"{number:.17g}")):
+                return
+        words = Phrase("The number %(number)s has more digits than can be sent exactly. Round it to 15 digits.")
+        raise InvalidArguments(Phrase(words.template, number=shorten(written, 50)))
+
+    json.loads(text.strip() or "{}", parse_float=check)
 
 
 def canonical(arguments: Arguments) -> str:

@@ -12,10 +12,9 @@ from django.utils.translation import gettext as _
 from ninja.security import APIKeyCookie, HttpBearer
 from ninja.utils import check_csrf
 
-from chatapp.accounts.credentials import Credential, from_token
+from chatapp.accounts.credentials import Credential, admitted_users, from_token
 from chatapp.accounts.locale import language_of
 from chatapp.accounts.models import User
-from chatapp.accounts.totp import is_overdue
 from chatapp.common.errors import Forbidden
 
 
@@ -63,7 +62,7 @@ def from_handshake(headers: Mapping[str, str]) -> Credential | None:
     request = HttpRequest()
     request.session = SessionStore(parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME))
     request.user = auth.get_user(request)
-    return from_page(request) if isinstance(request.user, User) and not is_overdue(request.user) else None
+    return from_page(request) if isinstance(request.user, User) and admitted_users(request.user.pk) else None
 
 
 def is_own_origin(origin: str, host: str) -> bool:

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from django.apps import apps
 from django.contrib.sessions.models import Session
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -128,7 +128,7 @@ def admitted_users(user_id: int) -> QuerySet[User]:
 
 
 def live_keys(keys: Collection[str]) -> set[str]:
-    """Those of these keys of bearer credentials that have not been revoked, and have not expired."""
+    """Those of these keys of bearer credentials that have not been revoked, and have not expired or lapsed."""
     token_ids = {int(key.removeprefix("token ")) for key in keys if key.startswith("token ")}
     return {f"token {pk}" for pk in live_token_ids(token_ids, timezone.now())} if token_ids else set()
 
@@ -136,15 +136,15 @@ def live_keys(keys: Collection[str]) -> set[str]:
 @prepared
 def live_token_ids(token_ids: set[int], now: datetime) -> QuerySet[Token, int]:
     tokens = Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=now), pk__in=token_ids)
+    tokens = tokens.exclude(Exists(User.objects.filter(LAPSED, pk=OuterRef("user"))))
     return tokens.values_list("pk", flat=True)
 
 
 def still_valid(credentials: Collection[Credential]) -> set[Credential]:
-    """Those that no sign-out, revocation, new password, deactivation or need of TOTP has ended. Three queries."""
+    """Those that no sign-out, revocation, new password, deactivation, lapse or need of TOTP has ended."""
     users = User.objects.filter(pk__in={each.user.pk for each in credentials}, is_active=True)
-    passwords = dict(users.exclude(OVERDUE).values_list("pk", "password"))
+    passwords = dict(users.exclude(OVERDUE).exclude(LAPSED).values_list("pk", "password"))
     tokens = live_tokens().filter(pk__in={each.token.pk for each in credentials if each.token})
-    tokens = tokens.filter(user__in=users.exclude(LAPSED))
     sessions = Session.objects.filter(pk__in={each.session_key for each in credentials}, expire_date__gt=timezone.now())
     token_ids, session_keys = set(tokens.values_list("pk", flat=True)), set(sessions.values_list("pk", flat=True))
 

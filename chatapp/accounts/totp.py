@@ -6,6 +6,7 @@ from typing import Any
 from allauth.mfa import signals
 from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.mfa.models import Authenticator
+from django.contrib import auth
 from django.db import models, transaction
 from django.db.models.expressions import RawSQL
 from django.dispatch import receiver
@@ -17,6 +18,7 @@ from django.utils.translation import gettext_lazy as _
 from chatapp.accounts import passkey_changes
 from chatapp.accounts.models import User
 from chatapp.accounts.sessions import end_sessions
+from chatapp.accounts.sso.lapsing import LAPSED, has_lapsed
 from chatapp.audit.chain import About, record
 from chatapp.audit.changes import current_actor
 from chatapp.common import secrets
@@ -77,17 +79,24 @@ def count_overdue(user_id: int) -> models.QuerySet[User, int]:
     return User.objects.filter(OVERDUE, pk=user_id).order_by().values_list("pk", flat=True)
 
 
+@prepared_count
+def count_held_back(user_id: int) -> models.QuerySet[User, int]:
+    return User.objects.filter(models.Q(OVERDUE) | LAPSED, pk=user_id).order_by().values_list("pk", flat=True)
+
+
 def hold_back(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     """Middleware. Sends a user who lacks a required authenticator to set one up. An API reply names that page.
 
-    A request with no session costs no query.
+    It signs out a user who has lapsed. A request with no session costs no query.
     """
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        if isinstance(request.user, User) and is_overdue(request.user):
-            if request.path.startswith("/api/"):
+        if isinstance(request.user, User) and count_held_back(request.user.pk):
+            if has_lapsed(request.user):
+                auth.logout(request)
+            elif request.path.startswith("/api/"):
                 return JsonResponse({"detail": ENROL_FIRST, "enrol_at": reverse("mfa_activate_totp")}, status=403)
-            if request.path not in map(reverse, OPEN_TO_OVERDUE):
+            elif request.path not in map(reverse, OPEN_TO_OVERDUE):
                 return redirect("mfa_activate_totp")
         return get_response(request)
 

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 
 from agents.provenance import Trace
 from agents.text import shorten
-from agents.tools.arguments import InvalidArguments, canonical, digest, parse_arguments
+from agents.tools.arguments import InvalidArguments, canonical, check_digits, digest, parse_arguments
 from agents.tools.base import Arguments
 from agents.tools.schemas.file_arguments import with_files
 from agents.tools.schemas.schema import Schema
@@ -85,6 +85,7 @@ def add_call(locked: LockedCalls, batch: Batch, position: int, wanted: Wanted) -
         if wanted.cut_off and not call.raw_arguments.strip():
             raise InvalidArguments(Phrase("The arguments are missing."))
         arguments = parse_arguments(call.raw_arguments)
+        check_digits(call.raw_arguments)
         # An administrator wrote a preview's and an undo's arguments, and has tried them with the types that they have.
         if (schema := schema_of(locked.config, call)) and not (wanted.preview_of or wanted.undoes):
             arguments = unquoted(arguments, schema)

@@ -13,6 +13,7 @@ from agents.policy import Level
 from agents.previews import MAX_CHARACTERS, Unshowable, shown_part
 from agents.rules.links import InvalidLink
 from agents.tools.arguments import canonical, digest
+from agents.tools.results import tells_of_loss
 from agents.wording import Phrase
 from chatapp.calls.intake import Wanted, add_batch, batch_beside
 from chatapp.calls.judging.facts import policy_of
@@ -92,7 +93,7 @@ def outcome_of(call: ToolCall, show: Sequence[str]) -> Preview:
         return Preview(status="needs_approval", notice=call.notice)
     if call.status != CallStatus.SUCCEEDED:
         return Preview(status=call.status, notice=call.notice)
-    if call.notice:  # it was cut off
+    if tells_of_loss(call.notice):
         return too_large
     try:
         shown = shown_part(call.result, show)

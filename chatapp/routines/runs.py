@@ -37,6 +37,7 @@ from chatapp.turns import actions as turns
 
 MAX_TEXT_CHARACTERS = 50_000
 TEXT_FILE = "request.txt"
+USER_LAPSED = Phrase("The routine's user must first sign in through their identity provider again.")
 
 
 def request_run(routine_id: int, asker: User, text: str = "", client_id: str | None = None) -> UUID:
@@ -71,7 +72,7 @@ def obstacle_to(routine: Routine) -> Phrase | None:
     if not routine.user.is_active:
         return Phrase("The routine's user has been deactivated.")
     if has_lapsed(routine.user):
-        return Phrase("The routine's user must first sign in through their identity provider again.")
+        return USER_LAPSED
     if routine.assistant and routine.assistant not in usable_assistants(current_config(), routine.user_id):
         return Phrase("The routine's user may not use the assistant “%(name)s”.", name=routine.assistant.name)
     return None

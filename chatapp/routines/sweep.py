@@ -7,10 +7,12 @@ from datetime import datetime, timedelta
 from typing import TypeVar
 from uuid import UUID
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from agents.wording import Phrase
+from chatapp.accounts.models import User
+from chatapp.accounts.sso.lapsing import LAPSED, has_lapsed
 from chatapp.audit import chain
 from chatapp.common.errors import TooMany
 from chatapp.conversations.models import LIVE, Conversation
@@ -92,7 +94,7 @@ def give_up(routine_id: int) -> None:
 
 
 def end_runs() -> bool:
-    """Gives the runs that are over their outcomes, and stops those that have lost their routine."""
+    """Gives the runs that are over their outcomes, and stops those that have lost their routine or their user."""
     if failed := [*failed_among(orphaned(), stop_orphan), *failed_among(ended := over(), end)]:
         with writing():  # or they would be tried each second, and hide the others
             Run.objects.filter(pk__in=failed).update(outcome=Outcome.FAILED)
@@ -107,12 +109,15 @@ def over() -> QuerySet[Run, UUID]:
 @prepared
 def orphaned() -> QuerySet[Run, UUID]:
     live = runs.open_runs().filter(turn__state__in=LIVE, turn__stop_requested=False)
-    return live.filter(Q(routine=None) | ~Q(routine__user=F("turn__user"))).values_list("pk", flat=True)[:AT_ONCE]
+    is_lapsed = Exists(User.objects.filter(LAPSED, pk=OuterRef("turn__user")))
+    lost = Q(routine=None) | ~Q(routine__user=F("turn__user")) | is_lapsed
+    return live.filter(lost).values_list("pk", flat=True)[:AT_ONCE]
 
 
 def stop_orphan(conversation_id: UUID) -> None:
     with suppress(Conversation.DoesNotExist):
-        runs.stop(conversation_id, ORPHANED, chain.SYSTEM)
+        why = runs.USER_LAPSED if has_lapsed(Conversation.objects.get(pk=conversation_id).user) else ORPHANED
+        runs.stop(conversation_id, why, chain.SYSTEM)
 
 
 @writing()

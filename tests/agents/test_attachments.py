@@ -105,7 +105,6 @@ def test_a_picture_that_does_not_compress_still_fits():
     ("make", "cause"),
     [
         (lambda: b"a" * (MAX_FILE_BYTES + 1), "larger than 25 MiB"),
-        (lambda: b"a" * 10_000_001, "more than 10000000 characters"),
         (lambda: b"", "no text"),
         (lambda: random.Random(0).randbytes(2000), "not a kind of file"),
         (encrypted_pdf, "encrypted"),
@@ -121,3 +120,7 @@ def test_a_picture_that_does_not_compress_still_fits():
 def test_a_refusal_names_the_file_and_the_cause(make, cause):
     with pytest.raises(Unreadable, match=rf"^春天\.txt .*{cause}"):
         read("春天.txt", make())
+
+
+def test_a_plain_file_is_limited_only_by_its_size():
+    assert len(read("orders.csv", b"A1,20.50\n" * (MAX_FILE_BYTES // 9)).text) > 26_000_000

@@ -113,6 +113,12 @@ def test_litellm_tells_which_model_a_name_is_only_if_its_deployments_agree(model
     assert (mixed[0].facts.context_tokens, mixed[0].facts.vision, mixed[0].facts.price.output) == (8000, False, 10)
 
 
+def test_an_ollama_behind_litellm_is_not_taken_to_have_its_trained_context(model):
+    as_litellm(model, ("m", "ollama_chat/qwen3", {"max_input_tokens": 40_960}))
+    facts = learned(model, "litellm")[0].facts
+    assert (facts.context_tokens, facts.length_check) == (4096, "estimate")
+
+
 def test_a_refusal_to_tell_does_not_show_the_key(model):
     model.pages["/props"] = json_response({"error": f"Not for {API_KEY}"}, 403)
     with pytest.raises(ProviderError) as caught:

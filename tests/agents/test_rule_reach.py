@@ -63,6 +63,8 @@ def test_a_records_total_counts_each_spelling_of_it_and_no_other_record():
     assert (found.matched, found.error) == (True, "")
     assert str(found.figures[0]) == "With this call, the total of amount for this order over 30d is 0.3."
     assert "names no record" in evaluated("count_for('order', '1h') > 9", {}).error
+    sevens = [{"order": order} for order in ("7", "007", "7e0", "70E-1", "7.", ".7e1", "7e1")]
+    assert evaluated("count_for('order', '1h') != 7", {"order": 7}, sevens).matched is False
 
 
 @pytest.mark.parametrize(

@@ -311,3 +311,11 @@ def test_choosing_a_group_in_the_admin_limits_clients_to_it():
     form = open_form(visitor("admin"), f"/admin/catalog/settings/{Settings.objects.get().pk}/change/", "_save")
     assert form.send(client_groups=Group.objects.get(name="finance").pk).status_code == 302
     assert [may_use_clients(current_config(), user(name).pk) for name in ("signer", "clerk")] == [True, False]
+
+
+def test_a_user_who_may_not_use_clients_gets_no_new_tokens(site):
+    client = OAuthClient().sign_in()
+    site.apply("settings.clients_enabled = false")
+    assert client.refresh().json()["error"] == "invalid_grant"
+    site.apply("settings.clients_enabled = true")
+    assert client.refresh().status_code == 200

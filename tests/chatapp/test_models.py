@@ -68,8 +68,8 @@ def test_cost_is_fixed_at_the_days_price_and_an_unknown_one_is_not_zero(clerk, s
     site.add_model("glm-5.3", "zai", input_price=1, output_price=10.5)
     assert [message["cost"] for message in chat.send().rest().snapshot()["messages"][1::2]] == [0.000928, 0.00205]
     assert chat.snapshot()["cost"] == 0.002978
-    site.add_model("glm-5.4", "zai")
-    whole = chat.choose(model="glm-5.4").send().rest().snapshot()
+    site.add_model("glm-9", "zai")
+    whole = chat.choose(model="glm-9").send().rest().snapshot()
     assert (chat.last["cost"], whole["cost"], whole["known_cost"]) == (None, None, 0.002978)
     assert whole["usage"] == {"input": 3000, "output": 300, "reasoning": 0, "cached": 2400}
 

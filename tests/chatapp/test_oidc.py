@@ -18,7 +18,9 @@ from django.utils import timezone
 
 from chatapp.accounts.credentials import Credential, from_token, issue_token, still_valid
 from chatapp.accounts.models import Group, Identity, IdentityProvider, User
+from chatapp.accounts.sso.lapsing import has_lapsed
 from chatapp.audit.models import Entry
+from chatapp.calls.models import ToolCall
 from chatapp.common.errors import Conflict
 from chatapp.routines import runs
 from chatapp.routines.models import Routine, Timer
@@ -26,6 +28,9 @@ from tests.support.consenting import OAuthClient, answer_in
 from tests.support.identity import ISSUER_WARNINGS, Issuer
 from tests.support.pages import visitor
 from tests.support.peers import Response, Service
+from tests.support.server import until
+from tests.support.site import REFUND
+from tests.support.streams import answer, calls
 
 pytestmark = pytest.mark.filterwarnings(*ISSUER_WARNINGS)
 METHODS = ["client_secret_basic", "client_secret_post"]
@@ -70,7 +75,7 @@ def test_a_first_sign_in_makes_a_user_whose_groups_follow_the_claim(issuer):
     ada = User.objects.get(username="ada")
     assert groups_of("ada") == ["admin", "support"]
     assert not any([ada.is_admin, ada.is_reviewer, ada.has_usable_password(), ada.email])
-    for claims, groups in (({"groups": "finance"}, ["finance"]), ({}, ["finance"]), ({"groups": []}, [])):
+    for claims, groups in (({"groups": "finance"}, ["finance"]), ({}, []), ({"groups": []}, [])):
         issuer.knows("u1", preferred_username="renamed", **claims)
         assert (sign_in(issuer), groups_of("ada")) == ("ada", groups)
     last = Entry.objects.filter(action="user.changed").latest("number")
@@ -350,14 +355,14 @@ def test_the_address_follows_the_provider_unless_it_is_in_doubt(issuer):
     assert (sign_in(issuer), email_of("ada")) == ("ada", "b@example.com")
 
 
-def test_any_claim_can_be_mapped_and_a_missing_one_takes_no_group_away(issuer, site):
+def test_any_claim_can_be_mapped_and_a_missing_one_lifts_no_denial(issuer, site):
     site.apply(DENY_TEMPS)
     configure(site, 'group_map = ["contract = OU=Temps,DC=firm -> temps", "roles = Approver -> finance"]')
     assert "“contract”" in sign_in(issuer)  # but not "roles", since finance restricts nobody
     for claims, groups in [
         ({"contract": "ou=temps,dc=firm", "groups": ["support"]}, ["support", "temps"]),
         ({"groups": [], "roles": ["Approver"]}, ["finance", "temps"]),
-        ({"contract": "staff", "roles": []}, ["finance", "temps"]),  # the groups claim might give either
+        ({"contract": "staff", "roles": []}, ["temps"]),  # the groups claim might give it
         ({"contract": "staff", "roles": [], "groups": ["support"]}, ["support"]),
     ]:
         issuer.knows("u1", preferred_username="ada", **claims)
@@ -485,7 +490,9 @@ def test_tokens_and_a_password_lapse_until_the_provider_admits_their_user_again(
         assert "no group that may sign in" in sign_in(issuer)
         assert what_works() == {False}
         site.apply("identity_providers.company.enabled = false")
-        assert what_works() == {True}
+        assert what_works() == {False}
+        IdentityProvider.objects.all().delete()
+        assert (User.objects.get(username="ada").is_active, from_token(token)) == (False, None)
 
 
 def test_a_client_s_request_survives_the_way_through_the_provider(issuer):
@@ -511,3 +518,53 @@ def test_a_routine_stops_when_its_user_has_lapsed(issuer, site, node):
     assert not routine.runs.exists()
     sign_in(issuer)
     assert runs.obstacle_to(routine) is None
+
+
+def test_a_lapse_ends_sessions_a_routines_run_and_a_clients_waiting_call(issuer, site, server, model):
+    sign_in(issuer)
+    site.tool("refund", "ask")
+    site.apply('[routines.morning]\nuser = "ada"\nprompt = "Look."')
+    model.script(calls(("refund", REFUND)))
+    browser, program = visitor("ada"), site.client("ada")
+    credential = Credential(ada := User.objects.get(username="ada"), session_key=browser.session.session_key)
+    program.ok("POST", "/routines/morning/runs", {})
+    program.ok("POST", "/tool-calls", {"tool": "refund", "arguments": REFUND})
+    statuses = ToolCall.objects.filter(user=ada).values_list("status", flat=True)
+    until(lambda: list(statuses.all()) == ["pending"] * 2)
+    assert (browser.get("/api/conversations").status_code, bool(still_valid([credential]))) == (200, True)
+    Identity.objects.update(confirmed_at=None)
+    assert (bool(still_valid([credential])), browser.get("/api/conversations").status_code) == (False, 401)
+    until(lambda: list(statuses.all()) == ["cancelled"] * 2)
+
+
+def test_a_sign_in_from_another_domain_makes_a_linked_user_lapse(issuer, site):
+    sign_in(issuer)
+    configure(site, 'allowed_domains = ["elsewhere.example"]')
+    assert "domain" in sign_in(issuer)
+    assert has_lapsed(User.objects.get(username="ada"))
+
+
+def test_a_missing_groups_claim_keeps_no_grant_for_ever(issuer, site):
+    site.apply(DENY_TEMPS)
+    issuer.knows("u1", preferred_username="ada", groups=["finance", "temps"])
+    sign_in(issuer)
+    Identity.objects.update(confirmed_at=(confirmed_at := timezone.now() - timedelta(days=29)))
+    issuer.knows("u1")
+    assert (sign_in(issuer), groups_of("ada"), Identity.objects.get().confirmed_at) == ("ada", ["temps"], confirmed_at)
+    configure(site, "token_days = 28")
+    assert "taken out of these here: temps" in sign_in(issuer)
+    site.apply("users.ada.groups = []")
+    assert sign_in(issuer) == "ada"
+
+
+def test_a_token_countersigns_only_while_its_users_groups_are_fresh(issuer, site, clerk, model):
+    issuer.knows("u1", preferred_username="ada", groups=["finance"])
+    sign_in(issuer)
+    site.tool("refund", "ask")
+    site.rule("true", "countersign")
+    model.script(calls(("refund", REFUND)), answer())
+    [call], ada = clerk.ask().approve().rest().calls, site.client("ada")
+    Identity.objects.update(confirmed_at=timezone.now() - timedelta(hours=11))
+    assert "identity provider" in ada.decide(call).json()["detail"]
+    sign_in(issuer)
+    assert ada.decide(call).is_success

@@ -34,3 +34,11 @@ def test_an_edit_is_taken_as_it_was_typed(site, clerk, model, service):
     reply = clerk.decide(clerk.ask().calls[0], arguments=QUOTED)
     assert (reply.status_code, service.requests) == (422, [])
     assert "must be a number" in reply.text
+
+
+def test_a_number_is_never_rounded(site, clerk, model):
+    amounts = ['"1234567890123456.78"', "1234567890123456.78", "1e-999", "0.10000000000000001", '"19.90"']
+    model.script(calls(*(("refund", f'{{"order_id": "7", "amount": {each}}}') for each in amounts)), answer())
+    chat = clerk.ask()
+    assert chat.statuses == ["invalid"] * 3 + ["pending"] * 2
+    assert "more digits" in chat.calls[1]["notice"]

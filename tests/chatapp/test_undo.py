@@ -124,3 +124,15 @@ def test_a_doubtful_undo_that_turns_out_done_bars_a_second_and_the_model_hears_e
     assert "took effect" in news_after("done")
     assert chat.client.decide(second).json()["status"] == "blocked"
     assert (chat.calls[0]["undone"], chat.calls[0]["may_undo"], len(shop.paths("void"))) == (True, False, 1)
+
+
+def test_the_credential_that_made_a_call_cannot_approve_its_undo(site, shop, clerk):
+    maker = site.client("clerk")
+    call = maker.ok("POST", "/tool-calls", {"tool": "refund", "arguments": {"order_id": "A0", "amount": 5}})
+    address = f"/tool-calls/{call['id']}"
+    until(lambda: clerk.ok("GET", address)["status"] == "pending")
+    clerk.decide(clerk.ok("GET", address)).raise_for_status()
+    until(lambda: clerk.ok("GET", address)["status"] == "succeeded")
+    asked = maker.ok("POST", f"{address}/undo", {})
+    assert (maker.decide(asked).status_code, clerk.decide(asked).status_code) == (403, 200)
+    until(lambda: clerk.ok("GET", address)["undo"]["status"] == "succeeded")

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from agents.tools.arguments import InvalidArguments, normalise, parse_json
+from agents.tools.arguments import InvalidArguments, check_digits, normalise, parse_json
 from agents.tools.base import Arguments
 from agents.tools.schemas.file_arguments import is_file
 from agents.tools.schemas.schema import Schema, item_schemas, member_schemas, type_of, types_allowed
@@ -46,5 +46,6 @@ class Unquoter:
             allowed = {kind for each in schemas for kind in types_allowed(each, self.root, self.known)}
             with suppress(InvalidArguments):
                 if "string" not in allowed and type_of(value := parse_json(text)) in allowed:
+                    check_digits(text)
                     return value
         return text

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from chatapp.accounts.models import Group, Identity, IdentityProvider, User
 from chatapp.accounts.models.people import ERASED_NAME
 from chatapp.accounts.sso.claims import Claims, Refused, check_domain, is_text, verified_email
+from chatapp.accounts.sso.lapsing import has_lapsed
 from chatapp.accounts.sso.memberships import Memberships, Restricts, memberships
 from chatapp.audit import chain
 from chatapp.audit.changes import acting_as
@@ -25,6 +26,7 @@ class Admission:
     email: str
     groups: list[Group]
     refusal: str = ""  # for someone who may no longer sign in. They still lose groups, and their tokens lapse.
+    is_in_doubt: bool = False  # it keeps a group that no claim confirms. That may grant too, so it must lapse in time
 
 
 def admit(provider: IdentityProvider, claims: Claims, restricts: Restricts) -> User:
@@ -43,8 +45,9 @@ def admit(provider: IdentityProvider, claims: Claims, restricts: Restricts) -> U
             if not group.pk:
                 group.save()
         user.groups.set(admission.groups)
-        confirmed_at = None if admission.refusal else timezone.now()
-        provider.identity_set.filter(user=user).update(confirmed_at=confirmed_at)
+        if admission.refusal or not admission.is_in_doubt:
+            confirmed_at = None if admission.refusal else timezone.now()
+            provider.identity_set.filter(user=user).update(confirmed_at=confirmed_at)
     if admission.refusal:
         raise Refused(admission.refusal, user)
     return user
@@ -52,7 +55,12 @@ def admit(provider: IdentityProvider, claims: Claims, restricts: Restricts) -> U
 
 def assess(provider: IdentityProvider, claims: Claims, restricts: Restricts) -> Admission:
     """It changes nothing. Raises Refused where the sign-in would change nothing either."""
-    check_domain(provider, claims)
+    try:
+        check_domain(provider, claims)
+    except Refused as refused:
+        if not (user := linked_user(provider, claims["sub"])):
+            raise
+        return Admission(user, user.email, list(user.groups.all()), str(refused))
     found, user = memberships(provider, claims), linked_user(provider, claims["sub"])
     refusal = (
         "" if provider.admits(found.names) else _("You are in no group that may sign in here. Ask an administrator.")
@@ -66,9 +74,15 @@ def assess(provider: IdentityProvider, claims: Claims, restricts: Restricts) -> 
     groups = found.after(provider, held, restricts)
     if (unsure := [each for each in held if each not in groups and found.lacks_id(each)]) and restricts(unsure):
         raise Refused(unmapped(provider), user)
+    if (in_doubt := found.kept_in_doubt(provider, held, restricts)) and not refusal and has_lapsed(user):
+        words = _(
+            "%(provider)s has not confirmed your groups for too long. "
+            "Ask to be put in a group there, or to be taken out of these here: %(groups)s."
+        )
+        refusal = words % {"provider": provider.title, "groups": ", ".join(map(str, in_doubt))}
     email = verified_email(provider, claims)
     is_free = email and not User.objects.filter(email__iexact=email).exclude(pk=user.pk).exists()
-    return Admission(user, email if is_free else user.email, groups, refusal)
+    return Admission(user, email if is_free else user.email, groups, refusal, bool(in_doubt))
 
 
 def doubt_about_newcomer(provider: IdentityProvider, found: Memberships, restricts: Restricts) -> str:

@@ -1,15 +1,20 @@
-"""A linked user's tokens and password work only for a while after their identity provider last admitted them.
+"""A linked user's sessions, tokens and password work only for a while after their identity provider last admitted them.
 
 Countersign hears from a provider only at a sign-in. Without this, they would outlive the user's removal there.
 """
 
 from datetime import timedelta
+from typing import Any
 
-from django.db.models import DurationField, Exists, ExpressionWrapper, IntegerField, OuterRef
+from django.db.models import DurationField, Exists, ExpressionWrapper, IntegerField, OuterRef, QuerySet
 from django.db.models.functions import Cast, Now
+from django.db.models.signals import pre_delete
+from django.dispatch import receiver
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.accounts.models import Identity, User
+from chatapp.accounts.models import Identity, IdentityProvider, User
+from chatapp.db.queries import prepared
 
 SIGN_IN_AGAIN = _(
     "Sign in through your identity provider in a browser. Until then, your password and API tokens are refused."
@@ -17,9 +22,28 @@ SIGN_IN_AGAIN = _(
 
 TOKEN_DAYS = Cast("provider__token_days", IntegerField())  # on SQLite, Django multiplies no subclass of that
 TOKEN_LIFE = ExpressionWrapper(TOKEN_DAYS * timedelta(days=1), DurationField())
-LINKED = Identity.objects.filter(user=OuterRef("pk"), provider__enabled=True)
+LINKED = Identity.objects.filter(user=OuterRef("pk"))  # also to a provider that is off, which must revive nothing
 LAPSED = Exists(LINKED) & ~Exists(LINKED.filter(confirmed_at__gt=Now() - TOKEN_LIFE))  # a condition on users
 
 
 def has_lapsed(user: User) -> bool:
     return User.objects.filter(LAPSED, pk=user.pk).exists()
+
+
+def has_stale_groups(user: User) -> bool:
+    """Whether the user is linked, and has not been confirmed for longer than a sign-in through the provider lasts."""
+    found, now = confirmations_of(user.pk), timezone.now()
+    return bool(found) and not any(at and now - at < timedelta(hours=hours) for at, hours in found)
+
+
+@prepared
+def confirmations_of(user_id: int) -> QuerySet[Identity, Any]:
+    return Identity.objects.filter(user=user_id).order_by().values_list("confirmed_at", "provider__session_hours")
+
+
+@receiver(pre_delete, sender=IdentityProvider)
+def deactivate_lapsed(instance: IdentityProvider, **_: Any) -> None:
+    """Its identities go with it, which would bring the tokens and passwords of those who have left back to life."""
+    for user in User.objects.filter(LAPSED, is_active=True, identity__provider=instance).distinct():
+        user.is_active = False
+        user.save(update_fields=["is_active"])

@@ -29,18 +29,17 @@ class Memberships:
     def after(self, provider: IdentityProvider, held: list[Group], restricts: Restricts) -> list[Group]:
         """The groups of someone who has `held` now.
 
-        Of those that a missing mapped claim might have given, they keep only the ones that restrict them: a provider
+        Of those that a missing claim might have given, they keep only the ones that restrict them: a provider
         leaves a claim out when its last value, such as a role, has been taken away.
         """
-        if self.is_complete:
-            kept = []
-        elif provider.claim_of_groups:
-            kept = held
-        else:
-            kept = [group for group in held if group not in self.mapped]
-        in_doubt = set[Group]().union(*self.missing.values())
-        kept = kept + [group for group in held if group in in_doubt and restricts([group])]
+        kept = [] if provider.claim_of_groups else [group for group in held if group not in self.mapped]
+        kept += self.kept_in_doubt(provider, held, restricts)
         return sorted({group.name: group for group in [*kept, *self.given]}.values(), key=str)
+
+    def kept_in_doubt(self, provider: IdentityProvider, held: list[Group], restricts: Restricts) -> list[Group]:
+        lacks_groups = provider.claim_of_groups and not self.is_complete
+        in_doubt = set(held) if lacks_groups else set[Group]().union(*self.missing.values())
+        return [group for group in held if group in in_doubt and group not in self.given and restricts([group])]
 
     def lacks_id(self, group: Group) -> bool:
         """Whether one of the unknown IDs might mean this group."""

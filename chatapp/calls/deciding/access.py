@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.accounts.credentials import Credential
 from chatapp.accounts.models import User
+from chatapp.accounts.sso.lapsing import has_stale_groups
 from chatapp.audit.versions import current_config
 from chatapp.calls.judging.deciders import with_approver
 from chatapp.calls.judging.signers import represented_by
@@ -37,9 +38,20 @@ def check_concerned(user: User, call_ids: Collection[UUID]) -> None:
 
 
 def check_not_maker(call: ToolCall, credential: Credential) -> None:
-    """Raises Forbidden. Whatever scopes a client has, its model must not be able to approve its own call."""
-    if call.credential == credential.key:
+    """Raises Forbidden. Whatever scopes a client has, its model must not approve its own call or its undo."""
+    if credential.key in (call.credential, call.undoes and call.undoes.credential):
         raise Forbidden(_("The credential that made a call cannot approve it. Approve it on Countersign's own page."))
+
+
+def check_groups_fresh(user: User) -> None:
+    """Raises Forbidden. A token or a password must not sign for a group that its user has since left."""
+    if has_stale_groups(user):
+        raise Forbidden(
+            _(
+                "To approve someone else's call, first sign in through your identity provider, "
+                "which must confirm your groups."
+            )
+        )
 
 
 def concerning(user: User, call_ids: Collection[UUID]) -> QuerySet[ToolCall]:

@@ -18,7 +18,7 @@ from chatapp.accounts.models import Group, Scope, User
 from chatapp.audit.changes import acting_as
 from chatapp.audit.versions import current_config
 from chatapp.calls import cards, gate
-from chatapp.calls.deciding.access import calls_of, check_not_maker
+from chatapp.calls.deciding.access import calls_of, check_groups_fresh, check_not_maker
 from chatapp.calls.deciding.edits import edit
 from chatapp.calls.deciding.shown import shown_of
 from chatapp.calls.judging import signers
@@ -63,6 +63,8 @@ def decide(credential: Credential, decisions: Mapping[UUID, Decision]) -> list[T
     """Takes all of the decisions or, raising a Refusal, none. Gives the calls in the same order."""
     with calls_of(credential.user, decisions) as locked:
         approved = []
+        if any(decisions[call.id].approve and call.user_id != credential.user.pk for call in locked.named):
+            check_groups_fresh(credential.user)
         locked.lock_totals()  # before anything is recorded
         cards.refresh(locked, [call for call in locked.named if is_outdated(locked, call)])
         check_distinct([call for call in locked.named if decisions[call.id].is_unwarned_yes])

@@ -7,7 +7,7 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 
 from agents.provenance import details_in
-from agents.tools.arguments import InvalidArguments, canonical, digest, parse_arguments
+from agents.tools.arguments import InvalidArguments, canonical, check_digits, digest, parse_arguments
 from chatapp.accounts.models import User
 from chatapp.calls.deciding.access import calls_of
 from chatapp.calls.intake import with_found_files
@@ -50,6 +50,7 @@ def take_edit(locked: LockedCalls, call: ToolCall, text: str) -> Assessment:
     original, seen = call.original_arguments or call.arguments, call.definition_digest
     try:
         arguments = with_found_files(locked.config, call, parse_arguments(text))
+        check_digits(text)
     except InvalidArguments as error:
         raise Invalid(say(error.phrase)) from None
     if digest(arguments) != call.arguments_digest:

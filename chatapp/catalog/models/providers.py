@@ -237,7 +237,7 @@ class Model(models.Model):
 
     @property
     def is_on_own_server(self) -> bool:
-        return self.preset.kind == "local" or "length_check" in self.description.facts
+        return self.preset.kind == "local" or self.description.facts.get("length_check") == "ollama"
 
     @property
     def awaits_price(self) -> bool:

@@ -11,10 +11,11 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_GET, require_POST
 
 from chatapp.accounts import consents
-from chatapp.accounts.credentials import admitted_users
+from chatapp.accounts.credentials import admitted_users, may_use_clients
 from chatapp.accounts.models import Scope
 from chatapp.audit import chain
 from chatapp.audit.changes import acting_as
+from chatapp.audit.versions import current_config
 from chatapp.catalog.models import Settings
 from chatapp.common.addresses import origin_of
 from chatapp.console.clients import refreshing
@@ -93,8 +94,8 @@ def token(request: HttpRequest) -> HttpResponse:
     given = OAuthToken.objects.filter(client=client_id).lookup(kind, secret := form.get(parameter, ""))
     if not given and (present := refreshing.successor_of(client_id, secret)):
         end_consent(present, chain.SYSTEM)
-    if not (given and consents.live_consents(given.get_grant_id(), timezone.now()) and admitted_users(given.user_id)):
-        return refusal("invalid_grant", f"The {parameter} is used, expired or revoked, or its user must sign in again.")
+    if not (given and is_in_force(given)):
+        return refusal("invalid_grant", f"The {parameter} is used, expired or revoked, or its user has no access now.")
     if not ratelimit.consume(request, action="client_sign_in", key=given.get_grant_id()):
         return refusal("temporarily_unavailable", "Too many requests for a token. Wait a minute.", 429)
     passed_on = form.copy()
@@ -120,6 +121,11 @@ def revoke(request: HttpRequest) -> HttpResponse:
             return refusal("invalid_client", "The token is not of this client_id.", 401)
         end_consent(given, given.user.username)
     return HttpResponse()
+
+
+def is_in_force(given: OAuthToken) -> bool:
+    is_live = consents.live_consents(given.get_grant_id(), timezone.now())
+    return bool(is_live and admitted_users(given.user_id) and may_use_clients(current_config(), given.user_id))
 
 
 def end_consent(given: OAuthToken, actor: str) -> None:
