@@ -44,7 +44,11 @@ export async function api(method, path, body) {
     body: upload || typeof body === "string" ? body : JSON.stringify(body),
     signal: AbortSignal.timeout(upload ? UPLOAD_MS : PATIENCE_MS),
   }).catch(() => {
-    throw new ApiError(gettext("Countersign could not be reached. Try again."), 0);
+    const words =
+      method === "GET" || upload
+        ? gettext("Countersign could not be reached. Try again.")
+        : gettext("Countersign could not be reached, or its reply was lost. If this has not gone through, try again.");
+    throw new ApiError(words, 0);
   });
   const reply = await response.json().catch(() => null);
   if (response.status === 401) leaveFor(signInAddress());

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.support.browsing import button, say
 from tests.support.peers import json_response
+from tests.support.server import until
 from tests.support.signing import add_links, decide_all, refunds
 from tests.support.streams import answer, calls
 
@@ -166,3 +167,22 @@ def test_a_signer_hears_of_a_failure_until_they_dismiss_it(inbox, site, clerk, s
     button(inbox, "Dismiss").click()
     expect(inbox.locator("failure-notice")).to_be_hidden()
     expect(inbox.locator(".failures")).to_be_hidden()
+
+
+def test_a_lost_reply_leaves_the_outcome_open_and_a_lapsed_signature_is_not_named(page, site, clerk, shop, model):
+    def lose_reply(route):
+        route.fetch()
+        route.abort()
+
+    site.apply('[users.second]\ngroups = ["finance"]')
+    model.script(refunds(900), answer())
+    chat = clerk.ask().approve().rest()
+    shop.refunded["A0"] += 100  # so the last preview differs, and the first signature lapses
+    site.client("signer").decide(chat.calls[0]).raise_for_status()
+    until(lambda: chat.statuses == ["pending"])
+    page.goto(f"/c/{chat.id}")
+    page.route("**/decision", lose_reply)
+    button(page, "Approve and send to finance").click()
+    expect(page.get_by_role("alert")).to_contain_text("or its reply was lost")
+    site.client("second").decide(call := chat.calls[0], digest=call["digest"]).raise_for_status()
+    expect(page.locator(".call-line .status")).to_contain_text("countersigned by second ·")

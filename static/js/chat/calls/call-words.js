@@ -109,9 +109,24 @@ export function sendingOf({ decisions }) {
   return decisions.findLast(({ stage, approved }) => stage === "user" && approved);
 }
 
-/** @param {Call} call */
-function signersOf({ decisions }) {
-  return new Set(decisions.filter(({ stage, approved }) => stage !== "user" && approved).map(({ user }) => user));
+/**
+ * The signatures that count for a group: its latest, since earlier ones lapse when the call changes.
+ * @param {Call["decisions"]} decisions
+ * @param {{group: string, signed: number}} need
+ */
+function countedFor(decisions, { group, signed }) {
+  const given = decisions.filter((each) => each.approved && each.group === group);
+  return given.slice(Math.max(0, given.length - signed));
+}
+
+/**
+ * Those who signed the call as it now is. Calls from release 0.1.0 have no `needs`.
+ * @param {Call} call
+ */
+function signersOf({ decisions, needs }) {
+  const counted = needs.flatMap((need) => countedFor(decisions, need));
+  const sinceSent = decisions.slice(decisions.findLastIndex(({ stage }) => stage === "user") + 1);
+  return new Set((counted.length ? counted : sinceSent).filter(({ approved }) => approved).map(({ user }) => user));
 }
 
 /**
@@ -120,8 +135,7 @@ function signersOf({ decisions }) {
  */
 export function signaturesOf({ needs, decisions }) {
   return needs.map(({ group, signatures, signed, passkey }) => {
-    const given = decisions.filter((each) => each.approved && each.group === group);
-    const names = given.slice(Math.max(0, given.length - signed)).map((each) => {
+    const names = countedFor(decisions, { group, signed }).map((each) => {
       const { user, on_behalf_of: member } = each;
       const name = member ? gettext("%(user)s for %(member)s", { user, member }) : user;
       return each.passkey ? gettext("%(name)s (passkey)", { name }) : name;
