@@ -3,6 +3,7 @@ import base64
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 
@@ -25,6 +26,7 @@ from agents.tools.mcp import (
 from agents.tools.mcp.transports import web
 from tests.support.mcp_server import PIXEL, SCHEMA, TOOLS, HttpServer, StdioServer, said
 from tests.support.peers import Service, json_response
+from tests.support.server import ROOT
 
 
 def call(server, name, text="", report=lambda progress: None):
@@ -243,6 +245,31 @@ def test_a_server_that_is_not_there_is_explained(remote, tmp_path):
     ]:
         with pytest.raises(Failed, match=words):
             run(list_tools(server))
+
+
+def test_a_command_and_its_children_end_when_the_process_that_started_them_is_killed():
+    stubborn = """if True:
+        import os, signal, socket, sys, time
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        os.fork()
+        line = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
+        time.sleep(100)
+    """
+    starter = """if True:
+        import asyncio, sys
+        from agents.tools.mcp import Server, list_tools
+        asyncio.run(list_tools(Server(command=tuple(sys.argv[1:]))))
+    """
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(60)
+        command = [sys.executable, "-c", stubborn, str(listener.getsockname()[1])]
+        with subprocess.Popen([sys.executable, "-c", starter, *command], cwd=ROOT) as process:
+            lines = [listener.accept()[0] for _ in range(2)]
+            process.kill()
+    for line in lines:
+        with line:
+            line.settimeout(60)
+            assert line.recv(1) == b""
 
 
 def test_a_command_that_dies_of_an_unknown_method_gets_the_old_handshake():

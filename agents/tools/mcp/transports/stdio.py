@@ -2,12 +2,16 @@
 
 import asyncio
 import codecs
+import errno
 import os
 import re
+import shutil
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from encodings import utf_8
+from pathlib import Path
 from typing import IO, Any, TextIO, cast
 
 import anyio
@@ -15,7 +19,7 @@ from mcp import StdioServerParameters, stdio_client
 
 from agents.text import clean, mask, one_line
 from agents.tools.mcp.server import Server
-from agents.tools.mcp.transports import web
+from agents.tools.mcp.transports import supervisor, web
 from agents.tools.mcp.transports.surrogates import Mender
 
 ENCODING = "utf_8_in_bounded_lines"
@@ -57,10 +61,22 @@ async def transport(server: Server, log: IO[bytes] | None, overflowed: asyncio.E
     env = dict(server.variables + server.env)
     program, *args = server.command
     args = [VARIABLE.sub(lambda found: env.get(found[1], found[0]), each) for each in args]
-    child = StdioServerParameters(command=program, args=args, env=env, cwd=server.folder or None, encoding=ENCODING)
+    check_program(program, server.folder, os.get_exec_path(dict(os.environ) | env))
+    args = ["-I", "-S", supervisor.__file__, str(os.getpid()), program, *args]
+    folder = server.folder or None
+    child = StdioServerParameters(command=sys.executable, args=args, env=env, cwd=folder, encoding=ENCODING)
     with open(os.devnull, "w") as nowhere:  # noqa: ASYNC230, PTH123
         async with stdio_client(child, cast(TextIO, log) or nowhere) as streams:
             yield streams
+
+
+def check_program(program: str, folder: str, path: list[str]) -> None:
+    """Raises what starting it would. From the supervisor, that would look like a server that had started."""
+    places = [program] if os.sep in program else [Path(each, program) for each in path]
+    files = [Path(folder, each).absolute() for each in places]
+    if not any(map(shutil.which, files)):
+        code = errno.EACCES if any(map(os.path.exists, files)) else errno.ENOENT
+        raise OSError(code, os.strerror(code), program)
 
 
 def last_words(server: Server, log: IO[bytes]) -> str:
