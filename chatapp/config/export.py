@@ -15,9 +15,18 @@ def export() -> str:
     kinds = Plan(File({}, Path()), Changeset(), KINDS).kinds.values()
     sections = {kind.section: kind.export_all() for kind in sorted(kinds, key=lambda kind: kind.layout != "single")}
     sections = {name: section for name, section in sections.items() if section}
-    if len((text := tomli_w.dumps(sections)).encode()) <= MAX_BYTES:
-        return text
-    for table in sections.get("toolsets", {}).values():
-        table.pop("schemas", None)
-    words = _("The toolsets' schemas would make this file too large to apply. Write those that your tests need.")
-    return f"# {words}\n{tomli_w.dumps(sections)}"
+    text, remarks = tomli_w.dumps(sections), ""
+    for key, words in {
+        "schemas": _(
+            "The toolsets' schemas would make this file too large to apply. Write those that your tests need."
+        ),
+        "openapi_text": _("The uploaded OpenAPI documents would too. Elsewhere, name each one's file as its openapi."),
+    }.items():
+        if len(text.encode()) > MAX_BYTES and (
+            having := [table for table in sections.get("toolsets", {}).values() if key in table]
+        ):
+            for table in having:
+                del table[key]
+            remarks += f"# {words}\n"
+            text = remarks + tomli_w.dumps(sections)
+    return text

@@ -3,12 +3,15 @@
 import io
 import tomllib
 
-from django.core.management import call_command
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import CommandError, call_command
 
 from chatapp.audit.models import Entry
-from chatapp.catalog.models import Tool
+from chatapp.catalog.models import Tool, Toolset
 from chatapp.permissions.models import Permission
 from tests.chatapp.test_toolsets import document
+from tests.support.pages import visitor
 
 SECRET = "a-secret-of-some-length"
 
@@ -49,6 +52,22 @@ def test_an_export_has_no_secret_and_applies_from_any_folder_with_no_change(site
     assert run("apply", "--dry-run", path).splitlines()[0] == "Nothing would change."
     run("apply", path)
     assert (Entry.objects.count(), run("export")) == (entries, text)
+
+
+def test_an_export_carries_an_uploaded_document_to_an_installation_that_lacks_it(site, service):
+    text = document(service.url).replace(", ", ",\r\n")
+    form = {"name": "shop", "sign_in": "shared", "upload": SimpleUploadedFile("shop.json", text.encode())}
+    assert visitor("admin").post("/admin/catalog/toolset/add/?kind=openapi", form).status_code == 302
+    site.apply('toolsets.shop.operations = ["refund"]\n[[permissions]]\ntool = "shop_refund"')
+    (path := site.folder / "export.toml").write_text(exported := run("export"))
+    assert run("apply", "--dry-run", "--prune", path).splitlines()[0] == "Nothing would change."
+    Toolset.objects.get(name="shop").delete()
+    run("apply", path)
+    assert Toolset.objects.get(name="shop").source.stored_document() == text.encode()
+    assert tomllib.loads(run("export")) == tomllib.loads(exported)
+    for table, fault in [('openapi_text = "[]"', "OpenAPI"), ('openapi_text = "{}", openapi = "a"', "no other source")]:
+        with pytest.raises(CommandError, match=fault):
+            site.apply(f"toolsets.shop = {{ {table} }}")
 
 
 def test_a_removal_that_misses_its_budget_says_that_the_budget_holds(site):

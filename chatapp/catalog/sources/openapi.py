@@ -182,5 +182,7 @@ class OpenApi(Source):
     def exported(self, table: dict[str, Any]) -> dict[str, Any]:
         table = super().exported(table)
         if self.is_upload:
-            del table["openapi"]  # it stays in the database
+            del table["openapi"]
+            with suppress(UnicodeDecodeError):  # one in UTF-16 stays in the database
+                table["openapi_text"] = self.stored_document().decode()
         return table | {"operations": list(self.toolset.tool_set.values_list("function", flat=True))}

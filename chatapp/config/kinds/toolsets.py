@@ -15,6 +15,7 @@ from chatapp.catalog.links import check_summary
 from chatapp.catalog.models import Assistant, Tool, Toolset
 from chatapp.catalog.models.toolsets import UPLOADS, SignIn
 from chatapp.catalog.sources import SOURCES, Definition, Offer
+from chatapp.catalog.sources.openapi import OpenApi
 from chatapp.common.secrets import clear_moved_secrets
 from chatapp.config import schemas
 from chatapp.config.errors import ConfigurationError, at, some
@@ -56,7 +57,7 @@ class Toolsets(Kind):
         ["variables", "secret_variables", "headers", "bound_headers"], dict[str, str]
     )
     key_classes = {"secret_variables": Variables, "documents": DocumentsKey}
-    other_keys = {"operations": list[str], "schemas": dict[str, schemas.Described]}
+    other_keys = {"openapi_text": str, "operations": list[str], "schemas": dict[str, schemas.Described]}
 
     def apply_all(self) -> None:
         """A source may fail for want of its secret, so an error names those that are missing."""
@@ -68,8 +69,12 @@ class Toolsets(Kind):
             ) from None
 
     def save(self, row: Toolset, values: Values, table: Table) -> None:
-        if self.plan.offline and not row.pk and "schemas" in table and not table.keys() & SOURCES.keys():
-            values["openapi"] = "(upload)"  # an export leaves such a document in the database
+        names_source = table.keys() & SOURCES.keys()
+        if "openapi_text" in table and (names_source or not table["openapi_text"]):
+            raise ValidationError({"openapi_text": _("Give a whole document here, and no other source beside it.")})
+        is_described = self.plan.offline and not row.pk and "schemas" in table and not names_source
+        if is_described or "openapi_text" in table:
+            values["openapi"] = row.openapi if row.openapi and OpenApi(row).is_upload else "(upload)"
         draft = self.draft(row, values, table)
         if self.plan.offline and not draft.is_built_in and ("schemas" in table or schemas.needs_schemas(draft)):
             self.save_described(row, draft, values, table)
@@ -118,13 +123,13 @@ class Toolsets(Kind):
 
     def read(self, draft: Toolset, table: Table) -> Offer | ValidationError:
         """A known source that is down stops nothing else in the file, unless it is local and the file names it."""
-        source = draft.source
+        source, text = draft.source, table.get("openapi_text", "")
 
         def ask() -> Offer | ValidationError:
             try:
-                return source.read()
+                return OpenApi(draft).read(text.encode()) if text else source.read()
             except ValidationError as error:
-                is_named = draft.enabled and table.keys() & SOURCES.keys()
+                is_named = draft.enabled and (text or table.keys() & SOURCES.keys())
                 if not (draft.pk or source.is_read_as_user) or (is_named and not source.is_remote):
                     raise
                 return error
