@@ -7,12 +7,13 @@ from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 
 from agents.wording import Phrase
-from chatapp.accounts.models import User
+from chatapp.accounts.models import Group, User
 from chatapp.audit import checkpoints
 from chatapp.audit.chain import erase, pack, record
 from chatapp.audit.models import Entry, Head
 from chatapp.calls.models import Approval, Batch, ToolCall
 from chatapp.conversations.models import Conversation, Message
+from chatapp.permissions.models import Rule
 from evidence.entries import digest_of, leaf_of
 from evidence.tree import Tree
 from tests.support.site import REFUND
@@ -200,6 +201,27 @@ def test_a_calls_row_must_agree_with_its_entry(clerk, model):
             with pytest.raises(CommandError, match=fault):
                 verify()
             transaction.set_rollback(True)
+
+
+def test_a_decision_cannot_be_moved_to_another_group_or_other_arguments(site, clerk, model):
+    site.rule("args.amount > 0")
+    model.script(calls(("refund", REFUND)), answer())
+    chat = clerk.ask().approve()
+    assert site.client("signer").decide(chat.calls[0]).is_success
+    chat.rest()
+    numbers = Entry.objects.filter(action="call.decided").order_by("number").values_list("number", flat=True)
+    other = {"group": Group.objects.get(name="support")}
+    changes = [other, {"arguments_digest": "0" * 64}, {"definition_digest": "0" * 64}]
+    cases = [(at, each) for at in (0, 1) for each in changes]
+    for at, change in [*cases, (1, {"group": None})]:
+        with transaction.atomic():
+            Approval.objects.filter(pk=Approval.objects.all()[at].pk).update(**change)
+            with pytest.raises(CommandError, match=f"Entry {numbers[at]} no longer agrees"):
+                verify()
+            transaction.set_rollback(True)
+    Rule.objects.all().delete()
+    Group.objects.get(name="finance").delete()
+    assert "is intact" in verify()
 
 
 def test_a_call_is_recorded_from_request_to_outcome(clerk, model):

@@ -183,7 +183,8 @@ class History:
         self.index(
             "arguments", f"{order} {amount}", user, conversation_id=conversation, message_id=message, call_id=call.id
         )
-        content = json.dumps({"tool": name, "arguments": arguments, "row": call.fingerprint()})
+        decided = {"stage": "user", "group": None, "digest": approvals[0].seen} if ran else {}
+        content = json.dumps({"tool": name, "arguments": arguments, "row": call.fingerprint(), **decided})
         for step in ["pending", "decided", "approved", "running", status] if ran else [status]:
             self.entry(
                 at=at,

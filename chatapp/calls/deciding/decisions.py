@@ -231,7 +231,7 @@ def sign(locked: LockedCalls, call: ToolCall, credential: Credential, decision: 
         "comment": decision.reason,
         "shown": shown_of(locked.config, call),
     }
-    more = {"on_behalf_of": approval.on_behalf_of, "files": approval.files}
+    more = {"group_id": approval.group_id, "on_behalf_of": approval.on_behalf_of, "files": approval.files}
     facts |= {name: value for name, value in more.items() if value}
     if assertion := decision.assertion:
         facts |= {"assertion": assertion.digest} | {

@@ -17,10 +17,12 @@ from django.db.models import Max, QuerySet, prefetch_related_objects
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from chatapp.accounts.models import Group
 from chatapp.audit import chain, checkpoints
 from chatapp.audit.models import Entry, Head
 from chatapp.calls.deciding import assertions
 from chatapp.calls.models import Approval, Assertion, CallStatus, ToolCall
+from chatapp.calls.models.calls import digest_of
 from chatapp.common.errors import Invalid
 from chatapp.common.phrases import say
 from chatapp.conversations.models import Message
@@ -65,6 +67,15 @@ class CallState(NamedTuple):
     fingerprint: str
     latest_undo: str | None
     outlived: bool
+
+
+class Decided(NamedTuple):
+    """What gives a decision its force, and is in its own entry but in no fingerprint."""
+
+    stage: str
+    group_name: str
+    digest: str
+    group_id: int | None  # the entries of release 0.1.0 have none
 
 
 def export_head() -> str:
@@ -242,13 +253,20 @@ def disagreeing_calls(ids: list[UUID]) -> Iterator[tuple[str, int | None]]:
     """Each as its subject, and the number of its latest entry if it has one."""
     entries = Entry.objects.filter(subject__in=[f"call:{pk}" for pk in ids]).order_by("number")
     latest, undos, outlived = {}, {}, set()
+    decided = defaultdict[str, dict[int, Decided]](dict)
     for subject, action, number, content in entries.values_list("subject", "action", "number", "content"):
         if action in STEPS:
             latest[subject] = number, content
+        elif action == "call.decided":
+            facts = json.loads(content)
+            decided[subject][number] = Decided(
+                facts["stage"], facts["group"] or "", facts["digest"], facts.get("group_id")
+            )
         elif action == "call.undo_asked":
             undos[subject] = json.loads(content)["undo"]
         elif action == "call.outlived":
             outlived.add(subject)
+    rows, groups = stored_decisions(ids), set(Group.objects.values_list("pk", flat=True))
     for call, state in states(ids).items():
         if call not in latest:
             yield call, None
@@ -256,6 +274,30 @@ def disagreeing_calls(ids: list[UUID]) -> Iterator[tuple[str, int | None]]:
         number, content = latest[call]
         if state != CallState(json.loads(content)["row"], undos.get(call), call in outlived):
             yield call, number
+        elif unmatched := first_unmatched(decided[call], rows[call], groups):
+            yield call, unmatched
+
+
+def stored_decisions(ids: list[UUID]) -> dict[str, list[Decided]]:
+    """By their call's subject."""
+    columns = ("call", "stage", "signed_for", "group", "arguments_digest", "definition_digest", "preview_digest")
+    found = defaultdict[str, list[Decided]](list)
+    for call, stage, name, group_id, *digests in Approval.objects.filter(call__in=ids).values_list(*columns):
+        found[f"call:{call}"].append(Decided(stage, name, digest_of(*digests), group_id))
+    return found
+
+
+def first_unmatched(entries: dict[int, Decided], rows: list[Decided], groups: set[int]) -> int | None:
+    """The number of an entry that no row agrees with. Deleting a group takes its id off the rows."""
+    left = list(rows)
+    for number, told in entries.items():
+        wanted = told if told.group_id in groups else told._replace(group_id=None)
+        is_early = told.group_name and not told.group_id
+        row = next((row for row in left if wanted == (row._replace(group_id=None) if is_early else row)), None)
+        if not row:
+            return number
+        left.remove(row)
+    return None
 
 
 def states(ids: list[UUID]) -> dict[str, CallState | None]:
