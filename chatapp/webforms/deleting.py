@@ -62,8 +62,7 @@ class StaleDeletionGuard(admin.ModelAdmin[M]):
 
     def check_seen(self, request: HttpRequest, chosen: Iterable[M]) -> None:
         """Raises StaleDeletion. It takes the lock of all writers of configuration, and reads the rows again."""
-        if not (seen := read_seen(request.POST.get("seen", ""))):
-            return
+        seen = read_seen(request.POST.get("seen", ""))
         chain.lock()
         rows = self.rows_deleted_with(self.model._default_manager.filter(pk__in=[row.pk for row in chosen]))
         if changed := [str(row) for row in rows if seen.get(row_key(row)) != summary_of(row)]:

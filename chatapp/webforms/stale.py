@@ -36,6 +36,17 @@ class StaleGuard(forms.BaseForm):
         self.was_seen = read_seen(self.data.get(self.add_prefix("seen"), ""))
         if self.was_seen:
             self.catch_up(self.was_seen)
+        elif self.is_bound and not self.prefix and not self.data.get("seen") and (stored := self.stored()):
+            self.refuse_unseen(stored)  # a row of a form set is refused along with its page's form
+
+    def refuse_unseen(self, stored: dict[str, Values]) -> None:
+        """Such as from a tab that was opened before an upgrade. What its user has changed cannot be told."""
+        labels = [str(self[name].label) for name, values in stored.items() if self.sent(name) != values]
+        words = _(
+            "Nothing was saved, since the page was too old to tell what has changed meanwhile. "
+            "Saving again would change: %(fields)s."
+        )
+        self.stale_errors[None] = words % {"fields": ", ".join(labels) or "\N{EN DASH}"}
 
     def stored(self) -> dict[str, Values]:
         """Of the fields that show a stored value. There are none while the form makes something new."""

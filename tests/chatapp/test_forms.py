@@ -18,7 +18,7 @@ from chatapp.accounts.models import Group, Token, User
 from chatapp.calls.models import ToolCall
 from chatapp.catalog.models import Model, Provider, Settings, Tool, Toolset
 from chatapp.operations import setup
-from chatapp.permissions.models import Budget, Permission
+from chatapp.permissions.models import Budget, Permission, Rule
 from tests.support.forms import following, open_form, words_of
 from tests.support.identity import code_for
 from tests.support.pages import session_of, visitor
@@ -212,3 +212,17 @@ def test_set_up_keeps_the_key_through_an_error_but_not_for_another_provider(site
 def test_a_form_from_a_malformed_page_leads_to_the_first_page_after_signing_in(site):
     reply = visitor().post("/settings/delegates", {"csrfmiddlewaretoken": "any"}, headers={"Referer": "http://["})
     assert reply["Location"] == "/accounts/login/?next=%2F&unsent=1"
+
+
+def test_a_form_that_does_not_say_what_it_showed_saves_nothing_until_it_is_sent_again(site):
+    admin, clerk = visitor("admin"), User.objects.get(username="clerk")
+    page = f"/admin/accounts/user/{clerk.pk}/change/"
+    form = open_form(admin, page)
+    site.apply("users.clerk.active = false")
+    refusal = form.send(seen="")
+    assert "Saving again would change: Active." in words_of(refusal)
+    assert not User.objects.get(pk=clerk.pk).is_active
+    assert form.again(refusal).send().status_code == 302
+    site.rule("args.amount > 500")
+    page = f"/admin/permissions/rule/{Rule.objects.get().pk}/delete/"
+    assert "Nothing was deleted" in following(admin, open_form(admin, page).send(seen=""))

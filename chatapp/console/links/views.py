@@ -117,7 +117,7 @@ def edit_link(request: HttpRequest, pk: int, field: str) -> HttpResponse:
 def respond(request: HttpRequest, pk: int, field: str) -> HttpResponse:
     tool = get_object_or_404(Tool, pk=pk)
     seen = digest(getattr(tool, field))
-    is_stale = request.POST.get("seen", seen) != seen
+    is_stale = bool(request.POST) and request.POST.get("seen") != seen
     if "remove" in request.POST:
         return remove(request, tool, field, is_stale=is_stale)
     pick = PickForm(request.GET, field, tool.link(field))
