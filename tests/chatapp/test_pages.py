@@ -10,6 +10,7 @@ from chatapp.accounts.models import Group, User
 from chatapp.audit.models import Entry
 from chatapp.catalog.models import Assistant, Provider, Tool
 from chatapp.permissions.models import Permission
+from tests.support.forms import open_form
 from tests.support.pages import visitor
 from tests.support.peers import API_KEY, DROP, json_response
 from tests.support.site import ORDER, REFUND
@@ -95,9 +96,8 @@ def test_secret_headers_are_write_only_and_do_not_follow_a_new_url(site):
 
 def test_a_providers_key_does_not_follow_it_to_a_new_address(site):
     provider, browser = Provider.objects.get(), visitor("admin")
-    form = {"name": "zai", "preset": "zai", "model_set-TOTAL_FORMS": 0, "model_set-INITIAL_FORMS": 0}
     for base_url, key in [(provider.base_url + "/", API_KEY), ("http://127.0.0.1:9", "")]:
-        browser.post(f"/admin/catalog/provider/{provider.pk}/change/", form | {"base_url": base_url})
+        open_form(browser, f"/admin/catalog/provider/{provider.pk}/change/").send(base_url=base_url)
         assert (Provider.objects.get().base_url, Provider.objects.get().api_key) == (base_url, key)
 
 
