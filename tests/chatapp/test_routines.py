@@ -132,6 +132,18 @@ def test_a_second_signature_is_a_second_person(run, bot, clerk, site, service):
     assert chat.rest().statuses == ["succeeded"]
 
 
+def test_a_call_that_only_its_approver_could_sign_is_blocked(run, clerk, site, model):
+    site.rule("args.amount > 500")
+    site.apply('users.clerk.groups = ["support", "finance"]\nusers.signer.groups = []')
+    chat = run(900)
+    assert chat.statuses == ["pending"]  # a colleague could approve it, and the clerk then sign
+    call = clerk.decide(chat.calls[0]).json()
+    assert (call["status"], "nobody else who could sign" in call["reason"]) == ("blocked", True)
+    chat.rest()
+    site.apply("users.colleague.groups = []")
+    assert run(901).statuses == ["blocked"]
+
+
 def test_an_approver_follows_what_they_sent_on_and_gets_the_signers_question(run, bot, clerk, site, model):
     site.rule("args.amount > 500")
     [call] = run(900).calls
@@ -166,7 +178,7 @@ def test_the_model_is_told_that_an_approver_denied_a_call(run, clerk, model):
 
 def test_an_approver_who_has_left_no_longer_counts(run, clerk, site, service):
     site.rule("args.amount > 500")
-    site.apply('[users.signer]\ngroups = ["support", "finance"]')
+    site.apply('[users.signer]\ngroups = ["support", "finance"]\n[users.admin]\ngroups = ["finance"]')
     chat, signer = run(900), site.client("signer")
     [call] = chat.calls
     assert clerk.decide(call).is_success

@@ -1,6 +1,7 @@
 """The verdict on one call as things stand, and the first stage that its approvals do not cover."""
 
 import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from agents.policy import Level, Quorum, Verdict, permission_verdict
@@ -101,6 +102,9 @@ def assess_under_policy(facts: Facts, call: ToolCall) -> Assessment:
     awaited = [need["group"] for need in needs if len(need["signed"]) < need["signatures"]]
     asked = deciders.deciders_of(facts.config, call)
     approved_by_user = any(each.stage == "user" and each.user_id in asked for each in approvals)
+    if lack := awaited and lack_beside_approvers(policy, call, verdict.quorums, asked, approved=approved_by_user):
+        why = joined([verdict.reason, lack])
+        return Assessment(CallStatus.BLOCKED, why, columns | refused(why, policy.digest).columns)
     if lacks_preview:
         stage = CallStatus.PREVIEWING
     elif policy.unconnected or (verdict.level is not Level.ALLOW and not approved_by_user):
@@ -114,6 +118,19 @@ def assess_under_policy(facts: Facts, call: ToolCall) -> Assessment:
         or circumstances.repeated_at
     )
     return Assessment(stage, verdict.reason, columns | {"awaited": awaited, "needs": needs}, is_repeat)
+
+
+def lack_beside_approvers(
+    policy: ToolPolicy, call: ToolCall, quorums: Sequence[Quorum], asked: Iterable[int], *, approved: bool
+) -> Phrase | None:
+    """Why too few could sign a routine's call, given that whoever approves it, of those asked, cannot sign as well."""
+    if not call.routine_id:
+        return None
+    lack = None
+    for barred in [call.requesters] if approved else (call.requesters | {each} for each in asked):
+        if not (lack := policy.lack_of_signers(quorums, barred)):
+            break
+    return lack
 
 
 def refusal_of(facts: Facts, policy: ToolPolicy, call: ToolCall) -> Phrase | None:

@@ -1,6 +1,6 @@
 """All that the configuration says of one user's calls of one tool. The gate, the tester and a rule's preview use it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -174,12 +174,13 @@ class ToolPolicy:
             for each in self.standing
         )
 
-    def lack_of_signers(self, quorums: Sequence[Quorum]) -> Phrase | None:
-        for group in (each.group for each in quorums if not self.signers[each.group]):
+    def lack_of_signers(self, quorums: Sequence[Quorum], barred: Set[int] = frozenset()) -> Phrase | None:
+        signers = {group: people - barred for group, people in self.signers.items()} if barred else self.signers
+        for group in (each.group for each in quorums if not signers[each.group]):
             return Phrase(
                 "But “%(group)s” has nobody else who could sign. An administrator can add someone.", group=group
             )
-        seats = {seat: self.signers[seat.group] for seat in seats_of(quorums)}
+        seats = {seat: signers[seat.group] for seat in seats_of(quorums)}
         if len(assign(seats)) < len(seats):
             return Phrase(
                 "But each signature needs a different person, and there are too few. An administrator can add someone."
