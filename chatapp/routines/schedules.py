@@ -27,9 +27,21 @@ def check_schedule(schedule: str) -> None:
     try:
         first = next(CronSim(schedule, timezone.now()), None)
     except (CronSimError, ValueError) as error:  # the second for a number of thousands of digits
-        raise ValidationError(_("This is no schedule in cron's syntax: %(cause)s.") % {"cause": error}) from None
+        raise ValidationError(fault_in_words(error)) from None
     if not first:
         raise ValidationError(_("This schedule is never due."))
+
+
+def fault_in_words(error: Exception) -> str:
+    """cronsim names the field at fault, in English."""
+    faults = {
+        "Bad minute": _("The first field is the minute, from 0 to 59."),
+        "Bad hour": _("The second field is the hour, from 0 to 23."),
+        "Bad day-of-month": _("The third field is a day that the month has, from 1 to 31, or L for its last."),
+        "Bad month": _("The fourth field is the month, from 1 to 12."),
+        "Bad day-of-week": _("The fifth field is the day of the week, from 0 to 7, where both are Sunday."),
+    }
+    return " ".join([_("This is no schedule in cron's syntax."), faults.get(str(error), "")]).strip()
 
 
 def check_zone(name: str) -> None:
