@@ -156,7 +156,9 @@ def page_of(config: Config, reader: User, ordered: QuerySet[ToolCall], filters: 
     times = dict(ordered.values_list("pk", "decided_at" if filters.decided else "asked_at")[: filters.limit + 1])
 
     def damaged_item(pk: UUID) -> Item:
-        return items_of(config, reader, [damaged.stand_in(pk)])[0] | {"at": times[pk].isoformat()}
+        [item] = items_of(config, reader, [damaged.stand_in(pk)])
+        item["at"] = times[pk].isoformat()
+        return item
 
     items = load_each(
         list(times)[: filters.limit],

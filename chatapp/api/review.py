@@ -129,7 +129,7 @@ def every_branch(request: ApiRequest, id: UUID) -> HttpResponseBase:
     """The conversation, each message of every branch, and then its previews, undos and signers' context."""
     conversation = reviewer_or_404(request.auth).read(id)
     return exports.streamed(
-        exports.as_lines(personal_data.of_conversation(conversation)), "jsonl", f"conversation-{id}"
+        exports.as_lines(personal_data.of_conversations([conversation.id])), "jsonl", f"conversation-{id}"
     )
 
 

@@ -27,6 +27,7 @@ def test_a_form_and_then_the_links_of_a_batch(page, site, model, check):
         form.get_by_label("dinner").check()
         button(form, "Send the answer").click()
         expect(form.get_by_role("alert")).to_have_text("Seats: Ensure this value is less than or equal to 9.")
+        expect(form.get_by_role("alert")).to_be_in_viewport()
         expect(page.get_by_placeholder("Answer the tool's question first")).to_be_visible()
         check(page, "question-form")
         form.get_by_label("Seats").fill("3")

@@ -48,6 +48,7 @@ function formFor(call, question) {
       await api("POST", `/tool-calls/${call.id}/answer`, { question: question.number, ...body });
     } catch (error) {
       showText(find(form, ".unsent"), sentence(error));
+      find(form, ".unsent").scrollIntoView({ block: "nearest" }); // on a phone, it can be below the screen's edge
       form.ariaBusy = null;
     }
   };
