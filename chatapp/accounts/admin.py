@@ -37,9 +37,17 @@ class UserCreationForm(LimitedReview, auth_forms.AdminUserCreationForm[User]):
     pass
 
 
+class PasswordForm(auth_forms.AdminPasswordChangeForm):
+    # Django's own is in English in every language, and speaks of LDAP.
+    usable_password_help_text = _(  # type: ignore[assignment]
+        "If it is disabled, the password is removed. They can still sign in with a passkey or through an identity "
+        "provider."
+    )
+
+
 @admin.register(User)
 class UserAdmin(GuardedAdmin[User], auth_admin.UserAdmin[User]):
-    form, add_form = UserChangeForm, UserCreationForm
+    form, add_form, change_password_form = UserChangeForm, UserCreationForm, PasswordForm
     formfield_overrides = TEXTS
     list_display = ["username", "name", "group_names", "is_active", "is_admin", "is_reviewer", "has_totp", "last_login"]
     actions = ["reset_totp", "remove_passkeys"]

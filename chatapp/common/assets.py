@@ -17,6 +17,8 @@ View = Callable[[HttpRequest], HttpResponseBase]
 
 KINDS = mimetypes.MimeTypes()  # Python's own list, since a system's can call a script plain text
 IMPORT = re.compile(rb'^@import "(\.\./[\w-]+\.css)";', re.MULTILINE)  # as in static/css/pages
+COMMENT = re.compile(rb"^ *(?:/\*(?:(?!\*/).)*\*/|//[^\n]*)$", re.MULTILINE | re.DOTALL)  # with its lines to itself
+INDENT = re.compile(rb"^ +", re.MULTILINE)
 
 
 def serve_assets(get_response: View) -> View:
@@ -54,4 +56,14 @@ def read(path: str) -> tuple[bytes, str]:
     content = file.read_bytes()
     if file.suffix == ".css":
         content = IMPORT.sub(lambda found: (file.parent / found[1].decode()).read_bytes(), content)
+    if file.suffix in (".css", ".js") and file.is_relative_to(settings.STATICFILES_DIRS[0]):
+        content = without_comments(content)
     return content, f'W/"{hashlib.sha256(content).hexdigest()[:20]}"'
+
+
+def without_comments(source: bytes) -> bytes:
+    """Also without indentation. Each line keeps its number, for stack traces.
+
+    It does not parse, so it is only for our own files, in which no string spans lines.
+    """
+    return INDENT.sub(b"", COMMENT.sub(lambda found: b"\n" * found[0].count(b"\n"), source))

@@ -30,6 +30,26 @@ LABELS = {
     "retention": _("Retention"),
     "erasure": _("Erase a user"),
 }
+# What each list is for, above it.
+PURPOSES = {
+    "provider": _("A provider is a service that runs language models, with its address and key."),
+    "model": _("The language models that users can choose from."),
+    "assistant": _("An assistant is a prompt, a model and some tools, made ready for one job."),
+    "budget": _("A budget limits the tokens or the money that people can spend on models."),
+    "toolset": _("A toolset is the tools of one source, such as an MCP server or an OpenAPI service."),
+    "tool": _("A tool is one thing that a model can ask to do. Nobody can use it without a permission."),
+    "routine": _("A routine sends a prompt as a user, on a schedule or on request."),
+    "permission": _("A permission says who may use a tool, and who must approve each call."),
+    "rule": _("A rule is stricter than a permission with the calls that match it, such as large refunds."),
+    "namedlist": _("A list holds values that rules can read, such as known suppliers."),
+    "group": _("A group's members share its permissions, and can be asked to countersign calls."),
+    "delegation": _("A delegate signs for someone who is away. Signers name their own, under Settings."),
+    "identityprovider": _(
+        "An identity provider lets people sign in with a work account, through OpenID Connect."
+    ),
+    "identity": _("An identity links a user here to their account at an identity provider."),
+    "token": _("A token lets a program act as a user. Users make their own, under Settings."),
+}
 # The paths of the console's pages that belong to a model's entry.
 ALSO_UNDER = {
     "catalog.toolset": ("/admin/toolsets/", "/admin/paste-json/"),
@@ -43,6 +63,10 @@ class Entry(NamedTuple):
     label: StrOrPromise
     url: str
     add_url: str = ""
+
+    @property
+    def purpose(self) -> StrOrPromise:
+        return PURPOSES.get(self.name, "")
 
 
 class Menu(NamedTuple):

@@ -57,3 +57,11 @@ def test_each_step_is_done_only_while_what_it_asks_for_is_there(site):
     assert done() == steps[:1]
     Model.objects.all().delete()
     assert done() == []
+
+
+@pytest.mark.parametrize(
+    ("path", "title"),
+    [("/admin/", "Administration"), ("/admin/catalog/tool/", "Tools"), ("/admin/invite/", "Invite by link")],
+)
+def test_a_tab_is_named_after_its_page(site, path, title):
+    assert f"<title>{title} · Countersign</title>" in visitor("admin").get(path).text

@@ -9,10 +9,12 @@ from django.urls import reverse
 from chatapp.accounts.models import Group, User
 from chatapp.audit.models import Entry
 from chatapp.catalog.models import Assistant, Provider, Tool
+from chatapp.common.assets import without_comments
 from chatapp.permissions.models import Permission
 from tests.support.forms import open_form
 from tests.support.pages import visitor
 from tests.support.peers import API_KEY, DROP, json_response
+from tests.support.server import ROOT
 from tests.support.site import ORDER, REFUND
 from tests.support.streams import answer, calls, stream, text
 
@@ -145,6 +147,20 @@ def test_an_asset_is_compressed_and_asked_for_again_and_no_other_file_is_served(
     assert (first["Content-Encoding"], "javascript" in first["Content-Type"]) == ("gzip", True)
     assert visitor().get("/static/js/dom.js", headers={"If-None-Match": first["ETag"]}).status_code == 304
     assert visitor().get("/static/../manage.py").status_code == 404
+
+
+def test_a_script_loses_its_comments_and_keeps_its_line_numbers(database):
+    source = b'/**\n * Why.\n */\nif (a) {\n  // How.\n  /** @type {any} */ (b).go("//c"); /* d */\n}\n'
+    assert without_comments(source) == b'\n\n\nif (a) {\n\n/** @type {any} */ (b).go("//c"); /* d */\n}\n'
+    assert "@param" not in visitor().get("/static/js/dom.js").text
+    assert "/*!" in visitor().get("/static/admin/js/vendor/jquery/jquery.js").text  # its licence
+
+
+def test_no_string_in_a_script_spans_lines(database):
+    """Or serving it would change the string."""
+    for path in ROOT.glob("static/js/**/*.js"):
+        lines = without_comments(path.read_bytes()).splitlines()
+        assert not [line for line in lines if line.count(b"`") % 2 or line.endswith(b"\\")], path
 
 
 def test_a_browsers_line_ends_are_stored_and_counted_as_one_character(site):

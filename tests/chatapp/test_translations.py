@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.support.pages import visitor
 from tests.support.server import MANAGE, ROOT
 from tests.support.site import REFUND
 from tests.support.streams import calls
@@ -41,3 +42,10 @@ def test_a_socket_gets_its_own_language_whoever_made_the_change(clerk, site, mod
         watcher.read_until(lambda: watcher.view["state"] == "waiting")
         assert watcher.view == chat.snapshot()
     assert word in chat.calls[0]["reason"]
+
+
+def test_what_django_leaves_in_english_is_in_chinese(site):
+    admin, chinese = visitor("admin"), {"Accept-Language": "zh-CN"}
+    page = admin.post("/admin/accounts/user/add/", {"password1": "x", "password2": "x"}, headers=chinese).text
+    assert ("至少须包含 10 个字符" in page, "After you" in page) == (True, False)
+    assert "Choose all %s" in admin.get("/admin/jsi18n/", headers=chinese).text

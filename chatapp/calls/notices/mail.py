@@ -49,7 +49,7 @@ async def send(server: Settings, letters: list[Letter]) -> str:
     token = ""
     try:
         if not server.smtp_url:
-            raise faults.NotTaken(_("No mail server is set, under Settings."))
+            raise faults.NotTaken(_("No mail server is set, under Site settings."))
         if not letters:
             raise faults.NotTaken(_("No signer has an email address."))
         if server.smtp_token_url and not server.smtp_client_secret:

@@ -124,7 +124,9 @@ def client_named(client_id: str, *, refresh: bool) -> Client:
     """The OAuth client that has this ID. With `refresh`, a metadata document is read anew. Raises Invalid."""
     if is_protected(client_id):
         if (host := urlsplit(client_id).hostname) not in Settings.objects.get().metadata_hosts:
-            words = _("This client describes itself at %(host).100s. An administrator must list that host in Settings.")
+            words = _(
+                "This client describes itself at %(host).100s. An administrator must list that host in Site settings."
+            )
             raise Invalid(words % {"host": host})
         if refresh:
             return store(client_id, document_at(client_id))
