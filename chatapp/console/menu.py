@@ -44,9 +44,7 @@ PURPOSES = {
     "namedlist": _("A list holds values that rules can read, such as known suppliers."),
     "group": _("A group's members share its permissions, and can be asked to countersign calls."),
     "delegation": _("A delegate signs for someone who is away. Signers name their own, under Settings."),
-    "identityprovider": _(
-        "An identity provider lets people sign in with a work account, through OpenID Connect."
-    ),
+    "identityprovider": _("An identity provider lets people sign in with a work account, through OpenID Connect."),
     "identity": _("An identity links a user here to their account at an identity provider."),
     "token": _("A token lets a program act as a user. Users make their own, under Settings."),
 }

@@ -35,8 +35,12 @@ class Effort(models.TextChoices):
 
 def preset_choices() -> list[tuple[Any, list[tuple[str, str]]]]:
     kinds = {"maker": _("Model makers"), "gateway": _("Clouds and gateways"), "local": _("Your own server")}
+    words = {"OpenAI-compatible": _("OpenAI-compatible")}  # the other titles are brands
     return [
-        (title, [(name, preset.title) for name, preset in PRESETS.items() if preset.kind == kind])
+        (
+            title,
+            [(name, words.get(preset.title, preset.title)) for name, preset in PRESETS.items() if preset.kind == kind],
+        )
         for kind, title in kinds.items()
     ]
 

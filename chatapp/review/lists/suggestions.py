@@ -25,7 +25,7 @@ def models() -> dict[str, str]:
 
 
 def tools() -> dict[str, str]:
-    present = {tool.name: tool.label for tool in Tool.objects.only("name", "title", "function")}
+    present = {tool.name: tool.translated_label for tool in Tool.objects.only("name", "title", "function")}
     return dict(sorted((dict.fromkeys(ever_used(ToolUse), "") | present).items()))
 
 
