@@ -21,11 +21,11 @@ from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
 from tests.support.browsing import button, say, sign_in
 from tests.support.peers import API_KEY, Response, ScriptedModel, Seen
 from tests.support.server import ROOT, Server
-from tests.support.streams import answer, calls
+from tests.support.streams import answer, finish, fragment, stream, text, thought
 
 FOLDER = ROOT / "docs/pictures"
 PASSWORD = "a long example password"  # noqa: S105
-SCALE, COLOURS, MARGIN = 1.5, 128, 12
+SCALE, COLOURS = 1.5, 128
 
 
 def open_page(browser: Browser, server: Server, width: int = 1100, height: int = 760) -> Page:
@@ -37,18 +37,23 @@ def link(page: Page, name: str) -> Locator:
     return page.get_by_role("link", name=name, exact=True).first
 
 
-def take(page: Page, name: str, part: Locator | None = None) -> None:
-    """Saves the window, or one part of the page with a margin, in few colours to keep the file small."""
+def take(page: Page, name: str, part: Locator | None = None, last: Locator | None = None) -> None:
+    """Saves the window, or a part of the page down to the end of `last`, in few colours to keep the file small."""
     page.mouse.move(0, 0)
     page.wait_for_timeout(1600)  # a button that has just moved is inert for this long
     clip = None
     if part:
         page.evaluate("scrollTo(0, 0)")
-        box = part.bounding_box()
-        clip = {key: box[key] - MARGIN for key in ("x", "y")}
-        clip |= {key: box[key] + 2 * MARGIN for key in ("width", "height")}
+        clip, end = part.bounding_box(), (last or part).bounding_box()
+        clip["height"] = end["y"] + end["height"] - clip["y"]
     picture = Image.open(io.BytesIO(page.screenshot(clip=clip, full_page=bool(part)))).convert("RGB")
     picture.quantize(COLOURS, Image.Quantize.FASTOCTREE).save(FOLDER / f"{name}.png", optimize=True)
+
+
+def calling(reasoning: str, words: str, tool: str, *calls: dict[str, object]) -> Response:
+    """A reply of the model that calls one tool, once for each set of arguments."""
+    parts = [fragment(index, f"id-{index}", name=tool, arguments=json.dumps(each)) for index, each in enumerate(calls)]
+    return stream(thought(reasoning), text(words), *parts, finish("tool_calls"))
 
 
 @contextmanager
@@ -119,15 +124,19 @@ def add_rule(admin: Page) -> None:
     admin.locator("#id_level").select_option("countersign")
     admin.locator("#id_approvers").select_option(label="finance")
     expect(admin.get_by_label("When:")).to_have_value("has(args.amount) && args.amount > 500")
-    take(admin, "rule", admin.locator("#content"))
+    take(admin, "rule", admin.locator("#content"), admin.locator(".form-row.field-approvers"))
     button(admin, "Save").click()
     expect(admin.locator(".messagelist .success").first).to_be_visible()
 
 
 def refund(sam: Page, fiona: Page, model: ScriptedModel) -> None:
+    order = {"order_id": "A1001"}
+    in_full = order | {"amount": 640, "reason": "Arrived broken"}
     model.script(
-        calls(("shop_look_up_order", {"order_id": "A1001"})),
-        calls(("shop_refund_order", {"order_id": "A1001", "amount": 640, "reason": "Arrived broken"})),
+        calling("I need the total.", "I will look the order up.", "shop_look_up_order", order),
+        calling(
+            "Nothing is refunded yet.", "The order came to $640. I will refund that.", "shop_refund_order", in_full
+        ),
         answer("I refunded $640 on order A1001. The receipt is R-7001."),
     )
     sam.reload()
@@ -149,12 +158,12 @@ def review(admin: Page) -> None:
     link(admin, "Review").click()
     admin.get_by_role("link", name="Order A1001 arrived broken.").click()
     expect(admin.get_by_text("R-7001").first).to_be_visible()
-    take(admin, "review", admin.locator("main"))
+    take(admin, "review", admin.locator("section.call").last)
 
 
 def walk_through(browser: Browser, folder: Path, model: ScriptedModel) -> None:
     with running_shop() as (document, key), Server(folder / "data") as server:
-        admin, sam, fiona = (open_page(browser, server, height=height) for height in (760, 660, 560))
+        admin, sam, fiona = (open_page(browser, server, height=height) for height in (760, 700, 620))
         fill_set_up(admin, server, model)
         take(admin, "set-up", admin.locator("main"))
         start(admin)
@@ -177,7 +186,9 @@ def walk_through(browser: Browser, folder: Path, model: ScriptedModel) -> None:
 def refund_each(request: Seen) -> Response:
     orders = json.loads(request.body["messages"][-1]["content"])
     refunds = [{"order_id": each["id"], "amount": each["left_to_refund"], "reason": "Lost parcel"} for each in orders]
-    return calls(*(("refund_order", each) for each in refunds))
+    return calling(
+        "Each needs a refund.", f"{len(orders)} orders are lost. Here is a refund for each.", "refund_order", *refunds
+    )
 
 
 def show_batch(browser: Browser, folder: Path, model: ScriptedModel) -> None:
@@ -188,7 +199,9 @@ def show_batch(browser: Browser, folder: Path, model: ScriptedModel) -> None:
         start(page)
         page = open_page(browser, demo, 1280, 860)
         sign_in(page, "support", json.loads((folder / "demo/demo.json").read_text())["support"])
-        model.script(calls(("list_orders", {"status": "lost"})), refund_each)
+        model.script(
+            calling("I need the list.", "I will list the lost orders.", "list_orders", {"status": "lost"}), refund_each
+        )
         button(page, "Order desk").click()
         button(page, "Refund each lost order in full.").click()
         expect(page.get_by_role("button", name="Approve 40 and send 3 to finance")).to_be_enabled()
