@@ -38,7 +38,7 @@ def parse_json(text: str) -> Any:
         raise too_deep() from None
 
 
-def check_digits(text: str) -> None:
+def check_digits(text: str | bytes) -> None:
     """Raises InvalidArguments if parsing this valid JSON rounds a number. A float's 17 digits, as C writes it, pass."""
 
     def check(written: str) -> None:

@@ -13,7 +13,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.openapi.schema import OpenAPISchema
 from ninja.parser import Parser
 
-from agents.tools.arguments import unique_keys
+from agents.tools.arguments import InvalidArguments, check_digits, unique_keys
 from chatapp.accounts.authentication import BearerAuth, SessionAuth
 from chatapp.api.approvals import router as approvals
 from chatapp.api.calls import router as calls
@@ -27,17 +27,26 @@ from chatapp.api.review import router as review
 from chatapp.api.routines import router as routines
 from chatapp.api.shares import router as shares
 from chatapp.api.tables import router as tables
-from chatapp.common.errors import Refusal
+from chatapp.common.errors import Invalid, Refusal
+from chatapp.common.phrases import say
 from chatapp.common.validation import describe_faults
 from chatapp.db.threads import DB_UNAVAILABLE
 
 logger = logging.getLogger(__name__)
 
+SENT_TO_TOOLS = {"arguments", "content"}  # the keys of a call or an edit, and of an answer to a tool's question
+
 
 class StrictParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
-        """A key that is given twice could approve something other than its sender believes."""
-        return json.loads(request.body, object_pairs_hook=unique_keys)
+        """A key that is given twice, or a rounded number, could approve something other than its sender believes."""
+        body = json.loads(request.body, object_pairs_hook=unique_keys)
+        if isinstance(body, dict) and body.keys() & SENT_TO_TOOLS:
+            try:
+                check_digits(request.body)
+            except InvalidArguments as error:
+                raise Invalid(say(error.phrase)) from None
+        return body
 
 
 class Api(NinjaAPI):
@@ -95,6 +104,8 @@ def invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
 
 @api.exception_handler(HttpError)
 def unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
+    if isinstance(error.__cause__, Refusal):  # Ninja wraps whatever the parser raises
+        return refused(request, error.__cause__)
     if error.status_code == 400:
         return problem(request, 422, _("The request's body is not valid JSON, or gives a key twice."))
     return problem(request, error.status_code, str(error))

@@ -1,5 +1,7 @@
 """A quoted value is converted before anything judges or shows it."""
 
+from chatapp.calls.models import ToolCall
+from tests.support.client import HTTP
 from tests.support.data import code
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
@@ -42,3 +44,23 @@ def test_a_number_is_never_rounded(site, clerk, model):
     chat = clerk.ask()
     assert chat.statuses == ["invalid"] * 3 + ["pending"] * 2
     assert "more digits" in chat.calls[1]["notice"]
+
+
+def test_a_clients_number_and_an_edits_are_never_rounded(site, server, clerk, model):
+    def send(path, body, amount):
+        content = body.replace("ARGUMENTS", f'"arguments": {{"order_id": "7", "amount": {amount}}}')
+        headers = {"Content-Type": "application/json", "Accept": "application/json", "Prefer": "wait=0"}
+        return HTTP.post(server.url + path, content=content, headers=clerk.headers | headers)
+
+    model.script(calls(("refund", REFUND)), answer())
+    [call] = clerk.ask().calls
+    requests = [
+        ("/api/tool-calls", '{"tool": "refund", ARGUMENTS}'),
+        ("/mcp", '{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "refund", ARGUMENTS}}'),
+        (f"/api/tool-calls/{call['id']}/decision", '{"decision": "approve", ARGUMENTS}'),
+    ]
+    refusals = [send(*each, "1234567890123456.78") for each in requests]
+    assert [each.status_code for each in refusals] == [422, 400, 422]
+    assert all("more digits" in each.text for each in refusals)
+    assert ToolCall.objects.get().status == "pending"
+    assert [send(*each, f"19.9{number}").status_code for number, each in enumerate(requests)] == [200] * 3

@@ -16,7 +16,7 @@ from django.http.request import split_domain_port, validate_host
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from agents.tools.arguments import InvalidArguments, unique_keys
+from agents.tools.arguments import InvalidArguments, check_digits, unique_keys
 from chatapp.accounts.authentication import is_own_origin
 from chatapp.accounts.credentials import Credential, from_token, note_use
 from chatapp.accounts.models import Scope
@@ -26,6 +26,7 @@ from chatapp.audit.versions import current_config
 from chatapp.calls.clients import check_client
 from chatapp.common import metrics
 from chatapp.common.errors import Forbidden
+from chatapp.common.phrases import say
 from chatapp.db.threads import DB_UNAVAILABLE, in_thread
 from chatapp.events import tasks
 
@@ -137,13 +138,17 @@ async def read_body(headers: dict[str, str], receive: Any) -> bytes:
 
 
 def parse(body: bytes) -> dict[str, Any]:
-    """More strictly than the SDK will: of a key that is given twice, it would take the last."""
+    """More strictly than the SDK will: it would round a long number, and take the last of a key that is given twice."""
     try:
         message = json.loads(body, object_pairs_hook=unique_keys)
     except (ValueError, RecursionError, InvalidArguments):
         raise Rejected(
             400, _("The request's body is not valid JSON, or gives a key twice."), code=PARSE_ERROR
         ) from None
+    try:
+        check_digits(body)
+    except InvalidArguments as error:
+        raise Rejected(400, say(error.phrase) or "") from None
     return message if isinstance(message, dict) else {}
 
 
