@@ -126,6 +126,22 @@ def test_the_feed_resumes_and_its_leaves_give_its_checkpoint(story):
         assert reviewer.get(f"{FEED}?{query}").status_code == status
 
 
+def test_a_reader_from_before_a_restore_is_sent_back_however_far_the_record_has_grown(site):
+    def read(token, after):
+        return visitor().get(f"{FEED}?after={after}", headers={"Authorization": f"Bearer {token}"})
+
+    old = issue_token(reviewer := User.objects.get(username="reviewer"), ["review"])
+    backed_up = read(old, 0).json()["next"]
+    for action in ("backup.restored", "backup.made", "backup.made"):
+        record(SYSTEM, action, "backup")
+    for after in (backed_up + 1, backed_up + 2, backed_up + 100):
+        assert f"Ask again with after={backed_up}." in read(old, after).json()["detail"]
+    assert read(issue_token(reviewer, ["review"]), backed_up + 2).status_code == 200
+    page = read(old, backed_up).json()
+    assert page["items"][0]["action"] == "backup.restored"
+    assert read(old, page["next"]).status_code == 200
+
+
 def test_a_reader_is_recorded_once_a_day_however_often_it_polls(site, monkeypatch):
     reviewer, reads = visitor("reviewer"), Entry.objects.filter(action="review.read_feed", actor="reviewer")
     reviewer.get(FEED)
