@@ -132,5 +132,7 @@ def test_variables_make_the_base_url_and_a_changed_one_is_not_ignored(site):
     connect(site, 'variables = { team = "acme" }', server=server)
     with pytest.raises(CommandError, match=r"Calls go to https://acme\.shop\.test, which lacks the value of “team”"):
         connect(site, 'variables = { team = "apex" }', server=server)
+    with pytest.raises(CommandError, match="lacks the value of “team”"):
+        connect(site, 'variables = { team = "acm" }', server=server)
     connect(site, 'variables = { team = "apex" }\nbase_url = ""', server=server)
     assert Toolset.objects.get(name="api").base_url == "https://apex.shop.test"

@@ -98,8 +98,12 @@ class OpenApi(Source):
         self.check_addresses("base_url", *["openapi"] * self.is_remote)
         super().clean()
         base_url, variables = self.toolset.base_url, self.toolset.variables
-        for name, value in variables.items() if base_url and isinstance(variables, dict) else ():
-            if str(value).rstrip("/") not in base_url:
+        if not (base_url and variables and isinstance(variables, dict)):
+            return
+        stored = Toolset.objects.filter(pk=self.toolset.pk).values_list("variables", flat=True).first() or {}
+        for name, value in variables.items():
+            new, old = str(value).rstrip("/"), str(stored.get(name, "")).rstrip("/")
+            if new not in (base_url if old in new else base_url.replace(old, " ")):  # "acme" is also in "acme-live"
                 words = _("Calls go to %(url)s, which lacks the value of “%(name)s”. Change the base URL, or empty it.")
                 raise ValidationError({"base_url": words % {"url": base_url, "name": name}})
 
