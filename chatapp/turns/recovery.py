@@ -8,9 +8,12 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from agents.messages import Usage
+from agents.prompting.trimming import tokens_of
 from agents.wording import Phrase
 from chatapp.calls.locking import statuses_in
 from chatapp.calls.recovery import INTERRUPTED, RETRY_SECONDS
+from chatapp.catalog import cached
 from chatapp.conversations import live
 from chatapp.conversations.changes import Change, change_each, changing
 from chatapp.conversations.models import LIVE, Message, Turn, TurnState
@@ -100,9 +103,24 @@ def fail_draft(change: Change, error: Phrase) -> bool:
         return False
     leaf.status, leaf.error = Message.Status.FAILED, error
     change.end_response(leaf)
-    budgets.spend(change.config, budgets.Charge(change.conversation.user_id, leaf.model))
+    budgets.spend(change.config, estimated_charge(change, leaf))
     change.edit(unknown_costs=change.conversation.unknown_costs + 1)
     return True
+
+
+def estimated_charge(change: Change, draft: Message) -> budgets.Charge:
+    """Its request is gone, so the input is that of the response before. With no text, it may not have been sent."""
+    user_id = change.conversation.user_id
+    if not (draft.text or draft.reasoning):
+        return budgets.Charge(user_id, draft.model)
+    earlier = Message.objects.filter(conversation=draft.conversation_id, depth__lt=draft.depth, input_tokens__gt=0)
+    history = earlier.order_by("depth").values_list("input_tokens", flat=True).last() or 0
+    usage = Usage(
+        history + tokens_of(draft.parent.text if draft.parent else ""), tokens_of(draft.reasoning, draft.text)
+    )
+    model = next((each for each in cached.models(change.config).values() if each.name == draft.model), None)
+    dollars = cached.ready_model(change.config, model, "").cost_for_budgets(usage) if model else None
+    return budgets.Charge(user_id, draft.model, usage.input + usage.output, dollars)
 
 
 def end_after_restore(error: Phrase) -> None:

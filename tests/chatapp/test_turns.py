@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.db import transaction
+from django.db.models import Sum
 
 from chatapp.catalog.models import Model
 from chatapp.conversations.models import Message, Turn
+from chatapp.permissions.models import Spending
 from chatapp.turns import recovery
 from tests.support.node import end_leases
 from tests.support.peers import DROP, Response
@@ -240,6 +242,21 @@ def test_a_shutdown_lets_a_write_finish_and_the_next_start_goes_on(clerk, server
     assert "Traceback" not in server.log.read_text().removeprefix(logged)
     server.start()
     assert (writing.rest().statuses, writing.last["text"], model.results()) == (["succeeded"], "Done.", ["true result"])
+
+
+def test_a_reply_that_a_crash_cuts_off_is_charged_an_estimate(clerk, model):
+    model.script(answer(), stream(text("Half a"), hold := threading.Event()))
+    chat = clerk.ask()
+    before = Spending.objects.get(user__username="clerk")
+    chat.send()
+    until(lambda: Message.objects.filter(text="Half a").exists())
+    with transaction.atomic():
+        end_leases()
+        assert recovery.take_over_abandoned(own=())
+    hold.set()
+    after = Spending.objects.filter(user__username="clerk").aggregate(tokens=Sum("tokens"), dollars=Sum("dollars"))
+    assert after["tokens"] - before.tokens > chat.snapshot()["messages"][1]["usage"]["input"]
+    assert after["dollars"] > before.dollars
 
 
 def test_a_runner_whose_turn_was_taken_over_can_no_longer_write(clerk, model, server):
