@@ -491,6 +491,8 @@ def test_tokens_and_a_password_lapse_until_the_provider_admits_their_user_again(
         assert what_works() == {False}
         site.apply("identity_providers.company.enabled = false")
         assert what_works() == {False}
+        page = visitor("admin").get(f"/admin/accounts/identityprovider/{IdentityProvider.objects.get().pk}/delete/")
+        assert "will be deactivated: ada." in page.text
         IdentityProvider.objects.all().delete()
         assert (User.objects.get(username="ada").is_active, from_token(token)) == (False, None)
 

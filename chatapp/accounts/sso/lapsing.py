@@ -3,6 +3,7 @@
 Countersign hears from a provider only at a sign-in. Without this, they would outlive the user's removal there.
 """
 
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
@@ -41,9 +42,13 @@ def confirmations_of(user_id: int) -> QuerySet[Identity, Any]:
     return Identity.objects.filter(user=user_id).order_by().values_list("confirmed_at", "provider__session_hours")
 
 
+def lapsed_users_of(providers: Iterable[IdentityProvider]) -> QuerySet[User]:
+    return User.objects.filter(LAPSED, is_active=True, identity__provider__in=providers).distinct()
+
+
 @receiver(pre_delete, sender=IdentityProvider)
 def deactivate_lapsed(instance: IdentityProvider, **_: Any) -> None:
     """Its identities go with it, which would bring the tokens and passwords of those who have left back to life."""
-    for user in User.objects.filter(LAPSED, is_active=True, identity__provider=instance).distinct():
+    for user in lapsed_users_of([instance]):
         user.is_active = False
         user.save(update_fields=["is_active"])

@@ -16,6 +16,7 @@ from chatapp.accounts.models import Identity, IdentityProvider
 from chatapp.accounts.models.identities import parse_mappings
 from chatapp.accounts.models.presets import PRESETS
 from chatapp.accounts.sso.claims import Refused
+from chatapp.accounts.sso.lapsing import lapsed_users_of
 from chatapp.accounts.sso.memberships import groups_by_key
 from chatapp.catalog.admin.secrets import HoldsSecret
 from chatapp.console.accounts.login import go_to_provider
@@ -73,6 +74,13 @@ class IdentityProviderAdmin(HoldsSecret):
                 {"fields": ["allowed_groups", "admit_everyone", "allowed_domains", "session_hours", "token_days"]},
             ),
         ]
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        listed, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        if names := ", ".join(map(str, lapsed_users_of(objs))):
+            words = _("These users have not signed in through it for too long, and will be deactivated: %(names)s.")
+            listed.insert(0, words % {"names": names})
+        return listed, counts, lacking, protected
 
     def get_urls(self) -> list[URLPattern]:
         test = self.admin_site.admin_view(require_POST(self.test))
