@@ -37,7 +37,7 @@ class UserCreationForm(LimitedReview, auth_forms.AdminUserCreationForm[User]):
     pass
 
 
-class PasswordForm(auth_forms.AdminPasswordChangeForm):
+class PasswordForm(auth_forms.AdminPasswordChangeForm):  # type: ignore[type-arg]  # generic in its stub alone
     # Django's own is in English in every language, and speaks of LDAP.
     usable_password_help_text = _(  # type: ignore[assignment]
         "If it is disabled, the password is removed. They can still sign in with a passkey or through an identity "

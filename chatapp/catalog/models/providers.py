@@ -33,7 +33,7 @@ class Effort(models.TextChoices):
     MAX = "max", _("max")
 
 
-def preset_choices() -> list[tuple[Any, list[tuple[str, str]]]]:
+def preset_choices() -> list[tuple[Any, list[tuple[str, Any]]]]:
     kinds = {"maker": _("Model makers"), "gateway": _("Clouds and gateways"), "local": _("Your own server")}
     words = {"OpenAI-compatible": _("OpenAI-compatible")}  # the other titles are brands
     return [
