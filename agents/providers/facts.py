@@ -44,7 +44,7 @@ class PriceTier(Data):
 
 
 class ModelFacts(Data):
-    """What one model takes, at one provider. docs/models.md explains each."""
+    """What one model takes, at one provider. docs/model-facts.md explains each."""
 
     dialect: Literal["chat-completions", "anthropic", "responses"] = "chat-completions"
     path: Annotated[str, Field(pattern=r"^(/[\w-]+)*$")] = ""

@@ -22,7 +22,7 @@ class TableError(WordedError):
 
 @dataclass(frozen=True)
 class Options:
-    """What a caller can say about a table, where the file does not. docs/data.md explains each."""
+    """What a caller can say about a table, where the file does not. docs/tables.md explains each."""
 
     sheet: str | int | None = None
     header: int | None = None

@@ -58,7 +58,7 @@ def exported(markdown):
 
 
 def frames(markdown, size):
-    """The text so far and the page's HTML after each delta, put together as docs/api.md says."""
+    """The text so far and the page's HTML after each delta, put together as docs/websocket.md says."""
     blocks, closed, still_open = Blocks(), "", ""
     for end in range(size, len(markdown) + size, size):
         delta = blocks.add(markdown[end - size : end])

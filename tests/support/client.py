@@ -91,7 +91,7 @@ class Chat:
 
 
 class Watcher:
-    """Keeps a view by the rules in docs/api.md, and insists on their numbering."""
+    """Keeps a view by the rules in docs/websocket.md, and insists on their numbering."""
 
     def __init__(self, socket):
         self.socket, self.view, self.error, self.events = socket, None, None, []
