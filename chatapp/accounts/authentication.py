@@ -1,6 +1,7 @@
 """Finds the credential in an API request, a page request or a socket's handshake."""
 
 from collections.abc import Mapping
+from urllib.parse import unquote
 
 from django.conf import settings
 from django.contrib import auth
@@ -16,6 +17,8 @@ from chatapp.accounts.credentials import Credential, admitted_users, from_token
 from chatapp.accounts.locale import language_of
 from chatapp.accounts.models import User
 from chatapp.common.errors import Forbidden
+
+PAGE_USER = "X-Page-User"  # the username for which an open chat page was drawn
 
 
 class ApiRequest(HttpRequest):
@@ -37,7 +40,10 @@ class SessionAuth(APIKeyCookie):
         super().__init__(csrf=False)  # checked below instead, so that a wrong token is not told about CSRF
 
     def authenticate(self, request: HttpRequest, key: str | None) -> Credential | None:
+        """Refuses a page whose user has since been renamed, or replaced in another tab. That page then loads again."""
         if not request.user.is_authenticated:
+            return None
+        if PAGE_USER in request.headers and unquote(request.headers[PAGE_USER]) != request.user.get_username():
             return None
         if check_csrf(request):
             raise Forbidden(_("The CSRF token is missing or wrong. Reload the page."))

@@ -46,8 +46,11 @@ def explain_sign_out(request: HttpRequest) -> HttpResponse:
 
     The session is gone, so the page names its user. That is signed, or anyone could ask who has been deactivated.
     """
-    if request.user.is_authenticated:  # in another tab, meanwhile
-        return redirect(request.path)
+    query = request.GET.copy()
+    del query[SIGNED_OUT]
+    address = f"{request.path}?{query.urlencode()}".removesuffix("?")
+    if request.user.is_authenticated:  # in another tab, or under a new name
+        return redirect(address)
     try:
         user_id = signing.loads(request.GET[SIGNED_OUT], salt=SIGNED_OUT)
     except signing.BadSignature:
@@ -55,4 +58,4 @@ def explain_sign_out(request: HttpRequest) -> HttpResponse:
     if User.objects.filter(pk=user_id, is_active=False).exists():
         return redirect("account_inactive")
     messages.info(request, _("Your sign-in has ended. Sign in again in this tab, and what you had typed is kept."))
-    return redirect(request.path)
+    return redirect(address)

@@ -35,10 +35,12 @@ class ApiError extends Error {
 export async function api(method, path, body) {
   const upload = body instanceof FormData;
   if (method !== "GET" && !upload) commands.dispatchEvent(new Event("attempt"));
+  const user = document.querySelector("chat-app")?.getAttribute("data-user");
   const response = await fetch(`/api${path}`, {
     method,
     headers: {
       ...(upload ? {} : { "Content-Type": "application/json" }),
+      ...(user ? { "X-Page-User": encodeURIComponent(user) } : {}),
       "X-CSRFToken": document.cookie.match(/(?:^|; )countersign_csrf=([^;]*)/)?.[1] ?? "",
     },
     body: upload || typeof body === "string" ? body : JSON.stringify(body),
@@ -65,7 +67,7 @@ export async function api(method, path, body) {
 function signInAddress() {
   const user = document.querySelector("[data-signed-user]")?.getAttribute("data-signed-user");
   return user
-    ? `${location.pathname}?${new URLSearchParams({ signed_out: user })}`
+    ? `${location.pathname}?${new URLSearchParams([...new URLSearchParams(location.search), ["signed_out", user]])}`
     : `/accounts/login/?${new URLSearchParams({ next: location.pathname + location.search })}`;
 }
 

@@ -3,6 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from chatapp.accounts.models import User
+from chatapp.audit.versions import new_version
 from tests.support.browsing import button, say
 from tests.support.peers import json_response
 from tests.support.server import until
@@ -186,3 +188,19 @@ def test_a_lost_reply_leaves_the_outcome_open_and_a_lapsed_signature_is_not_name
     expect(page.get_by_role("alert")).to_contain_text("or its reply was lost")
     site.client("second").decide(call := chat.calls[0], digest=call["digest"]).raise_for_status()
     expect(page.locator(".call-line .status")).to_contain_text("countersigned by second ·")
+
+
+def test_an_open_page_follows_its_users_rename_and_keeps_its_draft(page, clerk, shop, model):
+    model.script(refunds(20), answer())
+    page.get_by_label("Message", exact=True).fill("Not sent yet")
+    page.locator(".inbox").click()
+    page.get_by_role("link", name="Your calls").click()
+    expect(page.get_by_text("None of your calls is waiting.")).to_be_visible()
+    User.objects.filter(username="clerk").update(username="陈")
+    new_version()
+    chat = clerk.ask()
+    expect(page.locator(".top-bar bdi")).to_have_text("陈")
+    button(page, "Approve").click()
+    until(lambda: chat.statuses == ["succeeded"])
+    page.get_by_role("link", name="Chat", exact=True).click()
+    expect(page.get_by_label("Message", exact=True)).to_have_value("Not sent yet")

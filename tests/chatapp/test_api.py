@@ -253,3 +253,13 @@ def test_the_openapi_document_describes_the_routes(server):
 def test_a_wrong_method_has_a_detail_too(clerk):
     reply = clerk.request("PUT", "/conversations")
     assert (reply.status_code, list(reply.json())) == (405, ["detail"])
+
+
+def test_a_page_that_was_drawn_for_one_user_does_not_act_as_the_next(site):
+    def create(username):
+        headers = {"X-Page-User": "clerk"}
+        return visitor(username).post("/api/conversations", {}, content_type="application/json", headers=headers)
+
+    assert create("clerk").status_code < 300
+    assert create("colleague").status_code == 401
+    assert visitor("colleague").get("/approvals?view=own&signed_out=x").url == "/approvals?view=own"

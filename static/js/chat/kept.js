@@ -7,13 +7,14 @@ import { find } from "../dom.js";
 
 /** The name of whoever is signed in. */
 export const { user } = find(document, "chat-app").dataset;
+const userId = find(document, ".top-bar").dataset.user; // which outlasts a rename
 
 /**
- * @param {"draft" | "edit" | "decision" | "options" | "comment" | "title" | "note" | "thread" | "unticked"} kind
+ * @param {"draft" | "edit" | "decision" | "options" | "comment" | "title" | "note" | "thread" | "unticked" | "answer"} kind
  * @param {...(string | null)} ids of what it belongs to; null for a conversation that does not exist yet
  */
 export function keyOf(kind, ...ids) {
-  return [kind, user, ...ids].map(String).join(":");
+  return [kind, userId, ...ids].map(String).join(":");
 }
 
 /**
