@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from django.db import connection
 from playwright.sync_api import expect
 
-from tests.support.asking_server import LINK, Asking
+from tests.support.asking_server import FORM, LINK, Asking
 from tests.support.browsing import button, say
 from tests.support.mcp_server import HttpServer
 from tests.support.streams import answer, calls
@@ -77,3 +77,29 @@ def test_a_tables_questions_are_answered_in_the_inbox_and_its_undos_beneath_it(p
         button(page, "Approve").click()
         button(form, "I have done that").click()
         expect(page.locator("batch-row .state").first).to_have_text("undone")
+
+
+def test_an_unsent_answer_is_kept_and_is_read_in_the_users_language_and_zone(
+    open_page, server, site, model, monkeypatch
+):
+    monkeypatch.setitem(FORM["properties"], "weight", {"type": "number"})
+    leaves = {"type": "string", "format": "date-time", "default": "2030-07-01T12:00:00Z"}
+    monkeypatch.setitem(FORM["properties"], "leaves", leaves)
+    with HttpServer(handlers=Asking()) as remote, ThreadPoolExecutor() as pool:
+        toml = f'[toolsets.desk]\nurl = "{remote.url}"\n[[permissions]]\ntoolset = "desk"\nlevel = "allow"'
+        pool.submit(lambda: (site.apply(toml), connection.close())).result()
+        model.script(calls(("desk_book", {})), answer("Booked."))
+        page = open_page(server.url, "clerk", locale="pt-BR", timezone_id="America/Sao_Paulo")
+        page.goto(f"/c/{site.client('clerk').ask().id}")
+        expect(page.get_by_label("Leaves")).to_have_value("2030-07-01T09:00")
+        page.get_by_label("Leaves").fill("2030-07-01T22:30")
+        page.get_by_label("Weight").fill("1,125")
+        page.get_by_label("Cabin").select_option(label="Business")
+        page.get_by_label("dinner").check()
+        page.reload()
+        page.locator("call-questions .accept").click()
+        expect(page.locator(".answered strong")).to_contain_text("Weight: 1,125 · Leaves: 1 de jul. de 2030, 22:30")
+        expect(page.locator(".prose").get_by_text("Booked.")).to_be_visible()
+    sent = json.loads(model.results()[0].splitlines()[0])["content"]
+    assert (sent["cabin"], sent["meals"]) == ("j", ["dinner"])
+    assert (sent["weight"], sent["leaves"]) == (1.125, "2030-07-02T01:30:00.000Z")

@@ -33,16 +33,24 @@ BOUNDS: dict[str, dict[str, Any]] = {
 
 def question_shape(number: int, question: AskedQuestion) -> shapes.Question:
     url, form = question["url"], json.loads(question["schema"]) or {}
+    content = json.loads(question["content"])
+    fields = [field_shape(name, schema, form) for name, schema in properties_of(form).items()]
+    for field in fields:
+        field["number_given"] = number_text((content or {}).get(field["name"]))
     return {
         "number": number,
         "message": visible(question["message"], line_ends=False),
         "url": url and visible(url),
         "host": host_of(url) if url else None,
-        "fields": [field_shape(name, schema, form) for name, schema in properties_of(form).items()],
+        "fields": fields,
         "action": question["action"],
-        "content": json.loads(question["content"]),
+        "content": content,
         "at": question["at"],
     }
+
+
+def number_text(value: object) -> str | None:
+    return write_number(json.dumps(value)) if type(value) in (int, float) else None
 
 
 def host_of(url: str) -> str | None:
@@ -89,12 +97,13 @@ def field_shape(name: str, schema: dict[str, Any], form: dict[str, Any]) -> shap
         "format": str(schema.get("format", "")),
         "options": options_of(schema.get("items") if kind == "array" else schema),
         "default": default,
+        "number_given": None,
     }
     if kind == "array" or field["options"]:
         field["kind"] = "choices" if kind == "array" else "choice"
     elif kind in ("number", "integer"):
         field["kind"] = "number"
-        field["default"] = write_number(json.dumps(default)) if type(default) in (int, float) else None
+        field["default"] = number_text(default)
     elif kind == "boolean":
         field["kind"] = "boolean"
     return field

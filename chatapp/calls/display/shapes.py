@@ -91,6 +91,7 @@ class QuestionField(TypedDict):
     format: str  # of a text, such as "email"
     options: list[Option]
     default: Any
+    number_given: str | None  # the answer to a number, with all its digits and the reader's decimal point
 
 
 class Question(TypedDict):

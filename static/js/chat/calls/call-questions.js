@@ -1,14 +1,16 @@
 import { api, sentence } from "../../api.js";
 import { find, fire, fromTemplate, inOrder, setText, showText, textElement } from "../../dom.js";
 import { gettext } from "../../i18n.js";
-import { isWatched, listOf, nameOf } from "./call-words.js";
+import { forget, keep, kept, keyOf } from "../kept.js";
+import { isWatched, listOf, nameOf, timeOf } from "./call-words.js";
 
 /** @import { Call } from "../shapes.js" */
 /** @typedef {Call["questions"][number]} Question */
 /** @typedef {Question["fields"][number]} Field */
 
 /** @type {Record<string, string>} by a text's format */
-const INPUT_TYPES = { email: "email", uri: "url", date: "date" };
+const INPUT_TYPES = { email: "email", uri: "url", date: "date", "date-time": "datetime-local" };
+const MINUTE_MS = 60_000;
 
 /** What a running tool has asked its user: a form or a link while it waits, and then a line with the answer. */
 export class CallQuestions extends HTMLElement {
@@ -17,6 +19,7 @@ export class CallQuestions extends HTMLElement {
     for (const question of call.questions) {
       const [shown, isOpen] = [this.children[question.number], question.action === null && !isWatched(call)];
       if (isOpen && shown instanceof HTMLFormElement) continue; // what has been typed stays
+      if (question.action !== null) forget(keyFor(call, question));
       const element = isOpen ? formFor(call, question) : lineFor(call, question);
       const hadFocus = shown?.contains(document.activeElement);
       if (shown) shown.replaceWith(element);
@@ -38,6 +41,7 @@ function formFor(call, question) {
   setText(find(form, ".destination"), call.destination ?? "");
   setText(find(form, ".message"), question.message);
   find(form, ".fields").append(...question.fields.map(rowFor));
+  keepEntered(form, keyFor(call, question));
   find(form, ".no-secrets").hidden = !question.fields.some(({ kind }) => kind === "text");
   if (question.url) showLink(form, question);
   /** @param {object} body */
@@ -62,6 +66,28 @@ function formFor(call, question) {
   });
   find(form, ".decline").addEventListener("click", () => send({ action: "decline" }));
   return form;
+}
+
+/**
+ * @param {Call} call
+ * @param {Question} question
+ */
+function keyFor({ id }, { number }) {
+  return keyOf("answer", id, `${number}`);
+}
+
+/**
+ * Fills a form with what was last entered under this key, and keeps what is entered from now on.
+ * @param {HTMLFormElement} form
+ * @param {string} key
+ */
+function keepEntered(form, key) {
+  const controls = [...form.querySelectorAll("select"), ...form.querySelectorAll("input")];
+  const entered = kept(key) ?? [];
+  for (const [at, state] of entered.entries()) Object.assign(controls[at], state);
+  const stateOf = (/** @type {HTMLInputElement | HTMLSelectElement} */ control) =>
+    control.type === "checkbox" ? { checked: control.matches(":checked") } : { value: control.value };
+  form.addEventListener("input", () => keep(key, controls.map(stateOf)));
 }
 
 /**
@@ -111,8 +137,18 @@ function selectFor({ options, default: initial }) {
 
 /** @param {Field} field */
 function inputFor({ kind, format, default: initial }) {
-  const input = Object.assign(document.createElement("input"), { value: initial ?? "", autocomplete: "off" });
+  const value = format === "date-time" ? localTime(String(initial)) : (initial ?? "");
+  const input = Object.assign(document.createElement("input"), { value, autocomplete: "off" });
   return Object.assign(input, kind === "number" ? { inputMode: "decimal" } : { type: INPUT_TYPES[format] ?? "text" });
+}
+
+/**
+ * A time as its input takes it: to the minute, in the browser's zone. Empty if it is no time.
+ * @param {string} iso
+ */
+function localTime(iso) {
+  const time = new Date(iso);
+  return new Date(time.getTime() - time.getTimezoneOffset() * MINUTE_MS).toJSON()?.slice(0, 16) ?? "";
 }
 
 /**
@@ -135,8 +171,9 @@ function labelled(...parts) {
  * @param {Field} field
  * @param {FormDataEntryValue[]} entered
  */
-function enteredIn({ kind, options }, entered) {
+function enteredIn({ kind, format, options }, entered) {
   if (kind === "boolean") return entered.length > 0;
+  if (kind === "text" && format === "date-time") return new Date(String(entered[0])).toJSON(); // null if it is empty
   if (kind === "text" || kind === "number") return entered[0];
   const chosen = entered.filter(Boolean).map((at) => options[Number(at)].value);
   return kind === "choices" ? chosen : (chosen[0] ?? null);
@@ -170,10 +207,11 @@ function answerOf({ shared_by, deciders }, { action, content, fields }) {
  * @param {Field} field
  * @param {unknown} value
  */
-function inWords({ kind, options }, value) {
+function inWords({ kind, format, options, number_given }, value) {
   if (kind === "boolean") return value ? gettext("yes") : gettext("no");
+  if (kind === "text" && format === "date-time" && Date.parse(String(value))) return timeOf(String(value));
   const chosen = options.filter((each) => [value].flat().includes(each.value));
-  return options.length ? listOf(chosen.map(({ label }) => label)) : String(value);
+  return options.length ? listOf(chosen.map(({ label }) => label)) : (number_given ?? String(value));
 }
 
 customElements.define("call-questions", CallQuestions);
