@@ -137,7 +137,7 @@ def asking_for(config: Config, response: Message, model: Model, system: str) -> 
         excerpting = None
     prompt = Prompt(system, history, specs, choice, schema_of(turn.schema), response.news)
     questions = (
-        " ".join([stored[asked].text, *(file.name for file in history[asked].files)]),
+        "\n".join([stored[asked].text, *(f"[{file.name}]" for file in history[asked].files)]).lstrip("\n"),
         next((each.text for each in reversed(stored[:asked]) if each.role == Message.Role.USER), ""),
     )
     lookups = sum(len(each.lookups or ()) for each in stored[asked:])

@@ -2,13 +2,13 @@ import { find, fire, fromTemplate, inOrder, on, redraw, setText, showLines, text
 import { gettext, locale, ngettext } from "../../i18n.js";
 import { showSendings } from "../calls/call-facts.js";
 import {
+  approvalsOf,
   askingOf,
   isOpen,
   isWaiting,
   isWatched,
   listOf,
   STATUSES,
-  signaturesOf,
   timeOf,
   waitingOf,
 } from "../calls/call-words.js";
@@ -115,8 +115,7 @@ export class CallBatch extends HTMLElement {
     const asked = calls.filter((call) => isWaiting(call) && !call.warning && call.level !== "deny");
     const reasons = commonLines(asked, ({ reason }) => [inOrder(reason ?? "")], calls.length);
     showLines(find(this.#body, ".why"), [...reasons, ...expiryOf(calls)]);
-    const sent = calls.filter(({ status, needs }) => needs.length && status !== "pending");
-    showLines(find(this.#body, ".signatures"), commonLines(sent, cachedSignaturesOf, calls.length));
+    showLines(find(this.#body, ".signatures"), commonLines(calls, cachedApprovalsOf, calls.length));
     showSendings(find(this.#body, ".sendings"), calls);
     showProposingCode(find(this.#body, ".proposing-code"), calls);
     this.#choices.show(rows);
@@ -151,12 +150,12 @@ export class CallBatch extends HTMLElement {
 }
 
 /** @type {WeakMap<Call, string[]>} since most rows are the same from one drawing to the next */
-const signatures = new WeakMap();
+const approvals = new WeakMap();
 
 /** @param {Call} call */
-function cachedSignaturesOf(call) {
-  const lines = signatures.get(call) ?? signaturesOf(call);
-  signatures.set(call, lines);
+function cachedApprovalsOf(call) {
+  const lines = approvals.get(call) ?? approvalsOf(call);
+  approvals.set(call, lines);
   return lines;
 }
 

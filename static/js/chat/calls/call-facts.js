@@ -1,6 +1,6 @@
 import { find, fromTemplate, inOrder, redraw, showLines, showText, textElement } from "../../dom.js";
 import { gettext } from "../../i18n.js";
-import { isWaiting, previewProblemOf, repeatOf, sendingOf, signaturesOf, timeOf } from "./call-words.js";
+import { approvalsOf, isWaiting, previewProblemOf, repeatOf, sendingOf, timeOf } from "./call-words.js";
 import { showProposingCode } from "./proposing-code.js";
 
 /** @import { Call, ShownArgument } from "../shapes.js" */
@@ -22,7 +22,7 @@ export class CallFacts extends HTMLElement {
     showText(find(this, ".repeat"), warns ? null : repeatOf(call));
     const time = call.status === "awaiting_countersign" && call.expires_at && timeOf(call.expires_at);
     showText(find(this, ".expiry"), time ? gettext("It expires on %(time)s.", { time }) : null);
-    showLines(find(this, ".signatures"), call.status === "pending" ? [] : signaturesOf(call));
+    showLines(find(this, ".signatures"), approvalsOf(call));
     showSendings(find(this, ".sendings"), [call]);
     showProposingCode(find(this, ".proposing-code"), [call]);
   }

@@ -130,10 +130,21 @@ function signersOf({ decisions, needs }) {
 }
 
 /**
+ * Who has let a call go on: which of a routine's approvers, and which signers.
+ * @param {Call} call
+ */
+export function approvalsOf(call) {
+  if (call.status === "pending") return [];
+  const last = call.decisions.findLast(({ stage }) => stage === "user");
+  const approver = call.deciders && last?.approved ? [gettext("Approved by %(user)s.", { user: last.user })] : [];
+  return [...approver, ...signaturesOf(call)];
+}
+
+/**
  * A line for each group: how many signatures it wants, and whose it has.
  * @param {Call} call
  */
-export function signaturesOf({ needs, decisions }) {
+function signaturesOf({ needs, decisions }) {
   return needs.map(({ group, signatures, signed, passkey }) => {
     const names = countedFor(decisions, { group, signed }).map((each) => {
       const { user, on_behalf_of: member } = each;
@@ -184,7 +195,8 @@ export function statusOf(call) {
   if (!decisions.length) return gettext("allowed");
   const signers = signersOf(call);
   if (signers.size) return gettext("countersigned by %(users)s", { users: listOf(signers) });
-  if (sendingOf(call)?.user !== me) return STATUSES.succeeded;
+  const user = sendingOf(call)?.user;
+  if (user !== me) return user && call.deciders ? gettext("approved by %(user)s", { user }) : STATUSES.succeeded;
   return edited ? gettext("edited and approved by you") : gettext("approved by you");
 }
 

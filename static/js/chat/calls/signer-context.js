@@ -31,12 +31,16 @@ export class SignerContext extends TextGuard {
     const withMessages = hasPreview
       ? gettext("Signers see the arguments, the preview and your last two messages.")
       : gettext("Signers see the arguments and your last two messages.");
+    const withPrompt = hasPreview
+      ? gettext("Signers see the arguments, the preview and the routine's prompt.")
+      : gettext("Signers see the arguments and the routine's prompt.");
     const alone = hasPreview
       ? gettext("Signers see the arguments and the preview.")
       : gettext("Signers see the arguments.");
     const code = calls.some(({ parent }) => parent) ? gettext("They also see the code.") : "";
     const client = calls[0].client ? gettext("They also see the client's name and note.") : "";
-    setText(find(this, ".seen"), `${hasMessages ? withMessages : alone} ${code}${client}`.trim());
+    const withContext = calls[0].routine ? withPrompt : withMessages;
+    setText(find(this, ".seen"), `${hasMessages ? withContext : alone} ${code}${client}`.trim());
     const [invite, unseen] = calls[0].conversation
       ? [
           gettext("Show, or add a note or files"),
