@@ -129,6 +129,7 @@ def test_a_form_is_checked_answered_once_recorded_and_told_to_the_model(start, s
     assert [field["kind"] for field in question["fields"]] == ["number", "choice", "choices", "boolean", "text"]
     wrong = [{}, {"seats": 10}, {"seats": 1.5}, {"seats": True}, {"seats": 1, "cabin": "f"}, {"seats": 1, "other": 1}]
     wrong += [{"seats": 1, "meals": ["tea"]}, {"seats": 1, "email": "x"}, {"seats": 1, "insured": "yes"}]
+    wrong += [{"seats": 10**400}, {"seats": "9" * 5000}]
     assert {reply(chat, **content).status_code for content in wrong} == {422}
     assert reply(chat, client=site.client("colleague"), seats=1).status_code == 404
     assert reply(chat, client=site.client("clerk", "chat"), seats=1).status_code == 403

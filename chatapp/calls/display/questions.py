@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import sys
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -131,11 +132,7 @@ def checked_value(field: shapes.QuestionField, schema: dict[str, Any], value: An
     """Raises ValidationError."""
     kind, offered = field["kind"], [option["value"] for option in field["options"]]
     if kind == "number":
-        value = json.loads(read_number(value)) if isinstance(value, str) else value
-        if type(value) not in (int, float) or not math.isfinite(value):
-            raise ValidationError(_("Enter a number."))
-        if schema["type"] == "integer" and (value := int(value) if value == int(value) else None) is None:
-            raise ValidationError(_("Enter a whole number."))
+        value = checked_number(value, is_whole=schema["type"] == "integer")
     elif kind == "choices":
         check_choices(schema, offered, value)
     elif not (value in offered if kind == "choice" else isinstance(value, bool if kind == "boolean" else str)):
@@ -148,6 +145,17 @@ def checked_value(field: shapes.QuestionField, schema: dict[str, Any], value: An
         if type(schema.get(keyword)) in (int, float):
             validator(schema[keyword])(value)
     return value
+
+
+def checked_number(value: Any, *, is_whole: bool) -> Any:
+    """The number, if a double can hold it. It may be given as text. Raises ValidationError."""
+    if isinstance(value, str) and math.isfinite(float(text := read_number(value))):
+        value = json.loads(text)
+    if type(value) not in (int, float) or not abs(value) <= sys.float_info.max:  # NaN fails this too
+        raise ValidationError(_("Enter a number."))
+    if is_whole and value != int(value):
+        raise ValidationError(_("Enter a whole number."))
+    return int(value) if is_whole else value
 
 
 def check_choices(schema: dict[str, Any], offered: list[Any], value: Any) -> None:
