@@ -67,10 +67,10 @@ def held_users(holds: QuerySet[Hold] | None = None) -> QuerySet[Hold, Any]:
 
 
 def acts_of_held(holds: QuerySet[Hold] | None = None) -> list[QuerySet[Approval] | QuerySet[Comment]]:
-    """Held users' signatures, those given in their place, and their comments. Each kind has an index of its own."""
+    """Held users' decisions, those made in their place, and their comments. Each kind has an index of its own."""
     users = held_users(holds)
     return [
-        Approval.objects.filter(user__in=users, stage="countersign"),
+        Approval.objects.filter(user__in=users),
         Approval.objects.filter(on_behalf_of__in=users),
         Comment.objects.filter(user__in=users),
     ]

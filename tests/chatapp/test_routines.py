@@ -7,12 +7,16 @@ import pytest
 from chatapp.accounts.models import Group, User
 from chatapp.audit.models import Entry
 from chatapp.calls.models import Notification, ToolCall
+from chatapp.common.errors import Conflict
 from chatapp.conversations.models import Conversation
+from chatapp.review.models import Hold
+from chatapp.review.privacy import retention
 from chatapp.review.privacy.erasure import erase_user
 from chatapp.review.verification import integrity
 from chatapp.routines.models import Routine, Run, Timer
 from tests.support.client import Chat
 from tests.support.data import code
+from tests.support.reviewing import backdate
 from tests.support.server import until
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
@@ -252,6 +256,24 @@ def test_the_approvers_are_told_of_a_call_and_of_a_stop(run, bot, site, service,
     assert "failed 3 times in a row" in reply.json()["detail"]
     until(lambda: actors("routine.notified"))
     assert (told("“morning” has been stopped"), Timer.objects.get().alert_at) == (1, None)
+
+
+def test_a_hold_on_an_approver_keeps_the_run_that_they_decided(run, clerk):
+    chat, approver = run(), User.objects.get(username="clerk")
+    assert clerk.decide(chat.calls[0], "deny").is_success
+    chat.rest()
+    backdate(40)
+    assert retention.preview(retention.older_than(30)).calls == 1
+    Hold.objects.create(user=approver, reason="An inquiry", placed_by=User.objects.get(username="reviewer"))
+    assert retention.preview(retention.older_than(30)).calls == 0
+    with pytest.raises(Conflict, match="on hold has decided a call of this user"):
+        erase_user(User.objects.get(username="bot"))
+
+
+def test_the_count_of_what_a_rule_would_change_knows_that_a_routine_made_the_call(run, site):
+    run()
+    assert "would have changed" not in site.rule("origin == 'chat'", "deny", "not in chats")
+    assert "would have changed 1 of the last 1" in site.rule("origin == 'routine'", "deny", "not in routines")
 
 
 def test_export_and_erasure_cover_routines(run, bot, clerk):

@@ -16,6 +16,7 @@ from chatapp.audit.changesets import Changeset
 from chatapp.audit.versions import current_config
 from chatapp.calls.judging.policies import Circumstances, policy_for
 from chatapp.calls.judging.totals import Started, Summed, owner_for, started_calls
+from chatapp.calls.loading import CONTEXT
 from chatapp.calls.models import ToolCall
 from chatapp.catalog import cached
 from chatapp.permissions import coverage
@@ -48,7 +49,8 @@ def preview(rule: Rule) -> Preview:
         pk: tool for pk, tool in cached.tools(config).items() if rule.covers(tool) or (stored and stored.covers(tool))
     }
     recent = ToolCall.objects.filter(tool__in=tools, created_at__gt=timezone.now() - RECENT).exclude(destination=None)
-    recent = recent.select_related("batch", "user").defer("result", "batch__context", "batch__earlier_context")
+    contexts = (f"{batch}__{name}" for batch in ("batch", "batch__root") for name in CONTEXT)
+    recent = recent.select_related("batch__root", "user").defer("result", *contexts)
     calls, changed = list(recent.order_by("-created_at")[:MAX_CALLS]), []
     lists = {
         **coverage.lists(config),
@@ -64,7 +66,12 @@ def preview(rule: Rule) -> Preview:
             at, policy = call.started_at or call.created_at, policy_for(config, call.user_id, tool)
             earlier = partial(history.before, at, call.user_id)
             circumstances = Circumstances(
-                earlier, untrusted_source=call.batch.untrusted_source, preview=call.preview, now=at
+                earlier,
+                untrusted_source=call.batch.untrusted_source,
+                is_undo=call.undoes_id is not None,
+                origin=(call.batch.root or call.batch).origin_in_rules,
+                preview=call.preview,
+                now=at,
             )
             old, new = (
                 replace(policy, rules=rules, lists=lists).weigh(json.loads(call.arguments), circumstances)
