@@ -27,6 +27,7 @@ from chatapp.catalog import cached
 from chatapp.catalog.built_ins import translated_title
 from chatapp.common.errors import Invalid
 from chatapp.common.visible import visible
+from chatapp.conversations.display.listing import bad_cursor
 from chatapp.conversations.models import Conversation
 from chatapp.db.transactions import writing
 from chatapp.db.unreadable import load_each
@@ -146,7 +147,7 @@ def in_order(calls: QuerySet[ToolCall], user: User, filters: Filters) -> QuerySe
             time, _between, pk = filters.cursor.partition("_")
             at, last = datetime.fromisoformat(time).astimezone(UTC), UUID(pk)
         except (ValueError, OverflowError):
-            raise Invalid(_("This cursor is not one that the list gave.")) from None
+            raise bad_cursor() from None
         calls = calls.filter(Q(**{f"{column}__{beyond}": at}) | Q(**{column: at, f"pk__{beyond}": last}))
     return calls.order_by(sign + column, f"{sign}pk")
 

@@ -26,46 +26,38 @@ class FactsField(forms.JSONField):
         return "" if value is None else super().prepare_value(value)
 
 
-class BindingsField(forms.CharField):
-    """A line for each, such as “X-User: email”."""
+class PairsField(forms.CharField):
+    """A JSON object of texts, edited as a line for each key, such as “region: eu” or “region=eu”."""
 
     widget = forms.Textarea({"rows": 2, "class": "vLargeTextField code", **ONCE})
+    hint = _("One on each line, as “NAME: value”. They are shown and recorded, so give no secret here.")
 
     def __init__(self, encoder: object = None, decoder: object = None, **kwargs: Any) -> None:
-        words = _("One on each line, as “NAME: email”, or username, name or groups. The model cannot see or set it.")
-        kwargs.update(help_text=words, show_hidden_initial=False)
-        super().__init__(**kwargs)
-
-    def prepare_value(self, value: Any) -> Any:
-        return "\n".join(f"{name}: {fact}" for name, fact in value.items()) if isinstance(value, dict) else value
-
-    def clean(self, value: Any) -> dict[str, str]:
-        pairs = [line.rpartition(":") for line in super().clean(value).splitlines() if line.strip()]
-        return {name.strip(): fact.strip().lower() for name, _colon, fact in pairs}
-
-    def has_changed(self, initial: Any, data: Any) -> bool:
-        return (initial or {}) != self.clean(data)
-
-
-class PairsField(forms.CharField):
-    """A line for each, such as “region: eu” or “region=eu”."""
-
-    widget = BindingsField.widget
-
-    def __init__(self, encoder: object = None, decoder: object = None, **kwargs: Any) -> None:
-        words = _("One on each line, as “NAME: value”. They are shown and recorded, so give no secret here.")
-        kwargs.update(help_text=words, show_hidden_initial=False)
+        kwargs.update(help_text=self.hint, show_hidden_initial=False)
         super().__init__(**kwargs)
 
     def prepare_value(self, value: Any) -> Any:
         return "\n".join(f"{name}: {text}" for name, text in value.items()) if isinstance(value, dict) else value
 
     def clean(self, value: Any) -> dict[str, str]:
-        lines = [re.split("[:=]", line, maxsplit=1) for line in super().clean(value).splitlines() if line.strip()]
-        return {name.strip(): "".join(rest).strip() for name, *rest in lines}
+        return dict(self.pair_in(line) for line in super().clean(value).splitlines() if line.strip())
+
+    def pair_in(self, line: str) -> tuple[str, str]:
+        name, *rest = re.split("[:=]", line, maxsplit=1)
+        return name.strip(), "".join(rest).strip()
 
     def has_changed(self, initial: Any, data: Any) -> bool:
         return (initial or {}) != self.clean(data)
+
+
+class BindingsField(PairsField):
+    """A line for each name that is bound to a fact about the user, such as “X-User: email”."""
+
+    hint = _("One on each line, as “NAME: email”, or username, name or groups. The model cannot see or set it.")
+
+    def pair_in(self, line: str) -> tuple[str, str]:
+        name, _colon, fact = line.rpartition(":")
+        return name.strip(), fact.strip().lower()
 
 
 def secret_headers_field() -> forms.CharField:

@@ -14,7 +14,6 @@ from django.core.paginator import Paginator
 from django.db.models import F, Q
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
@@ -31,6 +30,7 @@ from chatapp.review.lists.filters import FIRST_DAY, ModelUseFilters, ToolUseFilt
 from chatapp.review.lists.kinds import LISTS
 from chatapp.review.models import Hold
 from chatapp.review.privacy import retention
+from chatapp.review.templatetags.review import call_address
 from chatapp.review.verification import transcript_checks
 from chatapp.turns.prompting import requests
 from chatapp.usage import reports
@@ -184,7 +184,7 @@ def one_call(request: HttpRequest, call_id: UUID) -> HttpResponse:
     """
     viewer = reviewer_or_404(from_page(request))
     if (call := viewer.call(call_id)).conversation_id:
-        return redirect(f"{reverse('transcript', args=[call.conversation_id])}?at={call.id}#call-{call.id}")
+        return redirect(call_address(call.id, call.conversation_id))
     if not (refusal := submit(request, viewer)) and request.method == "POST":
         return redirect(request.path)
     place = call_trees.place_of(ToolCall.objects.filter(user=viewer.read_call(call_id).user_id), str(call_id))

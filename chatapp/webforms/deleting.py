@@ -29,7 +29,7 @@ class StaleDeletionGuard(admin.ModelAdmin[M]):
     """For one row's confirmation page and for the bulk action's. A refusal leads to a page that shows the change."""
 
     def render_delete_form(self, request: HttpRequest, context: dict[str, Any]) -> HttpResponse:
-        return super().render_delete_form(request, context | {"seen": self.seen([context["object"]])})
+        return super().render_delete_form(request, context | self.confirmation_context([context["object"]]))
 
     def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         try:
@@ -46,7 +46,7 @@ class StaleDeletionGuard(admin.ModelAdmin[M]):
             messages.error(request, str(refusal))
             return redirect(request.get_full_path())
         if isinstance(response, TemplateResponse) and "deletable_objects" in (context := response.context_data or {}):
-            context["seen"] = self.seen(context["queryset"])
+            context.update(self.confirmation_context(list(context["queryset"])))
         return response
 
     def delete_model(self, request: HttpRequest, obj: M) -> None:
@@ -57,8 +57,9 @@ class StaleDeletionGuard(admin.ModelAdmin[M]):
         self.check_seen(request, queryset)
         super().delete_queryset(request, queryset)
 
-    def seen(self, chosen: Iterable[M]) -> str:
-        return json.dumps({row_key(row): summary_of(row) for row in self.rows_deleted_with(chosen)})
+    def confirmation_context(self, chosen: list[M]) -> dict[str, Any]:
+        """What either confirmation page needs besides Django's own context. A subclass may add to it."""
+        return {"seen": json.dumps({row_key(row): summary_of(row) for row in self.rows_deleted_with(chosen)})}
 
     def check_seen(self, request: HttpRequest, chosen: Iterable[M]) -> None:
         """Raises StaleDeletion. It takes the lock of all writers of configuration, and reads the rows again."""

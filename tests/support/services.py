@@ -117,11 +117,6 @@ class Postgres(Daemon):
         """Each as the server's log tells it, with the statements that waited."""
         return re.findall(r"ERROR:  deadlock detected.*?(?=HINT:)", (self.folder / "log").read_text(), re.S)
 
-    def new_database(self, name):
-        with psycopg.connect(self.url, autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return self.url.removesuffix("postgres") + name
-
 
 class Redis(Daemon):
     ending = signal.SIGKILL

@@ -5,6 +5,7 @@ from collections import Counter
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from agents.text import one_line
 from chatapp.calls.models import Notification, Topic
 from chatapp.calls.models.notifications import REQUESTS
 from chatapp.calls.notices.triggers import waits_for_approvers
@@ -48,7 +49,7 @@ def sentence_of(notice: Notice) -> str:
 
 def safe_line(sentence: str) -> str:
     """Its names come from users and clients, and must not reorder the words or the link after them."""
-    return in_order(" ".join(sentence.split()))
+    return in_order(one_line(sentence))
 
 
 def link_of(notice: Notice) -> str:

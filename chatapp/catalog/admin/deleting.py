@@ -1,11 +1,9 @@
-from collections.abc import Iterable
 from typing import Any
 
 from django.apps import apps
 from django.db import transaction
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
+from django.http import HttpRequest
 
 from chatapp.catalog.links import uses_of
 from chatapp.catalog.models import Tool
@@ -34,14 +32,6 @@ class UsedByConversations(GuardedAdmin[Any]):
 class WarnsOfLinks(GuardedAdmin[Any]):
     """The confirmation of a deletion names each preview and undo that would lose its tool."""
 
-    def render_delete_form(self, request: HttpRequest, context: dict[str, Any]) -> HttpResponse:
-        return super().render_delete_form(request, context | {"uses": self.uses([context["object"]])})
-
-    def response_action(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        response = super().response_action(request, *args, **kwargs)
-        if isinstance(response, TemplateResponse) and "deletable_objects" in (context := response.context_data or {}):
-            context["uses"] = self.uses(context["queryset"])
-        return response
-
-    def uses(self, chosen: Iterable[Any]) -> list[str]:
-        return uses_of(row for row in self.rows_deleted_with(chosen) if isinstance(row, Tool))
+    def confirmation_context(self, chosen: list[Any]) -> dict[str, Any]:
+        tools = (row for row in self.rows_deleted_with(chosen) if isinstance(row, Tool))
+        return super().confirmation_context(chosen) | {"uses": uses_of(tools)}

@@ -5,8 +5,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.db.models import Q
-from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
+from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -89,14 +88,8 @@ class PermissionAdmin(GuardedAdmin[Permission]):
             context["reach"] = Reach(tools_of(stored), [], [])
         return super().render_change_form(request, context, *args, **kwargs)
 
-    def render_delete_form(self, request: HttpRequest, context: dict[str, Any]) -> HttpResponse:
-        return super().render_delete_form(request, context | {"fallbacks": fallbacks([context["object"]])})
-
-    def response_action(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        response = super().response_action(request, *args, **kwargs)
-        if isinstance(response, TemplateResponse) and "deletable_objects" in (context := response.context_data or {}):
-            context["fallbacks"] = fallbacks(list(context["queryset"]))
-        return response
+    def confirmation_context(self, chosen: list[Permission]) -> dict[str, Any]:
+        return super().confirmation_context(chosen) | {"fallbacks": fallbacks(chosen)}
 
     @admin.display(description=_("covers"), ordering="tool__name")
     def covers(self, permission: Permission) -> str:

@@ -41,24 +41,20 @@ def recent(user: User, cursor: str, *, archived: bool) -> Page:
     """
     conversations = conversations_of(user).filter(archived__in=[archived]).order_by("-pinned", "-updated_at", "id")
     items = with_states(conversations.filter(after(cursor))[: PAGE + 1])
-    if len(items) <= PAGE:
-        return {"items": items, "next": None}
-    last = items[PAGE - 1]
-    return {
-        "items": items[:PAGE],
-        "next": f"{last['pinned']:d}_{last['updated_at'].removesuffix('+00:00')}_{last['id']}",
-    }
+    page = page_of(items, "updated_at")
+    if page["next"]:
+        page["next"] = f"{items[PAGE - 1]['pinned']:d}_{page['next']}"
+    return page
 
 
 def after(cursor: str) -> Q:
+    """The rows after a cursor of `recent`, which is one of `older` with the last row's `pinned` before it."""
     if not cursor:
         return Q()
-    try:
-        flag, time, last = cursor.split("_")
-        pinned, at = flag == "1", datetime.fromisoformat(f"{time}Z")
-        return Q(pinned__lt=pinned) | Q(Q(updated_at__lt=at) | Q(updated_at=at, id__gt=UUID(last)), pinned=pinned)
-    except ValueError:
-        raise bad_cursor() from None
+    flag, _mark, place = cursor.partition("_")
+    if not place:
+        raise bad_cursor()
+    return Q(pinned__lt=flag == "1") | Q(older("updated_at", place), pinned=flag == "1")
 
 
 def deleted(user: User, cursor: str) -> Page:
