@@ -160,7 +160,10 @@ def quorums_of(steps: list[Step]) -> tuple[Quorum, ...]:
 
 
 def permission_steps(grants: Sequence[Grant]) -> list[Step]:
-    """Each deny and countersign counts. Otherwise the user's own, else the strictest group's, else everyone's."""
+    """A step for each permission.
+
+    Each deny and countersign counts. Otherwise the user's own, else the strictest group's, else everyone's.
+    """
     if not grants:
         return [Step(Phrase("No permission gives this user the tool."), Level.DENY)]
     ordered = sorted(grants, key=lambda grant: (not grant.user, not grant.group, -grant.level.rank, grant.group))

@@ -72,7 +72,7 @@ def is_utf8(data: bytes, *, is_whole: bool = True) -> bool:
 
 
 def name_key(name: str) -> str:
-    """The same for all spellings of a group's or a user's name. Keycloak puts a slash before a group's."""
+    """A key that all spellings of a group's or a user's name share. Keycloak puts a slash before a group's."""
     return unicodedata.normalize("NFKC", name).strip().removeprefix("/").casefold()
 
 

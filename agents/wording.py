@@ -23,7 +23,7 @@ class Phrase:
 
 
 def joined(phrases: list[Phrase], between: str = " ") -> Phrase:
-    """One after another. The template has no words, so there is nothing in it to translate."""
+    """One phrase that says these in turn. The template has no words, so there is nothing in it to translate."""
     if len(phrases) == 1:
         return phrases[0]
     values = {f"p{index}": phrase for index, phrase in enumerate(phrases)}

@@ -143,6 +143,6 @@ def proven(given: dict[str, Any], checkpoint: Checkpoint) -> Step:
 
 
 def printable(value: object) -> str:
-    """On one line, and with nothing that a terminal would obey."""
+    """The value as text on one line, with nothing that a terminal would obey."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

@@ -167,7 +167,10 @@ def rows_of(runs: list[TextRun]) -> list[list[TextRun]]:
 
 
 def lines_of(runs: list[TextRun]) -> Iterator[str]:
-    """From the top down. Prose in columns follows the file's own order, which is a column at a time."""
+    """A page's lines of text, from the top down.
+
+    Prose in columns follows the file's own order, which is a column at a time.
+    """
     rows = rows_of(sorted(runs, key=lambda run: -run.baseline))
     if sum(map(crosses_columns, rows)) >= ROWS_OF_COLUMNS:
         rows = rows_of(runs)

@@ -12,7 +12,7 @@ from agents.tools.schemas.schema import Schema
 
 @dataclass(frozen=True)
 class Request:
-    """It holds only what the model takes, so a dialect has just to spell it."""
+    """A prompt as fitted to one model. It holds only what the model takes, so a dialect has just to spell it."""
 
     system: str
     messages: list[Message]

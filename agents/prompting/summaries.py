@@ -61,7 +61,10 @@ def said_in(message: Message) -> Iterator[Entry]:
 
 
 def cut(text: str, limit: int) -> str:
-    """To at most this many bytes. It keeps the start and the end, where a long text most often has its point."""
+    """Shortens the text to at most `limit` bytes.
+
+    It keeps the start and the end, where a long text most often has its point.
+    """
     if len(data := text.encode()) <= limit:
         return text
     gap = " […] "
@@ -70,7 +73,10 @@ def cut(text: str, limit: int) -> str:
 
 
 def in_parts(entries: list[Entry], size: int, count: int) -> list[list[Entry]]:
-    """At most `count` parts of at most `size` bytes. The longest entries give way first, and then the oldest."""
+    """Splits the entries into at most `count` parts of at most `size` bytes.
+
+    The longest entries give way first, and then the oldest.
+    """
     limit = size
     while True:
         entries = [Entry(source, cut(text, limit)) for source, text in entries]

@@ -48,7 +48,7 @@ class Description:
 
 
 async def list_models(model: Model) -> dict[str, Description]:
-    """By the provider's name for each. Raises ProviderError."""
+    """The provider's models, by its name for each. Raises ProviderError."""
     async with asking(model):
         return {name: Description(facts_in(entry)) for name, entry in (await listed(model)).items()}
 
@@ -86,7 +86,7 @@ async def asking(model: Model) -> AsyncIterator[None]:
 async def fetch(
     model: Model, url: str, body: Fields | None = None, *, query: Fields | None = None, seconds: float = 0
 ) -> Any:
-    """With a body, it is a POST."""
+    """Gives the JSON at this address. With a body, the request is a POST."""
     dialect = DIALECTS[model.facts.dialect] if url.endswith("/models") else chat_completions
     client, seconds = http.client(keep_alive=False), seconds or ANSWER_SECONDS
     try:
@@ -117,7 +117,10 @@ async def listed(model: Model) -> dict[str, Fields]:
 
 
 def facts_in(entry: Fields) -> Fields:
-    """From an entry of `/models`. The abilities and prices are in OpenRouter's form, which others have taken up."""
+    """The facts that an entry of `/models` gives.
+
+    The abilities and prices are in OpenRouter's form, which others have taken up.
+    """
     sizes = [*map(entry.get, CONTEXT_KEYS), part(entry, "top_provider").get("context_length")]
     facts = context_of(*sizes, part(entry, "meta").get("n_ctx"))  # llama.cpp's
     if isinstance(inputs := part(entry, "architecture").get("input_modalities"), list):
@@ -185,7 +188,10 @@ async def from_ollama(model: Model) -> Description:
 
 
 async def from_llamacpp(model: Model) -> Description:
-    """Its `n_ctx` is that of one slot. Only a server of several models reads the query."""
+    """Asks llama.cpp about a model.
+
+    Its `n_ctx` is that of one slot. Only a server of several models reads the query.
+    """
     props = await fetch(model, model.base_url.removesuffix("/v1") + "/props", query={"model": model.id})
     facts = context_of(props["default_generation_settings"].get("n_ctx"))
     if isinstance(vision := part(props, "modalities").get("vision"), bool):
@@ -214,7 +220,10 @@ async def from_litellm(model: Model) -> Description:
 
 
 def ollama_context(parameters: Fields) -> int:
-    """Zero for any other server. LiteLLM tells the size that a model was trained for, and Ollama loads far less."""
+    """The context size of a LiteLLM deployment that Ollama serves, or zero for any other server.
+
+    LiteLLM tells the size that a model was trained for, and Ollama loads far less.
+    """
     upstream = str(parameters.get("model"))
     if not upstream.startswith(("ollama/", "ollama_chat/")) or upstream.endswith("cloud"):
         return 0

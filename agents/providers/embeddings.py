@@ -26,7 +26,7 @@ class Embeddings:
 
 
 async def embed(model: Model, texts: list[str], *, seconds: float) -> Embeddings:
-    """One request, which is not repeated. Raises ProviderError."""
+    """Gives a vector for each text, in one request that is not repeated. Raises ProviderError."""
     try:
         return await request(model, texts, seconds)
     except ProviderError as error:

@@ -44,7 +44,10 @@ def estimate(request: Request) -> int:
 
 
 def trial(model: Model, request: Request) -> Fields:
-    """The same prompt, for one token. The request that follows finds it in the server's cache."""
+    """The body of a request to Ollama's own API, with the same prompt, for one token.
+
+    The request that follows finds it in the server's cache.
+    """
     system = [{"role": "system", "content": request.system}] if request.system else []
     return {
         "model": model.id,
@@ -67,7 +70,10 @@ def entries(message: Message) -> list[Fields]:
 
 
 async def counted_by_ollama(model: Model, body: Fields, patience: httpx.Timeout) -> int:
-    """Zero if it does not say. Any other fault than the length is left for the real request to meet."""
+    """The prompt's tokens as Ollama counts them, or zero if it does not say.
+
+    Any other fault than the length is left for the real request to meet.
+    """
     url, headers = model.base_url.removesuffix("/v1") + "/api/chat", chat_completions.headers(model)
     client = http.client(keep_alive=False)
     async with client.stream("POST", url, headers=headers, json=body, timeout=patience) as reply:

@@ -29,7 +29,7 @@ class Link:
     show: tuple[str, ...] = ()  # of a preview's result; with none, all of it
 
     def arguments_for(self, variables: Mapping[str, Any]) -> Arguments:
-        """One that comes out as null is left out. Raises InvalidLink."""
+        """Evaluates the link's arguments. One that comes out as null is left out. Raises InvalidLink."""
         values = {}
         for name, source in self.arguments.items():
             try:

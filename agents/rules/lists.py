@@ -51,7 +51,7 @@ Lists = Mapping[str, Items]
 
 
 def loose(value: Item) -> str | Fraction:
-    """The same for all spellings of a value: in another case, with spaces around it, or a number as text."""
+    """A key that all spellings of a value share: in another case, with spaces around it, or a number as text."""
     if (number := exact(value)) is not None:
         return number
     return Fraction(key) if NUMERAL.fullmatch(key := name_key(str(value))) else key

@@ -83,7 +83,7 @@ class Parser:
         return self.tokens[self.position - 1]
 
     def node(self, kind: Kind, word: str, parts: list[Node], start: int, word_start: int | None = None) -> Node:
-        """One that ends with the token that was taken last."""
+        """Makes a node that ends with the token that was taken last."""
         end = self.tokens[self.position - 1].end()
         return Node(kind, word, tuple(parts), start, end, start if word_start is None else word_start)
 

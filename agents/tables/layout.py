@@ -190,7 +190,7 @@ def drop_units(grid: Grid, values: dict[int, str]) -> None:
 
 
 def drop_later_parts(grid: Grid, values: dict[int, str]) -> None:
-    """After an empty row may come footnotes, or another table."""
+    """Drops the footnotes, or the other table, that may come after an empty row."""
     width = len(filled(grid.columns))
     last_data = next((i for i in reversed(range(len(grid.rows))) if not is_remark(grid.rows[i], width)), -1)
     for index in range(1, len(grid.rows)):

@@ -56,7 +56,7 @@ def canonical(arguments: Arguments) -> str:
 
 
 def digest(value: object) -> str:
-    """The same for equal values, whatever the order of their keys."""
+    """The SHA-256 of a value's JSON, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 

@@ -62,7 +62,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Spent:
-    """By a tool that asks a model of its own."""
+    """What a tool spent on asking a model of its own."""
 
     tokens: int
     dollars: Decimal | None

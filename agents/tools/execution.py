@@ -97,7 +97,10 @@ def broke_off(cause: Phrase, *, read_only: bool, detail: str = "") -> Outcome:
 
 
 async def execute(job: Job, show: Callable[[Progress], None], stop: asyncio.Event) -> Outcome:
-    """Never raises, and never tries twice. Stop ends a read, and lets a write finish."""
+    """Runs the job within its limits, and gives its outcome.
+
+    Never raises, and never tries twice. Stop ends a read, and lets a write finish.
+    """
     loop = asyncio.get_running_loop()
 
     def report(progress: Progress) -> None:

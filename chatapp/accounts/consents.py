@@ -64,7 +64,7 @@ def live_consents(grant_id: str, now: datetime) -> QuerySet[Token]:
 
 
 def unused_clients() -> QuerySet[Any]:
-    """Those that nobody has ever allowed."""
+    """The OAuth clients that nobody has ever allowed."""
     clients: QuerySet[Any] = Client.objects.filter(data__isnull=True)
     return clients
 

@@ -137,7 +137,7 @@ def narrowed(calls: QuerySet[ToolCall], filters: Filters) -> QuerySet[ToolCall]:
 
 
 def in_order(calls: QuerySet[ToolCall], user: User, filters: Filters) -> QuerySet[ToolCall]:
-    """From the cursor on."""
+    """The calls in the inbox's order, from the cursor on."""
     column, beyond, sign = ("decided_at", "lt", "-") if filters.decided else ("asked_at", "gt", "")
     if filters.decided:
         latest = user.approval_set.filter(call=OuterRef("pk")).order_by("-id").values("created_at")[:1]
@@ -153,7 +153,10 @@ def in_order(calls: QuerySet[ToolCall], user: User, filters: Filters) -> QuerySe
 
 
 def page_of(config: Config, reader: User, ordered: QuerySet[ToolCall], filters: Filters) -> tuple[list[Item], bool]:
-    """With whether more follow. A call that cannot be read gets a stand-in, so that the others can be decided."""
+    """A page of the inbox, and whether more follow.
+
+    A call that cannot be read gets a stand-in, so that the others can be decided.
+    """
     times = dict(ordered.values_list("pk", "decided_at" if filters.decided else "asked_at")[: filters.limit + 1])
 
     def damaged_item(pk: UUID) -> Item:

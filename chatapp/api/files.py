@@ -44,7 +44,7 @@ def download(request: ApiRequest, id: UUID, picture: bool = False) -> HttpRespon
 
 
 def file_of_client(credential: Credential, file_id: UUID) -> models.File:
-    """One that a call of this credential has left. Raises a Refusal."""
+    """A file that a call of this credential has left. Raises a Refusal."""
     check_client(current_config(), credential)
     own = models.File.objects.filter(pk=file_id, user=credential.user, call__credential=credential.key)
     if file := own.defer("data", "text").first():
@@ -72,7 +72,10 @@ def picture(request: ApiRequest, id: UUID, number: int) -> HttpResponseBase:
 
 
 def served(file: models.File, *, picture: bool) -> HttpResponseBase:
-    """Never as a page: the upload is only ever a download, and the picture is one that we encoded."""
+    """The file as a response, which is never a page.
+
+    The upload is only ever a download, and the picture is one that we encoded.
+    """
     if picture and not file.media_type:
         raise NotFound
     response: HttpResponseBase

@@ -1,4 +1,4 @@
-"""The API for reviewers, and for what a user may learn of their own data."""
+"""The API for reviewers."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal

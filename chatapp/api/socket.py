@@ -80,7 +80,7 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             await self.dispatch(await self.mailbox.get())
 
     async def dispatch(self, message: Event) -> None:
-        """One at a time. Channels' own first waits on the one thread that it has for database work."""
+        """Handles one message at a time. Channels' own first waits on the one thread that it has for database work."""
         async with self.busy:
             try:
                 await getattr(self, HANDLERS.get(message["type"]) or message["type"].replace(".", "_"))(message)
@@ -264,7 +264,7 @@ def count_inbox(user_id: int) -> tuple[inboxes.Counts, float]:
 
 
 async def send_heartbeats() -> None:
-    """One look at the database serves all sockets."""
+    """Has each socket check its sign-in and send a heartbeat. One look at the database serves them all."""
     if not (everyone := list(consumers)):
         return
     watched = {conversation for consumer in everyone for conversation in consumer.watches}

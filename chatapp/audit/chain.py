@@ -134,7 +134,7 @@ def seal_of(number: int, frontier: str, key: str) -> str:
 
 
 def sealed_tree(head: Head, key: str) -> Tree | None:
-    """None if the head has been tampered with."""
+    """The tree as the head has it, or None if the head has been tampered with."""
     return Tree(head.number, unpack(head.frontier)) if head.seal == seal_of(head.number, head.frontier, key) else None
 
 
@@ -160,5 +160,5 @@ def is_whole(entry: Entry, key: str) -> bool:
 
 
 def mac_of(entry: Entry, previous: str, key: str) -> str:
-    """Its link in release 0.1.0's HMAC chain. A head that was exported then holds the last of these."""
+    """An entry's link in release 0.1.0's HMAC chain. A head that was exported then holds the last of these."""
     return sign(key, previous, entry.number, str(entry.at), entry.action, entry.owner, entry.conversation, entry.digest)

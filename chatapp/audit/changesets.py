@@ -98,7 +98,7 @@ class Changeset:
         return [stored[key] for key in self.links(field, row) if key in stored]
 
     def set_members(self, row: models.Model, relation: str, members: Iterable[models.Model]) -> None:
-        """Of a row that has been given to `save`."""
+        """Sets a many-to-many field of a row that has been given to `save`."""
         self.new_members[id(row)][row._meta.get_field(relation)] = list({id(each): each for each in members}.values())
 
     def links(self, field: Any, row: models.Model) -> dict[int, int]:
@@ -118,7 +118,7 @@ class Changeset:
             yield field, list(removed), [each for each in members if each.pk not in stored]
 
     def differences(self) -> Iterator[Difference]:
-        """One for each entry that the record would get."""
+        """Yields a difference for each entry that the record would get."""
         for change in self.changes.values():
             if type(change.row) in recorded_models:
                 yield from change.differences()
@@ -161,7 +161,10 @@ class BulkWrite:
         return any([*self.deleted.values(), *self.created.values(), *self.changed.values()])
 
     def lock_conversations(self) -> None:
-        """Those that refer to a row which is deleted. Call it before the record's lock, which their turns wait for."""
+        """Locks the conversations that refer to a row which is deleted.
+
+        Call it before the record's lock, which their turns wait for.
+        """
         for model, keys in self.deleted.items():
             for relation in model._meta.related_objects if keys else ():
                 if relation.one_to_many and relation.related_model._meta.label == "conversations.Conversation":
@@ -199,7 +202,7 @@ def validate(row: models.Model) -> None:
 
 
 def foreign_keys(model: type[models.Model]) -> list[Any]:
-    """Those that lead to configuration."""
+    """The model's foreign keys that lead to configuration."""
     return [field for field in model._meta.concrete_fields if field.related_model in recorded_models]
 
 

@@ -43,7 +43,10 @@ def signer_for(key: str) -> Signer:
 
 
 def inclusion_proofs(numbers: Collection[int], size: int) -> dict[int, list[bytes]]:
-    """From the stored nodes, so each reads a few dozen rows. Raises LookupError or ValueError for altered ones."""
+    """A proof for each entry, made from the stored nodes, so each reads a few dozen rows.
+
+    Raises LookupError or ValueError for altered ones.
+    """
     wanted = {part.last for number in numbers for sibling in siblings(number, size) for part in sibling}
     rows = Entry.objects.only("nodes").in_bulk(wanted)
 

@@ -14,7 +14,7 @@ HASHES = {"password", "secret_digest"}
 
 
 class Difference(NamedTuple):
-    """The matter of one entry."""
+    """What one entry of the record says of a row."""
 
     row: models.Model
     verb: str  # created, changed or deleted
@@ -30,7 +30,7 @@ class RowChange:
     deleted: bool = False
 
     def fields(self) -> list[Any]:
-        """Those that get another value. A new row has all of them."""
+        """The fields that get another value. A new row has all of them."""
         fields = self.row._meta.concrete_fields
         return [each for each in fields if self.before is None or differs(each, self.before, self.row)]
 

@@ -43,8 +43,9 @@ def refresh(locked: LockedCalls, calls: Sequence[ToolCall]) -> None:
 
 
 def show(locked: LockedCalls, call: ToolCall, found: Assessment) -> None:
-    """Neither blocks nor releases a call, since an administrator may be halfway through a change.
+    """Brings a waiting call's card up to date with its assessment.
 
+    It neither blocks nor releases a call, since an administrator may be halfway through a change.
     It ends one that can never run: its tool has been deleted, or its arguments no longer fit.
     One that nobody need sign any more goes back to its user, as does one whose tool has been redefined.
     One that needs another preview goes there after the sweep has taken that.

@@ -1,4 +1,4 @@
-"""Stands between a wish and a tool. `submit` takes calls in, and `advance` is the only way to a running one."""
+"""Judges calls, and starts those that may run. `submit` takes calls in, and only `advance` starts one."""
 
 import json
 import logging

@@ -107,7 +107,7 @@ def schema_of(config: Config, call: ToolCall) -> Schema | None:
 
 
 def with_found_files(config: Config, call: ToolCall, arguments: Arguments) -> Arguments:
-    """With each file's name, size and id in place of its name. Raises InvalidArguments."""
+    """The arguments, with each file's name, size and id in place of its name. Raises InvalidArguments."""
 
     def find(given: Any) -> Arguments:
         # A thousand proposed calls can share one answer. A batch is loaded anew for each transaction.

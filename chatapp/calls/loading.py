@@ -51,7 +51,7 @@ def for_showing(config: Config, calls: list[ToolCall]) -> list[ToolCall]:
 
 
 def load_decisions(config: Config, calls: list[ToolCall]) -> list[ToolCall]:
-    """And their comments."""
+    """Gives each call its decisions and its comments."""
     decisions, threads = defaultdict[UUID, list[Approval]](list), defaultdict[UUID, list[Comment]](list)
     for approval in approvals_of({call.id for call in calls}) if calls else ():
         approval.user = cached.user(config, approval.user_id)
@@ -75,7 +75,7 @@ def by_batch(calls: Iterable[ToolCall]) -> dict[UUID, list[ToolCall]]:
 
 @prepared
 def calls_with_ids(call_ids: set[UUID]) -> QuerySet[ToolCall]:
-    """Each batch's in the model's order."""
+    """These calls, with each batch's in the model's order."""
     return ToolCall.objects.filter(pk__in=call_ids)
 
 

@@ -154,7 +154,7 @@ def lines_of(outcomes: Sequence[Told]) -> Iterator[str]:
 
 
 def as_ranges(numbers: list[int]) -> str:
-    """Such as "1-3, 7"."""
+    """Writes numbers as ranges, such as "1-3, 7"."""
     present = set(numbers)
     firsts, lasts = ([each for each in numbers if each + step not in present] for step in (-1, 1))
     return ", ".join(

@@ -209,7 +209,7 @@ class LockedCalls:
 
 
 def report(moves: list[Move]) -> None:
-    """To the operator's log and metrics."""
+    """Reports these moves to the operator's log and metrics."""
     for call, _previous, status in moves:
         logger.info("call %s", status, extra={"facts": {"conversation": call.conversation_id, "call": call.id}})
         metrics.calls.labels(status).inc()

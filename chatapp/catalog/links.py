@@ -47,7 +47,7 @@ def stored_tool(name: str) -> Tool | None:
 
 
 def lost_arguments(tool: Tool) -> list[str]:
-    """Those that its summary names, and that it does not have."""
+    """The arguments that the tool's summary names, and that the tool does not have."""
     names = set(SUMMARY_PLACE.findall(tool.summary))
     return sorted(names - tool.schema.get("properties", {}).keys()) if names else []
 

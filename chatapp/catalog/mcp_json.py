@@ -162,7 +162,7 @@ def guessed_name(url: str, command: list[str]) -> str:
 
 
 def is_secret(name: str, value: str) -> bool:
-    """By its name or its looks. A switch such as USE_AUTH=true is none."""
+    """Whether a value seems to be a secret, by its name or its looks. A switch such as USE_AUTH=true is none."""
     is_switch = value.lower() in ("true", "false", "0", "1")
     in_reference = any(SECRET_NAME.search(each) for each in REFERENCE.findall(value))
     return not is_switch and bool(SECRET_NAME.search(name) or SECRET_VALUE.search(value) or in_reference)

@@ -35,8 +35,9 @@ inquiries: dict[int, Inquiry] = {}  # this process's latest, by model
 
 
 async def refresh(model: Model, *, is_new_turn: bool) -> bool:
-    """Before a request. Tells whether the stored row now differs from this one.
+    """Asks a model's server about it before a request, if that is due.
 
+    Says whether its row has changed.
     A server of one's own can be restarted with another size at any time, so each turn waits for its word. Any other is
     waited for once, and from then on is asked while the request goes ahead.
     """

@@ -187,7 +187,10 @@ def installed() -> dict[str, str]:
 
 
 def add_installed() -> None:
-    """Their tools have no permission until one is given."""
+    """Adds and refreshes the toolsets that installed packages offer.
+
+    Their tools have no permission until one is given.
+    """
     for name, module in installed().items():
         with transaction.atomic():
             toolset, _new = Toolset.objects.get_or_create({"module": module}, name=name)

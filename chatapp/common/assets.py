@@ -62,7 +62,7 @@ def read(path: str) -> tuple[bytes, str]:
 
 
 def without_comments(source: bytes) -> bytes:
-    """Also without indentation. Each line keeps its number, for stack traces.
+    """The source without its comments and indentation. Each line keeps its number, for stack traces.
 
     It does not parse, so it is only for our own files, in which no string spans lines.
     """

@@ -23,7 +23,10 @@ class Report(NamedTuple):
 
 
 def apply(file: File, *, dry_run: bool = False, prune: bool = False, allow_empty: bool = False) -> Report:
-    """All or nothing. For a dry run and for pruning, the report begins with the difference, and what it loosens."""
+    """Applies all of the file or none of it.
+
+    For a dry run and for pruning, the report begins with the difference, and what it loosens.
+    """
 
     def report_on(changeset: Changeset) -> Report:
         plan = make_plan(Plan(file, changeset, KINDS, prune=prune))

@@ -130,7 +130,7 @@ def show(
     path_to: Callable[[int], str] | None,
     **more: Any,
 ) -> HttpResponse:
-    """With `path_to`, the page leads to its neighbours."""
+    """Renders a document's page with the passage marked. With `path_to`, the page leads to its neighbours."""
     if not (page := Page.objects.filter(document=document, number=number).first()):
         return unavailable(request, _("The document has no such page."), 404)
     spans = passages_of(page.text)

@@ -6,11 +6,11 @@ from django_stubs_ext import StrOrPromise
 
 
 def page(request: HttpRequest, name: str, title: StrOrPromise, **context: object) -> HttpResponse:
-    """Within the admin's frame."""
+    """Renders one of the console's templates within the admin's frame."""
     return render(request, f"admin/console/{name}.html", admin.site.each_context(request) | context | {"title": title})
 
 
 def go_back(request: HttpRequest) -> HttpResponse:
-    """To the page that a form names as `next`."""
+    """Redirects to the page that a form names as `next`."""
     back = request.POST.get("next", "")
     return redirect(back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else "admin:index")

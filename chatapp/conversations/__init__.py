@@ -1,1 +1,1 @@
-"""What happened: the tree of messages, turns, tool calls and approvals, and how they are shown."""
+"""What happened: the tree of messages, its turns and files, and how they are searched, shared and shown."""

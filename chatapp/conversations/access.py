@@ -44,7 +44,10 @@ def shared_with(user: User, only: UUID | None = None) -> QuerySet[Conversation]:
 
 
 def readable_conversation(user: User, conversation_id: UUID) -> Conversation:
-    """One's own, or one that is shared with one. The latter is recorded as a visit: send it through `reader_view`."""
+    """The user's own conversation, or one that is shared with them.
+
+    The latter is recorded as a visit: send it through `reader_view`.
+    """
     if own := own_conversations(user.pk, conversation_id):
         return own[0]
     if not (shared := shared_with(user, conversation_id).first()):
@@ -61,7 +64,7 @@ def record_visit(reader: User, conversation: Conversation) -> None:
 
 
 def access_conversation(user: User, conversation_id: UUID) -> Conversation:
-    """One's own."""
+    """The user's own conversation. Raises NotFound."""
     if found := own_conversations(user.pk, conversation_id):
         return found[0]
     raise NotFound
@@ -73,7 +76,10 @@ def own_conversations(user_id: int, conversation_id: UUID) -> QuerySet[Conversat
 
 
 def access_call(user: User, call_id: UUID) -> ToolCall:
-    """One that the user may read whole, or is or was asked to sign. For its result and files, use `access_result`."""
+    """A call that the user may read whole, or is or was asked to sign.
+
+    For its result and files, use `access_result`.
+    """
     if not (call := ToolCall.objects.filter(pk=call_id).first()):
         raise NotFound
     if may_read_result(user, call) or is_signer(user, call) or is_approver(user.pk, call):

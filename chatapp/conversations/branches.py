@@ -14,7 +14,7 @@ FILES = Prefetch("files", File.objects.only("name", "size", "media_type", "pictu
 
 
 def branch_ids(conversation: Conversation) -> list[UUID]:
-    """From the first message to the current leaf."""
+    """The ids of the messages from the first to the current leaf."""
     return path_to(conversation.leaf) if conversation.leaf else []
 
 
@@ -50,7 +50,7 @@ def latest_leaf(top: Message) -> Message:
 
 
 def siblings_of(messages: Collection[Message]) -> dict[UUID | None, list[str]]:
-    """For each of their parents, its children, the oldest first."""
+    """The ids of the children of these messages' parents, by parent, the oldest first."""
     children = defaultdict[UUID | None, list[str]](list)
     if messages:
         depths = [message.depth for message in messages]

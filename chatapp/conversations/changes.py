@@ -269,7 +269,7 @@ def publish(events: list[dict[str, Any]]) -> None:
 
 
 def change_each(conversation_ids: Iterable[UUID], work: Callable[[Change], None]) -> list[UUID]:
-    """In a transaction each, so that each fails alone. Gives those that failed.
+    """Changes each conversation in a transaction of its own, so that each fails alone. Gives those that failed.
 
     One that has been purged since it was listed is passed over.
     """

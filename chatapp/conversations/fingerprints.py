@@ -41,7 +41,7 @@ def file_digest(parts: Iterable[bytes], file: File, pictures: Iterable[Picture])
 
 
 def attachments_of(message_ids: Collection[UUID]) -> defaultdict[UUID, list[File]]:
-    """By message, without their bytes or text."""
+    """These messages' attachments, by message, without their bytes or text."""
     found = defaultdict[UUID, list[File]](list)
     links = Message.files.through.objects.filter(message__in=message_ids).select_related("file")
     for link in links.only("message", *(f"file__{name}" for name in FILE_FACTS)):

@@ -63,7 +63,7 @@ class Draft:
             self.end_thought()
 
     def show_notice(self, notice: Phrase) -> None:
-        """Until the next event."""
+        """Shows watchers a notice until the next event."""
         with translation.override(self.language):
             self.unsent["notice"] = say(notice)
         self.send()

@@ -45,7 +45,10 @@ def news_for(change: Change) -> News:
 
 
 def outcome_of(call: ToolCall) -> str:
-    """One paragraph. The result is quoted, so that nothing in it can pass for the user's words."""
+    """A paragraph that tells the model how a call ended after its turn had.
+
+    The result is quoted, so that nothing in it can pass for the user's words.
+    """
     return (
         f"[The earlier call of {call.name} with {call.original_arguments or call.arguments}, which waited for a "
         f"countersignature, has ended as {call.status} ({call.finished_at:%Y-%m-%d %H:%M:%S.%f} UTC). "

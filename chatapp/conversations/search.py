@@ -37,7 +37,7 @@ def mark(what: object) -> str:
 
 
 def entries_for(user_id: int, kind: Kind, text: str, **place: UUID | None) -> list[SearchEntry]:
-    """Unsaved. `place` has the ids of the text's conversation, message and call."""
+    """The unsaved search entries of a text. `place` has the ids of the text's conversation, message and call."""
     words, marks = words_of(text), [mark(user_id), mark(kind)]
     parts = (words[at : at + WORDS_AN_ENTRY] for at in range(0, len(words), WORDS_AN_ENTRY))
     return [SearchEntry(**place, kind=kind, words=" ".join([*marks, *part])) for part in parts]
@@ -57,7 +57,7 @@ def index_calls(saved: Saved, **_: Any) -> None:
 
 
 def values_in(text: str) -> str:
-    """Of JSON, its values alone, and without their escapes. Any other text as it is."""
+    """The values of a JSON text, without keys or escapes. Any other text as it is."""
     try:
         return " · ".join(leaves(json.loads(text, parse_int=str, parse_float=str)))
     except (ValueError, RecursionError):

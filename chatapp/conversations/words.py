@@ -39,7 +39,7 @@ def pairs(run: str) -> list[str]:
 
 
 def words_of(text: str) -> list[str]:
-    """Each of them once."""
+    """The text's words as the index holds them, each once."""
     found: list[str] = []
     for unspaced, word in dict.fromkeys(RUN.findall(text.translate(FOLDING))):
         found += [word[:MAX_WORD_CHARACTERS]] if word else [*unspaced, *pairs(unspaced)]

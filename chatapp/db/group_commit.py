@@ -73,7 +73,7 @@ async def commit(group: list[Write]) -> bool:
 
 
 def run_together(group: list[Write]) -> list[Any]:
-    """Their results, once committed, or none."""
+    """Makes these writes in one transaction, and gives their results. If one of several fails, it gives none."""
     if len(group) == 1:
         return [group[0].run()]
     with writing():

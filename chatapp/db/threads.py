@@ -15,7 +15,7 @@ from django.utils import translation
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# The second is PostgreSQL's error for a transaction that paused too long.
+# InternalError is PostgreSQL's error for a transaction that paused too long.
 DB_UNAVAILABLE = (OperationalError, InternalError)
 RECONNECT_SECONDS = 0.5
 RECONNECTS = 120

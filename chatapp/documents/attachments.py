@@ -63,7 +63,7 @@ TOOLS: dict[str, base.Tool] = {SEARCH_ATTACHMENTS: SearchAttachments(), READ_ATT
 
 
 def files_of_branch(call_id: UUID) -> dict[str, File]:
-    """Those that have text, by name. Raises Failed."""
+    """The files on a call's branch that have text, by name. Raises Failed."""
     reply = Message.objects.filter(pk=ToolCall.objects.only("batch").get(pk=call_id).batch_id).first()
     ids = by_name(path_to(reply)) if reply else {}
     files = File.objects.exclude(text="").only("name", "conversation").in_bulk(ids.values())

@@ -57,7 +57,10 @@ def store(collection: Collection, name: str, data: bytes, stamp: str = "") -> Do
 
 @writing()
 def note_unreadable(collection: Collection, name: str, fault: Phrase, stamp: str) -> None:
-    """For a file whose bytes cannot be had. Its earlier version goes, since it may no longer be true."""
+    """Lists a file whose bytes cannot be had, with the reason.
+
+    Its earlier version goes, since it may no longer be true.
+    """
     document = collection.documents.create(name=name, key=name_hash(name), stamp=stamp, state=State.WAITING)
     conclude(document, State.FAILED, fault)
 

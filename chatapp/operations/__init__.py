@@ -1,1 +1,1 @@
-"""Running an installation: serving, first set-up, the configuration file and the local model."""
+"""Running an installation: serving, first set-up, commands, backups and the local model."""

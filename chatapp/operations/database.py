@@ -39,7 +39,7 @@ def prepare(*, may_install: bool = True) -> None:
 
 
 def require_ready() -> None:
-    """For a command that must write nothing: no migration, and no lock file."""
+    """Checks that the database is installed and migrated. It writes nothing: no migration, and no lock file."""
     connect(connection)
     require_installation(connection)
     check_usable()

@@ -22,7 +22,7 @@ def all_migrations() -> set[tuple[str, str]]:
 
 
 def install() -> None:
-    """In one transaction, on an empty database."""
+    """Makes an empty database's tables straight from the models, in one transaction."""
     plain = ProjectState.from_apps(apps).apps  # as in a migration, saving one of these models records nothing
     with connection.schema_editor() as editor:
         for model in plain.get_models():

@@ -54,7 +54,7 @@ def tools_in_use(config: Config) -> dict[tuple[int | None, int | None, str], lis
 
 @once_a_version
 def grants_of(config: Config, subject: Subject) -> dict[int, list[Grant]]:
-    """By the tool's id."""
+    """What the permissions of one user, one group or everyone give, by the tool's id."""
     found = defaultdict[int, list[Grant]](list)
     for tool_id, toolset_id, grant in permissions_by_subject(config).get(subject, ()):
         for pk in tools_in_use(config).get((tool_id, toolset_id, grant.only), ()):
@@ -65,7 +65,7 @@ def grants_of(config: Config, subject: Subject) -> dict[int, list[Grant]]:
 
 @once_a_version
 def grants_for(config: Config, user_id: int) -> dict[int, list[Grant]]:
-    """By the tool's id."""
+    """What applies to a user, from their own permissions, their groups' and everyone's, by the tool's id."""
     found = defaultdict[int, list[Grant]](list)
     subjects: list[Subject] = [
         (user_id, None),

@@ -21,7 +21,7 @@ def lists(config: Config) -> rules.Lists:
 
 @once_a_version
 def enabled_rules(config: Config) -> dict[tuple[int | None, int | None], list[Rule]]:
-    """By their tool and toolset."""
+    """The rules that are on, by the ids of their tool and toolset."""
     found = defaultdict(list)
     for rule in Rule.objects.filter(enabled=True).select_related("approvers", "toolset"):
         found[rule.tool_id, rule.toolset_id].append(rule)
@@ -36,7 +36,7 @@ def rules_covering(config: Config, tool: Tool) -> list[Rule]:
 
 @once_a_version
 def rules_for(config: Config, tool: Tool) -> list[FittedRule]:
-    """Those that could match a call of it. `tool` is one of `cached.tools`."""
+    """The rules that could match a call of the tool. `tool` is one of `cached.tools`."""
     return fitted(rules_covering(config, tool), tool, lists(config))
 
 

@@ -52,7 +52,7 @@ class Viewer:
         record(self.user.username, action, str(subject), about, credential=self.credential, **facts)
 
     def conversation(self, pk: UUID) -> Conversation:
-        """Not recorded: for acting on it. Whoever shows its content calls `read`."""
+        """A conversation to act on. This records no read. Whoever shows its content calls `read`."""
         # Without its times, so that it opens even if one of them cannot be read.
         rows = Conversation.objects.select_related("user").defer("created_at", "updated_at", "deleted_at")
         if found := rows.filter(pk=pk, user__in=self.users).first():
@@ -69,7 +69,7 @@ class Viewer:
         raise NotFound
 
     def read_call(self, pk: UUID, action: str = "review.read", /, **facts: object) -> ToolCall:
-        """One that is in a conversation counts as a read of that."""
+        """Gives a call, and records the read. One that is in a conversation counts as a read of that."""
         if (call := self.call(pk)).conversation_id:
             self.read(call.conversation_id, action, call=pk, **facts)
         else:
@@ -99,7 +99,10 @@ class Viewer:
 
 
 def reviewer(credential: Credential) -> Viewer:
-    """For a list. To anyone else, one conversation or call is not there at all: see `reviewer_or_404`."""
+    """Admits a reviewer to a list, or raises Forbidden.
+
+    To anyone else, one conversation or call is not there at all: see `reviewer_or_404`.
+    """
     if not credential.user.is_reviewer:
         raise Forbidden(_("Only reviewers can open this page."))
     credential.require(Scope.REVIEW)
@@ -113,7 +116,10 @@ def reviewer_or_404(credential: Credential) -> Viewer:
 
 
 def counter(credential: Credential) -> Viewer:
-    """For the sums. A reviewer's limit holds here too, also if they are an administrator."""
+    """Admits an administrator or a reviewer to the sums of usage, or raises Forbidden.
+
+    A reviewer's limit holds here too, also if they are an administrator.
+    """
     if credential.user.is_admin and not credential.user.is_reviewer:
         credential.require(Scope.REVIEW)
         return Viewer(credential, limited=False)
@@ -136,7 +142,10 @@ def check_job_rate(user: User) -> None:
 
 
 def reads_of(conversation: Conversation) -> QuerySet[Entry]:
-    """For its owner. An export of all of their data has read it too."""
+    """The entries that say who has read a conversation, for its owner to see.
+
+    An export of all of their data has read it too.
+    """
     own = Entry.objects.filter(conversation=str(conversation.id), action__in=READS)
     whole = Entry.objects.filter(owner=conversation.user_id, action="user.exported", at__gt=conversation.created_at)
     numbers = own.values("number").union(whole.values("number"))

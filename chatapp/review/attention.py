@@ -22,12 +22,15 @@ SHOWN = 20
 
 
 def first_day() -> date:
-    """Of what counts as recent, in UTC. It is a whole day, so that a list's filter can give the same rows."""
+    """The first day that counts as recent, in UTC.
+
+    It is a whole day, so that a list's filter can give the same rows.
+    """
     return timezone.now().date() - RECENT
 
 
 def gather(viewer: Viewer) -> dict[str, dict[str, Any]]:
-    """For each kind, how many there are, and the latest."""
+    """What needs attention: for each kind, how many there are, and the latest."""
     viewer.note("review.searched", "attention")
     since = datetime.combine(first_day(), time(), UTC)
     calls = ToolCall.objects.filter(Q(user__in=viewer.users) if viewer.limited else Q()).order_by("-created_at")

@@ -32,7 +32,7 @@ class CallTree:
 
 
 class Place(NamedTuple):
-    """Of a call in its batch."""
+    """Where a call stands in its batch."""
 
     call_id: UUID
     batch_id: UUID
@@ -64,7 +64,7 @@ class BatchPage:
 
 
 def place_of(calls: QuerySet[ToolCall], call_id: str) -> Place | None:
-    """Of the call under which this one is shown: itself, unless it is a preview or an undo."""
+    """The place of the call under which this one is shown: itself, unless it is a preview or an undo."""
     with suppress(*UNREADABLE):  # also if it is no call's id
         pk = UUID(call_id)
         for _level in range(LEVELS):

@@ -57,7 +57,7 @@ class Hold(models.Model):
 
 
 def is_unreviewed(time: str) -> Q:
-    """Of a call or a message: that no mark on its conversation covers the time in this column."""
+    """A filter for the calls or messages whose time, in this column, no mark on their conversation covers."""
     return ~Q(Exists(Mark.objects.filter(pk=OuterRef("conversation_id"), reviewed_at__gte=OuterRef(time))))
 
 

@@ -24,7 +24,10 @@ def stored_terms(routine_id: int) -> QuerySet[Routine, tuple[str, int, str | Non
 
 
 def runs_for_approver(user_id: int) -> QuerySet[Run, UUID]:
-    """Their conversations' ids. A routine that is given to another user opens none of the earlier user's runs."""
+    """The conversation ids of the runs of which the user is an approver.
+
+    A routine that is given to another user opens none of the earlier user's runs.
+    """
     groups = User.groups.through.objects.filter(user=user_id, user__is_active=True).values("group")
     runs = Run.objects.filter(routine__approvers__in=groups, conversation__user=F("routine__user"))
     return runs.filter(conversation__deleted_at=None).order_by().values_list("conversation", flat=True)

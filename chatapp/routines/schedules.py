@@ -50,7 +50,7 @@ def check_zone(name: str) -> None:
 
 
 def due_times(schedule: str, zone: str, after: datetime) -> Iterator[datetime]:
-    """In UTC, each later than the one before.
+    """A schedule's times after this one, in UTC, each later than the one before.
 
     As in Debian's cron, a fixed time of day is due once when the clocks change: at the end of a missing hour, and in
     the first of a doubled one. A schedule whose minute or hour begins with `*` goes by the time that passes.
@@ -70,7 +70,7 @@ class Plain(NamedTuple):
 
     @classmethod
     def of(cls, schedule: str) -> "Plain | None":
-        """Of one that has been checked."""
+        """Reads a schedule that has been checked. None if it has no plain form."""
         if not (match := PLAIN.fullmatch(one_line(schedule))):
             return None
         minute, hour, weekday, day = match.groups()

@@ -19,7 +19,10 @@ def for_address(settings: Settings) -> Disclosure | None:
 
 
 def recipient_digest(settings: Settings) -> str:
-    """Of who gets the push. The headers count, since a hosted service tells its customers apart by their tokens."""
+    """A digest of who gets the push.
+
+    The headers count, since a hosted service tells its customers apart by their tokens.
+    """
     return salted_hmac(
         "countersign.siem", f"{settings.siem_url}\n{settings.siem_headers}", algorithm="sha256"
     ).hexdigest()

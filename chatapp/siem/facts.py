@@ -83,7 +83,7 @@ def subject_of(subject: str) -> tuple[str, str]:
 
 
 def parsed(content: str) -> dict[str, Any]:
-    """Empty for content that was erased, or cannot be read."""
+    """An entry's content, which is empty if it was erased or cannot be read."""
     try:
         return dict(json.loads(content))
     except UNREADABLE:

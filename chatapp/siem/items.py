@@ -91,7 +91,10 @@ def item_of(entry: Entry, content: dict[str, Any], username: str | None, tools: 
 
 
 def results_of(entries: list[Entry], contents: list[dict[str, Any]]) -> dict[int, str]:
-    """By entry. The record has only a result's digest, so each comes from its call, and only if it still fits that."""
+    """The results of the calls that these entries end, by entry.
+
+    The record has only a result's digest, so each comes from its call, and only if it still fits that.
+    """
     ends = {
         facts.subject_of(entry.subject)[0].removeprefix("call:"): (entry.number, content["result_digest"])
         for entry, content in zip(entries, contents, strict=True)

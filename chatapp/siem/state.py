@@ -22,7 +22,7 @@ class PushState:
 
 
 def push_state() -> PushState | None:
-    """None while no address is set."""
+    """How the push stands, or None while no address is set."""
     if not (address := Settings.objects.values_list("siem_url", flat=True).get()):
         return None
     delivery, end = Delivery.objects.filter(pk=address).first() or Delivery(address=address), record_end()

@@ -1,1 +1,1 @@
-"""What drives a conversation: the actions of its user, the gate, the runner and the socket."""
+"""What drives a conversation: its user's actions, the steps of a turn, and the runner that asks the model."""

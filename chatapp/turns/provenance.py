@@ -18,8 +18,9 @@ MAX_CHARACTERS = 5_000_000  # of files, and again of results: more than any mode
 def traces_for(
     response: Message, raw_arguments: Sequence[str], system_prompt: str, only: Content | None = None
 ) -> list[list[Trace]]:
-    """For the arguments of each call. It reads outside any transaction, and only if there is something to trace.
+    """Traces each call's arguments to the untrusted content that they came from.
 
+    It reads outside any transaction, and only if there is something to trace.
     With `only`, that is the one untrusted content.
     """
     details = [details_of(each) if response.untrusted_source or only else [] for each in raw_arguments]

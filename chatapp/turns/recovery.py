@@ -31,8 +31,9 @@ failed_at: dict[UUID, float] = {}  # by conversation
 
 
 def renew_leases(responses: Collection[Message], drafts: Mapping[UUID, live.Shown]) -> list[UUID]:
-    """Also saves their text so far, in one transaction for all. Gives those that should stop, or have been taken over.
+    """Renews these responses' leases, and saves their text so far, in one transaction for all.
 
+    Gives those that should stop, or have been taken over.
     It takes no conversation's lock, so it must never wait for a row: a runner locks a turn and its message in either
     order, and one that is held up would hold up every lease. A row that is locked is left for the next second.
     """

@@ -96,7 +96,7 @@ class Runner:
         return asking
 
     async def request(self, asking: prompts.Asking) -> tuple[Reply, ProviderError | None]:
-        """First has what is newly left out summed up."""
+        """Asks the model. If a trim is due, what it leaves out is summed up first."""
         if asking.is_trim_due:
             self.asking = self.ask = None  # should it end here, there is no request to charge for
             if not (await self.reserve(asking) and (trim := await Trimmer(self.started, asking).run(self.stop))):

@@ -47,7 +47,7 @@ class BranchOfCall:
 
     @cached_property
     def earlier_ids(self) -> list[UUID]:
-        """Of the messages, and so of their batches."""
+        """The ids of the messages above the reply, which are those of their batches too."""
         return path_to(self.reply)[:-1] if self.reply else []
 
     @cached_property
@@ -59,7 +59,7 @@ class BranchOfCall:
         return await asyncio.to_thread(as_text_file, loaded) if as_text and not is_text else loaded
 
     def find(self, source: str | int, *, as_text: bool) -> tuple[Loaded, bool]:
-        """Also says whether that is known to be its text."""
+        """Loads a file by its name or a result by its index, and says whether that is known to be its text."""
         note = ""
         if isinstance(source, str):
             file = self.file_named(source)

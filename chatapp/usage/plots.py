@@ -86,7 +86,7 @@ class Plot:
 
     @property
     def y_labels(self) -> list[str]:
-        """From the top, evenly spaced."""
+        """The labels of the vertical axis, from the top, evenly spaced."""
         return [self.show(tick) for tick in reversed(self.ticks)]
 
     @property
@@ -108,7 +108,7 @@ class Plot:
 
     @property
     def x_labels(self) -> list[Label]:
-        """As many as have room."""
+        """As many labels of the horizontal axis as have room."""
         if self.x_ticks and self.show_x:
             labels = [(self.x(tick), self.show_x(tick)) for tick in self.x_ticks]
         else:
@@ -184,7 +184,7 @@ def spaced(labels: list[tuple[float, str]], gap: float) -> Iterator[tuple[float,
 
 
 def width_of(text: str) -> int:
-    """In Latin letters. A Chinese character takes two."""
+    """The text's width, in Latin letters. A Chinese character takes two."""
     return len(text) + sum(character >= "\u2e80" for character in text)
 
 

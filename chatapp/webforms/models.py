@@ -43,7 +43,7 @@ class Ticket:
             self.memo.update(content=content, expires_at=timezone.now() + lifetime)
 
     def read(self) -> Any:
-        """None while nothing has been written, and once it has expired."""
+        """What was written. None while nothing has been, and once it has expired."""
         content = self.memo.filter(expires_at__gt=timezone.now()).values_list("content", flat=True).first()
         return json.loads(self.cipher.decrypt(content)) if content else None
 

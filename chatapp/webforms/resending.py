@@ -97,7 +97,10 @@ def page_of(request: HttpRequest) -> str:
 
 
 def recording(request: HttpRequest, response: HttpResponse) -> dict[str, Any]:
-    """Only the browser that sent the form gets it again. A sign-in renews that browser's CSRF cookie."""
+    """What is kept of a reply, to answer a repeat of its form.
+
+    Only the browser that sent the form gets it again. A sign-in renews that browser's CSRF cookie.
+    """
     renewed = response.cookies.get(settings.CSRF_COOKIE_NAME)
     return {
         "browsers": [request.COOKIES.get(settings.CSRF_COOKIE_NAME, ""), renewed.value if renewed else ""],

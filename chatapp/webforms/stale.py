@@ -40,7 +40,10 @@ class StaleGuard(forms.BaseForm):
             self.refuse_unseen(stored)  # a row of a form set is refused along with its page's form
 
     def refuse_unseen(self, stored: dict[str, Values]) -> None:
-        """Such as from a tab that was opened before an upgrade. What its user has changed cannot be told."""
+        """Refuses a form that does not say what it showed, as from a tab that was opened before an upgrade.
+
+        What its user has changed cannot be told.
+        """
         labels = [str(self[name].label) for name, values in stored.items() if self.sent(name) != values]
         words = _(
             "Nothing was saved, since the page was too old to tell what has changed meanwhile. "
@@ -49,7 +52,7 @@ class StaleGuard(forms.BaseForm):
         self.stale_errors[None] = words % {"fields": ", ".join(labels) or "\N{EN DASH}"}
 
     def stored(self) -> dict[str, Values]:
-        """Of the fields that show a stored value. There are none while the form makes something new."""
+        """The values of the fields that show a stored one. There are none while the form makes something new."""
         if (instance := getattr(self, "instance", None)) is not None and instance._state.adding:
             return {}
         shown = {name: field for name, field in self.fields.items() if shows_value(field)}

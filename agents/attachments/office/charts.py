@@ -37,7 +37,10 @@ def series_line(series: Element) -> str:
 
 
 def points(source: Element | None) -> dict[int, str]:
-    """By their index. A category's outer levels stand before its first inner one."""
+    """A series' values or categories as text, by their index.
+
+    A category's outer levels stand before its first inner one.
+    """
     if source is None:
         return {}
     form, found = source.findtext(".//{*}formatCode"), dict[int, str]()

@@ -39,7 +39,7 @@ class Package:
         return OFFICE.get(tag_of(self.xml(self.main)), "")
 
     def read(self, name: str) -> bytes:
-        """Empty if there is no such part."""
+        """A part's bytes, or none if there is no such part."""
         return self.archive.read(self.names[name.lower()]) if name.lower() in self.names else b""
 
     def xml(self, name: str) -> Element:

@@ -80,7 +80,10 @@ def arrays(value: dict[str, Any], path: str, depth: int = 1) -> Iterator[tuple[s
 
 
 def column_names(value: dict[str, Any]) -> tuple[str, list[str]]:
-    """As databases give them: {"columns": [names, or objects with a name], "rows": [[values]]}."""
+    """Finds the columns' names in a result as databases give it.
+
+    That is {"columns": [names, or objects with a name], "rows": [[values]]}.
+    """
     if any(isinstance(item, list) and (not item or isinstance(item[0], list)) for item in value.values()):
         for key in COLUMN_KEYS:
             if isinstance(columns := value.get(key), list):

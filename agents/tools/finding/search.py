@@ -36,7 +36,10 @@ SHORT_FORMS = {"pr": "pull request", "prs": "pull request", "my": "current", "me
 
 
 def words_in(text: str) -> Iterator[str]:
-    """In lower case and without accents, whatever the case style. A script with no spaces gives pairs of letters."""
+    """The text's words, in lower case and without accents, whatever the case style.
+
+    A script with no spaces gives pairs of letters.
+    """
     plain = "".join(each for each in unicodedata.normalize("NFKD", text) if unicodedata.category(each)[0] != "M")
     for found in WORD.finditer(CASE_CHANGE.sub(" ", unicodedata.normalize("NFC", plain)).casefold()):
         if found["unspaced"]:
@@ -46,7 +49,7 @@ def words_in(text: str) -> Iterator[str]:
 
 
 def stem(word: str) -> str:
-    """The same for the English forms of a word: branch and branches; create, created and creating."""
+    """The stem that the English forms of a word share: branch and branches; create, created and creating."""
     word = re.sub(r"(?<=\w\w)ies$", "y", word)
     word = re.sub(r"(?<=\w\w[^su])s$", "", word)
     word = re.sub(r"(?<=\w{3})(ing|ed|e)$", "", word)

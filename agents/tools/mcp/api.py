@@ -52,7 +52,7 @@ class McpTool:
 
 
 async def list_tools(server: Server) -> list[Listed]:
-    """On a connection of its own, so any event loop will do. Raises Failed."""
+    """Lists a server's tools on a connection of its own, so any event loop will do. Raises Failed."""
     await load_sdk()
     from agents.tools.mcp import connection
 

@@ -64,7 +64,7 @@ given_up_at = WeakKeyDictionary[ClientSession, dict[User, float]]()  # each user
 
 
 def question_from(params: ElicitRequestParams, tokens: Collection[str], key: str = "") -> Question | None:
-    """None if it is too large."""
+    """The question that a server's elicitation asks, or None if it is too large."""
     if isinstance(params, ElicitRequestURLParams):
         return safe_question(Question(params.message, url=params.url, key=key), list(tokens))
     return safe_question(Question(params.message, schema=dict(params.requested_schema), key=key), list(tokens))

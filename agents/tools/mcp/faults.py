@@ -76,7 +76,7 @@ def status_failure(reply: BadReply, server: Server) -> Failed:
 
 
 def failure(error: BaseException, server: Server) -> Failed:
-    """For an error that came before any tool was called."""
+    """Puts into words an error that came before any tool was called."""
     match root(error):
         case Failed() as failed:
             return failed

@@ -52,7 +52,7 @@ def preference(media_type: str) -> tuple[bool, ...]:
 
 
 def body_of(media_type: str, source: Any, converter: Converter) -> Body | None:
-    """None if arguments cannot be written as that."""
+    """The request body for this media type, or None if arguments cannot be written as that."""
     kind, media = bare(media_type), follow(source, converter.root, "content")
     schema = converter.convert(media.get("schema"))
     exact = CHARSET.sub("", media_type.strip()) if ";" in media_type else kind  # with any version that it names

@@ -69,7 +69,10 @@ class Converter:
 
     @classmethod
     def attempts(cls, root: Part, nullable: str, *, drops_read_only: bool = True) -> Iterator["Converter"]:
-        """Each makes a smaller schema than the one before. The last two leave the inner parts to the server."""
+        """Converters to try in turn, each of which makes a smaller schema than the one before.
+
+        The last two leave the inner parts to the server.
+        """
         for compact, levels in ((False, MAX_DEPTH), (True, MAX_DEPTH), (False, 3), (False, 1)):
             yield cls(root, nullable, compact, levels, drops_read_only)
 

@@ -34,7 +34,7 @@ def parts_of(plan: Part) -> list[Part]:
 
 
 def name_of(plan: Part) -> str:
-    """Of its header, query parameter or cookie."""
+    """The name of a credential's header, query parameter or cookie."""
     return str(plan.get("name", "Authorization"))
 
 

@@ -85,7 +85,7 @@ def at_most(kind: type[str | list[Any] | dict[str, Any]], words: Phrase) -> Call
 
 
 def multiple_of(_validator: Any, step: float, instance: object, _schema: Schema) -> Errors:
-    """In binary, 19.99 is no multiple of 0.01."""
+    """Checks `multipleOf` with fractions. In binary, 19.99 is no multiple of 0.01."""
     if type(instance) in (int, float) and Fraction(str(instance)) % Fraction(str(step)):
         yield Fault(
             Phrase("%(value)s is not a multiple of %(step)s", value=Decimal(str(instance)), step=Decimal(str(step)))
@@ -176,7 +176,7 @@ def first_faults(value: Any, schema: Schema) -> list[Phrase]:
 
 
 def faults_in(value: Any, schema: Schema) -> str:
-    """In English, for a model."""
+    """What is wrong with the value, in English, for a model."""
     return "; ".join(map(str, first_faults(value, schema)))
 
 

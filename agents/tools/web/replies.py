@@ -78,7 +78,7 @@ def is_file(response: httpx.Response, body: bytes, context: Context) -> bool:
 
 
 def body_as_utf8(response: httpx.Response, body: bytes) -> bytes:
-    """In UTF-8."""
+    """Decodes the body by the response's charset, and gives it as clean UTF-8."""
     return as_utf8(decoded_pieces(body, response.encoding or "utf-8", "replace")).removeprefix(codecs.BOM_UTF8)
 
 

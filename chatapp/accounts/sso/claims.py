@@ -83,6 +83,9 @@ def is_overage(claim: str, claims: Claims) -> bool:
 
 
 def parents_of(path: str) -> list[str]:
-    """Of `/a/b/c`, they are `/a` and `/a/b`. Keycloak writes `~/` for a slash within a name."""
+    """The groups above a nested one: for `/a/b/c`, they are `/a` and `/a/b`.
+
+    Keycloak writes `~/` for a slash within a name.
+    """
     ends = [at for at in range(1, len(path)) if path[at] == "/" and path[at - 1] != "~"]
     return [path[:end] for end in ends] if path.startswith("/") else []

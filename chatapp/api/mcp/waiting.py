@@ -114,7 +114,7 @@ def without_access(credentials: set[Credential]) -> set[Credential]:
 
 
 async def recheck() -> None:
-    """One look at the database serves all waits."""
+    """Wakes each wait whose call or access has changed unannounced. One look at the database serves them all."""
     if not (calls := {wait: wait.call.id for wait in waits if wait.call}):
         return
     lapsed = await in_thread(without_access, {wait.credential for wait in calls})

@@ -23,7 +23,10 @@ from chatapp.events.bus import bus
 
 
 def answer(credential: Credential, call_id: UUID, number: int, content: dict[str, Any] | None) -> ToolCall:
-    """With no `content`, the user declines. Agreeing can let a write go ahead, so it takes the scope of an approval."""
+    """Stores the answer to a call's question, and lets its tool go on.
+
+    With no `content`, the user declines. Agreeing can let a write go ahead, so it takes the scope of an approval.
+    """
     user = credential.user
     with calls_of(user, [call_id]) as locked:
         call = locked.calls[call_id]

@@ -40,7 +40,7 @@ def begin(request: HttpRequest, user: User, seen: Seen) -> tuple[str, dict[str, 
 
 
 def accept(request: HttpRequest, user: User, seen: Seen, ticket: str, response: dict[str, Any]) -> Assertion:
-    """Unsaved. Raises Invalid."""
+    """Verifies a passkey's response, and gives it as an unsaved assertion. Raises Invalid."""
     try:
         tickets().unsign(ticket, max_age=TICKET_SECONDS)
     except signing.BadSignature:

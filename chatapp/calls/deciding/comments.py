@@ -15,7 +15,10 @@ MAX_COMMENTS = 100
 
 
 def comment(credential: Credential, call_id: UUID, text: str) -> ToolCall:
-    """The same words again, with none between, add nothing: they are a second click or a repeated request."""
+    """Adds a comment to a call.
+
+    The same words again, with none between, add nothing: they are a second click or a repeated request.
+    """
     user = credential.user
     with calls_of(user, [call_id]) as locked:
         call = locked.calls[call_id]

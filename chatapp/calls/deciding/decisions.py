@@ -167,14 +167,14 @@ def too_late(call: ToolCall) -> Conflict:
 
 
 class Role(NamedTuple):
-    """In which a signer decides."""
+    """The group for which a signer decides, and as which of its members."""
 
     group: Group
     member_id: int  # they themselves, or whoever they stand in for
 
 
 def role_of(locked: LockedCalls, call: ToolCall, signer: User, decision: Decision) -> Role:
-    """In their own name if they can, and otherwise as a delegate."""
+    """The group for which this person signs: in their own name if they can, and otherwise as a delegate."""
     config, quorums = locked.config, [Quorum(each["group"], each["signatures"], each["passkey"]) for each in call.needs]
     approvals = fitting_approvals(call, call.definition_digest, call.preview_digest)
     signed = signers.counted(config, call, approvals, [each for each in quorums if each.group in call.approvers])
@@ -252,7 +252,7 @@ def deny(locked: LockedCalls, call: ToolCall, user: User, reason: str) -> None:
 
 
 def withdraw(user: User, call_ids: Collection[UUID]) -> list[ToolCall]:
-    """All of them or, raising a Refusal, none."""
+    """Cancels calls that wait for a countersignature: all of them or, raising a Refusal, none."""
     with calls_of(user, call_ids) as locked:
         for call in locked.named:
             if user.pk not in {call.user_id, *deciders_of(locked.config, call)} or call.status == CallStatus.PENDING:

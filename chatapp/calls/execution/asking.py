@@ -19,7 +19,10 @@ waiting: dict[UUID, asyncio.Event] = {}  # by call
 
 
 async def ask(call_id: UUID, question: Question) -> Answer:
-    """One at a time for each call. It gives up after `WAIT`, and when the node is leaving."""
+    """Asks the call's user, one question at a time, and waits for the answer.
+
+    It gives up after `WAIT`, and when the node is leaving.
+    """
     if call_id in waiting:
         return Answer("cancel")
     woken = waiting[call_id] = asyncio.Event()

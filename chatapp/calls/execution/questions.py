@@ -30,7 +30,7 @@ def has_room(call: ToolCall, more: int) -> bool:
 
 
 def add(locked: LockedCalls, call: ToolCall, questions: Sequence[Question], wait: timedelta) -> None:
-    """Those that are added together are one round."""
+    """Opens questions on a call. Those that are added together are one round."""
     earlier = call.questions or []
     unanswered = {"round": len(earlier), "action": None, "content": "null", "at": None}
     new = [vars(each) | unanswered | {"schema": json_text(each.schema)} for each in questions]

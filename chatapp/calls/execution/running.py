@@ -68,7 +68,10 @@ batches: dict[UUID, RunningBatch] = {}
 
 
 def launch(runs: list[Run], finish: Finish) -> None:
-    """On the loop, once the calls have been committed as running. `finish` stores their outcomes."""
+    """Starts a task for each call. Call it on the loop, once the calls have been committed as running.
+
+    `finish` stores their outcomes.
+    """
     for call, job, billed_model in runs:
         batch = batches.setdefault(call.batch_id, RunningBatch())
         batch.calls[call.id] = call

@@ -28,7 +28,7 @@ class Assessment:
 
 
 def assess(facts: Facts, call: ToolCall) -> Assessment:
-    """Changes nothing."""
+    """The verdict on a call, and the first stage that it lacks. It changes nothing."""
     found = assess_under_policy(facts, call)
     if not call.routine_id:
         return found
@@ -175,7 +175,10 @@ def could_stand(policy: ToolPolicy, arguments: Arguments, circumstances: Circums
 
 
 def fitting_approvals(call: ToolCall, definition_digest: str, preview_digest: str) -> list[Approval]:
-    """Those given to these arguments, definition and preview. It digests the very text that will run."""
+    """The approvals that were given to these arguments, definition and preview.
+
+    It digests the very text that will run.
+    """
     if not (approvals := [each for each in call.decisions if each.approved]):
         return []
     seen = (digest(json.loads(call.arguments)), definition_digest, preview_digest)

@@ -22,7 +22,7 @@ class Terms(NamedTuple):
 
 
 class Routines:
-    """The app `routines` puts these here."""
+    """How the gate asks about routines, which it may not import. The app `routines` sets these at start-up."""
 
     terms: Callable[[Config, int], Terms | None]  # None once it has been deleted
     runs_for_approver: Callable[[int], QuerySet[Any, UUID]]  # the conversations in which this user is an approver

@@ -135,7 +135,7 @@ class Facts:
 
 
 def policy_of(config: Config, user_id: int, tool_id: int | None) -> ToolPolicy | None:
-    """None once the tool has been removed."""
+    """The policy for this user's calls of a tool, or None once the tool has been removed."""
     tool = cached.tools(config).get(tool_id or 0)
     return policy_for(config, user_id, tool) if tool else None
 
@@ -179,7 +179,7 @@ def queued_in(batch_ids: set[UUID]) -> QuerySet[ToolCall, Any]:
 
 @prepared
 def ends_of(preview_keys: set[str], since: datetime) -> QuerySet[ToolCall, tuple[str, datetime | None]]:
-    """Of the started calls with these previews: when each has lately ended, or None while it runs."""
+    """When each started call with one of these previews has lately ended, or None while it runs."""
     calls = ToolCall.objects.filter(preview__isnull=False, started_at__isnull=False, preview_key__in=preview_keys)
     return (
         calls.filter(Q(finished_at=None) | Q(finished_at__gte=since))

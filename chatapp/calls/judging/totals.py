@@ -56,7 +56,7 @@ def counts(call: Mapping[str, Any]) -> bool:
 def started_calls(
     tool_id: int, after: datetime, until: datetime | None = None, owner: int = EVERYONE, most: int | None = None
 ) -> list[Started]:
-    """Those that count, the latest first."""
+    """The tool's calls that count towards totals and started in this period, the latest first."""
     calls = ToolCall.objects.filter(COUNTED, tool=tool_id, started_at__gt=after).order_by("-started_at")
     calls = calls.filter(Q(started_at__lte=until) if until else Q(), Q(user=owner) if owner else Q())
     rows = calls.values_list("started_at", "user", "arguments")[:most]
@@ -108,7 +108,7 @@ class Totals:
         self.starting.append((tool_id, user_id, arguments))
 
     def about_to_start(self, summed: Summed) -> dict[int, Sums]:
-        """By owner."""
+        """The sums of the calls that are about to start, by owner."""
         seen, sums = self.starting_sums.get(summed, (0, {}))
         for tool_id, user_id, arguments in self.starting[seen:]:
             if tool_id == summed.tool_id:

@@ -109,7 +109,7 @@ class Batch(Tracked):
 
     @property
     def context_digest(self) -> str:
-        """Empty if a signer is shown nothing."""
+        """A digest of what signers are shown of the conversation. Empty if they are shown nothing."""
         shown = [self.context, self.earlier_context]
         return digest([str(self.id), *map(str, shown)]) if any(shown) else ""
 
@@ -295,7 +295,7 @@ class ToolCall(Tracked):
 
     @property
     def requesters(self) -> set[int]:
-        """Those who cannot countersign it: its user, and whoever has approved it in their place."""
+        """The users who cannot countersign it: its user, and whoever has approved it in their place."""
         decisions = self.decisions if self.routine_id else ()
         return {self.user_id, *(each.user_id for each in decisions if each.stage == "user" and each.approved)}
 
@@ -326,7 +326,10 @@ class ToolCall(Tracked):
 
     @property
     def outcome(self) -> str:
-        """Its result. The model's history keeps the arguments that it wrote, so it must learn of an edit here."""
+        """Its result, after a remark on any edit.
+
+        The model's history keeps the arguments that it wrote, so it must learn of an edit here.
+        """
         return f"{self.edit_remark}\n{self.result}" if self.result and self.original_arguments else self.result
 
     @property
@@ -359,7 +362,7 @@ def has_status(statuses: Sequence[str]) -> In:
 
 
 def digest_of(arguments_digest: str, definition_digest: str, preview_digest: str) -> str:
-    """Of all that a decision on a call is about."""
+    """One digest of all that a decision on a call is about."""
     return digest([arguments_digest, definition_digest, *filter(None, [preview_digest])])
 
 

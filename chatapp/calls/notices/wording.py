@@ -53,7 +53,10 @@ def safe_line(sentence: str) -> str:
 
 
 def link_of(notice: Notice) -> str:
-    """To the conversation or the client's call, for its own user. Everyone else finds the calls under Approvals."""
+    """The notice's link, which leads a call's own user to the conversation or the client's call.
+
+    Everyone else finds the calls under Approvals.
+    """
     first = notice[0]
     if (
         first.call.credential

@@ -173,7 +173,7 @@ class Settings(models.Model):
 
     @property
     def headers(self) -> dict[str, str]:
-        """Those that the SIEM is sent."""
+        """The headers that the SIEM is sent."""
         return parsed_headers(self.siem_headers)
 
     @property

@@ -150,7 +150,7 @@ class Toolset(models.Model):
 
     @property
     def source(self) -> "Source":
-        """All that depends on its kind."""
+        """The object that does all that depends on the toolset's kind."""
         from chatapp.catalog.sources import source_of  # which imports the models
 
         return source_of(self)

@@ -60,7 +60,7 @@ class Documents(Source):
 
     @property
     def folder(self) -> str:
-        """Empty if its documents are uploaded."""
+        """The folder of its documents. Empty if they are uploaded."""
         return "" if self.toolset.documents == UPLOADS else self.toolset.documents
 
     def check_present(self) -> None:

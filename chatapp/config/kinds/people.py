@@ -38,7 +38,10 @@ class Renameable(Kind):
 
     @cached_property
     def former_owners(self) -> dict[str, str]:
-        """By former name. One is left out if the file both lists it as that and gives it a table of its own."""
+        """Who has had each former name.
+
+        One is left out if the file both lists it as that and gives it a table of its own.
+        """
         field, declared = self.former_names_field, set(map(name_key, self.tables))
         given = {name_key(name): (name, table[field]) for name, table in self.tables.items() if field in table}
         stored = {name_key(name): (name, getattr(row, field)) for name, row in self.exact.items()}

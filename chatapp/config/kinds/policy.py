@@ -150,7 +150,7 @@ class Budgets(Policy):
     identity = ("user", "group", "period", "each")
 
     def save(self, row: Budget, values: Values, table: Table) -> None:
-        """One whose amounts are all set to `false` is removed."""
+        """Saves a budget, or removes one whose amounts are all set to `false`."""
         if any(values.get(name, getattr(row, name)) is not None for name in ("dollars", "tokens")):
             super().save(row, values, table)
         elif not table.keys() & {"dollars", "tokens"}:

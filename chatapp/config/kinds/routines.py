@@ -30,7 +30,7 @@ class Routines(Kind):
 
     @cached_property
     def counts(self) -> Counter[int]:
-        """By the `id()` of their user."""
+        """How many configured routines each user has, by the `id()` of the user."""
         return Counter(id(row.user) for row in self.configured())
 
     def save(self, row: Routine, values: Values, table: Table) -> None:

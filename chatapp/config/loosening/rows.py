@@ -63,7 +63,7 @@ class RowChecks:
             yield _("it is removed."), SURELY
 
     def permission(self, old: Permission, new: Permission) -> Found:
-        """One that ends or comes back today shows in the grants."""
+        """How a change to a permission's end loosens it. One that ends or comes back today shows in the grants."""
         was, now = old.expires or date.max, new.expires or date.max
         if now > was and new.level != Level.DENY and not old.expired:
             yield _("it lasts longer."), SURELY

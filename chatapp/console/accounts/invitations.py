@@ -52,7 +52,10 @@ def why_not_invited(user: User) -> str:
 
 
 def unused_accounts() -> QuerySet[User]:
-    """Those that nobody has signed in to, by any means. A link to any other would open someone's conversations."""
+    """The accounts that nobody has signed in to, by any means.
+
+    A link to any other would open someone's conversations.
+    """
     without_password = User.objects.filter(password__startswith=UNUSABLE_PASSWORD_PREFIX, is_active=True)
     return without_password.filter(last_login=None, identity=None, tokens=None, conversation=None, approval=None)
 

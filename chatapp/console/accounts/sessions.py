@@ -52,7 +52,7 @@ def attempts(user: User) -> list[dict[str, object]]:
 
 
 def listed_passkeys(request: HttpRequest, user: User) -> list[tuple[Authenticator, bool]]:
-    """Each with whether it was made for another host than this."""
+    """The user's passkeys, each with whether it was made for another host than this."""
     try:
         party = relying_party(request)
     except Conflict:
@@ -84,7 +84,7 @@ def sign_ins(request: HttpRequest) -> HttpResponse:
 @require_POST
 @login_required
 def sign_out_others(request: HttpRequest, pk: int | None = None) -> HttpResponse:
-    """All of them, unless one is named."""
+    """Ends the user's other sessions, or only the one that is named."""
     user = from_page(request).user
     with transaction.atomic():
         record(user.username, "user.sessions_ended", f"user:{user.pk} {user}", About(user.pk), which=pk or "others")

@@ -35,7 +35,10 @@ class ToolsTokenForm(TokenForm):
 
 
 def recipes(url: str, secret: str) -> list[Recipe]:
-    """With no secret, each client signs in through the browser. docs/compatibility.md says how these were checked."""
+    """What to paste into each client.
+
+    With no secret, each client signs in through the browser. docs/compatibility.md says how these were checked.
+    """
     in_terminal, in_file = _("Run this in a terminal."), _("Add this to %(file)s.")
     claude = f"claude mcp add --transport http --scope user countersign {shlex.quote(url)}"
     codex = f"codex mcp add countersign --url {shlex.quote(url)}"

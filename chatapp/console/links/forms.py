@@ -109,7 +109,7 @@ class MatchForm(forms.Form):
         }
 
     def add_fault(self, fault: str) -> None:
-        """Beside the argument that it begins with, if any."""
+        """Shows a fault beside the argument that it begins with, if any."""
         for name in self.names:
             if fault.startswith(f"arguments.{name}: "):
                 is_own_cel = self.cleaned_data[f"from-{name}"] == OWN_CEL

@@ -16,7 +16,7 @@ Path = tuple[str | int, ...]
 
 
 def cel_for(variable: str, *path: str | int) -> str:
-    """Such as `result.items[0]["line-id"]`."""
+    """The CEL that reads this path, such as `result.items[0]["line-id"]`."""
     steps = (
         f".{key}" if isinstance(key, str) and IDENTIFIER.fullmatch(key) else f"[{json.dumps(key, ensure_ascii=False)}]"
         for key in path

@@ -77,7 +77,7 @@ class TriedPreview:
         return showable_in(value_of(self.call.result)) if self.call.status == CallStatus.SUCCEEDED else {}
 
     def card(self, show: list[str]) -> shapes.Preview | None:
-        """None until the call has ended."""
+        """The preview as a card would show it, or None until the call has ended."""
         return None if self.call.status in OPEN else preview_shape(previews.outcome_of(self.call, show))
 
 

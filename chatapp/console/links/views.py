@@ -59,7 +59,7 @@ class Editor:
         return draft
 
     def checked_draft(self) -> Tool | None:
-        """None if it is unsound. The forms then show where."""
+        """The draft, or None if its link is unsound. The forms then show where."""
         if (draft := self.draft()) and (fault := fault_in(draft, self.field, stored_tool)):
             if fault.startswith("show: "):
                 self.show.add_error(None, fault)

@@ -12,7 +12,10 @@ from chatapp.permissions.models import Permission, unexpired
 
 
 def permit(tool: Tool, **subject: int | None) -> Permission:
-    """At `ask`. A permission that is in force keeps its level, also a toolset's. One that has expired is renewed."""
+    """Permits the tool to this user or group, at `ask`.
+
+    A permission that is in force keeps its level, also a toolset's. One that has expired is renewed.
+    """
     if in_force := unexpired().filter(covering(tool), **subject).order_by(F("tool").asc(nulls_last=True)).first():
         return in_force
     permission, _new = Permission.objects.get_or_create({"level": Level.ASK}, tool=tool, **subject)

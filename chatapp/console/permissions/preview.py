@@ -105,6 +105,6 @@ class History:
 
 
 def essence(rule: Rule) -> tuple[object, ...]:
-    """All of it that can change a verdict."""
+    """The parts of a rule that can change a verdict."""
     covered = (rule.tool_id, rule.toolset_id, rule.only)
     return *covered, rule.when, rule.level, rule.approvers_id, rule.signatures, rule.passkey

@@ -120,6 +120,6 @@ class Signers:
             yield Signer(users[pk], role, bool(roles), pk in self.with_passkeys)
 
     def roles_of(self, user: User) -> dict[str, Signer]:
-        """By the group's name."""
+        """The user as a signer of each group, by the group's name."""
         groups = [*cached.groups_of(self.config, user.pk).values(), *user.delegate_for.values_list("name", flat=True)]
         return {group: each for group in groups for each in self.of(group) if each.user == user}

@@ -92,7 +92,7 @@ def about_user(config: Config, user: User, number: str | None) -> dict[str, obje
 
 
 def run_row(tool: Tool, verdict: Verdict) -> Row:
-    """Without its user, since many share it."""
+    """The export's row on running a tool. It leaves out the user, since many share it."""
     names = {"tool": tool.name, "action": "run", "allowed": verdict.level is not Level.DENY}
     return names | {"level": verdict.level.value, "group": list(verdict.approvers), "source": say(verdict.reason)}
 

@@ -196,7 +196,7 @@ class RuleAdmin(GuardedAdmin[Rule]):
     show_facets = admin.ShowFacets.NEVER
 
     def save_model(self, request: HttpRequest, obj: Rule, form: Any, change: bool) -> None:
-        """Those on which it fails are named by `warn_of_new_troubles`."""
+        """Also says which tools the rule covers. Those on which it fails are named by `warn_of_new_troubles`."""
         super().save_model(request, obj, form, change)
         if reach := form.reach:
             words = gettext("It covers: %(tools)s.") % {"tools": some_of(reach.covered)}

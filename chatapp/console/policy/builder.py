@@ -36,7 +36,7 @@ USED_BY = {
 
 
 def arguments_in(parts: list[Schema], root: Schema, path: Path = ()) -> Iterator[tuple[Path, str]]:
-    """Each that a condition can be built on, with its kind: "number", "text" or "array"."""
+    """Each argument that a condition can be built on, with its kind: "number", "text" or "array"."""
     described = in_place(parts, root)
     types, items = types_of(described), in_place([part.get("items") for part in described], root)
     if path and types & {"number", "integer"}:

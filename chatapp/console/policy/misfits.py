@@ -40,7 +40,7 @@ def targets_of(tools: list[Tool]) -> Targets:
 
 @lru_cache(maxsize=20_000)
 def faults(when: str, lists: tuple[tuple[str, rules.Items], ...], targets: Targets) -> list[tuple[int, Phrase]]:
-    """By the tool's place among the targets."""
+    """The tools on which a condition fails, each by its place among the targets, with the reason."""
     fits = (rules.fit(when, target, dict(lists), covers_many=True) for target in targets.each)
     return [(place, fit.fault) for place, fit in enumerate(fits) if fit.fault]
 

@@ -58,7 +58,10 @@ def described(tools: Iterable[Tool]) -> list[NewTool]:
 
 
 def context(*, toolset_id: int | None = None, tool_id: int | None = None) -> dict[str, object]:
-    """For templates/admin/console/new-tools.html. One that has changed since it came is accepted on its own page."""
+    """The context of templates/admin/console/new-tools.html.
+
+    A tool that has changed since it came is accepted on its own page.
+    """
     new = [tool for tool in cached.tools(current_config()).values() if tool.is_new and not tool.held]
     new = [tool for tool in new if toolset_id in (None, tool.toolset_id) and tool_id in (None, tool.pk)]
     new.sort(key=lambda tool: (str(tool.toolset), tool.only_reads))

@@ -26,7 +26,7 @@ PAGE = 20
 @never_cache
 @login_required
 def listing(request: HttpRequest) -> HttpResponse:
-    """Those that have been stopped come first."""
+    """The page of a user's routines. Those that have been stopped come first."""
     routines = concerning(request.user.pk).select_related("timer", "user", "assistant", "approvers")
     in_order = routines.order_by(F("timer__stopped_at").desc(nulls_last=True), "-is_personal", "name", "pk")
     page = Paginator(in_order, PAGE).get_page(request.GET.get("page"))

@@ -16,7 +16,7 @@ register = template.Library()
 
 @register.simple_tag
 def inbox_counts(user: User) -> inboxes.Counts:
-    """As they are when the page is made. The chat gets its own from the socket."""
+    """The inbox's counts, as they are when the page is made. The chat gets its own from the socket."""
     return inboxes.counts(current_config(), user.pk)
 
 

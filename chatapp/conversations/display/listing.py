@@ -98,8 +98,9 @@ def older(column: str, cursor: str) -> Q:
 
 
 def found(user: User, query: str, cursor: str) -> Page:
-    """Each conversation comes once: at its latest message that has all the words, or else at its title.
+    """A page of the conversations that a search finds.
 
+    Each conversation comes once: at its latest message that has all the words, or else at its title.
     Archived ones come too, and those that are shared with the user.
     """
     readable = Q(conversation__in=conversations_of(user))

@@ -280,7 +280,10 @@ class File(models.Model):
 
     @property
     def pictures(self) -> tuple[Picture, ...]:
-        """Those that a model gets besides. A new file takes them with the rest of its Content, for `store` to save."""
+        """The pictures that a model gets beside the file.
+
+        A new file takes them with the rest of its Content, for `store` to save.
+        """
         rows = self.picture_rows.all() if self.picture_count else []
         return tuple(Picture(row.label, bytes(row.data), row.media_type) for row in rows)
 

@@ -80,14 +80,14 @@ def parts_of(file: File) -> Iterator[bytes]:
 
 
 def bytes_of(file: File) -> bytes:
-    """All of its parts. Unlike joining them, this never holds the file twice."""
+    """The whole file. Unlike joining them, this never holds the file twice."""
     data = BytesIO()
     data.writelines(parts_of(file))
     return data.getvalue()
 
 
 def digest_of(file: File) -> str:
-    """Of an attachment as it is stored now. Raises DoesNotExist, as `parts_of` does."""
+    """The digest of an attachment as it is stored now. Raises DoesNotExist, as `parts_of` does."""
     return file_digest(parts_of(file), file, file.pictures)
 
 
@@ -131,7 +131,7 @@ def earlier_name(name: str, steps: int) -> str:
 
 
 def access_file(user: User, file_id: UUID) -> File:
-    """One's own, or one in a conversation that is shared with one."""
+    """The user's own file, or one in a conversation that is shared with them. Raises NotFound."""
     file = File.objects.filter(pk=file_id, conversation__deleted_at=None).defer("data", "text").first()
     if file and (file.user_id == user.pk or (file.conversation_id and shared_with(user, file.conversation_id))):
         return file

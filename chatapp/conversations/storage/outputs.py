@@ -48,7 +48,7 @@ def read(file_id: str) -> bytes:
 
 
 def result_file(call: ToolCall) -> File:
-    """Its whole result. One that the model got whole is on the call, so that file is made up."""
+    """A call's whole result, as a file. One that the model got whole is on the call, so that file is made up."""
     if whole := call.whole_result:
         return File.objects.defer("data", "text").get(pk=whole["id"])
     data = call.result.encode()

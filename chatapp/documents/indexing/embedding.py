@@ -57,7 +57,7 @@ def embed_waiting(collection: Collection, model: Model) -> Iterator[None]:
 
 @writing()
 def start_afresh(document: Document, model: Model) -> None:
-    """One model's vectors mean nothing to another."""
+    """Drops a document's vectors when the embedding model changes, since one model's mean nothing to another."""
     unchanged = Document.objects.filter(pk=document.pk, embedded_by=document.embedded_by)
     if unchanged.update(embedded_by=model.issuer, embedded_count=0, embedded_until=0):
         document.vector_blocks.all().delete()

@@ -58,7 +58,10 @@ def note(collection: Collection, fault: Phrase | None) -> None:
 
 
 def files_in(root: Path) -> dict[str, Path]:
-    """By name. A folder that is a link, or cannot be read, counts as a file, so that it is listed with its reason."""
+    """The files below a folder, by name.
+
+    A folder that is a link, or cannot be read, counts as a file, so that it is listed with its reason.
+    """
     found, folders, seen, data_folder = dict[str, Path](), [root], 0, settings.DATA_DIR.resolve()
     while folders:
         if (folder := folders.pop()) == data_folder:

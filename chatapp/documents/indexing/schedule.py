@@ -64,7 +64,7 @@ def claim() -> int | None:
 
 
 def work_on(collection_id: int) -> None:
-    """One pass. It blocks, so give it a thread of its own."""
+    """Makes one pass at indexing a collection. It blocks, so give it a thread of its own."""
     try:
         if collection := Collection.objects.select_related("toolset").filter(pk=collection_id).first():
             deadline = time.monotonic() + PASS_SECONDS
@@ -94,7 +94,7 @@ def steps(collection: Collection) -> Iterator[object]:
 
 
 def discard(collection: Collection) -> Iterator[None]:
-    """Its toolset has been deleted, or has another source now."""
+    """Removes a collection whose toolset has been deleted, or has another source now."""
     unused = Collection.objects.filter(Q(toolset=None) | Q(toolset__documents=""), pk=collection.pk)
     with writing():
         collection.documents.filter(collection__in=unused).update(state=State.REMOVED)

@@ -34,7 +34,7 @@ PORTUGUESE_MARK = "·"  # keeps its stems apart from the English ones
 
 @lru_cache(maxsize=100_000)
 def stem(word: str, is_portuguese: bool) -> str:
-    """Of a folded word. Numbers, codes and other scripts stay as they are."""
+    """The stem of a folded word. Numbers, codes and other scripts stay as they are."""
     if not (word.isascii() and word.isalpha()):
         return word
     if not is_portuguese:

@@ -76,7 +76,10 @@ def remove_abandoned(folder: Path) -> None:
 
 @contextmanager
 def exit_on_signals() -> Iterator[None]:
-    """By default these two end Python at once, with no clean-up. One that is ignored, as under nohup, stays so."""
+    """Has SIGTERM and SIGHUP allow a clean-up, where by default they end Python at once.
+
+    One that is ignored, as under nohup, stays so.
+    """
     numbers = (signal.SIGTERM, signal.SIGHUP) if threading.current_thread() is threading.main_thread() else ()
     with ExitStack() as stack:
         for number in numbers:

@@ -43,7 +43,10 @@ def common_prefixes(model_name: str) -> list[Ask]:
 
 
 def first_requests(config: Config, user: User) -> Iterator[Ask]:
-    """For a new conversation without an assistant, and with each. Those with too long a prefix are left out."""
+    """The first request of a new conversation, without an assistant and with each.
+
+    Those with too long a prefix are left out.
+    """
     pickable = pickable_tools(config, user.pk)
     assistants = [of_assistant(config, user, each.name) for each in usable_assistants(config, user.pk)]
     for choices in [{}, *assistants]:

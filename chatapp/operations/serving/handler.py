@@ -33,7 +33,7 @@ slow, uploads, tables = ThreadPoolExecutor(12, "slow"), ThreadPoolExecutor(4, "u
 
 
 def pool_for(path: str) -> ThreadPoolExecutor | None:
-    """None for the chat's own."""
+    """The threads that serve this path, or None for the chat's own."""
     if path == UPLOAD_PATH:
         return uploads
     if TABLE_PATH.fullmatch(path):

@@ -78,7 +78,10 @@ class Covering(models.Model):
         return self.tool_id is None and self.tool is None  # a tool that is not stored yet has no id
 
     def covered(self, tools: list[Tool]) -> list[Tool]:
-        """Those that it covers. Ids rule most out far sooner than `covers`, but a toolset that is new has none."""
+        """Those of these tools that it covers.
+
+        Ids rule most out far sooner than `covers`, but a toolset that is new has none.
+        """
         if toolset := self.toolset:
             tools = [tool for tool in tools if tool.toolset_id in (None, toolset.pk)]
         return list(filter(self.covers, tools))

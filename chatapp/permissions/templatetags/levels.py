@@ -13,7 +13,7 @@ def level_name(level: str) -> str:
 
 @register.filter
 def inherited_permissions(tool: Tool | None) -> list[Permission]:
-    """Those of its toolset that cover it."""
+    """The permissions of a tool's toolset that cover the tool."""
     if not (tool and tool.toolset):
         return []
     given = unexpired().filter(toolset=tool.toolset).select_related("toolset", "user", "group", "approvers")

@@ -135,7 +135,10 @@ class Filters(forms.Form):
 
     @property
     def export_query(self) -> str:
-        """For the same rows. It names the zone of their days, since the browser's may have changed by then."""
+        """The query string of an export of the same rows.
+
+        It names the zone of their days, since the browser's may have changed by then.
+        """
         has_days = self.given.keys() & {"since", "until"}
         return urlencode(({"zone": timezone.get_current_timezone_name()} if has_days else {}) | self.given)
 

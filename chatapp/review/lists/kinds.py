@@ -68,7 +68,10 @@ class List:
         return self.rows([pk for _at, pk in keys[:size]]), following
 
     def rows(self, ids: list[Any]) -> list[Row]:
-        """In this order. A row that cannot be read comes as it is stored, marked `unreadable`."""
+        """The rows with these ids, in this order.
+
+        A row that cannot be read comes as it is stored, marked `unreadable`.
+        """
 
         def load(ids: list[Any]) -> list[Row]:
             found = self.load(ids)

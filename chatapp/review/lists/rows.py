@@ -104,7 +104,7 @@ def known_cost(dollars: Decimal, unknown_costs: int) -> float | None:
 
 
 def add_extracts(rows: list[Row], query: str) -> None:
-    """For each conversation, its latest text that has the words."""
+    """Adds to each conversation's row an extract of its latest text that has the words."""
     queries = spellings.of_numbers(query)
     hits = reduce(or_, map(search.containing, queries)).filter(conversation__in=[row["id"] for row in rows])
     latest = hits.values("conversation").annotate(last=Max("id")).values("last")

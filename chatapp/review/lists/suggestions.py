@@ -39,7 +39,7 @@ def users(viewer: Viewer) -> dict[str, str]:
 
 
 def clients(viewer: Viewer) -> dict[str, str]:
-    """Those that are connected and have been used. Finding revoked ones would read every call."""
+    """The names of the clients that are connected and have been used. Finding revoked ones would read every call."""
     used = Token.objects.filter(user__in=viewer.users, last_used_at__isnull=False).exclude(name="")
     return dict.fromkeys(used.order_by("name").values_list("name", flat=True).distinct()[:MAX_CLIENTS], "")
 

@@ -138,7 +138,10 @@ def files_of(user: User) -> Iterator[list[Row]]:
 
 
 def of_conversations(ids: list[UUID]) -> Iterator[list[Row]]:
-    """Each one, its messages, and then what is in no message: previews, each attempt to undo, and signers' context."""
+    """Rows for each conversation, its messages, and then what is in no message.
+
+    That is its previews, each attempt to undo, and signers' context.
+    """
     calls = ToolCall.objects.filter(conversation_id__in=ids, batch__root__isnull=False)
     batches = Batch.objects.filter(conversation_id__in=ids).exclude(context="", earlier_context="")
     with_calls, with_context = (set(each.values_list("conversation_id", flat=True)) for each in (calls, batches))

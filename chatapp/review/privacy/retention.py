@@ -95,7 +95,7 @@ def live_turns() -> QuerySet[Turn]:
 
 
 def cutoff(days: int) -> datetime:
-    """At a midnight, so that there is work once a day."""
+    """The time before which data is due. It is a midnight, so that there is work once a day."""
     return timezone.now().replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days)
 
 
@@ -165,7 +165,7 @@ def freed_by(hold: Hold) -> Selection:
 
 
 def belonging_to(user: User) -> Selection:
-    """All of one user's. A turn under way exempts nothing, since erasing stops it first."""
+    """Selects all of one user's data. A turn under way exempts nothing, since erasing stops it first."""
     exemptions = {Exemption.HELD: is_held(), Exemption.UNSETTLED: has_unsettled_call()}
     batches = lone_batches(ToolCall.objects.none()).filter(user=user)
     entries, unsent = erasable_entries().filter(owner=user.pk), user.file_set.filter(conversation=None, call=None)

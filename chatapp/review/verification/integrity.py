@@ -279,7 +279,7 @@ def disagreeing_calls(ids: list[UUID]) -> Iterator[tuple[str, int | None]]:
 
 
 def stored_decisions(ids: list[UUID]) -> dict[str, list[Decided]]:
-    """By their call's subject."""
+    """These calls' decisions as their rows have them, by the call's subject."""
     columns = ("call", "stage", "signed_for", "group", "arguments_digest", "definition_digest", "preview_digest")
     found = defaultdict[str, list[Decided]](list)
     for call, stage, name, group_id, *digests in Approval.objects.filter(call__in=ids).values_list(*columns):
@@ -301,7 +301,10 @@ def first_unmatched(entries: dict[int, Decided], rows: list[Decided], groups: se
 
 
 def states(ids: list[UUID]) -> dict[str, CallState | None]:
-    """By subject. It is None if the row cannot be read, or its reply is gone or names another request."""
+    """Each call's state as its row has it, by subject.
+
+    It is None if the row cannot be read, or its reply is gone or names another request.
+    """
     try:
         found = ToolCall.objects.filter(pk__in=ids).select_related("batch").prefetch_related("approvals")
         calls = list(
@@ -330,7 +333,10 @@ def with_passkey() -> QuerySet[Approval]:
 
 
 def check_assertions() -> Iterator[int]:
-    """In the order of signing. An assertion has its own public key, so its passkey need no longer exist."""
+    """Checks each passkey's signature, in the order of signing, and yields how many are done.
+
+    An assertion has its own public key, so its passkey need no longer exist.
+    """
     signatures, last, count = with_passkey().order_by("pk"), 0, 0
     while batch := list(signatures.filter(pk__gt=last)[:SIGNATURES_A_BATCH]):
         proven = proven_among(batch)

@@ -103,7 +103,10 @@ def attachments() -> QuerySet[File]:
 
 
 def entries_about(ids: Collection[UUID]) -> defaultdict[str, list[Entry]]:
-    """By subject. It finds them by that alone, since the index of actions would have the database read them all."""
+    """These messages' entries, by subject.
+
+    It finds them by that alone, since the index of actions would have the database read them all.
+    """
     entries = Entry.objects.filter(subject__in=[f"message:{pk}" for pk in ids], erased_by=None).defer("at")
     begun = Entry.objects.filter(action=COVER_BEGINS).order_by("number").values_list("number", flat=True).first() or 0
     found = defaultdict[str, list[Entry]](list)
@@ -132,7 +135,10 @@ def altered_messages(ids: Collection[UUID]) -> Iterator[Finding]:
 
 
 def content_of(entry: Entry) -> dict[str, Any]:
-    """Empty if it cannot be read. A transcript is shown whether or not the record itself is intact."""
+    """An entry's content, which is empty if it cannot be read.
+
+    A transcript is shown whether or not the record itself is intact.
+    """
     with suppress(*UNREADABLE):
         return dict(json.loads(entry.content))
     return {}

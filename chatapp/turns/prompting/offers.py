@@ -21,7 +21,7 @@ MAX_LOADED = 25
 
 
 def available_tools(config: Config, conversation: Conversation) -> list[Tool]:
-    """Those that are both permitted and picked, in order of name. `excerpts.py` adds those for attachments."""
+    """The tools that are both permitted and picked, in order of name. `excerpts.py` adds those for attachments."""
     permitted = pickable_tools(config, conversation.user_id)
     if (picked := conversation.tools) is None:
         return permitted
@@ -82,7 +82,10 @@ class Offer:
         return self.loading(by_id[pk] for pk in tool_ids if pk in by_id)
 
     def loading(self, tools: Iterable[Tool]) -> "Offer":
-        """Those that have gone unused for longest give way. The first is loaded whatever its size."""
+        """This offer, with these tools loaded.
+
+        Those that have gone unused for longest give way. The first is loaded whatever its size.
+        """
         kept, room = list[Tool](), self.max_tokens
         for tool in list(dict.fromkeys([*tools, *self.loaded]))[: min(MAX_LOADED, max(1, self.facts.max_tools - 1))]:
             room -= tokens_of(self.config, tool)

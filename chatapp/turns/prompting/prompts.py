@@ -90,7 +90,10 @@ class Asking:
         return Usage(trimming.opening_tokens(self.prompt) + sum(map(trimming.message_tokens, sent)), written)
 
     def most_usage(self) -> Usage:
-        """Of the next request. If a trim is due, that is its summary, which reads what is left out."""
+        """The most that the next request can use.
+
+        If a trim is due, that is its summary, which reads what is left out.
+        """
         asking = replace(self, start=self.first) if self.is_trim_due else self
         return Usage(asking.estimate(Reply()).input, self.model.max_output_tokens)
 
@@ -178,7 +181,7 @@ def last_response(ids: list[UUID], last_id: UUID) -> QuerySet[Message, tuple[str
 
 
 def load_from(ids: list[UUID], start: int) -> list[Sent]:
-    """From the last question at or before this depth."""
+    """Loads a branch's messages from the last question at or before the depth `start`."""
     if start:
         questions = Message.objects.filter(pk__in=ids, role=Message.Role.USER, depth__lte=start)
         ids = ids[questions.only("depth").latest("depth").depth :]

@@ -31,7 +31,10 @@ class Trimmer:
         self.over_budget: Phrase | None = None
 
     async def run(self, stop: asyncio.Event) -> Trim | None:
-        """None if the model is not to be asked: the turn was stopped, or the message has the error of a budget."""
+        """Makes and stores the trim.
+
+        None if the model is not to be asked: the turn was stopped, or the message has the error of a budget.
+        """
         summarizer, is_due = await in_thread(self.begin)
         is_written = not is_due or await summarizer.run(stop, lambda *bill: in_thread(self.pay, *bill))
         if error := summarizer.error:
@@ -42,7 +45,10 @@ class Trimmer:
         return None if stop.is_set() or self.over_budget else self.trim
 
     def begin(self) -> tuple[Summarizer, bool]:
-        """Also says whether the model is needed. It is not where a summary of just these messages is at hand."""
+        """Stores the trim's lists. Gives its summarizer, and whether the model is needed.
+
+        It is not where a summary of just these messages is at hand.
+        """
         asking, message, start = self.asking, self.message, self.asking.start
         assert message.parent
         self.model = cached.ready_model(self.started.config, self.started.model, "off")
