@@ -97,4 +97,4 @@ def with_id(credential_id: str) -> QuerySet[Any]:
 
 
 def note(user: User, action: str, **content: str) -> None:
-    chain.record(current_actor.get()(), action, f"user:{user.pk} {user}", chain.About(user.pk), **content)
+    chain.record(current_actor.get()(), action, user.subject, user.about, **content)

@@ -43,8 +43,8 @@ def record_sign_in(request: HttpRequest, user: User, **_: Any) -> None:
     record(
         user.username,
         "user.signed_in",
-        f"user:{user.pk} {user}",
-        About(user.pk),
+        user.subject,
+        user.about,
         address=get_adapter().get_client_ip(request),
         proof=credential,
         methods=list(dict.fromkeys(step.get("provider") or step.get("type") or step["method"] for step in steps)),
@@ -54,7 +54,7 @@ def record_sign_in(request: HttpRequest, user: User, **_: Any) -> None:
 @receiver(signals.user_logged_out)
 def record_sign_out(user: User | None, **_: Any) -> None:
     if user:
-        record(user.username, "user.signed_out", f"user:{user.pk} {user}", About(user.pk))
+        record(user.username, "user.signed_out", user.subject, user.about)
 
 
 @receiver(signals.user_login_failed)
@@ -73,7 +73,7 @@ def note_failure(request: HttpRequest, user: User | None, **content: object) -> 
     record(
         SYSTEM,
         "user.sign_in_failed",
-        f"user:{user.pk} {user}" if user else "",
+        user.subject if user else "",
         About(user.pk if user else None),
         address=get_adapter().get_client_ip(request),
         **content,

@@ -19,7 +19,7 @@ from chatapp.accounts import passkey_changes
 from chatapp.accounts.models import User
 from chatapp.accounts.sessions import end_sessions
 from chatapp.accounts.sso.lapsing import LAPSED, has_lapsed
-from chatapp.audit.chain import About, record
+from chatapp.audit.chain import record
 from chatapp.audit.changes import current_actor
 from chatapp.common import secrets
 from chatapp.db.queries import prepared_count
@@ -113,7 +113,7 @@ def reset(user: User) -> None:
 
 
 def note(user: User, action: str) -> None:
-    record(current_actor.get()(), action, f"user:{user.pk} {user}", About(user.pk))
+    record(current_actor.get()(), action, user.subject, user.about)
 
 
 @receiver(signals.authenticator_added)

@@ -20,7 +20,7 @@ from chatapp.api.conversations import Accepted
 from chatapp.api.files import served
 from chatapp.api.schemas import Strict
 from chatapp.audit import checkpoints
-from chatapp.audit.chain import About, record
+from chatapp.audit.chain import record
 from chatapp.calls.display.shapes import ToolCall
 from chatapp.calls.display.shaping import call_shape
 from chatapp.calls.models import Settlement
@@ -203,7 +203,7 @@ def data_of(request: ApiRequest, user: User, visible: QuerySet[User]) -> HttpRes
         if "text/html" not in request.headers.get("Accept", ""):
             raise
         return render(request, "problem.html", {"detail": refusal}, status=refusal.status)  # a person followed a link
-    record(asker.username, "user.exported", f"user:{user.pk} {user}", About(user.pk), credential=request.auth)
+    record(asker.username, "user.exported", user.subject, user.about, credential=request.auth)
     return exports.streamed(exports.as_lines(personal_data.all_of(user, visible)), "jsonl", user.username)
 
 

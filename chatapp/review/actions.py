@@ -146,5 +146,5 @@ def release(viewer: Viewer, hold_id: int, seen: str) -> Hold:
 
 
 def note_hold(viewer: Viewer, action: str, held: Hold) -> None:
-    about = held.conversation.about if held.conversation else chain.About(held.user_id)
-    viewer.note(action, held.conversation or f"user:{held.user_id} {held.user}", about, reason=held.reason)
+    about = (held.conversation or held.user).about
+    viewer.note(action, held.conversation or held.user.subject, about, reason=held.reason)

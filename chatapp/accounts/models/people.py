@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 
 from agents.text import name_key
 from chatapp.accounts.models.webhooks import WebhookFormat, format_at
+from chatapp.audit.chain import About
 from chatapp.audit.changes import recorded
 from chatapp.audit.changesets import saving
 from chatapp.common.secrets import SecretField
@@ -160,6 +161,15 @@ class User(AbstractBaseUser):
 
     def get_short_name(self) -> str:
         return in_order(self.name) or self.username
+
+    @property
+    def subject(self) -> str:
+        """The user's name in the audit record."""
+        return f"user:{self.pk} {self}"
+
+    @property
+    def about(self) -> About:
+        return About(self.pk)
 
     # What Django's admin asks. An administrator may do all that it offers, which does not include running a tool.
 

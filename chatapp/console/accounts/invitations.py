@@ -18,7 +18,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.accounts.models import User
 from chatapp.accounts.totp import is_enrolled
-from chatapp.audit.chain import About, record
+from chatapp.audit.chain import record
 from chatapp.audit.changes import acting_as
 from chatapp.common.addresses import absolute
 from chatapp.console.pages import page
@@ -83,7 +83,7 @@ def new_link(user: User, *, by: str) -> str:
     """The link's path. It ends any earlier one, since a link is made from the password's place."""
     user.set_unusable_password()
     user.save(update_fields=["password"])
-    record(by, "user.invited", f"user:{user.pk} {user}", About(user.pk))
+    record(by, "user.invited", user.subject, user.about)
     return reverse(
         "invitation", args=[urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)]
     )

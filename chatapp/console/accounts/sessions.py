@@ -17,7 +17,7 @@ from chatapp.accounts.authentication import from_page
 from chatapp.accounts.models import User
 from chatapp.accounts.relying_party import relying_party
 from chatapp.accounts.sessions import end_sessions
-from chatapp.audit.chain import About, record
+from chatapp.audit.chain import record
 from chatapp.audit.models import Entry
 from chatapp.common.errors import Conflict
 
@@ -87,7 +87,7 @@ def sign_out_others(request: HttpRequest, pk: int | None = None) -> HttpResponse
     """Ends the user's other sessions, or only the one that is named."""
     user = from_page(request).user
     with transaction.atomic():
-        record(user.username, "user.sessions_ended", f"user:{user.pk} {user}", About(user.pk), which=pk or "others")
+        record(user.username, "user.sessions_ended", user.subject, user.about, which=pk or "others")
         if pk is None:
             end_sessions(user, keep=request.session.session_key)
         elif session := UserSession.objects.filter(user=user, pk=pk).first():
