@@ -12,6 +12,7 @@ from itertools import product
 import pytest
 from django.db import transaction
 from django.urls import URLResolver, get_resolver
+from websockets.exceptions import InvalidStatus
 
 from chatapp.accounts.credentials import issue_token
 from chatapp.accounts.models import Group, Scope, User
@@ -19,7 +20,10 @@ from chatapp.api.root import api
 from chatapp.calls.models import Approval, Assertion, Image, ToolCall
 from chatapp.catalog.models import Tool, Toolset
 from chatapp.conversations.models import FilePicture
-from tests.support.pages import visitor
+from tests.support.client import Chat, Client
+from tests.support.consenting import OAuthClient
+from tests.support.mcp_clients import PlainClient
+from tests.support.pages import session_of, visitor
 from tests.support.passkeys import Passkey
 from tests.support.site import REFUND
 from tests.support.streams import calls
@@ -41,7 +45,7 @@ ROUTES = [
     ({None}, "/accounts/login/"),
     (set(), "/setup/{token} /api/ /settings/connections/{toolset} /settings/connections/{toolset}/return"),
     (set(), "/oauth/clients/{toolset}.json"),  # which test_mcp_toolsets.py has
-    (set(), "POST:/api/tool-calls"),  # it takes no session, and test_clients.py has it
+    (set(), "POST:/api/tool-calls"),  # it takes only a token, so it is walked with the socket and /mcp
     # These need documents, which test_documents.py and test_large_attachments.py have.
     (set(), "/documents/files/{file}/{pk}/{pk} /documents/{toolset}/{token}/original"),
     (set(), "/admin/toolsets/{toolset}/documents/"),
@@ -120,6 +124,17 @@ LISTED = {
 # The scopes that let a token in. Elsewhere in the API that is `chat`, or `review` under /api/review. No page takes one.
 SCOPES = dict.fromkeys(["/api/approvals", "/api/approvals/seen", "/api/decisions/challenge"], ("approve",))
 SCOPES["/api/tool-calls?id={call}"] = Scope.values  # it leaves out what the token may not read
+# What a signer gets beyond any other user. A 409 says that only the call's own user may do that.
+SIGNERS_STATUSES = {
+    "/api/tool-calls/{call}": 200,
+    "/api/tool-calls/{call}/context": 200,
+    "/api/tool-calls/{call}/comments": 200,
+    "/api/tool-calls/{call}/decision": 200,
+    "/api/decisions": 200,
+    "/api/tool-calls/{call}/undo": 409,
+    "/api/tool-calls/{call}/withdraw": 409,
+    "/api/withdrawals": 409,
+}
 BODIES = {
     "messages": {"text": "Hi"},
     "feedback": {"rating": 1},
@@ -148,7 +163,7 @@ def patterns(resolver, prefix="/"):
         )
 
 
-OAUTH = {"/oauth/register", "/oauth/authorize", "/oauth/token", "/oauth/revoke"}  # test_client_sign_in.py has them
+OAUTH = {"/oauth/register", "/oauth/authorize", "/oauth/token", "/oauth/revoke"}  # walked with /mcp
 
 
 def test_every_route_is_listed(site):
@@ -238,6 +253,65 @@ def test_a_token_gets_in_only_where_its_user_and_its_scope_do(values):
             if admitted != expected or leaks:
                 wrong.append((method, route, name, scope, reply.status_code))
     assert not wrong, "\n".join(map(str, wrong))
+
+
+def test_a_signer_and_a_delegate_get_only_the_call_that_waits_for_them(values, site, clerk):
+    site.apply('[users.deputy]\ndelegate_for = ["finance"]')
+    site.rule("true")
+    Approval.objects.all().delete()
+    assert clerk.decide({"id": values["call"]}).json()["status"] == "awaiting_countersign"
+
+    def statuses_of(name):
+        browser, statuses = visitor(name), {}
+        for (method, route), allowed in LISTED.items():
+            if allowed.isdisjoint({None, "colleague"}):
+                admitted, reply = gets_in(browser, method, route.format(**values))
+                statuses |= {route: reply.status_code} if admitted else {}
+        return statuses
+
+    assert statuses_of("signer") == SIGNERS_STATUSES
+    assert statuses_of("deputy") == {}
+    days = {"first_day": date(2020, 1, 1), "last_day": date(2099, 1, 1)}
+    User.objects.get(username="signer").delegations.create(delegate=User.objects.get(username="deputy"), **days)
+    assert statuses_of("deputy") == SIGNERS_STATUSES
+
+
+def with_session(server, name):
+    browser = Client(server, "")
+    browser.headers = {"Origin": server.url, "Cookie": f"countersign_session={name and session_of(name).session_key}"}
+    return browser
+
+
+def reach_of(client, values):
+    """Which of the ways in that are no page are open to it."""
+    try:
+        with Chat(client, values["conversation"]).watch() as watcher:
+            reach = {"socket", "watch"} if watcher.view else {"socket"}
+    except InvalidStatus:
+        reach = set()
+    listed = PlainClient(client).post({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
+    if listed.status_code not in (401, 403):
+        reach.add("mcp")
+        assert "Confidential" not in json.dumps(PlainClient(client).wait_for({"id": values["call"]}, wait=0))
+    if client.request("POST", "/tool-calls", {"tool": "current_time"}).status_code not in (401, 403):
+        reach.add("calls")
+    return reach
+
+
+def test_the_socket_mcp_and_oauth_admit_each_visitor_only_as_they_should(values, site, server):
+    assert reach_of(with_session(server, None), values) == set()
+    assert visitor().get(OAuthClient().page())["Location"].startswith("/accounts/login/")
+    for name in (*USERS, "signer"):
+        chatting = {"socket", "watch"} if name in ("clerk", "reader") else {"socket"}
+        assert reach_of(with_session(server, name), values) == chatting, name
+        for scope, reach in {"chat": chatting, "review": {"socket"}, "tools": {"mcp", "calls"}}.items():
+            assert reach_of(site.client(name, scope), values) == reach, (name, scope)
+    for name in ("clerk", "reviewer", "admin"):
+        assert reach_of(site.client(name, "approve"), values) == {"socket"}, name
+        program = Client(server, (consent := OAuthClient().sign_in(name)).access_token)
+        assert reach_of(program, values) == {"mcp", "calls"}, name
+        consent.post("/oauth/revoke", token=consent.access_token)
+        assert reach_of(program, values) == set(), name
 
 
 def test_nobody_ends_what_is_another_users_through_their_own_settings(site):
