@@ -13,6 +13,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
+from agents.text import shorten
 from agents.tools.arguments import digest
 from agents.wording import Phrase
 from chatapp.accounts.models import User
@@ -36,6 +37,7 @@ from chatapp.routines.models import Outcome, Routine, Run, Timer
 from chatapp.turns import actions as turns
 
 MAX_TEXT_CHARACTERS = 50_000
+NAME_IN_TITLE = 150  # characters. Showing a name's hidden ones lengthens it, and a title holds 200
 TEXT_FILE = "request.txt"
 USER_LAPSED = Phrase("The routine's user must first sign in through their identity provider again.")
 
@@ -88,7 +90,8 @@ def start(
 ) -> Run:
     """The `text` is attached as a file, so the model and the gate take it as untrusted. Raises TooMany."""
     user, local = routine.user, timezone.now().astimezone(ZoneInfo(routine.time_zone))
-    choices = {"title": f"{routine.name} · {local:%Y-%m-%d %H:%M}", "routine": routine.name}
+    name = shorten(str(routine), NAME_IN_TITLE)
+    choices = {"title": f"{name} · {local:%Y-%m-%d %H:%M}", "routine": routine.name}
     with translation.override(user.language or settings.LANGUAGE_CODE):
         conversation = create_conversation(user, choices | {"assistant": routine.assistant and routine.assistant.name})
         attached = [store_text(user, text).id] if text else []
