@@ -37,6 +37,11 @@ def as_it_is(text: str) -> Phrase:
     return Phrase(place, text=text)
 
 
+def character_limit(limit: int) -> Phrase:
+    """To follow a sentence which says that something is too long."""
+    return Phrase("The limit is %(limit)s characters.", limit=limit)
+
+
 class WordedError(Exception):
     """An expected failure, with a sentence that is fit to show."""
 

@@ -18,7 +18,7 @@ from agents.network import Connection
 from agents.prompting.request import Request
 from agents.providers import anthropic, chat_completions, overflow, responses
 from agents.providers.dialect import Dialect, Reader
-from agents.providers.errors import PASSING, Cause, ProviderError, refusal, unreachable
+from agents.providers.errors import PASSING, Cause, Oversized, ProviderError, refusal, unreachable
 from agents.providers.intake import Intake
 from agents.providers.models import Model
 from agents.wording import Phrase
@@ -156,7 +156,8 @@ class BoundedStream(httpx.AsyncByteStream):
             self.unparsed += len(piece)
             self.total += len(piece)
             if self.unparsed > MAX_EVENT_BYTES or self.total > MAX_STREAM_BYTES:
-                raise ProviderError(Cause.OVERSIZED, f"{self.total} bytes, of which {self.unparsed} in one event.")
+                sizes = {"total": MAX_STREAM_BYTES // 2**20, "event": MAX_EVENT_BYTES // 2**20}
+                raise Oversized(Phrase("The limit is %(total)s MiB, and %(event)s MiB for one event.", **sizes))
             if time.monotonic() > self.deadline:
                 raise ProviderError(Cause.SILENT, f"No end after {RESPONSE_SECONDS} s.")
             if self.start is not None:

@@ -12,7 +12,7 @@ import httpx
 
 from agents import http
 from agents.text import clean, mask, shorten
-from agents.wording import Phrase
+from agents.wording import Phrase, joined
 
 MAX_ERROR_BYTES = 16 * 2**10
 MAX_DETAIL_CHARACTERS = 1000
@@ -106,6 +106,17 @@ class ProviderError(Exception):
 
     def sentence(self, provider: str) -> Phrase:
         return Phrase(SENTENCES[self.cause].template, provider=provider)
+
+
+class Oversized(ProviderError):
+    """Its sentence names the limit that the response passed."""
+
+    def __init__(self, limit: Phrase) -> None:
+        super().__init__(Cause.OVERSIZED)
+        self.limit = limit
+
+    def sentence(self, provider: str) -> Phrase:
+        return joined([super().sentence(provider), self.limit])
 
 
 def classify(status: int, body: Any) -> Cause:

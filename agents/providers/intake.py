@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from agents.messages import CallDelta, Finished, StreamEvent, TextDelta, TextWasReasoning
 from agents.prompting.request import Request
-from agents.providers.errors import Cause, ProviderError
+from agents.providers.errors import Cause, Oversized, ProviderError
 from agents.text import StreamFilter, clean, mask
+from agents.wording import Phrase, character_limit
 
 MAX_REPLY_CHARACTERS = 2_000_000  # four times the longest output that a GLM model can be asked for
 MAX_SEALED_CHARACTERS = 4 * MAX_REPLY_CHARACTERS
@@ -46,8 +47,10 @@ class Intake:
             yield event
 
     def take_call(self, event: CallDelta) -> CallDelta:
-        if event.position >= MAX_CALLS or len(event.id) > MAX_ID_CHARACTERS:
-            raise ProviderError(Cause.OVERSIZED, "Too many tool calls, or too long an id.")
+        if event.position >= MAX_CALLS:
+            raise Oversized(Phrase("The limit is %(limit)s tool calls.", limit=MAX_CALLS))
+        if len(event.id) > MAX_ID_CHARACTERS:
+            raise ProviderError(Cause.OVERSIZED, f"A call's id has more than {MAX_ID_CHARACTERS} characters.")
         call_id, name = (clean(mask(text, self.secrets)) for text in (event.id, event.name))
         name = self.request.real_names.get(name, name[:MAX_NAME_CHARACTERS])
         self.calls[event.position] = CallDelta(
@@ -89,7 +92,7 @@ class Intake:
 
     def check_size(self, characters: int) -> None:
         if characters > MAX_REPLY_CHARACTERS:
-            raise ProviderError(Cause.OVERSIZED, f"More than {MAX_REPLY_CHARACTERS} characters.")
+            raise Oversized(character_limit(MAX_REPLY_CHARACTERS))
 
     def flush(self) -> Iterator[StreamEvent]:
         for field, stream in self.filters.items():

@@ -161,7 +161,9 @@ def cell_text(text: str, column: str) -> str:
     if len(text) * 2 > MAX_CELL_CHARACTERS and len(text.encode("utf-16-le")) > 2 * MAX_CELL_CHARACTERS:
         raise TableError(
             Phrase(
-                "The column %(name)s has a text that is too long for a workbook. Save it as .csv.", name=quoted(column)
+                "The column %(name)s has a text of over %(limit)s characters, which no cell holds. Save it as .csv.",
+                name=quoted(column),
+                limit=MAX_CELL_CHARACTERS,
             )
         )
     return text

@@ -132,7 +132,8 @@ class Workspace:
 
     async def chart(self, given: bytes) -> None:
         require(len(self.charts) < MAX_CHARTS, f"One run may draw at most {MAX_CHARTS} charts.")
-        require(len(given) <= MAX_CHART_BYTES, "There are too many rows for a chart. Sum them up first.")
+        too_large = f"A chart's rows may take at most {MAX_CHART_BYTES // 2**20} MiB. Sum them up first."
+        require(len(given) <= MAX_CHART_BYTES, too_large)
         kind, rows, x, y, title = json.loads(mask_bytes(given, self.secrets))
         data = tables.chart_data(kind, rows, x, y, title)
         self.charts.append(File(shorten(str(title), 200) or "chart", data))

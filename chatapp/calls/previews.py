@@ -14,7 +14,7 @@ from agents.previews import MAX_CHARACTERS, Unshowable, shown_part
 from agents.rules.links import InvalidLink
 from agents.tools.arguments import canonical, digest
 from agents.tools.results import tells_of_loss
-from agents.wording import Phrase
+from agents.wording import Phrase, character_limit, joined
 from chatapp.calls.intake import Wanted, add_batch, batch_beside
 from chatapp.calls.judging.facts import policy_of
 from chatapp.calls.loading import calls_with_ids, take_in
@@ -88,18 +88,20 @@ def hand_over(locked: LockedCalls, call: ToolCall, subject: ToolCall) -> None:
 
 
 def outcome_of(call: ToolCall, show: Sequence[str]) -> Preview:
-    too_large = Preview(status="too_large", notice=Phrase("Its result is too large to show."))
+    too_large = Phrase("Its result is too large to show.")
     if call.status == CallStatus.BLOCKED and call.level not in ("", Level.DENY):
         return Preview(status="needs_approval", notice=call.notice)
     if call.status != CallStatus.SUCCEEDED:
         return Preview(status=call.status, notice=call.notice)
     if tells_of_loss(call.notice):
-        return too_large
+        return Preview(status="too_large", notice=too_large)
     try:
         shown = shown_part(call.result, show)
     except Unshowable as error:
         return Preview(status=CallStatus.FAILED, notice=error.phrase)
-    return Preview(status=CallStatus.SUCCEEDED, result=shown) if len(shown) <= MAX_CHARACTERS else too_large
+    if len(shown) > MAX_CHARACTERS:
+        return Preview(status="too_large", notice=joined([too_large, character_limit(MAX_CHARACTERS)]))
+    return Preview(status=CallStatus.SUCCEEDED, result=shown)
 
 
 def following(old: Preview | None, new: Preview) -> Preview:

@@ -94,6 +94,22 @@ def test_a_failure_has_its_cause_and_is_retried_only_if_it_can_pass(model, respo
     assert (failure(model_at(model.url), retry=True).cause, len(model.requests)) == (cause, requests)
 
 
+@pytest.mark.parametrize(
+    ("response", "limit"),
+    [
+        (stream(text("x" * 101)), "100 characters"),
+        (stream(*(fragment(index, name="a") for index in range(4))), "3 tool calls"),
+        (stream(b"data: " + b"x" * 2**20), "256 MiB, and 1 MiB for one event"),
+    ],
+)
+def test_a_response_that_is_cut_off_names_the_limit(model, monkeypatch, response, limit):
+    monkeypatch.setattr(intake, "MAX_REPLY_CHARACTERS", 100)
+    monkeypatch.setattr(intake, "MAX_CALLS", 3)
+    monkeypatch.setattr(client, "MAX_EVENT_BYTES", 2**20)
+    model.script(response)
+    assert str(failure(model_at(model.url)).sentence("Test")).endswith(f"was cut off. The limit is {limit}.")
+
+
 def test_a_passing_rate_limit_passes(model):
     model.script(refusal(429, "1302"), answer("Hi"))
     assert ask(model_at(model.url), retry=True).text == "Hi"

@@ -85,7 +85,7 @@ def test_two_calls_on_one_order_take_turns_so_the_second_sees_the_first(shop, cl
     [
         (lambda site, shop: shop.replies.update(order=json_response({}, 404)), "failed", "404"),
         (lambda site, shop: shop.replies.update(order=Response([b"Fine."])), "failed", "none of the fields"),
-        (lambda site, shop: shop.replies.update(order=json_response({"total": "x" * 21_000})), "too_large", "large"),
+        (lambda site, shop: shop.replies.update(order=json_response({"total": "x" * 21_000})), "too_large", "20000"),
         (lambda site, shop: shop.replies.update(order=json_response({"other": "x" * 60_000})), "too_large", "large"),
         (lambda site, shop: site.permit("order", "ask", group="support"), "needs_approval", "needs no approval"),
         (lambda site, shop: site.permit("order", "deny", group="support"), "blocked", "denied"),

@@ -9,7 +9,7 @@ from agents import http
 from agents.tools.arguments import InvalidArguments
 from agents.tools.base import Context, CutOff, Failed, Result
 from agents.tools.web.replies import read_result
-from agents.wording import Phrase
+from agents.wording import Phrase, character_limit, joined
 
 PLACE = re.compile(r"\{([^{}]*)\}")
 MAX_URL_CHARACTERS = 8000  # RFC 9110, section 4.1: what every server should take
@@ -38,7 +38,8 @@ def checked_segment(segment: str, filled: str) -> str:
 def join_address(path: str, queries: list[str]) -> str:
     address = f"{path}?{query}" if (query := "&".join(filter(None, queries))) else path
     if len(address) > MAX_URL_CHARACTERS:
-        raise InvalidArguments(Phrase("The arguments are too long to go in an address."))
+        too_long = Phrase("The arguments are too long to go in an address.")
+        raise InvalidArguments(joined([too_long, character_limit(MAX_URL_CHARACTERS)]))
     return address
 
 

@@ -47,7 +47,7 @@ def test_text_is_saved_as_it_is_and_rows_as_an_inert_table():
         ("csv", "x", "must end in"),
         ("a.csv", [1, 2], "list of dicts"),
         ("a.json", "not JSON", "not valid"),
-        ("a.xlsx", [{"long": "😀" * 17_000}], '"long" has a text that is too long'),
+        ("a.xlsx", [{"long": "😀" * 17_000}], '"long" has a text of over 32767 characters'),
     ],
     ids=range(5),
 )
