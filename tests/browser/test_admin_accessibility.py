@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from chatapp.accounts.models import IdentityProvider, User
 from chatapp.catalog.models import Provider, Tool, Toolset
 from chatapp.permissions.models import NamedList
+from chatapp.routines.models import Routine
 from tests.support.browsing import button
 from tests.support.peers import json_response
 from tests.support.site import ORDER, REFUND
@@ -28,6 +29,7 @@ def test_each_models_list_and_form(furnished, clerk, page, check):
     signer, day = User.objects.get(username="signer"), date(2099, 1, 1)
     signer.delegations.create(delegate=User.objects.get(username="colleague"), first_day=day, last_day=day)
     NamedList.objects.create(name="repos", items=["shop/web", 7])
+    Routine.objects.create(name="morning", user=signer, prompt="List the lost parcels.")
     for model in admin.site._registry:
         name = f"admin:{model._meta.app_label}_{model._meta.model_name}"
         listed, form = reverse(f"{name}_changelist"), reverse(f"{name}_change", args=[model.objects.last().pk])

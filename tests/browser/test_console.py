@@ -117,5 +117,6 @@ def test_on_a_phone_the_first_page_leads_to_the_others_and_repeats_no_id(admin, 
     assert len(ids) == len(set(ids))
     check(admin, "admin-home")
     admin.set_viewport_size({"width": 375, "height": 667})
+    admin.get_by_role("button", name="Administration").click()
     admin.locator(".model-group .addlink").click()
     expect(admin.get_by_role("heading", level=1)).to_have_text("Add group")

@@ -68,27 +68,34 @@ def test_a_card_that_is_decided_elsewhere_moves_no_other(page, site, clerk, mode
     assert middle(button(page, "Approve")) == second
 
 
-def click_as_it_appears(page, selector, place):
-    """In the page, so that a slow machine cannot make the click late. Gives the text of what it would land on."""
-    script = """([selector, x, y]) => { window.landed = new Promise((done) => {
+def click_again_as_it_appears(page, selector, first):
+    """Clicks `first`, and gives the text of what a second click there would land on, once `selector` has appeared.
+
+    That is timed in the page, so that a slow machine cannot make the second click late.
+    """
+    script = """(selector) => {
+        window.landed = null;
+        let place;
+        addEventListener("pointerdown", ({clientX, clientY}) => { place = [clientX, clientY] }, true);
+        const land = () => { landed = document.elementFromPoint(...place).closest("button")?.textContent ?? "nothing" };
         const look = () => document.querySelector(selector)?.offsetParent
-            ? setTimeout(() => done(document.elementFromPoint(x, y).closest("button")?.textContent ?? "nothing"), 700)
+            ? setTimeout(land, 700)
             : requestAnimationFrame(look);
         look();
-    }) }"""
-    page.evaluate(script, [selector, *place])
-    page.mouse.click(*place)
-    return page.evaluate("landed")
+    }"""
+    page.evaluate(script, selector)
+    first.click(position={"x": 20, "y": 15})
+    return until(lambda: page.evaluate("landed"))
 
 
 def test_a_second_click_does_not_land_on_withdraw_or_stop(page, site, model):
     site.rule("true")
     model.script(stream(text("Hm"), hold := threading.Event(), finish()), calls(refund(900)))
     page.get_by_label("Message", exact=True).fill("Hello")
-    assert click_as_it_appears(page, ".stop", middle(button(page, "Send"))) == "nothing"
+    assert click_again_as_it_appears(page, "message-composer .stop", button(page, "Send")) == "nothing"
     hold.set()
     say(page)
-    assert click_as_it_appears(page, ".withdraw", middle(button(page, "Approve and send to finance"))) == "nothing"
+    assert click_again_as_it_appears(page, ".withdraw", button(page, "Approve and send to finance")) == "nothing"
     button(page, "Withdraw").click()
     expect(page.locator("tool-call")).to_have_attribute("data-status", "cancelled")
 

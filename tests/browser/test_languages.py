@@ -20,7 +20,7 @@ def test_the_browser_chooses_the_language_until_the_user_does(open_page, server,
     expect(page.get_by_role("heading", level=1)).to_have_text("Configurações")
     page.goto("/admin/catalog/assistant/")
     expect(page.locator("html")).to_have_attribute("lang", "pt-br")
-    expect(page.get_by_role("heading", level=1)).to_contain_text("assistente")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Assistentes")
 
 
 def test_times_are_in_the_browsers_zone(open_page, server, clerk, model):
