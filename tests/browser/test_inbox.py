@@ -171,11 +171,7 @@ def test_a_signer_hears_of_a_failure_until_they_dismiss_it(inbox, site, clerk, s
     expect(inbox.locator(".failures")).to_be_hidden()
 
 
-def test_a_lost_reply_leaves_the_outcome_open_and_a_lapsed_signature_is_not_named(page, site, clerk, shop, model):
-    def lose_reply(route):
-        route.fetch()
-        route.abort()
-
+def test_a_lost_reply_is_said_until_the_call_moves_and_a_lapsed_signer_is_not_named(page, site, clerk, shop, model):
     site.apply('[users.second]\ngroups = ["finance"]')
     model.script(refunds(900), answer())
     chat = clerk.ask().approve().rest()
@@ -183,9 +179,11 @@ def test_a_lost_reply_leaves_the_outcome_open_and_a_lapsed_signature_is_not_name
     site.client("signer").decide(chat.calls[0]).raise_for_status()
     until(lambda: chat.statuses == ["pending"])
     page.goto(f"/c/{chat.id}")
-    page.route("**/decision", lose_reply)
+    page.route("**/decision", lambda route: route.abort())
     button(page, "Approve and send to finance").click()
     expect(page.get_by_role("alert")).to_contain_text("or its reply was lost")
+    clerk.decide(call := chat.calls[0], digest=call["digest"]).raise_for_status()  # as if it had gone through
+    expect(page.get_by_role("alert")).to_be_hidden()
     site.client("second").decide(call := chat.calls[0], digest=call["digest"]).raise_for_status()
     expect(page.locator(".call-line .status")).to_contain_text("countersigned by second ·")
 

@@ -3,6 +3,7 @@ import { find, fire, isComposing, setText, showText } from "../../dom.js";
 import { gettext, locale, ngettext } from "../../i18n.js";
 import { listOf } from "../calls/call-words.js";
 import { asSeen, countersign, lacksPasskey, needsPasskey } from "../calls/deciding.js";
+import { followCalls, showFailure } from "../calls/lost-replies.js";
 import { SignerContext } from "../calls/signer-context.js";
 import { forget, keep, kept, keyOf } from "../kept.js";
 import { TextGuard } from "../text-guard.js";
@@ -61,6 +62,8 @@ export class BatchChoices extends TextGuard {
   /** @param {BatchRow[]} rows all of the batch */
   show(rows) {
     this.#rows = rows;
+    const calls = rows.map(({ call }) => call);
+    followCalls(find(this, ".problem"), calls);
     const ticked = rows.filter((row) => row.ticked);
     const deny = ticked.filter((row) => row.asks).map(({ call }) => call);
     const approve = deny.filter(({ level, connect }) => level !== "deny" && !connect);
@@ -204,7 +207,8 @@ export class BatchChoices extends TextGuard {
     } catch (error) {
       const words = sentence(error);
       const isRefusal = (statusOf(error) ?? 0) >= REFUSALS && (statusOf(error) ?? 0) < SERVER_FAULTS;
-      showText(find(this, ".problem"), isRefusal ? `${gettext("No row was decided.")} ${words}` : words);
+      const said = isRefusal ? `${gettext("No row was decided.")} ${words}` : words;
+      showFailure(find(this, ".problem"), said, error, calls);
     }
     this.#busy = false;
     this.#draw();

@@ -9,6 +9,7 @@ import { CallFacts } from "./call-facts.js";
 import { askingOf, isWatched, listOf, outcomeOf, waitingOf } from "./call-words.js";
 import { CommentThread } from "./comment-thread.js";
 import { asSeen, countersign, lacksPasskey, needsPasskey } from "./deciding.js";
+import { followCalls, showFailure } from "./lost-replies.js";
 import { SignerContext } from "./signer-context.js";
 
 /** @import { Call } from "../shapes.js" */
@@ -116,6 +117,7 @@ export class ApprovalCard extends TextGuard {
   show(call) {
     const before = this.#call;
     this.#call = call;
+    followCalls(this.problem, [call]);
     if (call.unread || isWatched(call) || (this.#signing && !call.signable)) {
       if (this.querySelector("footer :focus")) this.focus({ preventScroll: true });
       this.#showPart("over");
@@ -286,13 +288,14 @@ export class ApprovalCard extends TextGuard {
   /** @param {() => Promise<void>} action */
   async #attempt(action) {
     if (this.querySelector("button:focus")) this.focus({ preventScroll: true }); // a disabled button drops the focus
+    const calls = this.#call ? [this.#call] : [];
     this.#busy = true;
     showText(this.problem, null);
     this.#draw();
     try {
       await action();
     } catch (error) {
-      showText(this.problem, sentence(error));
+      showFailure(this.problem, sentence(error), error, calls);
     }
     this.#busy = false;
     this.#draw();

@@ -9,6 +9,7 @@ import { ApprovalCard } from "./approval-card.js";
 import { CallFacts } from "./call-facts.js";
 import { isAsking, isOpen, isWaiting, nameOf, noticeOf, statusOf } from "./call-words.js";
 import { CommentThread } from "./comment-thread.js";
+import { followCalls, showFailure } from "./lost-replies.js";
 
 /** @import { Call, Progress } from "../shapes.js" */
 
@@ -41,6 +42,7 @@ export class ToolCall extends HTMLElement {
       if (!this.querySelector(":scope > .call")) this.#becomeLine(call);
       this.#showLine(call);
       this.#showUndo(call);
+      followCalls(find(this, ":scope > .problem"), [call]);
     }
     const original = this.#original ? nameOf(this.#original) : gettext("an earlier call");
     const words = gettext("Undo of: %(call)s", { call: original });
@@ -142,12 +144,13 @@ export class ToolCall extends HTMLElement {
     const [button, problem] = [find(this, ".undo"), find(this, ":scope > .problem")];
     if (button.ariaDisabled) return;
     button.ariaDisabled = "true"; // a disabled button would drop the focus
+    const calls = this.#call ? [this.#call] : [];
     showText(problem, null);
     try {
       await api("POST", `/tool-calls/${this.#call?.id}/undo`, {});
       fire(this, "decided");
     } catch (error) {
-      showText(problem, sentence(error));
+      showFailure(problem, sentence(error), error, calls);
     }
     button.ariaDisabled = null;
   }
