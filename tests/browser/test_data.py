@@ -80,7 +80,9 @@ def test_the_charts_of_a_batch_follow_it_and_a_small_table_opens_with_a_click(si
     site.permit("run_python", "allow")
     drawn = [("run_python", {"code": f"chart('line', [dict(a=1, b={n})], x='a', y='b')"}) for n in range(6)]
     model.script(calls(*drawn), code("print('name;sum\\nb;-10,5\\nc;\\na;-9')"), answer())
+    page.route("**/chart", lambda route: route.abort(), times=1)
     say(page)
+    button(page.locator(".chart-frame"), "Retry").click()
     expect(page.locator("call-batch ~ call-outputs .chart")).to_have_count(6)
     page.get_by_text("The result as a table").click()
     button(page, "sum").click()

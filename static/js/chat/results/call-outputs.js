@@ -47,11 +47,18 @@ function downloadChip(file) {
  */
 function chart({ id }) {
   const frame = textElement("div", "chart-frame", "");
-  frame.ariaBusy = "true";
-  api("GET", `/files/${id}/chart`)
-    .then(({ html }) => Object.assign(frame, { innerHTML: html }))
-    .catch((error) => frame.append(textElement("p", "note bad", sentence(error))))
-    .finally(() => Object.assign(frame, { ariaBusy: null }));
+  const load = async () => {
+    frame.ariaBusy = "true";
+    frame.replaceChildren();
+    try {
+      frame.innerHTML = (await api("GET", `/files/${id}/chart`)).html;
+    } catch (error) {
+      const retry = Object.assign(textElement("button", "button", gettext("Retry")), { onclick: load });
+      frame.append(textElement("p", "note bad", sentence(error)), retry);
+    }
+    frame.ariaBusy = null;
+  };
+  load();
   return frame;
 }
 
