@@ -29,6 +29,10 @@ def test_a_user_schedules_a_prompt_runs_it_and_is_asked(page, model, check):
     check(page, "own-run")
     button(page, "Approve").click()
     expect(page.locator("assistant-message").last).to_contain_text("All refunded.")
+    page.goto(f"/settings/routines/{Routine.objects.get().pk}")
+    page.get_by_text("Delete this routine").click()
+    button(page, "Delete it for good").click()
+    expect(page.get_by_text("The routine “Lost parcels” is deleted.")).to_be_visible()
 
 
 def test_an_approver_reads_a_run_and_edits_its_call(page, open_page, server, site, model, service, check):
