@@ -96,4 +96,13 @@ class Migration(migrations.Migration):
                 verbose_name="username",
             ),
         ),
+        migrations.AlterField(
+            model_name="group",
+            name="notify_by_email",
+            field=models.BooleanField(
+                default=False,
+                help_text="When a call waits for this group. It needs a mail server, under Site settings.",
+                verbose_name="tell members by email",
+            ),
+        ),
     ]

@@ -33,7 +33,7 @@ class Group(models.Model):
     notify_by_email = models.BooleanField(
         _("tell members by email"),
         default=False,
-        help_text=_("When a call waits for this group. It needs a mail server, under Settings."),
+        help_text=_("When a call waits for this group. It needs a mail server, under Site settings."),
     )
     # A webhook's address is often its only password.
     webhook_url = SecretField(
