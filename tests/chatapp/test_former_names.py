@@ -3,9 +3,11 @@
 import io
 
 import pytest
+from django.contrib.admin.models import LogEntry
 from django.core.management import CommandError, call_command
 
 from chatapp.accounts.models import Group, Identity, IdentityProvider, User
+from chatapp.audit.chain import About, record
 from chatapp.permissions.models import Rule
 from chatapp.review.privacy import erasure
 from tests.chatapp.test_oidc import groups_of, issuer, pytestmark, running_issuer, sign_in  # noqa: F401
@@ -89,9 +91,12 @@ def test_a_former_name_can_be_given_to_someone_else(site):
 
 
 def test_an_erased_user_keeps_no_former_name(site):
-    change(user := User.objects.get(username="clerk"), username="ana")
+    change(user := User.objects.get(username="clerk"), name="The clerk")
+    change(user, username="ana")
+    assert LogEntry.objects.filter(object_repr="clerk").exists()
     erasure.anonymise(User.objects.get(pk=user.pk))
     assert User.objects.get(pk=user.pk).former_names == ""
+    assert not LogEntry.objects.filter(object_repr__in=["clerk", "ana"]).exists()
 
 
 @pytest.mark.parametrize(
@@ -120,3 +125,17 @@ def test_no_account_is_made_without_the_groups_claim_while_a_group_restricts_its
         user=User.objects.create(username="ada"), provider=IdentityProvider.objects.get(), subject="u1"
     )
     assert sign_in(issuer) == "ada"
+
+
+def test_a_reviewer_finds_what_a_renamed_user_did_by_either_name_until_another_user_takes_the_old_one(site, reviewer):
+    def found(**filters):
+        rows = reviewer.ok("GET", "/review/audit", params={"action": "share.read", **filters})["items"]
+        return [row["subject"] for row in rows]
+
+    user = User.objects.get(username="clerk")
+    record("clerk", "share.read", "before", About(user.pk))
+    change(user, username="ana")
+    record("ana", "share.read", "after", About(user.pk))
+    assert found(actor="ana") == found(actor="Clerk") == found(user="clerk") == ["after", "before"]
+    User.objects.create(username="clerk")
+    assert (found(actor="ana"), found(user="clerk")) == (["after"], [])

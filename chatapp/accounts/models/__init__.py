@@ -1,6 +1,6 @@
 from chatapp.accounts.models.delegations import Delegation
 from chatapp.accounts.models.identities import Identity, IdentityProvider, is_protected, valid_issuer
-from chatapp.accounts.models.people import Group, Scope, Token, User, user_named
+from chatapp.accounts.models.people import Group, Scope, Token, User, user_ever_named, user_named
 
 __all__ = [
     "Delegation",
@@ -11,6 +11,7 @@ __all__ = [
     "Token",
     "User",
     "is_protected",
+    "user_ever_named",
     "user_named",
     "valid_issuer",
 ]

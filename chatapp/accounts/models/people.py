@@ -192,6 +192,14 @@ def user_named(users: models.QuerySet[User], name: str) -> User | None:
     return users.filter(username__in=same).first()
 
 
+def user_ever_named(users: models.QuerySet[User], name: str) -> User | None:
+    """Who has this name now or, if nobody does, who had it before a rename."""
+    if user_named(User.objects.all(), name):
+        return user_named(users, name)
+    renamed = users.exclude(former_names="").order_by("pk")
+    return next((each for each in renamed if name_key(name) in map(name_key, each.former_names.splitlines())), None)
+
+
 @receiver(saving, sender=Group)
 def keep_old_name(row: Group, before: Group | None, **_: Any) -> None:
     """An identity provider goes on sending it. It must not make a new group, which no `deny` covers."""

@@ -16,7 +16,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.accounts.locale import zones
-from chatapp.accounts.models import User, user_named
+from chatapp.accounts.models import User, user_ever_named, user_named
 from chatapp.audit.models import Entry
 from chatapp.calls.models import OPEN, Approval, CallStatus, ToolCall
 from chatapp.conversations import fingerprints, search
@@ -116,7 +116,7 @@ class Filters(forms.Form):
     def clean_user(self) -> User | None:
         if not (name := self.cleaned_data["user"]):
             return None
-        if user := user_named(self.viewer.users, name):
+        if user := user_ever_named(self.viewer.users, name):
             return user
         raise forms.ValidationError(_("There is no user named “%(name)s” whom you may see."), params={"name": name})
 
@@ -291,7 +291,7 @@ class CallFilters(Filters):
 
     def by_signer(self, name: str) -> Q:
         """A delegate's decision is found under both names."""
-        stage, signer = self.cleaned_data["stage"], user_named(User.objects.all(), name)
+        stage, signer = self.cleaned_data["stage"], user_ever_named(User.objects.all(), name)
         decisions = Approval.objects.filter(stage=stage) if stage else Approval.objects.all()
         # Given a plain id, SQLite would go through all of that user's decisions for each call.
         person = User.objects.filter(pk=signer.pk if signer else 0)
@@ -325,9 +325,13 @@ class EntryFilters(Filters):
         return Q() if kind else ~Q(action__in=fingerprints.ACTIONS)
 
     def by_actor(self, name: str) -> Q:
+        """An entry keeps the name that its actor had then. A former name that someone else has now is left out."""
         if name.startswith("("):  # such as (system), which is no user
             return Q(actor=name.lower())
-        return Q(actor__in={name, str(user_named(User.objects.all(), name) or name)})
+        if not (user := user_ever_named(everyone := User.objects.all(), name)):
+            return Q(actor=name)
+        former = [each for each in user.former_names.splitlines() if not user_named(everyone, each)]
+        return Q(actor__in={name, user.username, str(user), *former})
 
     def by_entry(self, number: int) -> Q:
         return Q(number=number)

@@ -101,7 +101,8 @@ def anonymise(user: User) -> None:
     user.groups.clear()
     user.review_groups.clear()
     user.delegate_for.clear()
-    named = Q(object_repr__regex=rf"(^| ){re.escape(user.username)}( |$)")
+    names = "|".join(map(re.escape, filter(None, [user.username, *user.former_names.splitlines()])))
+    named = Q(object_repr__regex=rf"(^| )({names})( |$)")
     LogEntry.objects.filter(named | Q(user=user)).delete()  # the admin's own history
     user.username, user.name, user.email, user.instructions, user.language = f"erased-{user.pk}", "", "", "", ""
     user.is_admin = user.is_reviewer = user.wants_emails = False
