@@ -214,6 +214,12 @@ def test_an_erasure_that_would_be_refused_is_not_offered(clerk, site, obstacle, 
     assert f"A reviewer must {step} first" in alert(page)
 
 
+def test_the_erasure_preview_names_the_routines_that_would_go(site):
+    site.apply('[routines.morning]\nuser = "clerk"\nprompt = "Find lost parcels."')
+    page = visitor("admin").post("/admin/erasure/", {"user": "clerk"})
+    assert "The routines that run as them are deleted: morning." in texts(page, "//p")
+
+
 def test_an_erasure_does_not_take_what_came_after_its_preview(clerk, site):
     answered(clerk, site)
     admin = visitor("admin")
