@@ -141,6 +141,16 @@ def test_an_address_becomes_a_toolset_once(site):
     assert (toolset.secret, toolset.headers) == ("the-token-of-the-desk", {"X-Toolsets": "issues"})
 
 
+def test_one_of_several_pasted_servers_is_not_called_read_until_it_has_been(site):
+    with HttpServer() as remote:
+        admin = visitor("admin")
+        admin.post(PAGE, {"text": json.dumps({"servers": {"a": {"url": remote.url}, "b": {"url": remote.url}}})})
+        address = f"/admin/toolsets/{Toolset.objects.get(name='a').pk}/"
+        before, after = admin.get(address).text, admin.post(address, {"read": ""}, follow=True).text
+    assert ("not been read yet" in before, "read at" in before) == (True, False)
+    assert ("not been read yet" in after, "read at" in after, "echo" in after) == (False, True, True)
+
+
 def test_a_command_is_not_stored_but_its_lines_can_be_applied(site, server, monkeypatch):
     program, *arguments = StdioServer(site.folder).command
     with HttpServer() as remote:

@@ -1,5 +1,5 @@
 import json
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 from django.core.validators import RegexValidator
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 BUILT_IN = "agents.tools.builtin"
 UPLOADS = "(uploads)"  # in place of a folder of documents
+NOT_READ_YET = datetime.fromtimestamp(0, UTC)  # the time of a first reading that is left to the background
 READ_EVERY = timedelta(minutes=5)
 
 valid_secret = RegexValidator(r"\A[!-~]([ -~]{0,8000}[!-~])?\Z", _("A secret is one line of ASCII characters."))
@@ -214,6 +215,10 @@ class Reading(models.Model):
 
     def __str__(self) -> str:
         return self.fault
+
+    @property
+    def is_awaited(self) -> bool:
+        return self.at == NOT_READ_YET
 
     @property
     def server_moved(self) -> bool:

@@ -18,6 +18,7 @@ from chatapp.audit.changesets import Changeset, validate
 from chatapp.catalog import mcp_json, toolsets
 from chatapp.catalog.forms import ONCE
 from chatapp.catalog.models import Reading, Toolset
+from chatapp.catalog.models.toolsets import NOT_READ_YET
 from chatapp.console.pages import page
 from chatapp.webforms.secrets import SecretTextarea
 
@@ -57,7 +58,7 @@ def paste(request: HttpRequest) -> HttpResponse:
         return redirect("toolset", toolset.pk)
     for each in outcomes:
         if each.toolset:  # several could take minutes, so they are read in the background
-            Reading.objects.get_or_create({"due_at": timezone.now()}, toolset=each.toolset)
+            Reading.objects.get_or_create({"at": NOT_READ_YET, "due_at": timezone.now()}, toolset=each.toolset)
     return page(request, "paste", gettext("Paste an MCP server's JSON"), form=form, outcomes=outcomes)
 
 
