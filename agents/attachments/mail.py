@@ -5,6 +5,7 @@ import email
 import email.policy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from email.headerregistry import HeaderRegistry, UnstructuredHeader
 from email.message import Message
 
 from agents.attachments import html
@@ -30,7 +31,12 @@ class Mail:
 
 
 def parsed(data: bytes) -> Mail:
-    return mail_of(email.message_from_bytes(data.removeprefix(codecs.BOM_UTF8), policy=email.policy.default))
+    """Addresses and dates stay as written. Parsing them drops those after a semicolon, and fails on odd ones."""
+    headers = HeaderRegistry()
+    for name in FIELDS:
+        headers.map_to_type(name, UnstructuredHeader)  # type: ignore[arg-type]
+    policy = email.policy.default.clone(header_factory=headers)
+    return mail_of(email.message_from_bytes(data.removeprefix(codecs.BOM_UTF8), policy=policy))
 
 
 def mail_of(message: Message) -> Mail:

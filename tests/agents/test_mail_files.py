@@ -24,6 +24,13 @@ def test_a_mail_is_decoded(options):
     assert seen(mail(**options).as_bytes()).text == "From: João <j@example.com>\nSubject: Devolução\n\nPeço 20 €."
 
 
+def test_odd_addresses_and_dates_are_given_as_written():
+    header = "From: Zé <z@\nTo: undisclosed-recipients:;;\nCc: a@example.com; b@example.com\nDate: 1 Jan 9999999999 0:0"
+    quoted = 'Reply-To: "=?utf-8?q?Jo=C3=A3o?=" <j@example.com>'
+    text = seen(f"{header}\n{quoted}\nMIME-Version: 1.0\n\nHi".encode()).text
+    assert set(text.splitlines()) == {*header.splitlines(), 'Reply-To: "João" <j@example.com>', "", "Hi"}
+
+
 def test_notes_that_begin_like_a_mail_stay_as_they_are():
     assert seen(text := b"From: Ana\nRoom: 4\n\na=3D").text == text.decode()
 
