@@ -31,7 +31,7 @@ from agents.tools.base import (
 )
 from agents.tools.questions import Answer, Ask, Pause, Paused, Question, Resumption
 from agents.tools.results import Keep, KeptFile, Limits, masked, prepare
-from agents.wording import Phrase
+from agents.wording import Phrase, character_limit, joined
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +40,8 @@ MAX_DETAIL_CHARACTERS = 2000
 MAX_SOURCES = 50
 MAX_QUESTION_CHARACTERS = 50_000  # with its form, as JSON
 MAX_STATE_CHARACTERS = 1_000_000  # of a paused call
-QUESTION_TOO_LARGE = Phrase("The tool's question is too large to show.")
+TOO_LARGE_TO_ASK = Phrase("The tool's question is too large to show.")
+QUESTION_TOO_LARGE = joined([TOO_LARGE_TO_ASK, character_limit(MAX_QUESTION_CHARACTERS)])
 UNKNOWN_ADVICE = "The action may or may not have taken effect. Tell the user so, and do not repeat it without checking."
 PARTIAL_ADVICE = "Part of the action may have taken effect. Tell the user so, and do not repeat it without checking."
 
@@ -193,8 +194,10 @@ def waiting(pause: Pause, job: Job) -> Outcome:
     if not job.ask:
         return broke_off(Phrase("The tool has a question, and there is nobody to ask."), read_only=job.read_only)
     questions = [safe for each in pause.questions if (safe := safe_question(each, job.secrets))]
-    if len(questions) < len(pause.questions) or len(pause.state) > MAX_STATE_CHARACTERS:
+    if len(questions) < len(pause.questions):
         return broke_off(QUESTION_TOO_LARGE, read_only=job.read_only)
+    if len(pause.state) > MAX_STATE_CHARACTERS:
+        return broke_off(joined([TOO_LARGE_TO_ASK, character_limit(MAX_STATE_CHARACTERS)]), read_only=job.read_only)
     return Outcome("running", "", pause=replace(pause, questions=questions))
 
 

@@ -297,6 +297,10 @@ def test_a_call_signed_after_its_turn_asks_in_its_users_inbox_and_is_exported(st
     assert 'The tool asked · Agreed\n\n```\nHow many seats?\n```\n\n```\n{"seats": 4}' in exported
 
 
+def test_a_question_that_is_too_large_names_the_limit(start):
+    assert "The limit is 50000 characters." in start(text="x" * 50_001).calls[0]["notice"]
+
+
 def test_a_server_that_needs_more_time_is_given_it(desk, clerk, model):
     model.script(calls(("desk_think", {})), answer())
     assert result_of(clerk.ask()) == "Thought."
