@@ -10,3 +10,7 @@ def test_inviting_a_deactivated_account_says_to_activate_it(site):
         assert "gone is deactivated. Turn on “Active” on its page" in words_of(admin.post("/admin/invite/", form))
     site.apply("users.gone.active = true")
     assert "/invitation/" in admin.post("/admin/invite/", {"renew": gone.pk}).text
+
+
+def test_a_name_with_a_nul_is_refused_on_either_database(site):
+    assert "Null characters" in words_of(visitor("admin").post("/admin/invite/", {"username": "a\0b"}))

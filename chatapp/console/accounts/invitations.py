@@ -72,7 +72,7 @@ def invite(request: HttpRequest) -> HttpResponse:
             invited, form = form.save(), InviteForm()
         if invited:
             link = absolute(request, new_link(invited, by=request.user.get_username()))
-    named = request.POST.get("username", "").strip()
+    named = request.POST.get("username", "").replace("\0", "").strip()
     pending = [*unused_accounts().filter(username__iexact=named), *unused_accounts().order_by("-pk")[:PENDING_SHOWN]]
     return page(
         request, "invite", _("Invite by link"), form=form, invited=invited, link=link, pending=dict.fromkeys(pending)
