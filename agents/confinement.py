@@ -66,7 +66,8 @@ async def feed(pipe: asyncio.StreamWriter, document: bytes) -> None:
 
 
 def confine(cpu_seconds: int = MAX_CPU_SECONDS) -> None:
-    """Puts the calling process under the limits."""
+    """Puts the calling process under the limits, as far as the system takes them."""
     limits = {resource.RLIMIT_AS: MAX_MEMORY_BYTES, resource.RLIMIT_CPU: cpu_seconds, resource.RLIMIT_CORE: 0}
     for name, limit in limits.items():
-        resource.setrlimit(name, (limit, limit))
+        with suppress(ValueError):  # a lower one is in force already; or this is macOS, which refuses the one on memory
+            resource.setrlimit(name, (limit, limit))

@@ -28,3 +28,9 @@ def test_a_process_that_ends_before_it_has_read_the_document_has_failed():
 def test_a_process_that_takes_too_long_is_ended(document):
     with pytest.raises(ParserFailed):
         run("time.sleep(600)", document, seconds=0.2)
+
+
+def test_a_limit_that_the_system_refuses_keeps_neither_the_work_nor_the_other_limits_from_going_on():
+    lower = "import resource as r; r.setrlimit(r.RLIMIT_AS, (2**29, 2**29))"
+    confined = "from agents.confinement import confine; confine(7); print(r.getrlimit(r.RLIMIT_CPU)[0])"
+    assert run(f"{lower}; {confined}", b"") == 7
