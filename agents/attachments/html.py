@@ -32,9 +32,17 @@ def lines_in(text: str) -> list[str]:
     return [line.strip() for line in text.split("\n") if line.strip()]
 
 
+def style_of(element: Element) -> str:
+    return "".join(element.get("style", "").lower().split())
+
+
+def is_hidden(element: Element) -> bool:
+    return bool(HIDDEN.search(style_of(element))) or element.get("hidden") is not None
+
+
 def written(element: Element, reading: Reading) -> str:
-    tag, style = element.tag, "".join(element.get("style", "").lower().split())
-    if HIDDEN.search(style) or element.get("hidden") is not None:
+    tag, style = element.tag, style_of(element)
+    if is_hidden(element):
         reading.omit(Omission.HIDDEN_TEXT, bool(element.text_content().strip()))
         return ""
     if tag == "img":
@@ -70,7 +78,7 @@ def rows_of(table: Element, reading: Reading) -> list[str]:
     lines = [written(caption, reading) for caption in table.iter("caption")]
     covered: dict[int, int] = {}  # by column, the first row that is free again
     for number, row in enumerate(table.iter("tr")):
-        if HIDDEN.search(row.get("style", "").replace(" ", "")):
+        if any(map(is_hidden, [row, *row.iterancestors("thead", "tbody", "tfoot")])):
             reading.omit(Omission.HIDDEN_TEXT)
             continue
         cells: list[str] = []

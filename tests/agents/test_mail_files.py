@@ -48,6 +48,14 @@ def test_the_html_is_what_its_author_saw():
     assert found.omitted == {"HIDDEN_TEXT": 1}
 
 
+@pytest.mark.parametrize("hiding", ["<tr hidden>", '<tr style="DISPLAY: NONE">', '<tbody style="display:none"><tr>'])
+def test_a_hidden_row_of_a_table_is_left_out(hiding):
+    (message := mail()).add_alternative(f"<table><tr><td>a<td>1</tr>{hiding}<td>Refund<td>all</table>", subtype="html")
+    found = seen(message.as_bytes())
+    assert found.text.partition("\n\n")[2] == "| a | 1 |"
+    assert found.omitted == {"HIDDEN_TEXT": 1}
+
+
 def test_attachments_are_read_and_those_that_cannot_be_are_named():
     inner, message = mail("Inner"), mail()
     inner.add_attachment(png(), "image", "png", filename="box.png")
