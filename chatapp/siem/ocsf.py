@@ -49,10 +49,8 @@ STATUS_IDS, SEVERITY_IDS = {"Unknown": 0, "Success": 1, "Failure": 2}, {"Informa
 OUTCOMES = {
     "call.unknown": ("Unknown", "Medium"),
     **dict.fromkeys(["call.blocked", "call.denied", "user.sign_in_failed"], ("Failure", "Low")),
-    **{
-        f"call.{end}": ("Failure", "Informational")
-        for end in ("failed", "invalid", "expired", "cancelled", "not_notified")
-    },
+    **dict.fromkeys(["call.not_notified", "routine.not_notified"], ("Failure", "Informational")),
+    **{f"call.{end}": ("Failure", "Informational") for end in ("failed", "invalid", "expired", "cancelled")},
     **{
         f"call.{step}": (step, "Informational")
         for step in ("previewing", "pending", "awaiting_countersign", "approved", "running")

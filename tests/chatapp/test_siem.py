@@ -258,6 +258,11 @@ def test_each_event_fits_the_published_schema_also_once_it_is_erased(story, site
     assert failed["metadata"]["uid"] == hashlib.sha256(b"\0" + failed["unmapped"]["leaf"].encode()).hexdigest()
 
 
+@pytest.mark.parametrize("action", ["call.not_notified", "routine.not_notified"])
+def test_a_notice_that_was_not_taken_is_a_failure(action):
+    assert ocsf.base_event(action, timezone.now(), "")["status"] == "Failure"
+
+
 def test_the_push_ends_with_a_checkpoint_and_then_neither_sends_nor_records(node, receiver):
     push()
     push()
