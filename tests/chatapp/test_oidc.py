@@ -376,6 +376,22 @@ def test_any_claim_can_be_mapped_and_a_missing_one_lifts_no_denial(issuer, site)
         configure(site, 'group_map = ["temps"]')
 
 
+def test_a_missing_claim_frees_nobody_from_a_group_that_asks_where_their_other_group_allows(issuer, site):
+    site.apply("""permissions = [
+        { tool = "refund", group = "temps", level = "ask" }, { tool = "refund", group = "finance", level = "allow" },
+    ]""")
+    configure(site, 'group_map = ["contract = short -> temps"]')
+    issuer.knows("u1", preferred_username="ada", groups=["finance"])
+    assert "“contract”" in sign_in(issuer)
+    for claims, groups in [
+        ({"contract": "short", "groups": ["finance"]}, ["finance", "temps"]),
+        ({"groups": ["finance"]}, ["finance", "temps"]),
+        ({"groups": ["support"]}, ["support"]),  # beside that one, temps only gives
+    ]:
+        issuer.knows("u1", preferred_username="ada", **claims)
+        assert (sign_in(issuer), groups_of("ada")) == ("ada", groups)
+
+
 def test_the_map_outlives_a_rename_also_in_an_export(issuer, site):
     configure(site, 'group_map = ["contract = short -> temps"]')
     group = Group.objects.get(name="temps")

@@ -72,7 +72,7 @@ def assess(provider: IdentityProvider, claims: Claims, restricts: Restricts) -> 
         return Admission(user, user.email, found.after(provider, [], restricts))
     held = list(user.groups.all())
     groups = found.after(provider, held, restricts)
-    if (unsure := [each for each in held if each not in groups and found.lacks_id(each)]) and restricts(unsure):
+    if (unsure := [each for each in held if each not in groups and found.lacks_id(each)]) and restricts(unsure, groups):
         raise Refused(unmapped(provider), user)
     if (in_doubt := found.kept_in_doubt(provider, held, restricts)) and not refusal and has_lapsed(user):
         words = _(
@@ -94,10 +94,10 @@ def doubt_about_newcomer(provider: IdentityProvider, found: Memberships, restric
     if provider.claim_of_groups and not found.is_complete:
         missing[provider.claim_of_groups] = None
     for claim, groups in missing.items():
-        if restricts(groups):
+        if restricts(groups, found.given):
             words = _("%(provider)s did not send your groups in “%(claim)s”. Ask to be put in a group there.")
             return words % {"provider": provider.title, "claim": claim}
-    return unmapped(provider) if found.unknown_ids and not found.given and restricts(None) else ""
+    return unmapped(provider) if found.unknown_ids and not found.given and restricts(None, []) else ""
 
 
 def unmapped(provider: IdentityProvider) -> str:

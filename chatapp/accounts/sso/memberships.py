@@ -13,8 +13,8 @@ from chatapp.accounts.sso.claims import Claims, Refused, names_in, parents_of, v
 
 OBJECT_ID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
-# Whether a member of one of these groups may do less than others. With None, of any group.
-Restricts = Callable[[Collection[Group] | None], bool]
+# Whether one of the first groups, or with None any group, can take something from a member of the second.
+Restricts = Callable[[Collection[Group] | None, Collection[Group]], bool]
 
 
 @dataclass
@@ -32,14 +32,19 @@ class Memberships:
         Of those that a missing claim might have given, they keep only the ones that restrict them: a provider
         leaves a claim out when its last value, such as a role, has been taken away.
         """
-        kept = [] if provider.claim_of_groups else [group for group in held if group not in self.mapped]
-        kept += self.kept_in_doubt(provider, held, restricts)
-        return sorted({group.name: group for group in [*kept, *self.given]}.values(), key=str)
+        groups = [*self.kept_in_doubt(provider, held, restricts), *self.certain(provider, held)]
+        return sorted({group.name: group for group in groups}.values(), key=str)
+
+    def certain(self, provider: IdentityProvider, held: list[Group]) -> list[Group]:
+        """The groups that the claims give, and those that no claim decides."""
+        local = [] if provider.claim_of_groups else [group for group in held if group not in self.mapped]
+        return [*local, *self.given]
 
     def kept_in_doubt(self, provider: IdentityProvider, held: list[Group], restricts: Restricts) -> list[Group]:
         lacks_groups = provider.claim_of_groups and not self.is_complete
         in_doubt = set(held) if lacks_groups else set[Group]().union(*self.missing.values())
-        return [group for group in held if group in in_doubt and group not in self.given and restricts([group])]
+        certain = self.certain(provider, held)
+        return [group for group in held if group in in_doubt and group not in certain and restricts([group], certain)]
 
     def lacks_id(self, group: Group) -> bool:
         """Whether one of the unknown IDs might mean this group."""
