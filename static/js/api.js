@@ -45,17 +45,19 @@ export async function api(method, path, body) {
     },
     body: upload || typeof body === "string" ? body : JSON.stringify(body),
     signal: AbortSignal.timeout(upload ? UPLOAD_MS : PATIENCE_MS),
-  }).catch(() => {
+  }).catch(() => null);
+  const reply = await response?.json().catch(() => null);
+  // A reply can also break off after its status.
+  if (!response || (response.ok && !reply)) {
     const words =
       method === "GET" || upload
         ? gettext("Countersign could not be reached. Try again.")
         : gettext("Countersign could not be reached, or its reply was lost. If this has not gone through, try again.");
     throw new ApiError(words, 0);
-  });
-  const reply = await response.json().catch(() => null);
+  }
   if (response.status === 401) leaveFor(signInAddress());
   if (response.status === 403 && reply?.enrol_at) leaveFor(reply.enrol_at);
-  if (!response.ok || !reply) {
+  if (!response.ok) {
     const { status } = response;
     throw new ApiError(reply?.detail ?? gettext("The request failed (HTTP %(status)s).", { status }), status);
   }

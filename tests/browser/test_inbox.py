@@ -188,6 +188,14 @@ def test_a_lost_reply_is_said_until_the_call_moves_and_a_lapsed_signer_is_not_na
     expect(page.locator(".call-line .status")).to_contain_text("countersigned by second ·")
 
 
+def test_a_reply_that_breaks_off_after_its_status_is_lost_and_no_failure(page, clerk, shop, model):
+    model.script(refunds(20), answer())
+    page.goto(f"/c/{clerk.ask().id}")
+    page.route("**/decision", lambda route: route.fulfill(status=200, body='{"id": '))
+    button(page, "Approve").click()
+    expect(page.get_by_role("alert")).to_contain_text("or its reply was lost")
+
+
 def test_an_open_page_follows_its_users_rename_and_keeps_its_draft(page, clerk, shop, model):
     model.script(refunds(20), answer())
     page.get_by_label("Message", exact=True).fill("Not sent yet")
