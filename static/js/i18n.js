@@ -19,10 +19,9 @@ export function gettext(message, values) {
  * @param {string} singular
  * @param {string} plural
  * @param {number} count which also fills the place `%(count)s`
- * @param {Record<string, string | number>} [values] for the other places
  * @returns {string}
  */
-export function ngettext(singular, plural, count, values) {
+export function ngettext(singular, plural, count) {
   const translated = django.ngettext(singular, plural, count);
-  return inOrder(django.interpolate(translated, { count: count.toLocaleString(locale), ...values }, true));
+  return inOrder(django.interpolate(translated, { count: count.toLocaleString(locale) }, true));
 }

@@ -85,9 +85,9 @@ export function askingOf({ read_only }, signing) {
  * Whether its reader can only watch it here: it is in a shared conversation, or it is for a routine's approvers.
  * @param {Call} call
  */
-export function isWatched({ shared_by, deciders, is_approver, status, questions }) {
-  const asks = status === "pending" || questions.some(({ action }) => action === null);
-  return Boolean(shared_by || (deciders && asks && !is_approver));
+export function isWatched(call) {
+  const asks = call.status === "pending" || isAsking(call);
+  return Boolean(call.shared_by || (call.deciders && asks && !call.is_approver));
 }
 
 /**
