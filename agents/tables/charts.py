@@ -14,11 +14,8 @@ MAX_LABEL_CHARACTERS = 200
 MAX_NUMBER = 1e100
 
 
-def chart_data(kind: Any, rows: Any, x: Any = None, y: Any = None, title: Any = "") -> bytes:
-    """JSON with the `kind`, the `title`, the `columns` (x, then each y) and the `rows` as lists.
-
-    Without `x` it is the first column, and without `y` they are all the others that hold numbers.
-    """
+def chart_data(kind: Any, rows: Any, x: Any, y: Any, title: Any) -> bytes:
+    """JSON with the `kind`, the `title`, the `columns` (x, then each y) and the `rows` as lists."""
     if not isinstance(kind, str) or kind not in MAX_ROWS:
         raise TableError(Phrase("A chart's kind is bar, line or scatter."))
     if not isinstance(rows, list | tuple) or not 0 < len(rows) <= MAX_ROWS[kind] or not all(map(is_row, rows)):
@@ -49,9 +46,6 @@ def is_row(row: object) -> bool:
 
 
 def columns_of(rows: Any, x: Any, y: Any) -> list[Any]:
-    x = next(iter(rows[0])) if x is None else x
-    if y is None:
-        y = [name for name, value in rows[0].items() if name != x and is_plottable(value)]
     series = list(y) if isinstance(y, list | tuple) else [y]
     if not 0 < len(series) <= MAX_SERIES:
         raise TableError(Phrase("y names 1 to %(limit)s columns of numbers.", limit=MAX_SERIES))
