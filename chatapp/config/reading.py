@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cache, partial
 from pathlib import Path
-from typing import Annotated, Any, Required
+from typing import Annotated, Any, Literal, Required
 
 import pydantic
 from django.utils.translation import gettext as _
@@ -57,7 +57,7 @@ def file_type() -> pydantic.TypeAdapter[Any]:
 
 
 def table_type(kind: type[Kind]) -> Any:
-    types = kind.other_keys.copy()
+    types = kind.other_keys | dict.fromkeys(kind.limits.values(), Literal[True])
     for key in kind.field_keys():
         is_required = key.field.name in kind.identity and not (key.field.blank or key.field.has_default())
         types[key.name] = Required[key.type] if is_required else key.type

@@ -302,7 +302,7 @@ def test_an_administrator_limits_clients_to_groups_and_no_rename_or_deletion_wid
     group.save()
     assert allowed() == {"clerk"}
     group.delete()
-    assert (allowed(), exported()["clients_enabled"]) == (set(), False)
+    assert (allowed(), exported()["clients_restricted"]) == (set(), True)
     site.apply("settings.client_groups = []\nsettings.clients_enabled = false")
     assert (allowed(), register().status_code) == (set(), 403)
 

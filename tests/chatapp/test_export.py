@@ -7,8 +7,9 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 
+from chatapp.accounts.models import Group, User
 from chatapp.audit.models import Entry
-from chatapp.catalog.models import Tool, Toolset
+from chatapp.catalog.models import Assistant, Model, Settings, Tool, Toolset
 from chatapp.permissions.models import Permission
 from tests.chatapp.test_toolsets import document
 from tests.support.pages import visitor
@@ -68,6 +69,27 @@ def test_an_export_carries_an_uploaded_document_to_an_installation_that_lacks_it
     for table, fault in [('openapi_text = "[]"', "OpenAPI"), ('openapi_text = "{}", openapi = "a"', "no other source")]:
         with pytest.raises(CommandError, match=fault):
             site.apply(f"toolsets.shop = {{ {table} }}")
+
+
+def test_what_is_limited_to_no_group_stays_so_wherever_its_export_is_applied(site):
+    limits = """
+        models."glm-5.3".groups = GROUPS
+        assistants.Desk.groups = GROUPS
+        users.reviewer.review_groups = GROUPS
+        settings.client_groups = GROUPS
+    """
+    site.apply(limits.replace("GROUPS", '["pilots"]'))
+    Group.objects.get(name="pilots").delete()
+    exported = run("export")
+    assert site.apply(exported, "--dry-run", "--prune").splitlines()[0] == "Nothing would change."
+    site.apply(limits.replace("GROUPS", "[]"))
+    assert not Model.objects.get().restricted
+    site.apply(exported)
+    assert Model.objects.get().restricted
+    assert Assistant.objects.get().restricted
+    assert User.objects.get(username="reviewer").review_limited
+    assert Settings.objects.get().clients_restricted
+    assert run("export") == exported
 
 
 def test_a_removal_that_misses_its_budget_says_that_the_budget_holds(site):

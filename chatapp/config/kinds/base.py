@@ -34,7 +34,7 @@ class Kind:
     renamed: ClassVar[dict[str, str]] = {}  # its key, where that is not its name
     types: ClassVar[dict[str, Any]] = {}  # where its class does not say
     key_classes: ClassVar[dict[str, type[Key]]] = {}  # likewise
-    limits: ClassVar[dict[str, str]] = {}  # the flag that a list of groups turns on, if it has any
+    limits: ClassVar[dict[str, str]] = {}  # the flag that a list of groups turns on. As a key, it limits to no group
     # The types of keys that stand for no field:
     other_keys: ClassVar[dict[str, Any]] = {}
 
@@ -121,6 +121,7 @@ class Kind:
             if isinstance(key, Members) and key.field.name in values
         }
         values |= {flag: bool(members[name]) for name, flag in self.limits.items() if name in members}
+        values |= {flag: True for flag in self.limits.values() if flag in table}
         had_secrets = self.stored_secrets(row)
         self.save(row, values, table)
         for name, rows in members.items():
@@ -181,7 +182,7 @@ class Kind:
             field = key.field
             if key.name in table or field.name in self.identity or isinstance(key, Variable):
                 continue
-            if isinstance(key, Members):  # a file cannot say "limited to no group", so that is left as it is
+            if isinstance(key, Members):  # a limit to no group is left as it is
                 values |= {field.name: []} if self.changeset.members(row, field.name) else {}
             elif field.blank or field.has_default():
                 values[field.name] = field.get_default()
@@ -246,6 +247,11 @@ class Kind:
             table[key.name] = key.write(
                 self.changeset.members(row, name) if isinstance(key, Members) else getattr(row, name)
             )
+        for name, flag in self.limits.items():
+            if not getattr(row, flag):
+                table[name] = None
+            elif not table[name]:  # an empty list alone would open it to everyone
+                table |= {name: [], flag: True}
         label = getattr(row, self.identity[0]) if self.layout == "named" else None
         for needed in self.stored_secrets(row):
             secret, _dot, part = needed.partition(".")

@@ -62,13 +62,6 @@ class SiteSettings(Kind):
     key_classes = {"siem_headers": Headers}
     limits = {"client_groups": "clients_restricted"}
 
-    def export(self, row: Settings) -> Table:
-        """A file cannot say "limited to no group", and without the limit everyone could use other clients."""
-        table = super().export(row)
-        if row.clients_restricted and "client_groups" not in table:
-            table["clients_enabled"] = False
-        return table
-
     def implied_secrets(self, row: Settings, table: Table) -> list[str]:
         if row.smtp_token_url:
             return ["smtp_client_secret_env"] if table.get("smtp_token_url") else []

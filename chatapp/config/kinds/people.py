@@ -124,15 +124,6 @@ class Users(Renameable):
             )
             yield words % {"place": self.place(named[0])}
 
-    def export(self, row: User) -> Table:
-        """A file cannot say "limited to no group", and without the limit such a reviewer would read everything."""
-        table = super().export(row)
-        if not row.review_limited:
-            table.pop("review_groups", None)
-        elif "review_groups" not in table:
-            table["reviewer"] = False
-        return table
-
 
 class IdentityProviders(Kind):
     section, model = "identity_providers", IdentityProvider
