@@ -8,11 +8,14 @@ from django.core.management import CommandError, call_command
 
 from chatapp.accounts.models import Group, Identity, IdentityProvider, User
 from chatapp.audit.chain import About, record
+from chatapp.catalog.models import Tool
 from chatapp.permissions.models import Rule
 from chatapp.review.privacy import erasure
 from tests.chatapp.test_oidc import groups_of, issuer, pytestmark, running_issuer, sign_in  # noqa: F401
 from tests.support.forms import following, open_form
 from tests.support.pages import visitor
+from tests.support.site import REFUND
+from tests.support.streams import answer, calls
 
 # ruff: noqa: F811  (the fixtures are imported)
 
@@ -139,3 +142,16 @@ def test_a_reviewer_finds_what_a_renamed_user_did_by_either_name_until_another_u
     assert found(actor="ana") == found(actor="Clerk") == found(user="clerk") == ["after", "before"]
     User.objects.create(username="clerk")
     assert (found(actor="ana"), found(user="clerk")) == (["after"], [])
+
+
+@pytest.mark.parametrize("path", ["/review/", "/review/tool-calls", "/usage/tools"])
+def test_a_list_that_is_filtered_by_a_renamed_tool_links_to_its_other_name(clerk, model, path):
+    model.script(calls(("refund", REFUND)), answer())
+    clerk.ask().approve().rest()
+    reviewer = visitor("reviewer")
+    assert "has been renamed" not in reviewer.get(path, {"tool": "refund"}).text
+    (tool := Tool.objects.get(name="refund")).name = "pay_back"
+    tool.save()
+    assert '<a href="?tool=refund">' in reviewer.get(path, {"tool": "pay_back"}).text
+    assert '<a href="?tool=pay_back">' in reviewer.get(path, {"tool": "refund"}).text
+    assert "has been renamed" not in reviewer.get(path, {"tool": "current_time"}).text

@@ -154,6 +154,11 @@ class Filters(forms.Form):
         used = {field.widget.attrs.get("list") for field in self.fields.values()}
         return {name: list(source().items()) for name, source in sources.items() if name in used}
 
+    def other_tool_names(self) -> list[str]:
+        """The former and present names of the tool that is filtered by. Its calls under those are not in the list."""
+        typed = self.given.get("tool") if self.is_valid() else None
+        return suggestions.other_names(names_meant(typed, suggestions.tools())) if typed else []
+
     def found(self) -> Rows:
         """Call it during the request: the days are those of the request's time zone."""
         return self.rows.filter(self.condition(self.given))

@@ -3,6 +3,7 @@
 from django.db import connection
 
 from chatapp.accounts.models import Token
+from chatapp.calls.models import ToolCall
 from chatapp.catalog.models import Model, Tool
 from chatapp.review.access import Viewer
 from chatapp.usage.models import ModelUse, ToolUse
@@ -27,6 +28,16 @@ def models() -> dict[str, str]:
 def tools() -> dict[str, str]:
     present = {tool.name: tool.translated_label for tool in Tool.objects.only("name", "title", "function")}
     return dict(sorted((dict.fromkeys(ever_used(ToolUse), "") | present).items()))
+
+
+def other_names(names: list[str]) -> list[str]:
+    """What the tools with these names were called before a rename, or are called since."""
+    ids = dict[str, int | None](Tool.objects.values_list("name", "pk"))
+    for former in set(ever_used(ToolUse)) - ids.keys():
+        first = ToolCall.objects.filter(name=former).order_by("created_at")
+        ids[former] = first.values_list("tool", flat=True).first()
+    meant = {ids.get(name) for name in names} - {None}
+    return sorted(name for name, pk in ids.items() if pk in meant and name not in names)
 
 
 def ever_used(sums: type[ModelUse | ToolUse]) -> list[str]:
