@@ -1,9 +1,12 @@
 """The API for the inbox: the calls that wait for one's signature, one's own that wait, and those one has decided."""
 
+import json
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any
 from uuid import UUID
 
+from django.core.exceptions import ValidationError
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Left
 from django.utils.translation import gettext as _
@@ -26,6 +29,7 @@ from chatapp.calls.models import Batch, CallStatus, Comment, ToolCall
 from chatapp.catalog import cached
 from chatapp.catalog.built_ins import translated_title
 from chatapp.common.errors import Invalid
+from chatapp.common.numbers import read_number
 from chatapp.common.visible import visible
 from chatapp.conversations.display.listing import bad_cursor
 from chatapp.conversations.models import Conversation
@@ -46,6 +50,7 @@ class Filters(BaseModel):
     questioned: bool = (
         False  # with `own`: only those with an open question, from their tool or in their batch's comments
     )
+    conversation: UUID | None = None  # with `own`: only those of this conversation
     failed: bool = False  # what one has signed and has failed, until that is marked as seen
     user: Text = ""
     tool: Text = ""
@@ -111,6 +116,8 @@ def listed_for(config: Config, user: User, filters: Filters) -> QuerySet[ToolCal
         raise Invalid(_("Give only one of “own”, “decided” and “failed”."))
     if filters.own:
         own = inboxes.own_calls(user.pk)
+        if filters.conversation:
+            own = own.filter(conversation_id=filters.conversation)
         return with_question(own, user) if filters.questioned else own
     if filters.failed:
         return ToolCall.objects.filter(pk__in=inboxes.unseen_failures(user.pk).values("call"))
@@ -127,13 +134,20 @@ def with_question(calls: QuerySet[ToolCall], user: User) -> QuerySet[ToolCall]:
 
 
 def narrowed(calls: QuerySet[ToolCall], filters: Filters) -> QuerySet[ToolCall]:
-    wanted = {
-        "user__username__iexact": filters.user,
-        "name": filters.tool,
-        "status": filters.status,
-        "arguments__icontains": filters.q.strip(),
-    }
-    return calls.filter(**{lookup: value for lookup, value in wanted.items() if value})
+    wanted = {"user__username__iexact": filters.user, "name": filters.tool, "status": filters.status}
+    calls = calls.filter(**{lookup: value for lookup, value in wanted.items() if value})
+    return calls.filter(in_arguments(words)) if (words := filters.q.strip()) else calls
+
+
+def in_arguments(words: str) -> Q:
+    """Matches what a card shows. The stored JSON has 1,250.50 as 1250.5, and a backslash before each quote."""
+    found = Q(arguments__icontains=words) | Q(arguments__icontains=json.dumps(words, ensure_ascii=False)[1:-1])
+    with suppress(ValidationError):
+        if "e" not in (number := read_number(words).lower()):
+            whole, _point, fraction = number.partition(".")
+            ending = rf"\.{digits}0*" if (digits := fraction.rstrip("0")) else r"(\.0+)?"
+            found |= Q(arguments__regex=rf"[^0-9.]{whole}{ending}[^0-9.]")
+    return found
 
 
 def in_order(calls: QuerySet[ToolCall], user: User, filters: Filters) -> QuerySet[ToolCall]:

@@ -187,6 +187,22 @@ def test_each_deleted_conversation_can_be_restored(page, clerk, check):
     expect(page.get_by_role("heading", level=1)).to_have_text("First")
 
 
+def test_deleting_a_conversation_asks_before_it_withdraws_a_call_from_its_signers(page, site, clerk, model):
+    site.rule("args.amount > 500")
+    model.script(*(calls(("refund", REFUND | {"amount": amount})) for amount in (600, 700)), answer())
+    other, chat = clerk.ask("Other").approve(), clerk.ask("Large").approve().send("Thanks").rest()
+    choose(page, "Large", "Delete")
+    expect(page.locator(".discard li")).to_have_text(["Refund · A1 · 700"])
+    button(page, "Keep waiting").click()
+    choose(page, "Large", "Delete")
+    expect(button(page, "Withdraw and delete")).to_be_visible()
+    assert chat.statuses == ["awaiting_countersign"]
+    button(page, "Withdraw and delete").click()
+    button(page, "Undo").click()
+    expect(page.locator("tool-call .status")).to_have_text("cancelled")
+    assert other.statuses == ["awaiting_countersign"]
+
+
 @pytest.mark.parametrize("locale", ["en-US", "zh-CN", "pt-BR"])
 def test_the_label_of_undo_stays_on_one_line_on_a_phone(open_page, server, clerk, locale):
     clerk.chat(title="A long title that takes all of the room that a phone has for it " * 3)

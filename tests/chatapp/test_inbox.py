@@ -61,6 +61,12 @@ def test_it_lists_all_the_oldest_first_in_pages_and_filters(site, signer, ask, c
         assert "Give only one" in signer.request("GET", f"/approvals?decided=true&{other}=true").json()["detail"]
 
 
+def test_a_search_finds_an_amount_as_the_card_shows_it(signer, ask):
+    ask(1250.5, 11250.5, 1250.55, 1250)
+    found = [amounts(signer, f"q={each}") for each in ("1,250.50", "1.250,50", "1250.50", "1,250.00", "1e3")]
+    assert found == [[1250.5], [1250.5], [1250.5], [1250], []]
+
+
 def test_the_history_has_the_latest_decision_first_with_its_outcome_and_no_result(signer, ask, clerk):
     one, two, three = (chat := ask(601, 602, 603)).calls
     signer.decide(two, "deny"), signer.decide(three), signer.decide(one)

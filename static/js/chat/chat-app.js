@@ -158,7 +158,7 @@ class ChatApp extends HTMLElement {
   async #send(body) {
     // Read before any wait, during which another conversation can be opened.
     const [conversation, demands] = [this.#conversation, this.#options.demands()];
-    if ("replaces" in body && !(await mayWithdraw(this.#awaitedCalls))) throw new Error(); // the draft stays
+    if ("replaces" in body && !(await mayWithdraw(this.#awaitedCalls, "abandon"))) throw new Error(); // the draft stays
     if (!conversation.id) await this.#create(conversation);
     if (conversation === this.#conversation) demands.model = this.#options.model; // it can be changed during a wait
     await conversation.command("messages", { ...body, ...demands });

@@ -2,9 +2,10 @@ import { api, report } from "../../api.js";
 import { confirmed, find, fire, textElement } from "../../dom.js";
 import { gettext, locale } from "../../i18n.js";
 import { forget, keepTyped, keyOf } from "../kept.js";
+import { mayWithdraw } from "../messages/withdrawing.js";
 import { ShareDialog } from "./share-dialog.js";
 
-/** @import { Listed } from "../shapes.js" */
+/** @import { Inbox, Listed } from "../shapes.js" */
 
 const UNDO_MS = 20_000;
 
@@ -74,6 +75,10 @@ export class ConversationMenu extends HTMLElement {
 
   /** @param {Listed} item */
   async #delete({ id, title }) {
+    /** @type {Inbox} */
+    const own = await api("GET", `/approvals?own=true&status=awaiting_countersign&conversation=${id}`);
+    const waiting = own.items.map(({ call }) => call);
+    if (!(await mayWithdraw(waiting, "discard"))) return;
     fire(this, "deleted", id); // leaves it first, or the socket would report the deletion as news
     await api("DELETE", `/conversations/${id}`);
     const [words, undo] = [

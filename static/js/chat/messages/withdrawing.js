@@ -6,11 +6,12 @@ import { ngettext } from "../../i18n.js";
 const NAMED = 10;
 
 /**
- * Before a message is edited: asks, if that would withdraw calls that wait for a countersignature, and names them.
- * @param {Call[]} calls that the turn waits for
+ * Asks before an act that would withdraw calls that wait for a countersignature, and names them.
+ * @param {Call[]} calls that the act would cancel
+ * @param {"abandon" | "discard"} act editing a message, or deleting the conversation
  */
-export async function mayWithdraw(calls) {
-  const dialog = find(document, "dialog.abandon", HTMLDialogElement);
+export async function mayWithdraw(calls, act) {
+  const dialog = find(document, `dialog.${act}`, HTMLDialogElement);
   const waiting = calls.filter(({ status }) => status === "awaiting_countersign");
   const lines = waiting
     .slice(0, NAMED)
