@@ -54,9 +54,9 @@ def answer_at_once(model: Peer, shop: Peer) -> None:
 def approved_turns(asker: Client, approver: Client, count: int) -> list[float]:
     """The seconds that each took, from the message to the answer."""
     times = []
-    for _ in range(count // 5):
+    for done in range(0, count, 5):
         with (chat := asker.chat()).watch() as watcher:
-            for _ in range(5):
+            for _ in range(min(5, count - done)):
                 begun = time.perf_counter()
                 chat.send("20")
                 watcher.read_until(lambda: watcher.view["state"] == "waiting")

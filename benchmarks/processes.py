@@ -2,12 +2,19 @@
 
 import os
 import re
+import time
 from contextlib import suppress
 from pathlib import Path
 
 
 def cpu_seconds(pid: int) -> float:
     return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def exact_cpu_seconds(pid: int) -> float:
+    """From the process's own clock, with its children that have ended."""
+    children = sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[15:17])) / os.sysconf("SC_CLK_TCK")
+    return time.clock_gettime(~pid << 3 | 2) + children  # the number that clock_getcpuclockid gives
 
 
 def resident_mib(pid: int) -> int:
