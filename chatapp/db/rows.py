@@ -77,16 +77,23 @@ def insert(rows: Sequence[models.Model]) -> None:
     table, numbered = rows[0]._meta, rows[0].pk is None
     fields = tuple(field for field in table.concrete_fields if not (numbered and field.primary_key))
     values = values_of(rows, fields)
-    with connection.cursor() as cursor:
-        if numbered and len(rows) == 1:
+    if numbered and len(rows) == 1:
+        with connection.cursor() as cursor:
             cursor.execute(f"{insert_sql(fields)} RETURNING {quoted(table.pk)}", values[0])
             rows[0].pk = cursor.fetchall()[0][0]
-        elif connection.vendor == "postgresql" and len(rows) > 1:
-            cursor.execute(insert_columns_sql(fields), list(map(list, zip(*values, strict=True))))
-        else:
-            execute_for_each(insert_sql(fields), values)
+    else:
+        insert_values(fields, values)
     for row in rows:
         row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+
+
+def insert_values(fields: Fields, values: Sequence[Sequence[Any]]) -> None:
+    """Rows that are given as their values for these fields, in the form that the database takes."""
+    if connection.vendor == "postgresql" and len(values) > 1:
+        with connection.cursor() as cursor:
+            cursor.execute(insert_columns_sql(fields), list(map(list, zip(*values, strict=True))))
+    else:
+        execute_for_each(insert_sql(fields), values)
 
 
 def update(rows: Sequence[Tracked], fields: Fields, if_unchanged: str) -> None:
@@ -133,6 +140,11 @@ def values_of(rows: Sequence[models.Model], fields: Fields) -> list[list[Any]]:
         ]
         for row in rows
     ]
+
+
+def fields_named(model: type[models.Model], *names: str) -> Fields:
+    by_name = {field.name: field for field in model._meta.concrete_fields}
+    return tuple(by_name[name] for name in names)
 
 
 def quoted(field: "models.Field[Any, Any]") -> str:

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Max, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
@@ -22,8 +23,8 @@ from chatapp.audit.versions import Config, current_config, once_a_version
 from chatapp.calls.models import CallStatus, RunningTotal, Series, Settlement, ToolCall
 from chatapp.catalog import cached
 from chatapp.catalog.models import Tool
-from chatapp.db.queries import prepared
-from chatapp.db.rows import insert, save_all
+from chatapp.db.queries import prepared, stored_form
+from chatapp.db.rows import fields_named, insert_values, save_all
 from chatapp.db.transactions import lock_numbers, writing
 from chatapp.permissions import coverage
 
@@ -32,7 +33,7 @@ COUNTED_STATUSES = [CallStatus.RUNNING, CallStatus.SUCCEEDED, CallStatus.UNKNOWN
 COUNTED = (Q(status__in=COUNTED_STATUSES) | Q(partial=True)) & ~Q(settlement=Settlement.NOT_DONE) & Q(undone=False)
 EVERYONE = 0
 TOTALS_LOCK = 1
-CALLS_AT_ONCE = 2000  # about 70 ms of building a series
+CALLS_AT_ONCE = 2000  # about 50 ms of building a series
 INSTANT = timedelta(microseconds=1)
 
 
@@ -240,7 +241,7 @@ def build() -> bool:
 
 @writing()
 def extend(summed: Summed, floor: datetime) -> None:
-    tool_id, path = summed.tool_id, summed.path
+    tool_id = summed.tool_id
     lock([tool_id])
     calls = ToolCall.objects.filter(tool=tool_id)
     latest = calls.aggregate(latest=Max("started_at"))["latest"] or floor
@@ -249,20 +250,31 @@ def extend(summed: Summed, floor: datetime) -> None:
     times = calls.filter(started_at__range=(floor, series.covers_after)).order_by("-started_at")
     last = times.values_list("started_at", flat=True)[CALLS_AT_ONCE:].first()
     reached = min(last - INSTANT if last else floor, series.covers_after)
-    sums, rows = dict[int, Sums](), []
-    for call in started_calls(tool_id, reached, series.covers_after):
-        if (owner := summed.owner_of(call.user_id, call.arguments)) not in sums:
-            sums[owner] = next(map(Sums.parse, earliest_sums(series.pk, owner, False)), NOTHING)
-        after, sums[owner] = sums[owner], sums[owner].minus(sums_of([call.arguments], path))
-        place = {"owner": owner, "correction": False, "at": call.at}
-        rows.append(RunningTotal(**place, before=str(sums[owner]), after=str(after)))
+    rows = rows_before(series, started_calls(tool_id, reached, series.covers_after))
     chain.lock()  # as whoever deletes the tool does
     if Tool.objects.filter(pk=tool_id).exists():
         series.covers_after = reached
         series.save()
-        for row in rows:
-            row.series_id = series.pk
-        insert(rows[::-1])
+        fields = fields_named(RunningTotal, "series", "correction", "owner", "at", "before", "after")
+        insert_values(fields, [(series.pk, False, *row) for row in reversed(rows)])
+
+
+def rows_before(series: Series, calls: list[Started]) -> list[tuple[int, object, str, str]]:
+    """The owner, time and sums of a row for each of these calls, which go back in time from where the series ends.
+
+    Making them as models would take half as long again, while the tool's calls wait.
+    """
+    summed, database, rows = summed_by(series), connections[DEFAULT_DB_ALIAS], []
+    earliest: dict[int, tuple[Sums, str]] = {}
+    for call in calls:
+        if (owner := summed.owner_of(call.user_id, call.arguments)) not in earliest:
+            stored = next(iter(earliest_sums(series.pk, owner, False)), str(NOTHING))
+            earliest[owner] = Sums.parse(stored), stored
+        sums, after = earliest[owner]
+        sums = sums.minus(sums_of([call.arguments], summed.path))
+        earliest[owner] = sums, (before := str(sums))
+        rows.append((owner, stored_form(call.at, database), before, after))
+    return rows
 
 
 def drop_unneeded() -> None:
