@@ -123,13 +123,13 @@ class Client(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
     def get_callback_url(self, request: HttpRequest, app: Any) -> str:
         return str(app.settings["redirect_uri"])
 
-    def signing_key(self, key_id: str | None) -> Any:
+    def signing_key(self, key_id: str | None) -> jwt.PyJWK:
         """A token need not name the key of a provider that has only one (Core 1.0, section 10.1)."""
         listed = self.fetch("GET", self.openid_config["jwks_uri"])["keys"]
         keys = [key for key in listed if key.get("use") != "enc" and key_id in (None, key.get("kid"))]
         if not keys:
             raise Refused(_("The ID token is signed with a key that the identity provider does not list."))
-        return jwt.PyJWK(keys[0]).key
+        return jwt.PyJWK(keys[0])
 
     def verified(self, id_token: str, provider: IdentityProvider, nonce: str) -> Claims:
         """allauth's own check skips the signature of a token that it has fetched, and knows no nonce."""
