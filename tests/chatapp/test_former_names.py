@@ -130,9 +130,11 @@ def test_no_account_is_made_without_the_groups_claim_while_a_group_restricts_its
     assert sign_in(issuer) == "ada"
 
 
-def test_a_reviewer_finds_what_a_renamed_user_did_by_either_name_until_another_user_takes_the_old_one(site, reviewer):
+def test_a_reviewer_finds_what_a_renamed_user_did_by_either_name_until_another_user_takes_the_old_one(site, server):
+    reviewer = site.client("reviewer")
+
     def found(**filters):
-        rows = reviewer.ok("GET", "/review/audit", params={"action": "share.read", **filters})["items"]
+        rows = reviewer.request("GET", "/review/audit", params={"action": "share.read", **filters}).json()["items"]
         return [row["subject"] for row in rows]
 
     user = User.objects.get(username="clerk")

@@ -58,7 +58,10 @@ def test_a_ledger_row_has_the_whole_story_of_its_call(desk, reviewer):
     assert row["preview"]["fields"][1] == {"label": "Refunded", "value": "40", "was": "0"}
     assert row["previews"] == [{"id": each, "status": "succeeded"} for each in story.previews]
     assert row["traces"] == [{"argument": "account", "text": IBAN, "source": "invoice.txt"}]
-    assert row["shown_to_signers"] == {"message": "Settle this invoice invoice.txt", "earlier_message": "Good morning"}
+    assert row["shown_to_signers"] == {
+        "message": "Settle this invoice\n[invoice.txt]",
+        "earlier_message": "Good morning",
+    }
     assert [(each["user"], each["text"]) for each in row["comments"]][1] == ("clerk", "On Monday")
     assert [each["on_earlier_preview"] for each in row["decisions"]] == [True] * 3 + [False] * 3
     own, signed, delegated = row["decisions"][3:]

@@ -108,19 +108,6 @@ def test_the_proxy_passes_large_bodies_through_and_leaves_their_refusal_to_the_n
     assert (refused.status_code, "larger than 25 MiB" in refused.text) == (413, True)
 
 
-def test_a_node_that_is_told_to_end_finishes_its_write_and_another_goes_on(nodes):
-    nodes.shop.script(Response([b"{", hold := threading.Event(), b"}"]))
-    nodes.model.script(calls(("refund", REFUND | {"order_id": "B2"})), answer("Went on."))
-    chat, leaving = nodes.client(0).ask().approve(), nodes.nodes[0]
-    until(lambda: nodes.shop.refunds()["B2"])
-    leaving.process.send_signal(signal.SIGTERM)
-    until(lambda: HTTP.get(f"{leaving.url}/readyz").status_code == 503)
-    hold.set()
-    assert leaving.process.wait(30) == 0
-    chat = Chat(nodes.client(1), chat.id).rest()
-    assert (chat.statuses, chat.last["text"]) == (["succeeded"], "Went on.")
-
-
 def test_an_mcp_client_waits_behind_nginx_and_its_retry_on_another_node_joins_the_call(nodes):
     token, progress = nodes.nodes[0].run("token", "clerk", "--scope", "tools").stdout.split()[-1], []
     direct, arguments = PlainClient(Client(nodes.nodes[2], token)), {"order_id": "from-a-client", "amount": 20}
@@ -145,3 +132,17 @@ def test_an_mcp_client_waits_behind_nginx_and_its_retry_on_another_node_joins_th
 
     [raced] = {each.result() for each in [in_background(race, number % 3) for number in range(9)]}
     nodes.client(0).decide({"id": raced}, "deny").raise_for_status()
+
+
+def test_a_node_that_is_told_to_end_finishes_its_write_and_another_goes_on(nodes):
+    """It comes last, since the first node stays down."""
+    nodes.shop.script(Response([b"{", hold := threading.Event(), b"}"]))
+    nodes.model.script(calls(("refund", REFUND | {"order_id": "B2"})), answer("Went on."))
+    chat, leaving = nodes.client(0).ask().approve(), nodes.nodes[0]
+    until(lambda: nodes.shop.refunds()["B2"])
+    leaving.process.send_signal(signal.SIGTERM)
+    until(lambda: HTTP.get(f"{leaving.url}/readyz").status_code == 503)
+    hold.set()
+    assert leaving.process.wait(30) == 0
+    chat = Chat(nodes.client(1), chat.id).rest()
+    assert (chat.statuses, chat.last["text"]) == (["succeeded"], "Went on.")

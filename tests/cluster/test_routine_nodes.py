@@ -12,7 +12,8 @@ COUNT = 30
 
 def test_each_due_time_and_each_request_starts_once_on_two_nodes(tmp_path):
     table = '[routines.r{}]\nuser = "clerk"\nprompt = "Refund."\napprovers = "finance"\nschedule = "0 0 29 2 *"\n'
-    (file := tmp_path / "routines.toml").write_text("".join(map(table.format, range(COUNT + 2))))
+    second_signer = '[users.second]\ngroups = ["finance"]\n'  # an approver cannot also countersign
+    (file := tmp_path / "routines.toml").write_text(second_signer + "".join(map(table.format, range(COUNT + 2))))
 
     def fall_due(minutes_ago):
         with psycopg.connect(nodes.postgres.url) as connection:
