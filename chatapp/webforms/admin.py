@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from django import forms
+from django.apps import apps
 from django.db import models
 from django.http import HttpRequest, HttpResponse
 
@@ -61,18 +62,13 @@ class GuardedAdmin(StaleDeletionGuard[M]):
         return super().save_form(request, form, change)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """Without the rows that only tie two others together, which Django would list as "User_groups object (5)"."""
+        """Without the rows that have no name for people, which Django would list as "User_groups object (5)"."""
         listed, counts, lacking, protected = super().get_deleted_objects(objs, request)
-        ties = [
-            each.related_model._meta
-            for each in self.opts.get_fields(include_hidden=True)
-            if each.auto_created and each.related_model
-        ]
-        ties = [meta for meta in ties if meta.auto_created]
-        names = tuple(f"{meta.verbose_name}:".lower() for meta in ties)
-        counts = {
-            name: count for name, count in counts.items() if name not in [meta.verbose_name_plural for meta in ties]
-        }
+        tables = [model._meta for model in apps.get_models(include_auto_created=True)]
+        internal = [meta for meta in tables if meta.auto_created or "verbose_name" not in meta.original_attrs]
+        names = tuple(f"{meta.verbose_name}:".lower() for meta in internal)
+        plurals = {meta.verbose_name_plural for meta in internal}
+        counts = {name: count for name, count in counts.items() if name not in plurals}
         return without(listed, names), counts, lacking, protected
 
 

@@ -8,6 +8,7 @@ from chatapp.accounts.models import Group, User
 from chatapp.audit.versions import current_config
 from chatapp.catalog.models import Model, Provider, Tool, Toolset
 from chatapp.permissions.access import permitted_tools
+from chatapp.routines.models import Routine
 from tests.support.forms import following, open_form, words_of
 from tests.support.pages import visitor
 from tests.support.peers import json_response
@@ -100,6 +101,12 @@ def test_deleting_a_group_lists_what_goes_in_words(admin):
     assert "refund · group support" in page
     assert "relationship" not in page
     assert "User_groups" not in page
+
+
+def test_deleting_a_routine_lists_no_inner_table(admin, site):
+    site.apply('[routines.morning]\nuser = "clerk"\nprompt = "Look."')
+    page = words_of(admin.get(f"/admin/routines/routine/{Routine.objects.get().pk}/delete/"))
+    assert ("Routine: morning" in page, "Timer" in page) == (True, False)
 
 
 def test_one_model_can_be_added_at_two_providers(admin, site, clerk, model):
