@@ -91,7 +91,7 @@ def start(
     """The `text` is attached as a file, so the model and the gate take it as untrusted. Raises TooMany."""
     user, local = routine.user, timezone.now().astimezone(ZoneInfo(routine.time_zone))
     name = shorten(str(routine), NAME_IN_TITLE)
-    choices = {"title": f"{name} · {local:%Y-%m-%d %H:%M}", "routine": routine.name}
+    choices = {"title": f"{name} · {local:%Y-%m-%d %H:%M %Z}", "routine": routine.name}
     with translation.override(user.language or settings.LANGUAGE_CODE):
         conversation = create_conversation(user, choices | {"assistant": routine.assistant and routine.assistant.name})
         attached = [store_text(user, text).id] if text else []

@@ -45,7 +45,7 @@ def test_a_runs_title_shows_the_override_and_still_ends_with_its_time(clerk, sit
     title = run.snapshot()["title"]
     assert title.startswith(SHOWN)
     assert len(title) <= 200
-    assert re.search(r" · [\d-]{10} \d\d:\d\d$", title)
+    assert re.search(r" · [\d-]{10} \d\d:\d\d UTC$", title)
 
 
 def test_a_notice_shows_the_override_in_a_clients_name(server, site, monkeypatch):
