@@ -188,6 +188,7 @@ class Actions:
         server, folder = self.site.server, self.site.folder
         commands = Server(server.folder, server.program, QUERIES_FILE=str(folder / "commands"))
         file, backup, record = folder / "exported.toml", folder / "backup.zip", folder / "record"
+        key = commands.run("audit", "key").stdout.strip()
 
         def exported(*words: object) -> Work:
             if not file.exists():
@@ -199,9 +200,9 @@ class Actions:
             yield Action(f"countersign {' '.join(words)}", partial(exported, *words), is_command=True)
         for words in (
             *(["export"], ["token", "clerk"], ["audit", "head"], ["audit", "verify"], ["audit", "export", record]),
-            *(["audit", "verify", "--export", record], ["backup", backup]),
+            *(["audit", "verify", "--export", record, f"--key={key}"], ["backup", backup]),
         ):
-            name = " ".join(word for word in words if isinstance(word, str))
+            name = " ".join(word for word in words if isinstance(word, str) and key not in word)
             yield Action(f"countersign {name}", lambda words=words: partial(commands.run, *words), is_command=True)
         empty = Server(folder / "restored", server.program, QUERIES_FILE=str(folder / "commands"))
         empty.env["COUNTERSIGN_SECRET_KEY"] = settings.SECRET_KEY

@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import tomli_w
+from django.core.management.color import no_style
+from django.db import connection
 
 from chatapp.accounts.models import User
+from chatapp.conversations.models import Turn
 from tests.support.history import History
 from tests.support.site import Site
 
@@ -63,5 +66,10 @@ def populate(site: Site, scale: float, seed: int) -> History:
     history.random.seed(seed)
     history.users += [User.objects.get(username="clerk")] * (len(history.users) // 2)
     history.write(int(CONVERSATIONS * scale))
+    with connection.cursor() as cursor:
+        for statement in connection.ops.sequence_reset_sql(no_style(), [Turn]):  # the history numbers its turns itself
+            cursor.execute(statement)
+        if connection.vendor == "postgresql":
+            cursor.execute("VACUUM ANALYZE")  # as the server would have done by itself over that year
     site.apply(tomli_w.dumps(configuration(site, scale, history.random)))
     return history
