@@ -37,6 +37,7 @@ SIGNED_OUT, FLOODING, TRY_LATER = 4401, 4429, 4503
 HANDLERS = dict.fromkeys(["update", "delta", "draft", "progress"], "event")
 
 consumers: set["EventConsumer"] = set()
+readers: set["EventConsumer"] = set()  # those of them that have watched someone else's conversation
 latest_version = LatestVersion()
 
 
@@ -125,6 +126,8 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             self.unwatch(conversation)
             await self.error(conversation, error.status, str(error))
         else:
+            if self.watches[conversation].shared_by:
+                readers.add(self)
             await self.send(frame)
             if not draft and self.watches[conversation].runs_elsewhere:
                 self.ask_for_draft(conversation)
@@ -236,11 +239,21 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         return await self.beat(message["seqs"])
 
     async def beat(self, stored: dict[str, int]) -> None:
-        for conversation, watch in list(self.watches.items()):
-            if stored.get(conversation, 0) > watch.seq:
-                await self.watch(conversation, html=watch.html, limit=watch.limit)
-        seqs = {conversation: watch.seq for conversation, watch in self.watches.items()}
-        await self.send(serialise({"type": "heartbeat", "seqs": seqs}))
+        for conversation, watch in self.behind(stored):
+            await self.watch(conversation, html=watch.html, limit=watch.limit)
+        await self.send(self.heartbeat_frame())
+
+    def beat_at_once(self, stored: dict[str, int]) -> bool:
+        """Sends an idle socket its heartbeat without waking its task. Says whether it did."""
+        if self.busy.locked() or not self.mailbox.empty() or self.behind(stored):
+            return False
+        return "offer" in self.scope and bool(self.scope["offer"](self.heartbeat_frame()))
+
+    def behind(self, stored: dict[str, int]) -> list[tuple[str, Watch]]:
+        return [(key, watch) for key, watch in self.watches.items() if stored.get(key, 0) > watch.seq]
+
+    def heartbeat_frame(self) -> str:
+        return serialise({"type": "heartbeat", "seqs": {key: watch.seq for key, watch in self.watches.items()}})
 
     async def error(self, conversation: str | None, status: int, detail: str) -> None:
         await self.send(serialise({"type": "error", "conversation": conversation, "status": status, "detail": detail}))
@@ -251,6 +264,7 @@ class EventConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     def forget(self) -> None:
         consumers.discard(self)
+        readers.discard(self)
         if self.watches_user:
             bus.leave(group_of_user(self.credential.user.pk), self.mailbox)
         for conversation in list(self.watches):
@@ -271,16 +285,17 @@ async def send_heartbeats() -> None:
     valid = await in_thread(still_valid, {consumer.credential for consumer in everyone})
     seqs = await in_thread(read_seqs, watched)
     for number, consumer in enumerate(everyone, 1):
-        consumer.mailbox.post({"type": "heartbeat", "valid": consumer.credential in valid, "seqs": seqs})
+        if not ((is_valid := consumer.credential in valid) and consumer.beat_at_once(seqs)):
+            consumer.mailbox.post({"type": "heartbeat", "valid": is_valid, "seqs": seqs})
         if number % HEARTBEATS_AT_ONCE == 0:
             await asyncio.sleep(0.02)
 
 
 async def recheck_readers() -> None:
     """Tells those who have lost a conversation in which nothing is happening."""
-    if readers := [(each, watch) for each in consumers for watch in each.watches.values() if watch.shared_by]:
+    if shared := [(each, watch) for each in readers for watch in each.watches.values() if watch.shared_by]:
         version = await latest_version.get()
-        for consumer in {consumer for consumer, watch in readers if watch.checked_at != version}:
+        for consumer in {consumer for consumer, watch in shared if watch.checked_at != version}:
             consumer.mailbox.post({"type": "recheck", "version": version})
 
 

@@ -23,6 +23,7 @@ from chatapp.review.privacy import retention
 EXIT_SECONDS = 3
 DISCARD_SECONDS = 30  # for the rest of a refused body, as nginx's lingering_time
 UNREAD_BYTES = 2**16  # past this, a request's body waits in its client
+TIMEOUT_CHECK_SECONDS = 10
 PING_SECONDS = 120  # rarely, since a peer that has vanished also fails to take our heartbeats
 MAX_FRAME_BYTES = 4096  # a client only ever names a conversation
 UNSENT_BYTES = 2**20  # past this, whatever is being sent waits for its client
@@ -131,6 +132,25 @@ class Socket(WebSocketProtocol):  # type: ignore[misc]
         finally:
             self.maxMessagePayloadSize = MAX_FRAME_BYTES
 
+    def offer(self, text: str) -> bool:
+        """Sends a frame unless the client is behind, and says whether it did. It never waits."""
+        if is_free := self.state == self.STATE_OPEN and not unsent(self.transport):
+            self.serverSend(text)
+        return bool(is_free)
+
+    def sendData(self, data: bytes, sync: bool = False, chopsize: int | None = None) -> None:
+        """Autobahn would also colour a line for its debug log. Its two options are for testing other peers."""
+        write_at_once(self.transport, data)
+
+
+def write_at_once(transport: Any, data: bytes) -> None:
+    """Gives the kernel what it will take now, and Twisted the rest, which also finds out if the connection is lost.
+
+    Twisted would first ask the event loop whether it may write, which costs more than a small frame does.
+    """
+    sent = transport.writeSomeData(data) if transport.connected and not unsent(transport) else 0
+    transport.write(data[sent:] if isinstance(sent, int) else data)
+
 
 def unsent(transport: Any) -> int:
     """Twisted keeps whatever it is given to send, and has no public count of it."""
@@ -197,6 +217,8 @@ class Server(server.Server):  # type: ignore[misc]
 
     def create_application(self, protocol: Any, scope: dict[str, Any]) -> asyncio.Queue[Any] | None:
         """Daphne puts a request's body in the queue that it is given. With none, it leaves the body to us."""
+        if isinstance(protocol, Socket):
+            scope["offer"] = protocol.offer  # our own key
         if not getattr(protocol, "streamed", False):
             queue: asyncio.Queue[Any] = super().create_application(protocol, scope)
             return queue
@@ -213,6 +235,12 @@ class Server(server.Server):  # type: ignore[misc]
             await drained(protocol.channel.transport, DOWNLOAD_STALL_SECONDS, unacknowledged, 0)
         elif message.get("more_body") and protocol.channel:
             await drained(protocol.channel.transport, DOWNLOAD_STALL_SECONDS)
+
+    def timeout_checker(self) -> None:
+        """Daphne would go through all connections every 2 s, and nothing that it checks is so urgent."""
+        for protocol in list(self.connections):
+            protocol.check_timeouts()
+        server.twisted_loop.call_later(TIMEOUT_CHECK_SECONDS, self.timeout_checker)
 
     def listen_error(self, failure: Any) -> None:
         self.failure = failure.getErrorMessage()
