@@ -85,7 +85,10 @@ def matching(query: str, *marks: object) -> QuerySet[SearchEntry]:
     """By the index, at a cost that grows with the number of matches."""
     if not (terms := terms_of(query)):
         return SearchEntry.objects.none()
-    return SearchEntry.objects.filter(pk__in=RawSQL(MATCHES[connection.vendor], [expression(terms, marks)]))  # noqa: S611
+    statement = MATCHES[connection.vendor]
+    if connection.vendor == "postgresql":  # for a common word, it would test each entry and leave the index unused
+        statement = f"WITH found AS MATERIALIZED ({statement}) SELECT id FROM found"  # noqa: S608
+    return SearchEntry.objects.filter(pk__in=RawSQL(statement, [expression(terms, marks)]))  # noqa: S611
 
 
 def is_common(query: str, *marks: object, least: int, among_newest: int | None = None) -> bool:
