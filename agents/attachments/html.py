@@ -50,9 +50,8 @@ def written(element: Element, reading: Reading) -> str:
             reading.omit(Omission.PICTURES)  # one with a cid is an attachment, and a dot only tracks the reader
         return f"[Picture: {element.get('alt')}]" if element.get("alt") else ""
     if tag == "table" and element.find(".//table") is None:  # one that holds others only lays the mail out
-        return "\n" + "\n".join(rows_of(element, reading)) + "\n"
-    space = str if tag == "pre" else collapsed
-    text = space(element.text or "") + "".join(written(each, reading) + space(each.tail or "") for each in element)
+        return table_text(element, reading)
+    text = contents(element, reading)
     marks = {mark for rule, mark in STYLES.items() if rule in style} | ({TAGS[tag]} if tag in TAGS else set())
     if font := FONT.search(style):
         marks |= font_marks(font[1])
@@ -64,6 +63,19 @@ def written(element: Element, reading: Reading) -> str:
     if tag in ("ol", "ul"):
         return numbered(text, element)
     return f"\n{ITEM * (tag == 'li')}{text.strip() if tag == 'li' else text}\n" if tag in BLOCKS else text
+
+
+def contents(element: Element, reading: Reading) -> str:
+    space = str if element.tag == "pre" else collapsed
+    return space(element.text or "") + "".join(written(each, reading) + space(each.tail or "") for each in element)
+
+
+def table_text(table: Element, reading: Reading) -> str:
+    """A line for each row. Text that is in none of their cells comes first, where a browser shows it."""
+    rows = rows_of(table, reading)
+    for done in table.xpath(".//caption | .//tr//td | .//tr//th"):
+        done.clear(keep_tail=True)
+    return "\n".join(["", contents(table, reading), *rows, ""])
 
 
 def numbered(text: str, listed: Element) -> str:

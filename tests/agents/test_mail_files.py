@@ -56,6 +56,19 @@ def test_a_hidden_row_of_a_table_is_left_out(hiding):
     assert found.omitted == {"HIDDEN_TEXT": 1}
 
 
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ("<table><td>Pay 5</td></table>", "Pay 5"),
+        ("<table><tr><td>a<td>1</tr><p>Due Friday</p></table>", "Due Friday\n| a | 1 |"),
+        ("<table><caption>Bill</caption><tr><td>a<td>1</tr>Due Friday", "Due Friday\nBill\n| a | 1 |"),
+    ],
+)
+def test_text_that_is_in_a_table_and_in_no_cell_of_a_row_stands_before_it(markup, text):
+    (message := mail()).add_alternative(markup, subtype="html")
+    assert seen(message.as_bytes()).text.partition("\n\n")[2] == text
+
+
 def test_attachments_are_read_and_those_that_cannot_be_are_named():
     inner, message = mail("Inner"), mail()
     inner.add_attachment(png(), "image", "png", filename="box.png")
