@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from agents.addresses import InvalidAddress
 from agents.tools.arguments import InvalidArguments
 from agents.tools.web.http import HttpTool, check_template
+from agents.tools.web.replies import body_as_utf8
 
 TOOL = HttpTool("GET", "https://shop.test/orders/{id}/items?shop=7", {})
 
@@ -50,3 +51,18 @@ def test_arguments_that_an_address_cannot_carry_are_invalid(arguments):
 def test_a_bad_address_is_refused_with_its_cause(url, cause):
     with pytest.raises(InvalidAddress, match=cause):
         check_template(url, {"required": ["id"]})
+
+
+@pytest.mark.parametrize(
+    ("charset", "encoding", "text"),
+    [
+        ("utf-16", "utf-16-le", "é"),  # with no byte order mark
+        ("ISO-8859-1", "cp1252", "20 €"),
+        ("gb2312", "gbk", "朱镕基"),
+        ("cp850", "cp850", "ação"),  # which browsers do not know
+        ("no such label", "utf-8-sig", "ação"),
+    ],
+)
+def test_a_reply_is_decoded_as_a_browser_would(charset, encoding, text):
+    response = httpx.Response(200, headers={"Content-Type": f"text/plain; charset={charset}"})
+    assert body_as_utf8(response, text.encode(encoding)).decode() == text

@@ -9,9 +9,10 @@ from dataclasses import replace
 from email.message import Message
 
 import httpx
+import webencodings
 
 from agents import http
-from agents.text import PIECE_BYTES, as_utf8, decoded_pieces, is_utf8
+from agents.text import PIECE_BYTES, as_utf8, decoded_pieces, is_utf8, sliced
 from agents.tools.base import Context, CutOff, Failed, File, Result
 from agents.wording import Phrase
 
@@ -78,7 +79,12 @@ def is_file(response: httpx.Response, body: bytes, context: Context) -> bool:
 
 
 def body_as_utf8(response: httpx.Response, body: bytes) -> bytes:
-    """Decodes the body by the response's charset, and gives it as clean UTF-8."""
+    """Decodes the body by the response's charset, and gives it as clean UTF-8.
+
+    A label is read as browsers read it, if they know it: servers that say ISO-8859-1 or GB2312 mean their supersets.
+    """
+    if declared := webencodings.lookup(response.charset_encoding or ""):
+        return as_utf8(webencodings.iter_decode(sliced(body), declared)[0])
     return as_utf8(decoded_pieces(body, response.encoding or "utf-8", "replace")).removeprefix(codecs.BOM_UTF8)
 
 
