@@ -192,10 +192,11 @@ def test_a_user_of_an_identity_provider_is_sent_there_even_once_unlinked(user):
     passkey, provider = Passkey(user), IdentityProvider.objects.create(name="company", issuer="https://example.com")
     provider.identity_set.create(user=user, subject="u1")
     assert "only signs tool calls" in with_passkey(passkey).reply.text
-    assert "It does not sign you in" in visitor("clerk").get("/settings/sign-ins").text
+    assert "your identity provider does" in visitor("clerk").get("/settings/sign-ins").text
     provider.delete()
     User.objects.filter(pk=user.pk).update(password="!")
     assert not is_in(with_passkey(passkey))
+    assert "since your account has no password" in visitor("clerk").get("/settings/sign-ins").text
 
 
 def test_a_passkey_adds_no_step_to_a_password_and_earns_no_recovery_codes(user):
