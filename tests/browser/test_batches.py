@@ -160,6 +160,14 @@ def test_the_table_waits_for_the_previews_and_many_fields_get_a_line_in_each_row
     check(page, "batch-fields")
 
 
+def test_a_preview_in_plain_text_does_not_have_its_comma_read_as_a_decimal_point(page, site, shop, model):
+    site.apply('[tools.refund]\npreview = { tool = "order", arguments = { order_id = "args.order_id" } }')
+    shop.replies["order"] = Response([b"1,234"])
+    model.script(refunds(10, 20))
+    say(page)
+    expect(page.locator("batch-row .previewed")).to_have_text(["1,234", "1,234"])
+
+
 @pytest.mark.parametrize(("count", "lines", "rows"), [(3, 3, 0), (6, 0, 6)])
 def test_a_few_calls_that_never_ask_stay_lines(page, shop, model, count, lines, rows):
     model.script(calls(*(("order", {"order_id": f"A{number}"}) for number in range(count))), answer())

@@ -58,8 +58,11 @@ function longestOf(cells) {
  */
 export function fieldsOf({ preview }) {
   return (preview?.fields ?? []).map((field) => {
-    const isNumber = NUMBER.test(field.value) && !preview?.result?.includes(`"${field.value}"`);
-    return { ...field, amount: isNumber ? field.value.replace(",", ".") : null };
+    const { value } = field;
+    if (!NUMBER.test(value)) return { ...field, amount: null };
+    // A whole result such as 1,234 is no JSON, so its comma is the tool's own and may well group thousands.
+    const isText = preview?.result?.includes(`"${value}"`) || (value === preview?.result && value.includes(","));
+    return { ...field, amount: isText ? null : value.replace(",", ".") };
   });
 }
 
