@@ -102,7 +102,7 @@ export class Feed {
     this.#timer = setTimeout(() => this.#connect(), wait);
   }
 
-  /** @param {number} silence */
+  /** @param {number} silence the milliseconds without a frame after which it reconnects */
   #allow(silence) {
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => this.#reconnect(), silence);

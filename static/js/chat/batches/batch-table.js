@@ -75,7 +75,7 @@ export class BatchTable extends HTMLElement {
   }
 
   /**
-   * Says whether any of these calls asks, or did.
+   * Adds or updates these calls' rows. Returns whether any of them waits for the reader's decision, or did until now.
    * @param {Call[]} calls
    */
   #take(calls) {

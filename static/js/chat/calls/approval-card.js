@@ -33,7 +33,7 @@ export class ApprovalCard extends TextGuard {
   #edit = null;
   #signing = false;
   #busy = false;
-  /** Why the last decision failed. It can outlive the card. */
+  /** Says why the last decision failed. ToolCall keeps it when the card becomes a line. */
   problem = document.createElement("p");
 
   /** @param {{signing: boolean}} options */
@@ -48,7 +48,7 @@ export class ApprovalCard extends TextGuard {
     return card;
   }
 
-  /** What is typed is kept, but only until the tab is closed. */
+  /** What is typed survives a reload, but not the closing of the tab, so leaving the page still asks. */
   hasUnsentText() {
     const denying = this.#part === "denying" && this.#reason.value;
     return Boolean(denying || (this.#edit && Object.keys(this.#form.typed).length));

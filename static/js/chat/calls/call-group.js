@@ -19,7 +19,7 @@ export class CallGroup {
   #lines = new Map();
   /** @type {CallBatch | undefined} */
   #batch;
-  /** @type {HTMLElement | undefined} stands for them until then */
+  /** @type {HTMLElement | undefined} the line that is shown while previews are taken */
   #previewing;
   /** @type {Map<string, HTMLElement>} the charts and files of a table's calls, which follow it */
   #outputs = new Map();

@@ -183,7 +183,7 @@ export function previewProblemOf({ preview }) {
  * The status of a call that does not wait, with who decided it.
  * @param {Call} call
  */
-export function statusOf(call) {
+export function statusWordsOf(call) {
   const { status, decisions, edited } = call;
   if (status === "denied") {
     const user = decisions.at(-1)?.user ?? "";

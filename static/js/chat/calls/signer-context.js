@@ -51,7 +51,7 @@ export class SignerContext extends TextGuard {
     setText(find(this, ".unseen"), unseen);
   }
 
-  /** The fields that an approval takes. */
+  /** The note and the files, as fields of an approval. */
   get chosen() {
     return this.hidden ? {} : { reason: this.#note.value, files: [...this.#files] };
   }

@@ -7,7 +7,7 @@ import { kept, keyOf } from "../kept.js";
 import { mayBeTable, ResultView } from "../results/result-view.js";
 import { ApprovalCard } from "./approval-card.js";
 import { CallFacts } from "./call-facts.js";
-import { isAsking, isOpen, isWaiting, nameOf, noticeOf, statusOf } from "./call-words.js";
+import { isAsking, isOpen, isWaiting, nameOf, noticeOf, statusWordsOf } from "./call-words.js";
 import { CommentThread } from "./comment-thread.js";
 import { followCalls, showFailure } from "./lost-replies.js";
 
@@ -165,7 +165,7 @@ export class ToolCall extends HTMLElement {
 
   /** @param {Call} call */
   #showStatus(call) {
-    const words = (!isAsking(call) && call.progress?.text) || statusOf(call);
+    const words = (!isAsking(call) && call.progress?.text) || statusWordsOf(call);
     find(this, ".status").textContent = [inOrder(words), durationOf(call)].filter(Boolean).join(" · ");
     const bar = find(this, "progress", HTMLProgressElement);
     bar.hidden = typeof call.progress?.fraction !== "number";

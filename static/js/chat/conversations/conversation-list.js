@@ -107,7 +107,7 @@ export class ConversationList extends HTMLElement {
     find(row, ".title").textContent = latest.title || gettext("New conversation");
     const dot = find(row, ".dot");
     showText(find(row, ".owner"), item.shared_by ?? (item.routine && gettext("Routine")));
-    dot.hidden = latest.state === "idle" || Boolean(item.shared_by); // no event would keep it true
+    dot.hidden = latest.state === "idle" || Boolean(item.shared_by); // the socket does not tell of others' states
     dot.className = `dot ${latest.state}`;
     dot.title = dot.ariaLabel = latest.state === "waiting" ? gettext("Waiting for a decision") : gettext("Running");
   }

@@ -1,6 +1,7 @@
 import { api, sentence } from "../../api.js";
 import { find, fromTemplate } from "../../dom.js";
-import { gettext, locale } from "../../i18n.js";
+import { gettext } from "../../i18n.js";
+import { timeOf } from "../calls/call-words.js";
 
 /** @import { Summary } from "../shapes.js" */
 
@@ -49,11 +50,10 @@ export class DeletedDialog extends HTMLElement {
   #row({ id, title, deleted_at }) {
     const row = find(fromTemplate("deleted-row"), "li");
     const [name, button, link] = [find(row, "strong"), find(row, "button"), find(row, "a", HTMLAnchorElement)];
-    const time = new Date(deleted_at).toLocaleString(locale, { dateStyle: "medium", timeStyle: "short" });
     name.textContent = title || gettext("New conversation");
     name.id = `deleted-${id}`;
     for (const control of [button, link]) control.setAttribute("aria-describedby", name.id);
-    find(row, ".when").textContent = gettext("Deleted on %(time)s", { time });
+    find(row, ".when").textContent = gettext("Deleted on %(time)s", { time: timeOf(deleted_at) });
     link.href = `/c/${id}`;
     button.addEventListener("click", async () => {
       this.#status.textContent = "";

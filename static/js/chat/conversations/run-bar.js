@@ -16,7 +16,7 @@ export class RunBar extends HTMLElement {
   }
 
   /**
-   * Says whether it is a run.
+   * Shows itself if the conversation is a run, and returns whether it is.
    * @param {Heading | null} heading
    * @param {Call[]} calls that the turn waits for
    */

@@ -102,7 +102,7 @@ export class InboxList extends HTMLElement {
     this.#isReading = false;
   }
 
-  /** Says whether it could. */
+  /** Reads and shows the list. Returns false if that failed. */
   async #readList() {
     const stale = this.#stale;
     [this.#isListStale, this.#stale] = [false, new Set()];
@@ -141,7 +141,7 @@ export class InboxList extends HTMLElement {
     return items;
   }
 
-  /** Says whether it could. */
+  /** Reads and shows the stale calls. Returns false if that failed. */
   async #readStale() {
     const stale = this.#calls.filter(({ id }) => this.#stale.has(id));
     this.#stale.clear();
