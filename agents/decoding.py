@@ -1,4 +1,4 @@
-"""Turns bytes into text, in the same way for attachments, web pages and tools' results."""
+"""Turns bytes into text, in the same way for attachments, web pages and tables."""
 
 import chardet
 import webencodings

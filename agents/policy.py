@@ -40,7 +40,7 @@ class Grant:
         return 0 if not self.toolset else 1 if self.only else 2
 
     def counts_beside(self, narrower: "Sequence[Grant]") -> bool:
-        """Whether it still counts for a tool for which its subject has these."""
+        """Whether it counts for a tool for which the same user, group or everyone also has these narrower grants."""
         return not narrower or self.level in (Level.COUNTERSIGN, Level.DENY)
 
 

@@ -31,7 +31,7 @@ class Appearance(Sheet):
         self.units: dict[int, set[str]] = defaultdict(set)
 
     def put(self, row: int, column: int, value: object) -> None:
-        """It is a formula that has no saved value, or text of which a part may be raised or struck out."""
+        """Notes a formula that has no saved value, or rewrites a text of which a part is raised or struck out."""
         if self.value(row, column) is None:
             self.unsaved.add(row)
         elif STRAY.search(str(value)):

@@ -77,9 +77,9 @@ def unexpired(record: str | None) -> str | None:
 
 
 class Guarded(httpx2.AsyncHTTPTransport):
-    """For addresses that the MCP server chose: a host that an administrator named, or a public address.
+    """Reaches only public addresses, and hosts that an administrator named, since the MCP server chooses the URLs.
 
-    That is checked, and then used as it is.
+    It connects to the address that it has checked, because a second lookup could give another answer.
     """
 
     def __init__(self, *named_hosts: str) -> None:
@@ -230,7 +230,7 @@ class Bearer(httpx2.Auth):
             raise web.BadReply(response, await self.wider_scopes(response))
 
     async def wider_scopes(self, refusal: httpx2.Response) -> tuple[str, ...]:
-        """MCP's step-up: the earlier scopes and the missing ones. None if the user has been asked for them all."""
+        """MCP's step-up: the earlier scopes and the missing ones. Empty if the user has been asked for them all."""
         challenge = Challenge.from_response(refusal, self.user.server_url)
         if not (challenge and challenge.insufficient_scope and (stored := await self.user.get_tokens())):
             return ()

@@ -58,7 +58,7 @@ def read_result(reply: CallToolResult, tokens: Collection[str]) -> Result:
 def is_document(resource: TextResourceContents, reply: CallToolResult) -> bool:
     """Whether a text resource is kept as a file.
 
-    One that has a file's name is kept as a file, unless it is the whole result, which rules and undos may read.
+    It is if it has a file's name or is CSV, unless it is the whole result, which rules and undos may read.
     """
     return len(reply.content) > 1 and bool(
         mimetypes.guess_type(name_in(resource.uri))[0] or resource.mime_type == "text/csv"

@@ -49,7 +49,7 @@ def plan(method: str, path: str, item: Part, operation: Part, converter: Convert
 
 
 def given(**values: Any) -> Part:
-    """The values that are set. A plan has no other keys, since a changed plan holds its tool."""
+    """The values that are set. An empty key would change stored plans, and put their tools on hold for review."""
     return {name: value for name, value in values.items() if value}
 
 
