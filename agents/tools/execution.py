@@ -122,8 +122,7 @@ async def execute(job: Job, show: Callable[[Progress], None], stop: asyncio.Even
             with suppress(RuntimeError):  # the call has ended meanwhile
                 time_limit.reschedule(loop.time() + left)
 
-    margin = 1 + 6 * max(map(len, job.secrets), default=0)
-    limits = Limits(job.max_result_bytes, margin, job.secrets, job.keep, job.tells_of_files)
+    limits = Limits(job.max_result_bytes, job.secrets, job.keep, job.tells_of_files)
     context = Context(
         job.user,
         job.call_id,

@@ -42,10 +42,14 @@ Keep = Callable[[Sequence[KeptFile]], Awaitable[None]]  # stores all of them, or
 
 class Limits(NamedTuple):
     model_bytes: int
-    margin: int  # bytes that are read past a limit, so that a secret which lies across it is whole when it is masked
     secrets: Sequence[str]
     keep: Keep | None  # with none, only the model's part is wanted
     tells_of_files: bool = True  # the model is told how its code can reach them
+
+    @property
+    def margin(self) -> int:
+        """The bytes that a cut secret can take, escaped. As many are read past a limit, and dropped after masking."""
+        return 1 + 6 * max(map(len, self.secrets), default=0)
 
 
 @dataclass

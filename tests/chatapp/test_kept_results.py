@@ -1,5 +1,6 @@
 """A result is kept whole, and a file that a tool returns is a file."""
 
+import asyncio
 import base64
 import hashlib
 import json
@@ -10,7 +11,7 @@ import pytest
 from django.utils import timezone
 
 from agents.tools.base import MAX_KEPT_BYTES, Result
-from agents.tools.results import Limits, masked
+from agents.tools.results import Limits, masked, prepare
 from chatapp.accounts.models import User
 from chatapp.calls.models import ToolCall
 from chatapp.conversations.models import Conversation, File, FilePart
@@ -82,10 +83,18 @@ def test_no_part_of_a_secret_survives_a_cut():
     for _ in range(500):
         secret = "".join(chance.choices("XYZ", k=chance.randint(4, 30)))
         text = "".join(chance.choices(["a", "é", "😀", f" {secret} "], k=60))
-        limits = Limits(chance.randint(10, 300), 1 + 6 * len(secret), [secret], None)
+        limits = Limits(chance.randint(10, 300), [secret], None)
         data, is_whole = masked(Result(text), limits)
         assert text.replace(secret, "[secret]").encode().startswith(data)
         assert is_whole == (len(text.encode()) <= limits.model_bytes)
+
+
+def test_no_part_of_a_token_that_was_fetched_for_the_call_survives_a_cut():
+    token = "XYZ" * 10
+    result = Result(f"{'a' * 990}{token}"[:1001], partial=True, secrets=[token])
+    prepared = asyncio.run(prepare(result, "lookup", "id", Limits(1000, [], None)))
+    assert prepared.text.startswith("a" * 800)
+    assert "XYZ" not in prepared.text
 
 
 def test_code_is_refused_a_result_that_was_too_large_to_keep(run):
