@@ -7,7 +7,7 @@ from django.db import connection
 
 from chatapp.accounts.models import User
 from chatapp.audit.models import Entry
-from chatapp.catalog.models import Model, Provider, Tool
+from chatapp.catalog.models import Model, Provider, Settings, Tool
 from chatapp.permissions.models import Permission
 from tests.support.peers import API_KEY
 
@@ -154,6 +154,30 @@ def test_secrets_are_encrypted_at_rest_and_cleared_when_their_address_changes(si
     said = site.apply('[providers.zai]\nbase_url = "http://127.0.0.1:9"\n[tools.refund]\nurl = "http://127.0.0.1:9"')
     assert (Provider.objects.get().api_key, Tool.objects.get(name="refund").headers) == ("", {})
     assert said.count("secret was removed") == 2
+
+
+def test_a_cleared_secret_is_named_although_its_table_keeps_another(site):
+    site.apply("""
+        [settings]
+        smtp_url = "smtp://desk@mail.example"
+        smtp_password_env = "TEST_API_KEY"
+        email_from = "desk@example.com"
+        siem_url = "http://127.0.0.1:9/old"
+        siem_headers_env = { X-Key = "TEST_API_KEY" }
+    """)
+    said = site.apply('settings.siem_url = "http://127.0.0.1:9/new"')
+    assert "settings.siem_headers_env: its stored secret was removed" in said
+    assert "smtp" not in said
+
+
+def test_an_unset_optional_variable_keeps_its_header_beside_a_list_of_groups(site):
+    site.apply('settings.siem_headers_env = { X-Old = "TEST_API_KEY" }')
+    site.apply("""
+        [settings]
+        client_groups = ["finance"]
+        siem_headers_env = { X-Old = "TEST_UNSET?", X-New = "TEST_API_KEY" }
+    """)
+    assert Settings.objects.get().headers == {"X-Old": API_KEY, "X-New": API_KEY}
 
 
 def test_what_a_source_says_cannot_steer_the_terminal(site):

@@ -114,7 +114,6 @@ class Kind:
         row = self.row_for(values)
         if self.is_pruned and row.pk:
             values = self.defaults(row, table) | values
-        values |= self.completed_secrets(row, values, table)
         members = {
             key.field.name: values.pop(key.field.name)
             for key in self.field_keys()
@@ -122,14 +121,14 @@ class Kind:
         }
         values |= {flag: bool(members[name]) for name, flag in self.limits.items() if name in members}
         values |= {flag: True for flag in self.limits.values() if flag in table}
-        had_secrets = self.stored_secrets(row)
+        values |= self.completed_secrets(row, values, table)
+        had_secrets = [key for key in self.secret_keys() if key.stored(row)]
         self.save(row, values, table)
         for name, rows in members.items():
             self.changeset.set_members(row, name, rows)
-        if had_secrets and not self.stored_secrets(row):
+        for lost in (key for key in had_secrets if not key.stored(row)):
             words = _("%(place)s: its stored secret was removed. A new address needs it to be given again.")
-            address = self.secret_keys()[0].field.sent_to if label is None else ()
-            self.plan.notes.append(words % {"place": self.place(label, *address)})
+            self.plan.notes.append(words % {"place": self.place(label, lost.name)})
         return row
 
     def values_of(self, table: Table) -> Values:
