@@ -12,7 +12,7 @@ from chatapp.catalog.models import Model, Provider
 from chatapp.operations import setup
 from chatapp.permissions.models import Spending
 from tests.support.dialects import says
-from tests.support.forms import open_form
+from tests.support.forms import following, open_form
 from tests.support.model_servers import as_litellm, as_ollama
 from tests.support.pages import visitor
 from tests.support.peers import API_KEY, json_response
@@ -75,6 +75,13 @@ def test_headers_are_removed_apart_from_the_key_and_do_not_follow_a_new_address(
     assert save(remove_headers="on") == (API_KEY, "")
     save(headers="X-Gate: a")
     assert save(base_url="https://elsewhere.example/v1") == ("", "")
+
+
+def test_a_key_that_a_new_address_clears_is_reported_although_the_headers_were_removed_by_choice(site):
+    site.apply('providers.zai.secret_headers_env = { X-Gate = "TEST_API_KEY" }')
+    browser, path = visitor("admin"), f"/admin/catalog/provider/{Provider.objects.get().pk}/change/"
+    reply = open_form(browser, path, "base_url").send(base_url="http://127.0.0.1:9/v1", remove_headers="on")
+    assert "the stored secret was removed" in following(browser, reply)
 
 
 def test_each_turn_has_the_context_that_ollama_has_now(clerk, site, model):

@@ -71,7 +71,6 @@ class ModelInline(admin.StackedInline[Model, Provider]):
 @admin.register(Provider)
 class ProviderAdmin(WarnsOfLinks, HoldsSecret):
     form = ProviderForm
-    encrypted_field = "api_key"
     list_display = ["name", "preset", "address", "has_key"]
     readonly_fields = ["failures"]
     inlines = [ModelInline]

@@ -9,16 +9,14 @@ from chatapp.webforms.admin import GuardedAdmin
 
 
 class HoldsSecret(GuardedAdmin[Any]):
-    """Says so whenever a secret is gone, since the form cannot show it."""
+    """Warns when a new address has cleared a secret, since the form cannot show that."""
 
-    encrypted_field: str
     formfield_overrides = TEXTS
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        names = [self.encrypted_field, *getattr(form, "secret_fields", {}).values()]
         before = change and type(obj).objects.get(pk=obj.pk)
         super().save_model(request, obj, form, change)
-        is_gone = before and any(getattr(before, name) and not getattr(obj, name) for name in names)
-        boxes = ["remove_secret", *getattr(form, "removers", {}).values()]
-        if is_gone and not any(map(form.cleaned_data.get, boxes)):
+        secrets = getattr(form, "secret_fields", {}) if before else {}
+        gone = [control for control, name in secrets.items() if getattr(before, name) and not getattr(obj, name)]
+        if any(not form.cleaned_data.get(form.remover(control)) for control in gone):
             messages.warning(request, _("The address changed, so the stored secret was removed. Enter it again."))

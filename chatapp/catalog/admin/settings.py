@@ -13,7 +13,6 @@ from chatapp.catalog.models import Settings
 @admin.register(Settings)
 class SettingsAdmin(HoldsSecret):
     form = SettingsForm
-    encrypted_field = "smtp_password"
     filter_horizontal = ["client_groups"]
     fieldsets = [
         (None, {"fields": ["system_prompt", "title_model", "tools_enabled", "approval_hours"]}),

@@ -35,7 +35,6 @@ HANDLING = (
 
 @admin.register(Tool)
 class ToolAdmin(WarnsOfLinks, HoldsSecret):
-    encrypted_field = "secret_headers"
     list_display = ["name", "source", "changes_data", "trusted", "enabled"]
     list_filter = ["enabled", "toolset"]
     list_select_related = ["toolset"]
@@ -84,7 +83,6 @@ class ToolAdmin(WarnsOfLinks, HoldsSecret):
 class ToolsetAdmin(WarnsOfLinks, HoldsSecret):
     """Neither a module nor a command can be entered here."""
 
-    encrypted_field = "secret"
     list_display = ["name", "source", "enabled", "page"]
 
     def kind(self, request: HttpRequest, obj: Toolset | None) -> type[Source]:

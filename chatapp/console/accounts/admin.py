@@ -58,7 +58,6 @@ class IdentityProviderForm(SecretsForm):
 @admin.register(IdentityProvider)
 class IdentityProviderAdmin(HoldsSecret):
     form = IdentityProviderForm
-    encrypted_field = "client_secret"
     list_display = ["name", "label", "issuer", "enabled"]
 
     def get_fieldsets(self, request: HttpRequest, obj: IdentityProvider | None = None) -> Any:
