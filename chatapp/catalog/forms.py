@@ -16,11 +16,11 @@ from chatapp.catalog.models.toolsets import valid_secret
 from chatapp.common.secrets import clear_moved_secrets
 from chatapp.webforms.secrets import SecretInput, SecretsForm, SecretTextarea
 
-ONCE = {"autocomplete": "off", "spellcheck": "false"}
+NO_TYPING_AIDS = {"autocomplete": "off", "spellcheck": "false"}
 
 
 class FactsField(forms.JSONField):
-    widget = forms.Textarea({"rows": 3, "class": "vLargeTextField code", **ONCE})
+    widget = forms.Textarea({"rows": 3, "class": "vLargeTextField code", **NO_TYPING_AIDS})
 
     def prepare_value(self, value: Any) -> Any:
         return "" if value is None else super().prepare_value(value)
@@ -29,7 +29,7 @@ class FactsField(forms.JSONField):
 class PairsField(forms.CharField):
     """A JSON object of texts, edited as a line for each key, such as “region: eu” or “region=eu”."""
 
-    widget = forms.Textarea({"rows": 2, "class": "vLargeTextField code", **ONCE})
+    widget = forms.Textarea({"rows": 2, "class": "vLargeTextField code", **NO_TYPING_AIDS})
     hint = _("One on each line, as “NAME: value”. They are shown and recorded, so give no secret here.")
 
     def __init__(self, encoder: object = None, decoder: object = None, **kwargs: Any) -> None:
@@ -64,7 +64,7 @@ def secret_headers_field() -> forms.CharField:
     return forms.CharField(
         label=_("Secret headers"),
         required=False,
-        widget=SecretTextarea({"rows": 2, "class": "vLargeTextField code", "data-secret": True, **ONCE}),
+        widget=SecretTextarea({"rows": 2, "class": "vLargeTextField code", "data-secret": True, **NO_TYPING_AIDS}),
         validators=Tool._meta.get_field("secret_headers").validators,
         help_text=_("One on each line, such as “Authorization: Bearer …”. They are encrypted, and never shown again."),
     )
@@ -134,7 +134,9 @@ class HttpToolForm(ToolForm, SecretsForm):
     class Meta(ToolForm.Meta):
         widgets = ToolForm.Meta.widgets | {
             "description": forms.Textarea({"rows": 3, "class": "vLargeTextField"}),
-            "parameters": forms.Textarea({"rows": 8, "class": "vLargeTextField code", "data-parameters": True, **ONCE}),
+            "parameters": forms.Textarea(
+                {"rows": 8, "class": "vLargeTextField code", "data-parameters": True, **NO_TYPING_AIDS}
+            ),
             "url": forms.TextInput({"class": "vLargeTextField"}),
         }
 

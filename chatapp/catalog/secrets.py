@@ -1,4 +1,4 @@
-"""Any tool's result may hold another's secret, in a log line, say."""
+"""The stored secrets that are masked in results. It is all of them, since one tool may return another's in a log."""
 
 import re
 

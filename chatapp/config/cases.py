@@ -13,7 +13,7 @@ from chatapp.config.errors import invalid
 
 
 def json_text(value: object) -> str:
-    """A string is taken as JSON already, since TOML has no null."""
+    """The value as JSON text. A string is taken as JSON already, since TOML has no null."""
     try:
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         parse_json(text)

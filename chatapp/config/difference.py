@@ -35,7 +35,7 @@ def describe(changeset: Changeset) -> Iterator[str]:
 
 
 def item_changes(old: list[object], new: list[object]) -> Iterator[str]:
-    """Two long lists, each cut short, would look the same."""
+    """The items that a list loses and gains. The whole of two long lists, each cut short, would look the same."""
     for verb, items, others in (("removed", old, set(new)), ("added", new, set(old))):
         if changed := [shown(item) for item in items if item not in others]:
             yield f"    items {verb}: {some(changed)}"

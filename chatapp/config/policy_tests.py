@@ -101,7 +101,7 @@ def verdict_on(case: Case, policy: ToolPolicy) -> Verdict:
 
 
 def valid(text: str, policy: ToolPolicy, key: str) -> Arguments:
-    """The gate denies a user without a permission before it looks at arguments, so a test would hide a bad one."""
+    """Parses and checks a test's arguments. The gate would not, for a user who has no permission."""
     try:
         validate(arguments := parse_arguments(text), policy.schema)
     except InvalidArguments as error:

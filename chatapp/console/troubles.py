@@ -102,7 +102,7 @@ def unreachable_quorums(changeset: Changeset) -> Iterator[Line]:
 
 def broken_links(changeset: Changeset) -> Iterator[Line]:
     tools = {tool.name: tool for tool in changeset.rows(Tool)}
-    for tool in filter(is_on, tools.values()):
+    for tool in (each for each in tools.values() if each.is_on):
         for field in FIELDS:
             if words := link_trouble(tool, field, tools.get):
                 yield Line(tool.name, reverse(f"tool_{field}", args=[tool.pk or 0]), words)
@@ -113,7 +113,7 @@ def link_trouble(tool: Tool, field: str, find: Find) -> str:
     if not (stored := getattr(tool, field)):
         return ""
     if not (cause := fault_in(tool, field, find)) and (other := find(stored["tool"])):
-        if not is_on(other):
+        if not other.is_on:
             cause = _("“%(name)s” is turned off.") % {"name": other.name}
         elif other.is_new:
             cause = _("“%(name)s” is new in its toolset, and is held.") % {"name": other.name}
@@ -127,12 +127,8 @@ def link_trouble(tool: Tool, field: str, find: Find) -> str:
     return cause and words % {"cause": cause}
 
 
-def is_on(tool: Tool) -> bool:
-    return tool.enabled and (not tool.toolset or tool.toolset.enabled)
-
-
 def broken_summaries(changeset: Changeset) -> Iterator[Line]:
-    for tool in filter(is_on, changeset.rows(Tool)):
+    for tool in (each for each in changeset.rows(Tool) if each.is_on):
         for name in lost_arguments(tool):
             words = _("Its summary names “%(name)s”, which is no longer one of its arguments. Change the summary.")
             yield Line(tool.name, reverse("admin:catalog_tool_change", args=[tool.pk]), words % {"name": name})

@@ -28,7 +28,7 @@ OVER_BUDGET = Phrase("This search went by words alone, because a budget is used 
 
 
 def is_over_budget(username: str) -> bool:
-    """A query costs too little to reserve for."""
+    """Whether any of the user's budgets is used up. A query costs too little to reserve for."""
     if not budgets.all_budgets(config := current_config()):
         return False
     return not all(balance.left for balance in budgets.balances(config, User.objects.get(username=username).pk))

@@ -11,7 +11,7 @@ from chatapp.webforms.admin import GuardedAdmin
 
 
 class UsedByConversations(GuardedAdmin[Any]):
-    """A deletion is recorded, and then clears its conversations' field. Their locks must come before the record's."""
+    """Locks the conversations that refer to a row before deleting it, since their locks precede the audit record's."""
 
     from_conversation: str  # the conversation's field that refers to this model
 

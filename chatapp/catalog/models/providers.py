@@ -285,7 +285,7 @@ class Model(models.Model):
     def note_failure(self, detail: str) -> None:
         """Keeps a failure among the provider's latest.
 
-        In one transaction, since the provider may have been deleted while it was asked.
+        Call it in a transaction, since the provider may have been deleted while it was asked.
         """
         if Provider.objects.filter(pk=self.provider_id).exists():
             failures = self.provider.failures

@@ -129,9 +129,8 @@ class Tool(models.Model):
     function = models.CharField(_("function"), max_length=200, blank=True)
     request = models.TextField(blank=True)  # JSON: how its operation is sent, or what its MCP server said of it
     held = models.TextField(blank=True)  # JSON: the definition that its source has now, or null if it has none
-    is_new = models.BooleanField(
-        default=False
-    )  # its source added it to a permitted toolset, and nobody has accepted it
+    # Its source added it to a permitted toolset, and nobody has accepted it.
+    is_new = models.BooleanField(default=False)
 
     bound = models.JSONField(_("bound arguments"), default=dict, blank=True, validators=[valid_bindings])
     bound_headers = models.JSONField(_("bound headers"), default=dict, blank=True, validators=[valid_bound_headers])
@@ -194,6 +193,10 @@ class Tool(models.Model):
         return self.function in ATTACHMENT_TOOLS and bool(self.toolset and self.toolset.is_built_in)
 
     @property
+    def is_on(self) -> bool:
+        return self.enabled and (not self.toolset or self.toolset.enabled)
+
+    @property
     def is_held(self) -> bool:
         return self.is_new or bool(self.held)
 
@@ -220,7 +223,7 @@ class Tool(models.Model):
 
     def obstacle(self) -> Phrase | None:
         """Why nobody can use it now."""
-        if not self.enabled or (self.toolset and not self.toolset.enabled):
+        if not self.is_on:
             return Phrase("An administrator has turned this tool off.")
         if self.is_new:
             return Phrase("The tool is new in its toolset, and is held until an administrator accepts it.")

@@ -108,7 +108,9 @@ class Source:
         toolset = self.toolset
         if toolset.sign_in == SignIn.OAUTH and not self.takes_oauth:
             raise ValidationError({"sign_in": _("OAuth is only for an MCP server on HTTP.")})
-        if (toolset.sign_in != SignIn.SHARED or toolset.bound_headers or toolset.secret) and not self.takes_credentials:
+        has_keys = toolset.sign_in != SignIn.SHARED or toolset.bound_headers or toolset.secret
+        has_client = toolset.client_id or toolset.client_secret or toolset.token_url or toolset.issuer
+        if (has_keys or has_client) and not self.takes_credentials:
             raise ValidationError(_("Only an MCP server on HTTP, or an OpenAPI service, is sent keys and headers."))
         if toolset.variables and not self.takes_variables:
             raise ValidationError({"variables": _("Only a command, or an OpenAPI service, has variables.")})
@@ -120,10 +122,6 @@ class Source:
 
     def check_client(self) -> None:
         toolset = self.toolset
-        if (toolset.client_id or toolset.client_secret or toolset.token_url or toolset.issuer) and not (
-            self.takes_credentials
-        ):
-            raise ValidationError(_("Only an MCP server on HTTP, or an OpenAPI service, is sent keys and headers."))
         if not toolset.client_id and (toolset.sign_in == SignIn.CLIENT or toolset.client_secret):
             raise ValidationError({"client_id": _("Give the id of the client that you have registered.")})
         self.check_addresses("token_url", "issuer")

@@ -32,7 +32,7 @@ class Renameable(Kind):
         return self.exact.get(identity[0]) or super().existing(*identity)
 
     def refuse_former_name(self, name: str) -> None:
-        """The file may mean the row that had this name, or another."""
+        """Raises ValidationError for a row's former name, since the file could mean either that row or a new one."""
         if owner := self.former_owners.get(name_key(name)):
             raise ValidationError(self.is_former_name % {"name": name, "group": owner, "user": owner})
 
@@ -72,7 +72,7 @@ class Groups(Renameable):
         return self.existing(name) or self.apply(name, {})
 
     def warnings(self) -> Iterator[str]:
-        """A misspelt name makes a new group, and a `deny` for it would then hold for nobody."""
+        """Names each new group without members. It may be misspelt, and a `deny` for it would then hold for nobody."""
         if new := self.changeset.new[Group]:
             joined = {id(each) for user in self.changeset.rows(User) for each in self.changeset.members(user, "groups")}
             for name in sorted(group.name for group in new if id(group) not in joined):

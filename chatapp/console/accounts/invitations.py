@@ -80,7 +80,7 @@ def invite(request: HttpRequest) -> HttpResponse:
 
 
 def new_link(user: User, *, by: str) -> str:
-    """The link's path. It ends any earlier one, since a link is made from the password's place."""
+    """The link's path. A link's token is derived from the unusable password, so a new one ends any earlier link."""
     user.set_unusable_password()
     user.save(update_fields=["password"])
     record(by, "user.invited", user.subject, user.about)

@@ -71,7 +71,7 @@ def check_user(request: HttpRequest, user: User) -> None:
 
 
 def check_query(request: HttpRequest, client: Client) -> None:
-    """allauth would also take a redirect URI with more parameters, or with a fragment."""
+    """Raises Invalid. It is stricter than allauth, which takes a redirect URI with more parameters or a fragment."""
     query, uri = request.GET, request.GET.get("redirect_uri", "")
     holds = {
         "redirect_uri": is_safe_redirect(uri) and without_port(uri) in client.get_redirect_uris(),

@@ -78,7 +78,7 @@ def signing_subjects(config: Config) -> list[Subject]:
 
 def demands_of(config: Config, tool: Tool, groups: Collection[str] | None = None) -> list[Demand]:
     """All that can ask for a signature on its calls or, with `groups`, for one of theirs."""
-    if not tool.enabled or tool.is_held or (tool.toolset and not tool.toolset.enabled):
+    if not tool.is_on or tool.is_held:
         return []
     grants = [grant for subject in signing_subjects(config) for grant in grants_of(config, subject).get(tool.pk, ())]
     rules = [rule for rule in coverage.rules_covering(config, tool) if rule.level == Level.COUNTERSIGN]

@@ -16,7 +16,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 from chatapp.audit.changes import commit
 from chatapp.audit.changesets import Changeset, validate
 from chatapp.catalog import mcp_json, toolsets
-from chatapp.catalog.forms import ONCE
+from chatapp.catalog.forms import NO_TYPING_AIDS
 from chatapp.catalog.models import Reading, Toolset
 from chatapp.catalog.models.toolsets import NOT_READ_YET
 from chatapp.console.pages import page
@@ -30,7 +30,7 @@ class PasteForm(forms.Form):
         label=_("JSON"),
         max_length=mcp_json.MAX_CHARACTERS,
         widget=SecretTextarea(
-            {"rows": 12, "class": "vLargeTextField code", "data-secret": True, "placeholder": EXAMPLE, **ONCE}
+            {"rows": 12, "class": "vLargeTextField code", "data-secret": True, "placeholder": EXAMPLE, **NO_TYPING_AIDS}
         ),
         help_text=_("From the server's README, or from another client's settings. It is not shown again."),
     )

@@ -115,7 +115,7 @@ def tool(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def seen_of(tool: Tool) -> str:
-    """Accepting a change to a tool that is also new lets its toolset's permissions cover it, so those count too."""
+    """A digest of the held change. For a new tool it includes the permissions that accepting would bring."""
     current = cached.tools(current_config()).get(tool.pk) if tool.is_new else None
     return digest([tool.held, new_tools.described([current])[0].seen] if current else tool.held)
 
