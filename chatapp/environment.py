@@ -1,6 +1,7 @@
 """What the operator sets in the environment: the data folder, the secret key, the public address and the servers."""
 
 import os
+import re
 import secrets
 import sqlite3
 import tempfile
@@ -9,7 +10,6 @@ from contextlib import closing, contextmanager, suppress
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import environ
 import platformdirs
@@ -137,10 +137,17 @@ def public_url() -> str:
     """The origin as a browser would send it, or "" for loopback only."""
     if not (url := variable("COUNTERSIGN_URL").rstrip("/").lower()):
         return ""
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.path or parts.query:
-        raise ImproperlyConfigured(f"COUNTERSIGN_URL must look like https://chat.example.com, with no path: {url}")
-    return url.removesuffix(":443" if parts.scheme == "https" else ":80")
+    if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-f:.]+\])(:\d+)?", url, re.ASCII):
+        raise ImproperlyConfigured(
+            f"COUNTERSIGN_URL must look like https://chat.example.com, in ASCII and with no path: {url}"
+        )
+    return url.removesuffix(":443" if url.startswith("https:") else ":80")
+
+
+def proxy_count(default: int) -> int:
+    if not (count := variable("COUNTERSIGN_PROXY_COUNT") or str(default)).isdecimal():
+        raise ImproperlyConfigured(f"COUNTERSIGN_PROXY_COUNT must be a whole number, such as 1: {count}")
+    return int(count)
 
 
 def postgresql() -> dict[str, Any] | None:

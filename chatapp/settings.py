@@ -1,15 +1,13 @@
 import sys
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import django_stubs_ext
-import environ
+from django.http.request import split_domain_port
 
 from chatapp import environment
 
 django_stubs_ext.monkeypatch()
-env = environ.Env()
 
 PACKAGE = Path(__file__).parent
 ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent  # a wheel carries them inside the package
@@ -21,7 +19,7 @@ HTTPS = PUBLIC_URL.startswith("https:")
 SECRET_KEY = environment.secret_key(DATA_DIR)
 DEBUG = False
 LOOPBACK_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
-ALLOWED_HOSTS = [*LOOPBACK_HOSTS, *filter(None, [urlsplit(PUBLIC_URL).hostname])]
+ALLOWED_HOSTS = [*LOOPBACK_HOSTS, *filter(None, [split_domain_port(PUBLIC_URL.partition("://")[2])[0]])]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 ROOT_URLCONF = "chatapp.urls"
 
@@ -107,7 +105,7 @@ if POSTGRESQL := environment.postgresql():
 # Each thread keeps its connection.
 DATABASES = {"default": (POSTGRESQL or SQLITE) | {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
 REDIS_URL = environment.redis_url()
-METRICS_TOKEN = env.str("COUNTERSIGN_METRICS_TOKEN", "")
+METRICS_TOKEN = environment.variable("COUNTERSIGN_METRICS_TOKEN")
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 # It holds the counts of failed sign-ins, which neither a restart nor a flood of other keys may clear.
 CACHES = {
@@ -148,7 +146,7 @@ MFA_TOTP_TOLERANCE = 1  # the code before and the code after, for a slow hand or
 MFA_RECOVERY_CODES_SHOW_ONCE = True
 MFA_REAUTHENTICATION_REQUIRED = False  # console/accounts/login.py asks for a recent sign-in instead
 # Countersign does not speak TLS itself, so behind an https address there is at least one proxy.
-ALLAUTH_TRUSTED_PROXY_COUNT = env.int("COUNTERSIGN_PROXY_COUNT", 1 if HTTPS else 0)
+ALLAUTH_TRUSTED_PROXY_COUNT = environment.proxy_count(default=1 if HTTPS else 0)
 
 # Cookies are shared by all ports of a host, so Django's default names would clash with other apps on loopback.
 SESSION_COOKIE_NAME = "countersign_session"

@@ -62,7 +62,9 @@ def test_what_stops_a_start_is_said_in_a_sentence(installation):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "in use" in refusal("serve", "--port", taken.getsockname()[1])
     assert "secret key is not the one" in refusal("serve", COUNTERSIGN_SECRET_KEY="another" * 8)
-    assert "COUNTERSIGN_URL" in refusal("serve", COUNTERSIGN_URL="chat.example.com")
+    for url in ("chat.example.com", "http://[fd00::1", "https://chat.example.com:port", "https://bücher.example"):
+        assert "COUNTERSIGN_URL" in refusal("token", "clerk", COUNTERSIGN_URL=url)
+    assert "COUNTERSIGN_PROXY_COUNT" in refusal("token", "clerk", COUNTERSIGN_PROXY_COUNT="two")
     assert "no model file" in refusal("serve", "--local-model", "missing.gguf")
     assert "no active user" in refusal("token", "nobody")
 
@@ -105,6 +107,18 @@ def test_a_public_address_sets_the_host_and_secure_cookies(installation):
         assert server.setup_link().startswith("https://chat.example.com/setup/")
         page = httpx.get(f"{server.url}/accounts/login/", headers={"Host": "chat.example.com"}, timeout=30)
         assert (page.status_code, "Secure" in page.headers["Set-Cookie"]) == (200, True)
+
+
+def test_the_public_address_may_be_an_ipv6_address(installation):
+    with Server(installation.folder, COUNTERSIGN_URL="http://[2001:db8::1]:8000") as server:
+        page = httpx.get(f"{server.url}/accounts/login/", headers={"Host": "[2001:db8::1]:8000"}, timeout=30)
+    assert page.status_code == 200
+
+
+def test_an_empty_variable_counts_as_unset_and_a_token_may_begin_with_a_dollar(installation):
+    with Server(installation.folder, COUNTERSIGN_PROXY_COUNT="", COUNTERSIGN_METRICS_TOKEN="$ecret") as server:
+        page = httpx.get(f"{server.url}/metrics", headers={"Authorization": "Bearer $ecret"}, timeout=30)
+    assert page.status_code == 200
 
 
 @pytest.mark.parametrize(
