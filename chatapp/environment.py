@@ -5,8 +5,7 @@ import re
 import secrets
 import sqlite3
 import tempfile
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
@@ -89,22 +88,25 @@ def new_key() -> str:
 
 
 def write_key(path: Path, key: str) -> None:
-    with new_file(path) as draft:
-        draft.write_text(key)
-
-
-@contextmanager
-def new_file(path: Path) -> Iterator[Path]:
-    """Gives a private draft, which takes the name once it is whole and on the disk. Raises FileExistsError."""
+    """Writes a private file, which appears whole or not at all. Raises FileExistsError."""
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f"{path.name}.", suffix=".part") as draft:
-        yield Path(draft.name)
-        os.fsync(draft.fileno())
-        os.link(draft.name, path)
-    folder = os.open(path.parent, os.O_RDONLY)
+        Path(draft.name).write_text(key)
+        publish(Path(draft.name), path)
+
+
+def publish(draft: Path, path: Path) -> None:
+    """Gives the draft its name, once it is on the disk. Raises FileExistsError."""
+    sync(draft)
+    os.link(draft, path)
+    sync(path.parent)
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(folder)
+        os.fsync(descriptor)
     finally:
-        os.close(folder)
+        os.close(descriptor)
 
 
 def has_installation(folder: Path) -> bool:

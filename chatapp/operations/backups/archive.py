@@ -18,6 +18,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper as Database
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from chatapp.environment import publish
 from chatapp.operations.backups import drafts, tables
 from chatapp.operations.backups.tables import Row, quoted
 
@@ -73,7 +74,7 @@ def write(database: Database, path: Path) -> str:
             raise FileExistsError
         with drafts.new_draft(path.parent) as draft:
             checksum = fill(database, draft)
-            drafts.publish(draft, path)
+            publish(draft, path)
     return checksum
 
 

@@ -45,21 +45,6 @@ def create_locked(folder: Path) -> tuple[Path, int]:
         os.close(descriptor)
 
 
-def publish(draft: Path, path: Path) -> None:
-    """Gives the draft its name, once it is on the disk. Raises FileExistsError."""
-    sync(draft)
-    os.link(draft, path)
-    sync(path.parent)
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def remove_abandoned(folder: Path) -> None:
     """Those in the folder, and those that this installation began anywhere. One that is out of reach is left."""
     links = list(settings.DATA_DIR.glob(f"*{LINK_SUFFIX}"))
