@@ -128,6 +128,7 @@ def test_a_heartbeat_catches_up_on_what_no_event_told_and_ends_what_has_lost_its
         revoked.socket() as one,
         site.client("colleague").socket() as two,
         clerk.socket(**cookie) as three,
+        clerk.socket() as idle,
     ):
         Token.objects.filter(user__username="clerk").latest("id").delete()
         site.apply("[users.colleague]\nactive = false")
@@ -137,6 +138,7 @@ def test_a_heartbeat_catches_up_on_what_no_event_told_and_ends_what_has_lost_its
         for socket in (one, two, three):
             with pytest.raises(ConnectionClosed, match="4401"):
                 [socket.recv(30) for _ in range(2)]
+        assert json.loads(idle.recv(30)) == {"type": "heartbeat", "seqs": {}}
 
 
 @pytest.mark.parametrize("origin", [None, "null", "http://evil.test", "http://127.0.0.1:1"])
