@@ -55,9 +55,9 @@ def forget_ended() -> None:
 
 @receiver(saved)
 def end_with_deactivation(changes: list[RowChange], **_: Any) -> None:
-    """Django only ignores an inactive user's sessions, so turning the account on again would bring them back.
+    """Ends the sessions and API tokens of users who are turned off or on.
 
-    The same goes for API tokens.
+    An inactive user's are only ignored, so turning the account on again would bring them back.
     """
     stored = [each for each in changes if isinstance(each.before, User)]
     if switched := [each.row for each in stored if each.row.is_active != each.before.is_active]:

@@ -118,7 +118,7 @@ def note(user: User, action: str) -> None:
 
 @receiver(signals.authenticator_added)
 def enrolled(request: HttpRequest, user: User, authenticator: Any, **others: Any) -> None:
-    """The user's other sessions gave no code."""
+    """Ends the user's other sessions, which gave no code."""
     if authenticator.type == Authenticator.Type.TOTP:
         end_sessions(user, keep=request.session.session_key)
         note(user, "user.totp_enabled")

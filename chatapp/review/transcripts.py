@@ -54,7 +54,7 @@ def transcript(conversation: Conversation, number: str | None, at: str) -> dict[
 
 
 def calls_in(entry: dict[str, Any]) -> list[UUID]:
-    """None of an entry that is shown as it is stored, which says that it cannot be read."""
+    """The ids of the calls that an entry shows. An unreadable entry gives none, since it is marked as such already."""
     return call_trees.ids_in(entry["batch"].calls) if entry.get("batch") else []
 
 

@@ -1,4 +1,4 @@
-"""The list of what may leave without a reviewer's leave. Whatever is not on it stays, also in an action that is new.
+"""What the SIEM gets while content is turned off. Whatever is not listed is withheld, also in a new action.
 
 Nothing here was written by a user, a model or a tool. Nor is there an unsalted digest, from which a short text
 could be guessed.

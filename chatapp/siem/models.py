@@ -22,7 +22,7 @@ class Delivery(models.Model):
 
 
 class Disclosure(models.Model):
-    """A reviewer's leave for entries to go out with their content. There is one row while that is on."""
+    """A reviewer's permission for entries to go out with their content. There is one row while that is on."""
 
     address = models.CharField(max_length=500, blank=True)  # of the push, as the reviewer saw it
     entry = models.PositiveBigIntegerField()  # that records who turned it on

@@ -48,7 +48,7 @@ def lapsed_users_of(providers: Iterable[IdentityProvider]) -> QuerySet[User]:
 
 @receiver(pre_delete, sender=IdentityProvider)
 def deactivate_lapsed(instance: IdentityProvider, **_: Any) -> None:
-    """Its identities go with it, which would bring the tokens and passwords of those who have left back to life."""
+    """Deactivates a deleted provider's lapsed users. Without its identities, their tokens and passwords would work."""
     for user in lapsed_users_of([instance]):
         user.is_active = False
         user.save(update_fields=["is_active"])

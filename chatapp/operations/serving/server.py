@@ -139,7 +139,7 @@ class Socket(WebSocketProtocol):  # type: ignore[misc]
         return bool(is_free)
 
     def sendData(self, data: bytes, sync: bool = False, chopsize: int | None = None) -> None:
-        """Autobahn would also colour a line for its debug log. Its two options are for testing other peers."""
+        """Skips Autobahn's debug line for each frame. Only its own tests of other peers use `sync` and `chopsize`."""
         write_at_once(self.transport, data)
 
 
@@ -218,7 +218,7 @@ class Server(server.Server):  # type: ignore[misc]
     def create_application(self, protocol: Any, scope: dict[str, Any]) -> asyncio.Queue[Any] | None:
         """Daphne puts a request's body in the queue that it is given. With none, it leaves the body to us."""
         if isinstance(protocol, Socket):
-            scope["offer"] = protocol.offer  # our own key
+            scope["offer"] = protocol.offer  # not part of ASGI: idle sockets get their heartbeats through it
         if not getattr(protocol, "streamed", False):
             queue: asyncio.Queue[Any] = super().create_application(protocol, scope)
             return queue
@@ -231,7 +231,7 @@ class Server(server.Server):  # type: ignore[misc]
         await super().handle_reply(protocol, message)
         if message["type"] == "websocket.send" and unsent(protocol.transport) > UNSENT_BYTES:
             await drained(protocol.transport, SOCKET_STALL_SECONDS)
-        elif message.get("acknowledged") and protocol.channel:  # our own key: the sender waits until it has been
+        elif message.get("acknowledged") and protocol.channel:  # not part of ASGI: waits for the client's TCP ack
             await drained(protocol.channel.transport, DOWNLOAD_STALL_SECONDS, unacknowledged, 0)
         elif message.get("more_body") and protocol.channel:
             await drained(protocol.channel.transport, DOWNLOAD_STALL_SECONDS)
