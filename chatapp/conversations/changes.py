@@ -18,8 +18,8 @@ from chatapp.accounts.models import User
 from chatapp.audit.chain import SYSTEM, Act, record_all
 from chatapp.audit.versions import Config, current_config
 from chatapp.calls.display.arguments import source_name
-from chatapp.calls.loading import in_batch
-from chatapp.calls.models import CallStatus, ToolCall
+from chatapp.calls.models import ToolCall
+from chatapp.calls.models.calls import untrusted_content
 from chatapp.common import metrics
 from chatapp.conversations import fingerprints, search
 from chatapp.conversations.branches import messages_with_ids
@@ -198,8 +198,7 @@ def untrusted_source(parent: Message) -> str:
 
 @prepared
 def first_untrusted_result(batch_id: UUID) -> QuerySet[ToolCall, tuple[str, str]]:
-    answered = in_batch(batch_id, [CallStatus.SUCCEEDED, CallStatus.FAILED])
-    return answered.filter(trusted=False).values_list("title", "arguments")[:1]
+    return ToolCall.objects.filter(untrusted_content(), batch=batch_id).values_list("title", "arguments")[:1]
 
 
 @prepared

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from chatapp.calls import proposals
 from chatapp.calls.display.arguments import source_name
 from chatapp.calls.display.shaping import finding
-from chatapp.calls.models import OPEN, CallStatus, ToolCall
+from chatapp.calls.models import OPEN, ToolCall
 from chatapp.calls.models.calls import HAS_NEWS
 from chatapp.conversations.branches import branch_ids
 from chatapp.conversations.changes import Change
@@ -38,7 +38,7 @@ def news_for(change: Change) -> News:
                 reports[call.parent_id] = proposals.later_report(list(proposed))
             if (line := reports[call.parent_id] if call.parent_id else outcome_of(call)) not in paragraphs:
                 lines += [] if line in lines else [line]
-                if not call.trusted and call.status in (CallStatus.SUCCEEDED, CallStatus.FAILED):
+                if call.is_untrusted_content:
                     source = source or source_name(call.title, call.arguments)
         lines += [line for line in later_news(call) if line not in told]
     return News("".join(f"\n\n{line}" for line in lines), source)

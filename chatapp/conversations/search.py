@@ -11,7 +11,7 @@ from django.db.models import Max, Q, QuerySet, prefetch_related_objects
 from django.db.models.expressions import RawSQL
 from django.dispatch import receiver
 
-from chatapp.calls.models import CallStatus
+from chatapp.calls.models.calls import ANSWERED
 from chatapp.calls.transitions import Saved, calls_saved
 from chatapp.conversations.branches import FILES
 from chatapp.conversations.models import Message, SearchEntry
@@ -46,7 +46,7 @@ def entries_for(user_id: int, kind: Kind, text: str, **place: UUID | None) -> li
 @receiver(calls_saved)
 def index_calls(saved: Saved, **_: Any) -> None:
     texts = [(call, Kind.ARGUMENTS, call.arguments or call.raw_arguments) for call in saved.with_new_arguments]
-    answered = (move.call for move in saved.moves if move.status in (CallStatus.SUCCEEDED, CallStatus.FAILED))
+    answered = (move.call for move in saved.moves if move.status in ANSWERED)
     entries = []
     for call, kind, text in [*texts, *((call, Kind.RESULT, call.result) for call in answered)]:
         if call.preview_of_id:

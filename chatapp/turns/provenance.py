@@ -7,7 +7,8 @@ from uuid import UUID
 from agents.provenance import Content, Detail, Trace, details_in, trace
 from agents.tools.arguments import InvalidArguments, parse_arguments
 from chatapp.calls.display.arguments import source_name
-from chatapp.calls.models import CallStatus, ToolCall
+from chatapp.calls.models import ToolCall
+from chatapp.calls.models.calls import untrusted_content
 from chatapp.conversations.branches import path_to
 from chatapp.conversations.models import File, Message
 from chatapp.conversations.search import values_in
@@ -45,9 +46,7 @@ def attachments(branch: list[UUID]) -> Iterator[Content]:
 
 
 def results(branch: list[UUID]) -> Iterator[Content]:
-    calls = ToolCall.objects.filter(
-        batch__in=branch, trusted=False, status__in=[CallStatus.SUCCEEDED, CallStatus.FAILED]
-    )
+    calls = ToolCall.objects.filter(untrusted_content(), batch__in=branch)
     rows = calls.order_by("-created_at").values_list("title", "arguments", "result", "remarks").iterator(20)
     return (
         Content(source_name(title, arguments), f"{values_in(result)}\n|\n{remarks}")

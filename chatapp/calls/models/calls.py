@@ -58,6 +58,7 @@ NEW = ""  # a call's status until the gate has judged it. It is never stored.
 WAITING = [CallStatus.PENDING, CallStatus.AWAITING_COUNTERSIGN]
 UNSTARTED = [*WAITING, CallStatus.APPROVED, CallStatus.PREVIEWING]
 OPEN = [*UNSTARTED, CallStatus.RUNNING]
+ANSWERED = [CallStatus.SUCCEEDED, CallStatus.FAILED]  # its result may be the tool's own words
 ASKING = "asking"  # what a batch's caller is told in place of `running`, for a call with an open question
 
 HAS_NEWS = Q(outlived=True) | Q(undoes__isnull=False) | Q(settled_at__isnull=False)  # that a model has not been given
@@ -314,6 +315,11 @@ class ToolCall(Tracked):
         doubtful = self.status in OPEN or (self.status == CallStatus.UNKNOWN and not self.settlement)
         return not (doubtful or self.took_effect)
 
+    @property
+    def is_untrusted_content(self) -> bool:
+        """Whether what the model is told of it may hold an outsider's words: its tool's result, error or question."""
+        return not self.trusted and (self.status in ANSWERED or bool(self.remarks))
+
     def fingerprint(self) -> str:
         """Of what a reviewer is shown of it, and of the request behind it. Its latest audit entry holds the same."""
         rarer = (RARER_CALL_FACTS, DATA_FACTS, ("questions",), CLIENT_FACTS)
@@ -359,6 +365,11 @@ class ToolCall(Tracked):
 def has_status(statuses: Sequence[str]) -> In:
     """A filter by status that uses no index, for a query that another index should narrow."""
     return In(Cast("status", models.TextField()), statuses)
+
+
+def untrusted_content() -> Q:
+    """The calls of which `is_untrusted_content` holds."""
+    return Q(Q(has_status(ANSWERED)) | ~Q(remarks=""), trusted=False)
 
 
 def digest_of(arguments_digest: str, definition_digest: str, preview_digest: str) -> str:
