@@ -28,7 +28,7 @@ CARD = (
 )
 
 
-def policy_digest(config: Config, user_id: int, tool_id: int | None, routine_id: int | None = None) -> str:
+def policy_digest(config: Config, user_id: int, tool_id: int | None, routine_id: int | None) -> str:
     """What a waiting call of this user, tool and routine must have been judged under, for its card to be true."""
     policy = policy_of(config, user_id, tool_id)
     return deciders.with_terms(config, policy.digest if policy else NO_POLICY, routine_id)

@@ -1,6 +1,6 @@
 """Turns what a caller wants into a batch of new calls, which the gate then judges."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -119,15 +119,15 @@ def with_found_files(config: Config, call: ToolCall, arguments: Arguments) -> Ar
             return given
         if isinstance(given, str) and given in files:
             return dict(files[given])
-        if not files:
-            raise InvalidArguments(Phrase("There are no files in this conversation so far."))
-        names = ", ".join(f'"{each}"' for each in islice(files, MAX_NAMES_LISTED))
-        name = shorten(as_text(given), 200)
-        raise InvalidArguments(
-            Phrase("There is no file named “%(name)s”. The latest are: %(names)s", name=name, names=names)
-        )
+        raise InvalidArguments(no_such_file(as_text(given), files))
 
     return with_files(arguments, schema_of(config, call) or {}, find)
+
+
+def no_such_file(name: str, latest_first: Iterable[str]) -> Phrase:
+    if not (names := ", ".join(f'"{each}"' for each in islice(latest_first, MAX_NAMES_LISTED))):
+        return Phrase("There are no files in this conversation so far.")
+    return Phrase("There is no file named “%(name)s”. The latest are: %(names)s", name=shorten(name, 200), names=names)
 
 
 @prepared_count

@@ -80,14 +80,13 @@ class Change:
         place = {"conversation_id": self.conversation.id, "message_id": message_id}
         self.search_entries += search.entries_for(self.conversation.user_id, kind, text, **place)
 
-    def begin_turn(self, **demands: str | int | None) -> Turn:
+    def begin_turn(self, **demands: str | int | None) -> None:
         conversation = self.conversation
         if self.turn:
             self.save()  # it has just ended, and only one may be live
         self.turn = Turn(conversation=conversation, user=conversation.user, effort=conversation.effort, **demands)
         self.edit(updated_at=timezone.now(), archived=False, language=translation.get_language())
         self.report()
-        return self.turn
 
     def set_state(self, state: TurnState, lease_until: datetime | None = None) -> None:
         assert self.turn

@@ -39,7 +39,7 @@ def holding(response: Message) -> Iterator[tuple[Change, Turn]]:
         yield change, change.turn
 
 
-def store_reply(started: StartedResponse, asking: Asking | None, reply: Reply, *, refused: bool = False) -> None:
+def store_reply(started: StartedResponse, asking: Asking | None, reply: Reply, *, refused: bool) -> None:
     """Of a response that did not finish, the text is kept, and the calls are not."""
     message = started.message
     message.text, message.reasoning = reply.text, reply.reasoning

@@ -4,20 +4,20 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
 from uuid import UUID
 
 from django.db.models import QuerySet
 
 from agents import attachments
 from agents.provenance import AnyText
-from agents.text import is_utf8, shorten
+from agents.text import is_utf8
 from agents.tools.base import Input, Proposal
 from agents.tools.results import tells_of_loss
 from agents.tools.workspace import Loaded, Unavailable
 from agents.wording import Phrase
 from chatapp.audit.versions import current_config
 from chatapp.calls.display.arguments import source_name
+from chatapp.calls.intake import no_such_file
 from chatapp.calls.models import CallStatus, ToolCall
 from chatapp.conversations.branches import path_to
 from chatapp.conversations.display.snapshots import with_configuration
@@ -26,8 +26,6 @@ from chatapp.conversations.storage import files
 from chatapp.db.threads import in_thread
 from chatapp.turns.provenance import traces_for
 from chatapp.turns.steps import system_prompt
-
-MAX_NAMES_LISTED = 20
 
 
 @dataclass
@@ -81,12 +79,7 @@ class BranchOfCall:
     def file_named(self, name: str) -> File:
         if file_id := self.file_ids.get(name):
             return File.objects.defer("text").get(pk=file_id)
-        names = ", ".join(f'"{each}"' for each in islice(self.file_ids, MAX_NAMES_LISTED))
-        raise Unavailable(
-            Phrase("There is no file named “%(name)s”. The latest are: %(names)s", name=shorten(name, 200), names=names)
-            if names
-            else Phrase("There are no files in this conversation so far.")
-        )
+        raise Unavailable(no_such_file(name, self.file_ids))
 
     def results(self) -> QuerySet[ToolCall]:
         return ToolCall.objects.filter(batch__in=self.earlier_ids, status=CallStatus.SUCCEEDED)

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Max, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, Max, OuterRef, Q, Subquery
 from django.db.models.functions import Coalesce
 from django.utils.translation import gettext as _
 from typing_extensions import TypedDict
@@ -30,17 +30,14 @@ def live_state() -> Subquery:
     return Subquery(Turn.objects.filter(conversation=OuterRef("pk"), state__in=LIVE).values("state"))
 
 
-def with_states(conversations: QuerySet[Conversation]) -> list[shapes.Summary]:
-    return [summary(each, each.state) for each in conversations.annotate(state=live_state())]
-
-
 def recent(user: User, cursor: str, *, archived: bool) -> Page:
     """A page of the user's conversations: the pinned, then the latest.
 
     A cursor is a place in the order, so a page follows on from the last whatever has changed meanwhile.
     """
     conversations = conversations_of(user).filter(archived__in=[archived]).order_by("-pinned", "-updated_at", "id")
-    items = with_states(conversations.filter(after(cursor))[: PAGE + 1])
+    rows = conversations.filter(after(cursor)).annotate(state=live_state())[: PAGE + 1]
+    items = [summary(each, each.state) for each in rows]
     page = page_of(items, "updated_at")
     if page["next"]:
         page["next"] = f"{items[PAGE - 1]['pinned']:d}_{page['next']}"
