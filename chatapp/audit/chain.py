@@ -108,6 +108,7 @@ def key_of(head: Head) -> str:
 
 @lru_cache(maxsize=1)
 def unwrap(wrapped_key: str, _secret_key: str) -> str:
+    """`decrypt` reads the secret key itself. It is an argument so that the cache does not outlast a change of it."""
     return decrypt(wrapped_key)
 
 

@@ -207,7 +207,7 @@ def foreign_keys(model: type[models.Model]) -> list[Any]:
 
 
 def fill_in_keys(model: type[models.Model], rows: list[Any]) -> None:
-    """Of the rows that these refer to, which had none when they were assigned."""
+    """Sets these rows' foreign keys to rows that were new, and so had no key, when they were assigned."""
     for field in foreign_keys(model):
         for row in rows:
             if (target := field.get_cached_value(row, None)) is not None:

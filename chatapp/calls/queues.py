@@ -118,7 +118,7 @@ def place_of(call: ToolCall, status: str) -> Place:
 
 
 def stalled(now: datetime) -> list[tuple[UUID, UUID]]:
-    """The calls, each after its batch, that no other call's end will bring to the gate.
+    """The batch's id and the call's id of each call that no other call's end will bring to the gate.
 
     They head a queue in which nothing is under way, or their first preview has yet to be asked for.
     """

@@ -151,7 +151,7 @@ def change(batches: dict[UUID, list[UUID]], work: Work) -> None:
 
 
 def first_of(calls: QuerySet[ToolCall]) -> QuerySet[ToolCall, tuple[UUID, UUID]]:
-    """More than one step takes, so that batches which have been put off do not hide the others."""
+    """Batch and call ids. It gives more than a step can take, so that batches which are put off hide no others."""
     return calls.order_by().values_list("batch", "pk")[: 4 * CALLS_AT_ONCE]
 
 

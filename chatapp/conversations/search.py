@@ -73,7 +73,7 @@ def leaves(value: object) -> Iterator[str]:
 
 
 def expression(terms: dict[str, bool], marks: tuple[object, ...]) -> str:
-    """It wants each term and each mark. Of a set of marks, any one will do."""
+    """A full-text query for entries that have each term and each mark. Of a set of marks, any one will do."""
     quote, star, both, either = ('"', "*", " AND ", " OR ") if connection.vendor == "sqlite" else ("'", ":*", "&", "|")
     wanted = [f"{quote}{term}{quote}" + star * begins for term, begins in terms.items()]
     for choices in (each if isinstance(each, set) else {each} for each in marks):
@@ -82,7 +82,7 @@ def expression(terms: dict[str, bool], marks: tuple[object, ...]) -> str:
 
 
 def matching(query: str, *marks: object) -> QuerySet[SearchEntry]:
-    """By the index, at a cost that grows with the number of matches."""
+    """The entries with these words and marks, found by the index, at a cost that grows with their number."""
     if not (terms := terms_of(query)):
         return SearchEntry.objects.none()
     statement = MATCHES[connection.vendor]

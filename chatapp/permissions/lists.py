@@ -26,6 +26,6 @@ def follow_list(row: NamedList, before: NamedList | None, changeset: Changeset, 
 
 @receiver(pre_delete, sender=NamedList)
 def list_deleted(instance: NamedList, **_: Any) -> None:
-    """A changeset has checked its rules as they will be."""
+    """Protects a list that a rule reads. A changeset is exempt, having checked its rules as they will be."""
     if deleting.get() is None and (reading := rules_reading(instance.name, Rule.objects.all())):
         raise ProtectedError(f"rules read the list {instance}", set(reading))

@@ -123,8 +123,11 @@ def check_open(call: ToolCall, decision: Decision, *, own: bool) -> None:
         raise too_late(call)
     if call.expires_at <= timezone.now():
         raise Conflict(say(EXPIRED))
-    has_changed = call.redefined or bool(call.preview and call.preview.revision)
-    if has_changed if decision.seen is None else decision.seen != call.digest:
+    if decision.seen is None:  # it is then taken to be about the call as it was first shown
+        has_changed = call.redefined or bool(call.preview and call.preview.revision)
+    else:
+        has_changed = decision.seen != call.digest
+    if has_changed:
         raise Conflict(_("The call or its tool has changed. Look at it again before you decide."))
     if decision.is_unwarned_yes and call.warning:
         raise Conflict(_("This call has a new warning. Look at it again before you decide."))
@@ -133,7 +136,7 @@ def check_open(call: ToolCall, decision: Decision, *, own: bool) -> None:
 
 
 def check_distinct(calls: list[ToolCall]) -> None:
-    """Two writes from two conversations are not marked as repeats until one has started."""
+    """Refuses identical writes. If they are of two conversations, neither is marked as a repeat until one starts."""
     writes = [(call.tool_id, call.arguments_digest) for call in calls if not call.read_only]
     if len(set(writes)) < len(writes):
         raise Conflict(_("Two of these calls are identical. If both are meant, decide them one at a time."))

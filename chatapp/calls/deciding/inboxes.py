@@ -19,7 +19,7 @@ from chatapp.db.queries import prepared_count
 from chatapp.db.rows import insert
 from chatapp.events.bus import bus
 
-ASKING = ("approvers", "awaited", "needs", "judged_under")  # the columns that a call's `AskedGroup` rows follow from
+GROUP_COLUMNS = ("approvers", "awaited", "needs", "judged_under")  # a call's `AskedGroup` rows follow from these
 
 
 class Counts(NamedTuple):
@@ -105,7 +105,7 @@ def asks_other_groups(call: ToolCall) -> bool:
     """Whether the rows that put a call in its signers' inboxes may be out of date."""
     if call.status not in UNSTARTED and call.started_at is None:
         return False  # those who were asked can still see how it ended
-    changed = any(getattr(call, name) != call.as_saved.get(name) for name in ASKING)
+    changed = any(getattr(call, name) != call.as_saved.get(name) for name in GROUP_COLUMNS)
     return changed and bool(call.approvers or call.as_saved.get("approvers"))
 
 

@@ -63,9 +63,8 @@ def while_waiting(config: Config, call: ToolCall) -> Iterator[Notification]:
     for need in call.needs if call.level != Level.DENY else ():
         if need["group"] not in call.awaited or not (group := cached.groups_by_name(config).get(need["group"])):
             continue
-        rounds = (
-            sum(each.group_id == group.pk for each in call.decisions) // need["signatures"]
-        )  # a signature can lapse
+        # A signature can lapse, and the group is then asked in a new round.
+        rounds = sum(each.group_id == group.pk for each in call.decisions) // need["signatures"]
         for channel in group.channels:
             yield Notification(
                 call=call, group_id=group.pk, channel=channel, digest=digest([call.digest, rounds + askings - 1])
@@ -84,7 +83,7 @@ def for_approvers(config: Config, call: ToolCall) -> Iterator[Notification]:
 
 
 def about_question(config: Config, call: ToolCall) -> Iterator[Notification]:
-    """After a pause, so that a user who is there to answer gets no mail."""
+    """A mail about an open question. It is due after a pause, so that a user who is there to answer gets none."""
     if not call.deciders and wants_emails(config, call.user_id):
         notification = partial(Notification, call=call, user_id=call.user_id, channel="email", digest=stage_of(call))
         yield notification(topic=Topic.TO_DECIDE, due_at=timezone.now() + GATHERING)

@@ -172,9 +172,7 @@ class Message(Tracked):
     role = models.CharField(max_length=10, choices=Role)
     status = models.CharField(max_length=10, choices=Status, default=Status.DONE)
     client_key = models.CharField(max_length=64, blank=True)  # a digest of the sender's client_id
-    untrusted_source = models.CharField(
-        max_length=200, blank=True
-    )  # names the first untrusted result or file up to here
+    untrusted_source = models.CharField(max_length=200, blank=True)  # the first untrusted result or file up to here
     files = models.ManyToManyField("File", related_name="messages")
     has_files = models.BooleanField(default=False)  # spares most messages a query
     rating = models.SmallIntegerField(default=0)  # its user's thumb: 1 up, -1 down

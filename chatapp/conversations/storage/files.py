@@ -80,7 +80,7 @@ def parts_of(file: File) -> Iterator[bytes]:
 
 
 def bytes_of(file: File) -> bytes:
-    """The whole file. Unlike joining them, this never holds the file twice."""
+    """The whole file. Unlike joining its parts, this never holds the file twice."""
     data = BytesIO()
     data.writelines(parts_of(file))
     return data.getvalue()
