@@ -101,8 +101,14 @@ def run_in_background(work: Callable[[], None]) -> None:
     """Runs work in a thread of its own, so that a slow source holds up nothing, not even the exit."""
 
     def run() -> None:
-        with closing(connection), acting_as(lambda: SYSTEM):
-            work()
+        name = (work.func if isinstance(work, partial) else work).__name__
+        try:
+            with closing(connection), acting_as(lambda: SYSTEM):
+                work()
+        except DB_UNAVAILABLE as error:
+            logger.error("%s could not use the database: %s", name, error)
+        except Exception:  # Python would print its message, which may quote a document
+            logger.exception("%s failed", name)
 
     Thread(target=run, daemon=True).start()
 

@@ -1,0 +1,27 @@
+from functools import partial
+
+import pytest
+from django.db import OperationalError
+
+from chatapp.common.logs import JsonFormatter
+from chatapp.operations.serving import node
+from tests.support.server import until
+
+
+def index(error):
+    raise error
+
+
+@pytest.mark.parametrize(
+    ("error", "said"),
+    [
+        (OperationalError("closed"), "index could not use the database: closed"),
+        (ValueError("a private word"), "index failed"),
+    ],
+)
+def test_a_fault_in_background_work_is_one_log_line_that_quotes_no_content(monkeypatch, caplog, error, said):
+    monkeypatch.setattr(node.logger, "handlers", [caplog.handler])
+    node.run_in_background(partial(index, error))
+    record = until(lambda: caplog.records, 5)[0]
+    assert record.getMessage() == said
+    assert "a private word" not in JsonFormatter().format(record)
