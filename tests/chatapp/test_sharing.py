@@ -132,7 +132,7 @@ def test_a_reader_watches_live_in_their_own_language(clerk, colleague, model, la
     assert (theirs.calls[1]["notice"] == chat.calls[1]["notice"]) == (language == "en")
     with translation.override(language):
         notices = {event.get("notice") for event in watcher.events} - {None}
-        assert notices <= {translation.gettext("The model is being asked again.")}
+        assert notices <= {translation.gettext("The reply is delayed.")}
 
 
 ENDINGS = {

@@ -33,7 +33,7 @@ def message(shown: shapes.Message, owner: str) -> shapes.Message:
         "rating": 0,
         "comment": "",
         "error_detail": None,
-        "notice": retry_notice() if shown["notice"] and shown["status"] == "streaming" else shown["notice"],
+        "notice": delay_notice() if shown["notice"] and shown["status"] == "streaming" else shown["notice"],
         "tool_calls": [call(each, owner) for each in shown["tool_calls"]],
     }
 
@@ -52,9 +52,9 @@ def event(sent: dict[str, Any], owner: str) -> dict[str, Any]:
             "messages": [message(each, owner) for each in sent["messages"]],
             "tool_calls": [call(each, owner) for each in sent["tool_calls"]],
         }
-    return sent | {"notice": retry_notice()} if sent.get("notice") else sent
+    return sent | {"notice": delay_notice()} if sent.get("notice") else sent
 
 
-def retry_notice() -> str:
+def delay_notice() -> str:
     """What a reader sees in place of a streaming reply's own notice, which is in its user's language."""
-    return _("The model is being asked again.")
+    return _("The reply is delayed.")
