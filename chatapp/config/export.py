@@ -1,6 +1,7 @@
 """Today's configuration as a file. It names an optional variable for each secret, so applying it keeps those stored."""
 
 from pathlib import Path
+from typing import Any
 
 import tomli_w
 from django.utils.translation import gettext as _
@@ -15,7 +16,7 @@ def export() -> str:
     kinds = Plan(File({}, Path()), Changeset(), KINDS).kinds.values()
     sections = {kind.section: kind.export_all() for kind in sorted(kinds, key=lambda kind: kind.layout != "single")}
     sections = {name: section for name, section in sections.items() if section}
-    text, remarks = tomli_w.dumps(sections), ""
+    text, remarks = as_toml(sections), ""
     for key, words in {
         "schemas": _(
             "The toolsets' schemas would make this file too large to apply. Write those that your tests need."
@@ -28,5 +29,17 @@ def export() -> str:
             for table in having:
                 del table[key]
             remarks += f"# {words}\n"
-            text = remarks + tomli_w.dumps(sections)
+            text = remarks + as_toml(sections)
     return text
+
+
+def as_toml(sections: dict[str, Any]) -> str:
+    """Writes each entry of a list under `[[NAME]]`. tomli_w would put short ones inline, and none could be appended."""
+    parts = []
+    for name, section in sections.items():
+        if isinstance(section, list):
+            tables = (tomli_w.dumps({name: entry}).removeprefix(f"[{name}]\n") for entry in section)
+            parts += [f"[[{name}]]\n{table}" for table in tables]
+        else:
+            parts.append(tomli_w.dumps({name: section}))
+    return "\n".join(parts)

@@ -10,6 +10,7 @@ from django.core.management import CommandError, call_command
 from chatapp.accounts.models import Group, User
 from chatapp.audit.models import Entry
 from chatapp.catalog.models import Assistant, Model, Settings, Tool, Toolset
+from chatapp.config.export import as_toml
 from chatapp.permissions.models import Permission
 from tests.chatapp.test_toolsets import document
 from tests.support.pages import visitor
@@ -90,6 +91,16 @@ def test_what_is_limited_to_no_group_stays_so_wherever_its_export_is_applied(sit
     assert User.objects.get(username="reviewer").review_limited
     assert Settings.objects.get().clients_restricted
     assert run("export") == exported
+
+
+def test_a_permission_can_be_appended_to_an_export(site):
+    site.apply(run("export") + '[[permissions]]\ntool = "refund"\ngroup = "finance"\nlevel = "deny"\n')
+    assert Permission.objects.get(tool__name="refund", group__name="finance").level == "deny"
+
+
+def test_entries_of_a_list_keep_their_nested_tables():
+    sections = {"tests": [{"name": "a", "arguments": {"x": {"y": 1}}}, {"arguments": {"x": 2}}, {}], "lists": {"a": {}}}
+    assert tomllib.loads(as_toml(sections)) == sections
 
 
 def test_a_removal_that_misses_its_budget_says_that_the_budget_holds(site):
