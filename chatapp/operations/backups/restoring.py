@@ -24,7 +24,8 @@ def check(backup: Archive) -> None:
     if not all(map(opens, backup.wrapped_keys())):
         words = _(
             "The secret key is not the one that this data was stored with. "
-            "Put that key in %(file)s, or set COUNTERSIGN_SECRET_KEY. Nothing has changed."
+            "Move %(file)s to a safe place, since nothing else opens the data that was stored with it. "
+            "Then put the right key there, or set COUNTERSIGN_SECRET_KEY. Nothing has changed."
         )
         raise CommandError(words % {"file": settings.DATA_DIR / "secret_key"})
     if set(backup.manifest.migrations) - all_migrations():
