@@ -89,7 +89,7 @@ def apply(grid: Grid, data: bytes, package: Package | None, *, keep_hidden: bool
         grid.notes.append("Formats could not be read: hidden rows are included, and zeros that they add are not.")
     hidden = set() if keep_hidden else sheet.hidden_rows & sheet.cells.keys()
     for rows, note in (
-        (hidden, "Hidden or filtered rows were left out: {}. hidden=True keeps them."),
+        (hidden, "Hidden or filtered cells were left out, in rows {}. hidden=True keeps them."),
         (sheet.struck - hidden, "Cells that are struck out were read like the others, in rows {}."),
         (sheet.unsaved - hidden, "Formulas that have no saved value were read as empty, in rows {}."),
         (sheet.commented - hidden, "Cells have comments, which read() gives, in rows {}."),

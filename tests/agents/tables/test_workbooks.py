@@ -52,7 +52,7 @@ def test_hidden_rows_are_left_out_unless_they_are_asked_for(sheet):
     sheet.row_dimensions[3].hidden = True
     table = read(sheet)
     assert column(table, 0) == ["Ana", "Eva"]
-    assert table.notes == ["Hidden or filtered rows were left out: 3. hidden=True keeps them."]
+    assert table.notes == ["Hidden or filtered cells were left out, in rows 3. hidden=True keeps them."]
     assert column(read(sheet, hidden=True), 0) == ["Ana", "Rui", "Eva"]
 
 
