@@ -21,8 +21,9 @@ from chatapp.api.calls import CallIds, shape_for
 from chatapp.api.conversations import Accepted
 from chatapp.api.schemas import Cleaned
 from chatapp.audit.versions import Config, current_config
-from chatapp.calls.deciding import inboxes
+from chatapp.calls.deciding import comments, inboxes
 from chatapp.calls.display import damaged, shapes
+from chatapp.calls.display.shaping import comment_shape
 from chatapp.calls.judging.signers import represented_by
 from chatapp.calls.loading import for_showing
 from chatapp.calls.models import Batch, CallStatus, Comment, ToolCall
@@ -70,6 +71,7 @@ class Item(TypedDict):
     earlier_message: str
     cut: bool  # those two are shortened, and whole in the call's context
     call: shapes.ToolCall
+    batch_comments: list[shapes.Comment]  # about all rows, and stored on one that is not on this page
 
 
 class ToolName(TypedDict):
@@ -199,6 +201,7 @@ def items_of(config: Config, reader: User, calls: list[ToolCall]) -> list[Item]:
         for pk, texts in contexts.items()
     }
     items: list[Item] = []
+    batch_comments = comments.from_other_rows(config, reader, calls)
     for call in for_showing(config, [call for call in calls if call.batch_id in contexts]):  # unless just purged
         user, (message, earlier) = cached.user(config, call.user_id), shown[call.batch_id]
         items.append(
@@ -212,6 +215,7 @@ def items_of(config: Config, reader: User, calls: list[ToolCall]) -> list[Item]:
                 "earlier_message": earlier,
                 "cut": max(map(len, contexts[call.batch_id])) > MESSAGE_CHARACTERS,
                 "call": shape_for(reader, call),
+                "batch_comments": list(map(comment_shape, batch_comments.get(call.id, ()))),
             }
         )
     return items

@@ -171,11 +171,7 @@ def read_calls(request: ApiRequest, id: Annotated[list[UUID], Query(max_length=M
     readable = (
         call
         for call in calls
-        if (
-            allows(Scope.CHAT)
-            if call.user_id == user.pk
-            else allows(Scope.APPROVE) and (call.is_sent_on or is_approver(user.pk, call))
-        )
+        if allows(Scope.CHAT if call.user_id == user.pk else Scope.APPROVE) and comments.has_reached(user, call)
     )
     items = {call.id: shape_for(user, call) for call in readable}
     if allows(Scope.TOOLS) and not allows(Scope.CHAT) and may_use_clients(current_config(), user.pk):

@@ -95,6 +95,21 @@ def test_a_question_about_a_row_is_noticed_and_answered_while_the_user_is_elsewh
     expect(page.locator("message-list").locator(comments(page))).to_have_count(3)
 
 
+@pytest.mark.parametrize("amounts", [[900, 800], [900, 800, 700]])
+def test_a_comment_on_all_rows_and_an_unsent_one_outlast_the_first_row(inbox, site, clerk, shop, model, check, amounts):
+    model.script(refunds(*amounts))
+    decide_all(clerk, (chat := clerk.ask()).calls)
+    inbox.goto("/approvals")
+    comment(inbox, "Wait for the invoices")
+    inbox.get_by_label("Question or answer").fill("And the")
+    decide_all(site.client("signer"), chat.calls[:1])
+    inbox.on("dialog", lambda dialog: dialog.accept())
+    inbox.reload()
+    expect(comments(inbox).locator("p")).to_have_text(["Wait for the invoices"])
+    expect(inbox.get_by_label("Question or answer")).to_have_value("And the")
+    check(inbox, f"comment-on-all-{len(amounts)}")
+
+
 def test_ones_own_call_is_decided_there_and_keeps_its_place(page, clerk, shop, model, check):
     model.script(refunds(20), refunds(30), answer())
     for _ in range(2):

@@ -190,3 +190,13 @@ def test_a_user_who_wants_it_is_told_of_a_comment_and_a_decision_and_a_signer_of
         assert (json.loads(socket.recv(30))["failed"], amounts(signer, "failed=true")) == (2, [601, 602])
         signer.ok("POST", "/approvals/seen", {"calls": [chat.calls[0]["id"]]})
         assert (json.loads(socket.recv(30))["failed"], amounts(signer, "failed=true")) == (1, [602])
+
+
+def test_a_comment_on_all_rows_is_listed_after_its_row_has_left_for_those_whom_it_reached(ask, clerk, signer):
+    signed, unsent, _waiting, _last = (calls := ask(900, 20, 800, 700).calls)
+    for call, text in ((signed, "@all Wait"), (signed, "Only this one"), (unsent, "@all Never sent to signers")):
+        clerk.ok("POST", f"/tool-calls/{call['id']}/comments", {"text": text})
+    assert [item["batch_comments"] for item in signer.ok("GET", "/approvals")["items"]] == [[], [], []]
+    decide_all(signer, calls[:1]).raise_for_status()
+    items = signer.ok("GET", "/approvals")["items"]
+    assert sorted([each["text"] for each in item["batch_comments"]] for item in items) == [[], ["@all Wait"]]

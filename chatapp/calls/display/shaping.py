@@ -10,7 +10,7 @@ from chatapp.calls.display import progress, shapes
 from chatapp.calls.display.arguments import shown_arguments, summary_of
 from chatapp.calls.display.previews import preview_shape
 from chatapp.calls.display.questions import question_shape
-from chatapp.calls.models import WAITING, Approval, CallStatus, Need, Settlement, ToolCall
+from chatapp.calls.models import WAITING, Approval, CallStatus, Comment, Need, Settlement, ToolCall
 from chatapp.catalog.built_ins import translated_title
 from chatapp.common.phrases import say
 from chatapp.common.visible import visible
@@ -52,9 +52,7 @@ def call_shape(call: ToolCall) -> shapes.ToolCall:
         "needs": [need_shape(need) for need in call.needs if need["group"] in call.approvers],
         "expires_at": iso(call.expires_at) if call.status in WAITING or call.is_asking else None,
         "decisions": list(map(decision_shape, call.decisions)),
-        "comments": [
-            {"user": each.user.username, "text": each.text, "at": iso(each.created_at)} for each in call.thread
-        ],
+        "comments": list(map(comment_shape, call.thread)),
         "progress": progress.latest.get(call.id) if call.status == CallStatus.RUNNING else None,
         "started_at": iso(call.started_at) if call.started_at else None,
         "finished_at": iso(call.finished_at) if call.finished_at else None,
@@ -102,6 +100,10 @@ def need_shape(need: Need) -> shapes.Need:
         "passkey": need["passkey"],
         "signed": len(need["signed"]),
     }
+
+
+def comment_shape(comment: Comment) -> shapes.Comment:
+    return {"user": comment.user.username, "text": comment.text, "at": iso(comment.created_at)}
 
 
 def decision_shape(approval: Approval) -> shapes.Decision:

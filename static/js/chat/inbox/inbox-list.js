@@ -30,6 +30,8 @@ export class InboxList extends HTMLElement {
   #listed = new Set();
   /** @type {Set<string>} the calls that are to be read again */
   #stale = new Set();
+  /** @type {Map<string, Call["comments"]>} by call: those about its whole batch that a row outside the list holds */
+  #batchComments = new Map();
   #isListStale = true;
   #isReading = false;
   #pages = 1;
@@ -164,6 +166,7 @@ export class InboxList extends HTMLElement {
 
   /** @param {Item[]} items */
   #showItems(items) {
+    for (const { id, batch_comments } of items) this.#batchComments.set(id, batch_comments);
     const keyOf = (/** @type {Call} */ { batch, name }) => `${batch} ${name}`;
     const tables = new Map(
       this.#calls.flatMap((call) => {
@@ -207,7 +210,9 @@ export class InboxList extends HTMLElement {
   /** @param {Call} call */
   #asSeenHere(call) {
     const isListed = this.#view === "sign" && this.#listed.has(call.id);
-    return { ...call, signable: isListed && call.status === "awaiting_countersign" && !call.unread };
+    const shown = new Set(call.comments.map(({ at }) => at));
+    const comments = [...call.comments, ...(this.#batchComments.get(call.id) ?? []).filter(({ at }) => !shown.has(at))];
+    return { ...call, comments, signable: isListed && call.status === "awaiting_countersign" && !call.unread };
   }
 
   /** @param {string | null} problem */

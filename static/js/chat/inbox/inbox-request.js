@@ -7,7 +7,7 @@ import { nameOf, sendingOf, timeOf } from "../calls/call-words.js";
 import { askerOf } from "../calls/comment-thread.js";
 import { showMessages } from "../calls/signer-context.js";
 import { showTableQuestions, ToolCall } from "../calls/tool-call.js";
-import { user as me } from "../kept.js";
+import { forget, keep, kept, keyOf, user as me } from "../kept.js";
 
 /** @import { View } from "./inbox-list.js" */
 /** @import { Call, Item } from "../shapes.js" */
@@ -19,6 +19,17 @@ import { user as me } from "../kept.js";
 export function isForSigner({ user, call }) {
   if (user === me || !call.is_approver) return user !== me;
   return call.status === "awaiting_countersign" && sendingOf(call)?.user !== me;
+}
+
+/**
+ * Gives a batch's last row what was typed on the batch's table, and not yet sent.
+ * @param {Call} call
+ */
+function inheritTyped({ id, batch, name }) {
+  for (const kind of /** @type {const} */ (["decision", "thread", "note"])) {
+    const [from, to] = [keyOf(kind, batch, name), keyOf(kind, id)];
+    if (kept(from) && !kept(to) && keep(to, kept(from))) forget(from);
+  }
 }
 
 /** One entry of the Approvals page: who asked and why, and the card of their call or their batch. */
@@ -39,6 +50,7 @@ export class InboxRequest {
   constructor(item, calls, view) {
     const signing = isForSigner(item);
     this.signing = signing;
+    if (calls.length === 1) inheritTyped(calls[0]);
     if (calls.length > 1) this.#card = CallBatch.create(calls, { signing });
     else if (view === "sign" && signing) this.#card = ApprovalCard.create({ signing });
     else this.#card = Object.assign(new ToolCall(), { signing });
