@@ -32,6 +32,7 @@ class Decision(TypedDict):
     passkey_name: str | None  # at the time
     assertion: str | None
     files: list[dict[str, str]]
+    on_earlier_arguments: bool  # they have been edited since
     on_earlier_preview: bool  # the preview has changed since
 
 
@@ -88,6 +89,7 @@ def decision(approval: Approval, call: ToolCall) -> Decision:
         "passkey_name": assertion.proof["passkey_name"] if assertion else None,
         "assertion": approval.assertion_id,
         "files": [{"id": file["id"], "name": file["name"]} for file in files],
+        "on_earlier_arguments": approval.arguments_digest != call.arguments_digest,
         "on_earlier_preview": approval.preview_digest != call.preview_digest,
     }
 

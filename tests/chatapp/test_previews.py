@@ -240,3 +240,13 @@ def test_a_link_that_goes_through_a_map_does_not_preview_for_ever(site, shop, cl
     )
     model.script(calls(("restock", {"order_id": "A0", "items": dict.fromkeys("abcdefghij", 1)})), answer())
     assert clerk.ask().statuses == [status]
+
+
+def test_review_tells_an_approval_of_earlier_arguments_from_the_last(site, ask, clerk):
+    chat = ask(20)
+    for amount in (30, 40):
+        [call] = chat.rest().calls
+        clerk.decide(call, digest=call["digest"], arguments={"order_id": "B7", "amount": amount}).raise_for_status()
+    chat.rest()
+    [row] = site.client("reviewer").ok("GET", "/review/tool-calls")["items"]
+    assert [each["on_earlier_arguments"] for each in row["decisions"]] == [True, False]

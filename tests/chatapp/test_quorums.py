@@ -145,6 +145,7 @@ def test_a_member_and_their_delegate_are_one_signature_and_so_is_one_delegate_of
     delegate("signer"), delegate("second")
     chat = ask(1)
     assert [sign(site, "deputy", chat), sign(site, "deputy", chat), sign(site, "signer", chat)] == [200, 409, 409]
+    assert site.client("signer").decide(chat.calls[0]).json()["detail"] == "Your delegate has signed this call for you."
     assert (counts(site, "deputy", "signer", "second"), chat.statuses) == ([0, 0, 1], ["awaiting_countersign"])
     assert (sign(site, "second", chat), chat.rest().statuses) == (200, ["succeeded"])
 

@@ -182,6 +182,8 @@ def role_of(locked: LockedCalls, call: ToolCall, signer: User, decision: Decisio
     approvals = fitting_approvals(call, call.definition_digest, call.preview_digest)
     signed = signers.counted(config, call, approvals, [each for each in quorums if each.group in call.approvers])
     taken = {person for each in signed.values() for person in (each.user_id, each.member_id)}
+    if any(each.on_behalf_of_id == signer.pk for each in signed.values()):
+        raise Conflict(_("Your delegate has signed this call for you."))
     if signer.pk in taken:
         raise Conflict(_("You have signed this call. Each signature needs a different person."))
     if signer.pk in call.requesters:
