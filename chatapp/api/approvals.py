@@ -132,7 +132,14 @@ def listed_for(config: Config, user: User, filters: Filters) -> QuerySet[ToolCal
 def with_question(calls: QuerySet[ToolCall], user: User) -> QuerySet[ToolCall]:
     answers = Comment.objects.filter(call__batch=OuterRef("call__batch"), user=user, pk__gt=OuterRef("pk"))
     questions = Comment.objects.filter(~Exists(answers), call=OuterRef("pk")).exclude(user=user)
-    return calls.filter(Q(Exists(questions), comment_count__gt=0) | Q(is_asking=True))
+    on_all = Comment.objects.filter(
+        ~Exists(answers), call__batch=OuterRef("batch"), call__name=OuterRef("name"), text__startswith=comments.ALL_ROWS
+    )
+    left = on_all.exclude(user=user).exclude(call__in=calls.values("pk"))  # the first row that is listed counts for it
+    earlier = calls.filter(batch=OuterRef("batch"), name=OuterRef("name"), position__lt=OuterRef("position"))
+    return calls.filter(
+        Q(Exists(questions), comment_count__gt=0) | Q(Exists(left), ~Exists(earlier)) | Q(is_asking=True)
+    )
 
 
 def narrowed(calls: QuerySet[ToolCall], filters: Filters) -> QuerySet[ToolCall]:

@@ -110,6 +110,23 @@ def test_a_comment_on_all_rows_and_an_unsent_one_outlast_the_first_row(inbox, si
     check(inbox, f"comment-on-all-{len(amounts)}")
 
 
+def test_an_unsent_comment_stays_with_its_table_through_a_filter_and_with_its_own_row(inbox, site, clerk, shop, model):
+    model.script(refunds(900, 800))
+    decide_all(clerk, (chat := clerk.ask()).calls)
+    inbox.on("dialog", lambda dialog: dialog.accept())
+    inbox.goto("/approvals")
+    button(inbox, "Details of Refund 900 on A0").click()
+    button(inbox, "Comment on this row").click()
+    inbox.keyboard.type("Fraud")
+    inbox.goto("/approvals?q=900")
+    expect(inbox.locator("approval-card")).to_be_visible()
+    inbox.goto("/approvals")
+    expect(inbox.get_by_label("Question or answer")).to_have_value("Fraud")
+    decide_all(site.client("signer"), chat.calls[:1], "deny")
+    inbox.reload()
+    expect(inbox.locator("approval-card").get_by_label("Question or answer")).to_have_value("")
+
+
 def test_ones_own_call_is_decided_there_and_keeps_its_place(page, clerk, shop, model, check):
     model.script(refunds(20), refunds(30), answer())
     for _ in range(2):

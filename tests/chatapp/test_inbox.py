@@ -200,3 +200,12 @@ def test_a_comment_on_all_rows_is_listed_after_its_row_has_left_for_those_whom_i
     decide_all(signer, calls[:1]).raise_for_status()
     items = signer.ok("GET", "/approvals")["items"]
     assert sorted([each["text"] for each in item["batch_comments"]] for item in items) == [[], ["@all Wait"]]
+
+
+def test_a_question_on_all_rows_is_counted_once_until_it_is_answered_though_its_row_has_left(ask, clerk, signer):
+    first, _second, last = ask(900, 800, 700).calls
+    signer.ok("POST", f"/tool-calls/{first['id']}/comments", {"text": "@all Why?"})
+    decide_all(signer, [first]).raise_for_status()
+    assert clerk.ok("GET", "/approvals?own=true&questioned=true")["count"] == 1
+    clerk.ok("POST", f"/tool-calls/{last['id']}/comments", {"text": "@all They broke."})
+    assert clerk.ok("GET", "/approvals?own=true&questioned=true")["count"] == 0

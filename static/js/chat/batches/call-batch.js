@@ -115,7 +115,8 @@ export class CallBatch extends HTMLElement {
     const asked = calls.filter((call) => isWaiting(call) && !call.warning && call.level !== "deny");
     const reasons = commonLines(asked, ({ reason }) => [inOrder(reason ?? "")], calls.length);
     showLines(find(this.#body, ".why"), [...reasons, ...expiryOf(calls)]);
-    showLines(find(this.#body, ".signatures"), commonLines(calls, cachedApprovalsOf, calls.length));
+    const pursued = calls.filter((call) => isOpen(call) || call.started_at);
+    showLines(find(this.#body, ".signatures"), commonLines(pursued, cachedApprovalsOf, calls.length));
     showSendings(find(this.#body, ".sendings"), calls);
     showProposingCode(find(this.#body, ".proposing-code"), calls);
     this.#choices.show(rows);

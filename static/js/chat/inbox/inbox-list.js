@@ -2,7 +2,7 @@ import { api, sentence } from "../../api.js";
 import { find, fire, fromTemplate, on, showText } from "../../dom.js";
 import { gettext } from "../../i18n.js";
 import { isOpen } from "../calls/call-words.js";
-import { InboxRequest, isForSigner } from "./inbox-request.js";
+import { InboxRequest, inheritTyped, isForSigner } from "./inbox-request.js";
 
 /** @import { Call, Inbox, Item } from "../shapes.js" */
 /** @typedef {"sign" | "own" | "history"} View */
@@ -186,6 +186,8 @@ export class InboxList extends HTMLElement {
       let request = tables.get(key);
       if (!request || (this.#view === "sign" && request.signing !== isForSigner(own[0]))) {
         const calls = own.map(({ call }) => this.#asSeenHere(call));
+        const isWhole = this.#view === "sign" && !this.#next && Object.keys(this.#filters).length === 0;
+        if (isWhole && calls.length === 1) inheritTyped(calls[0]);
         request = new InboxRequest(own[0], calls, this.#view);
         const older = this.#view === "history" ? items.slice(items.indexOf(own[0])) : [];
         const below = older.map(({ id }) => this.#requests.get(id)).find((each) => each && !made.has(each));

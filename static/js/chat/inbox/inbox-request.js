@@ -25,9 +25,10 @@ export function isForSigner({ user, call }) {
  * Gives a batch's last row what was typed on the batch's table, and not yet sent.
  * @param {Call} call
  */
-function inheritTyped({ id, batch, name }) {
+export function inheritTyped({ id, batch, name }) {
   for (const kind of /** @type {const} */ (["decision", "thread", "note"])) {
-    const [from, to] = [keyOf(kind, batch, name), keyOf(kind, id)];
+    const from = keyOf(kind, batch, name);
+    const to = keyOf(kind, kept(from)?.about ?? id); // a comment on one row stays with that row
     if (kept(from) && !kept(to) && keep(to, kept(from))) forget(from);
   }
 }
@@ -50,7 +51,6 @@ export class InboxRequest {
   constructor(item, calls, view) {
     const signing = isForSigner(item);
     this.signing = signing;
-    if (calls.length === 1) inheritTyped(calls[0]);
     if (calls.length > 1) this.#card = CallBatch.create(calls, { signing });
     else if (view === "sign" && signing) this.#card = ApprovalCard.create({ signing });
     else this.#card = Object.assign(new ToolCall(), { signing });
