@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, Q
+from django.db.models import Count, Max, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from chatapp.audit import chain
-from chatapp.calls.models import CallStatus, ToolCall
+from chatapp.calls.models import CallStatus, Notification, ToolCall
 from chatapp.catalog.models import Reading, Settings, Tool, Toolset
 from chatapp.catalog.models.providers import Failure
 from chatapp.console.pages import go_back, page
@@ -59,6 +59,7 @@ def troubles() -> Iterator[Line]:
         )
     if (push := push_state()) and push.trouble:
         yield Line("SIEM", reverse("admin:catalog_settings_changelist"), push.trouble)
+    yield from failed_notices()
     for reading in Reading.objects.exclude(fault="").filter(toolset__enabled=True).select_related("toolset"):
         yield Line(reading.toolset.name, reverse("toolset", args=[reading.pk]), reading.fault)
     for pk, name in Tool.objects.exclude(held="").values_list("pk", "name"):
@@ -74,6 +75,16 @@ def troubles() -> Iterator[Line]:
     ):
         link = reverse("admin:catalog_provider_change", args=[pk])
         yield Line(name, link, _("A request to this provider has failed in the last 24 hours."))
+
+
+def failed_notices() -> Iterator[Line]:
+    """The groups whose latest notice by email or webhook was not delivered."""
+    tried = Notification.objects.filter(group__isnull=False, attempts__gt=0)
+    latest = tried.values("group", "channel").annotate(last=Max("pk")).values("last")
+    for each in tried.filter(pk__in=latest).exclude(fault="").select_related("group"):
+        if (group := each.group) and each.channel in group.channels:
+            words = _("Its latest notice was not delivered: %(fault)s") % {"fault": f"{each.channel}: {each.fault}"}
+            yield Line(group.name, reverse("admin:accounts_group_change", args=[group.pk]), words)
 
 
 @require_POST

@@ -146,6 +146,7 @@ def test_signers_get_a_link_by_email_and_signed_webhook_and_a_failure_is_tried_a
         until(lambda: mailbox and Notification.objects.filter(fault__contains="HTTP 500").exists())
         page = visitor("admin").get(f"/admin/accounts/group/{Group.objects.get(name='finance').pk}/change/").text
         assert ("HTTP 500" in page, "private-path" in page) == (True, False)
+        assert "notice was not delivered: webhook: HTTP 500" in visitor("admin").get("/admin/").text
         Notification.objects.filter(topic="asked", channel="webhook").update(due_at=timezone.now())
         until(lambda: not Notification.objects.filter(topic="asked").exclude(due_at=None).exists())
     [mail], (_, seen) = mailbox, hook.requests
