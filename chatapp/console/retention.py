@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from chatapp.accounts.models import User
 from chatapp.catalog.models import Settings
 from chatapp.common.errors import Conflict
+from chatapp.common.widgets import IntegerField
 from chatapp.console.pages import page
 from chatapp.review.privacy.erasure import check_erasable, erase_user
 from chatapp.review.privacy.retention import PurgePreview, belonging_to, older_than, preview
@@ -18,7 +19,7 @@ from chatapp.webforms.admin import guarded
 
 @guarded
 class RetentionForm(forms.Form):
-    days = forms.IntegerField(
+    days = IntegerField(
         label=_("Days to keep"),
         required=False,
         min_value=1,

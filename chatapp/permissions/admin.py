@@ -10,17 +10,27 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.catalog.admin.tools import ToolAdmin
 from chatapp.catalog.models import Tool
-from chatapp.common.widgets import NATIVE_DATES, SHORT_DECIMALS
+from chatapp.common.widgets import NATIVE_DATES
 from chatapp.permissions.models import TWICE, Budget, Permission
 from chatapp.webforms.admin import GuardedAdmin
 
 
+class BudgetForm(forms.ModelForm[Budget]):
+    def clean(self) -> None:
+        """Refuses a second budget that a configuration file could not tell from the first."""
+        super().clean()
+        identity = {name: self.cleaned_data.get(name) for name in Budget.IDENTITY}
+        is_placed = not self.instance.pk or identity.keys() & set(self.changed_data)
+        if is_placed and not self.errors and Budget.objects.filter(**identity).exclude(pk=self.instance.pk).exists():
+            raise ValidationError(_("There is such a budget already. Change that one."))
+
+
 @admin.register(Budget)
 class BudgetAdmin(GuardedAdmin[Budget]):
+    form = BudgetForm
     fields = ["group", "user", "each", "period", "dollars", "tokens"]
     list_display = ["__str__", "in_dollars", "in_tokens", "each"]
     list_select_related = ["user", "group"]
-    formfield_overrides = SHORT_DECIMALS
 
     @admin.display(description=_("dollars"), ordering="dollars")
     def in_dollars(self, budget: Budget) -> str | None:

@@ -7,9 +7,11 @@ from typing import Any, TypeVar
 from django import forms
 from django.apps import apps
 from django.db import models
+from django.db.models import DecimalField, IntegerField
 from django.http import HttpRequest, HttpResponse
 
 from chatapp.audit import chain
+from chatapp.common import widgets
 from chatapp.webforms.deleting import StaleDeletionGuard
 from chatapp.webforms.secrets import KeepsSecrets
 from chatapp.webforms.stale import StaleGuard, StaleRowsGuard
@@ -35,6 +37,13 @@ class GuardedAdmin(StaleDeletionGuard[M]):
 
     def get_form(self, request: HttpRequest, obj: M | None = None, change: bool = False, **kwargs: Any) -> Any:
         return guarded(super().get_form(request, obj, change=change, **kwargs))
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        """Numbers are read as the user's language writes them."""
+        if isinstance(db_field, IntegerField | DecimalField) and not db_field.choices:
+            form_class = widgets.IntegerField if isinstance(db_field, IntegerField) else widgets.DecimalField
+            kwargs |= {"form_class": form_class, "widget": widgets.NumberInput}
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def get_formsets_with_inlines(self, request: HttpRequest, obj: M | None = None) -> Any:
         for formset, inline in super().get_formsets_with_inlines(request, obj):

@@ -11,7 +11,7 @@ from chatapp.accounts.models import Group, User
 from chatapp.audit.models import Entry
 from chatapp.catalog.models import Assistant, Model, Settings, Tool, Toolset
 from chatapp.config.export import as_toml
-from chatapp.permissions.models import Permission
+from chatapp.permissions.models import Budget, Permission
 from tests.chatapp.test_toolsets import document
 from tests.support.pages import visitor
 
@@ -96,6 +96,14 @@ def test_what_is_limited_to_no_group_stays_so_wherever_its_export_is_applied(sit
 def test_a_permission_can_be_appended_to_an_export(site):
     site.apply(run("export") + '[[permissions]]\ntool = "refund"\ngroup = "finance"\nlevel = "deny"\n')
     assert Permission.objects.get(tool__name="refund", group__name="finance").level == "deny"
+
+
+def test_budgets_with_one_identity_are_exported_as_their_lowest_amounts(site):
+    Budget.objects.bulk_create(
+        [Budget(tokens=5, dollars=100), Budget(tokens=900, dollars=20.5), Budget(tokens=7, each=True)]
+    )
+    site.apply(run("export"))
+    assert list(Budget.objects.values_list("tokens", "dollars")) == [(5, 20.5), (900, 20.5), (7, None)]
 
 
 def test_entries_of_a_list_keep_their_nested_tables():

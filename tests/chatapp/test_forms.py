@@ -226,3 +226,25 @@ def test_a_form_that_does_not_say_what_it_showed_saves_nothing_until_it_is_sent_
     site.rule("args.amount > 500")
     page = f"/admin/permissions/rule/{Rule.objects.get().pk}/delete/"
     assert "Nothing was deleted" in following(admin, open_form(admin, page).send(seen=""))
+
+
+@pytest.mark.parametrize(
+    ("language", "dollars", "tokens", "shown"),
+    [("pt-br", "1.020,50", "900.000", "1020,5"), ("en", "1,020.50", "900,000", "1020.5")],
+)
+def test_numbers_are_read_and_shown_as_the_users_language_writes_them(admin, language, dollars, tokens, shown):
+    admin.defaults["HTTP_ACCEPT_LANGUAGE"] = language
+    following(admin, open_form(admin, "/admin/permissions/budget/add/", "tokens").send(dollars=dollars, tokens=tokens))
+    form = open_form(admin, page_of(Budget.objects.get()))
+    assert form.values["dollars"] == [shown]
+    following(admin, form.send(period="day"))
+    assert list(Budget.objects.values_list("dollars", "tokens", "period")) == [(1020.5, 900_000, "day")]
+
+
+def test_a_second_budget_for_the_same_people_and_period_is_refused_but_stored_twins_can_be_changed(admin):
+    first, _twin = Budget.objects.create(tokens=5), Budget.objects.create(tokens=6)
+    assert "such a budget already" in words_of(
+        open_form(admin, "/admin/permissions/budget/add/", "tokens").send(tokens=9)
+    )
+    following(admin, open_form(admin, page_of(first)).send(tokens=7))
+    assert [each.tokens for each in Budget.objects.all()] == [7, 6]

@@ -25,7 +25,6 @@ from chatapp.catalog.admin.secrets import HoldsSecret
 from chatapp.catalog.forms import ModelForm, ProviderForm
 from chatapp.catalog.models import Model, Provider
 from chatapp.common.phrases import say
-from chatapp.common.widgets import SHORT_DECIMALS
 
 
 def report(request: HttpRequest, provider: Provider, error: ProviderError) -> None:
@@ -152,7 +151,6 @@ def add_model(request: HttpRequest, model: Model, description: Description) -> N
 class ModelAdmin(UsedByConversations):
     from_conversation = "model"
     form = ModelForm
-    formfield_overrides = SHORT_DECIMALS
     list_display = ["name", "provider", "default", "effort", "max_output_tokens", "price"]
     list_select_related = ["provider"]
     readonly_fields = ["price", "context_now", "in_effect"]

@@ -147,7 +147,7 @@ class Rules(Policy):
 
 class Budgets(Policy):
     section, model = "budgets", Budget
-    identity = ("user", "group", "period", "each")
+    identity = Budget.IDENTITY
 
     def save(self, row: Budget, values: Values, table: Table) -> None:
         """Saves a budget, or removes one whose amounts are all set to `false`."""
@@ -158,6 +158,15 @@ class Budgets(Policy):
         else:
             self.changeset.delete([row])
             del self.index[self.index_key([getattr(row, name) for name in self.identity])]
+
+    def export_all(self) -> list[Table]:
+        """Stored budgets can share an identity. They become one entry with the lowest amounts, which are what holds."""
+        entries: dict[tuple[object, ...], Table] = {}
+        for table in super().export_all():
+            entry = entries.setdefault(tuple(map(table.get, self.identity)), table)
+            for name in table.keys() & {"dollars", "tokens"}:
+                entry[name] = min(table[name], entry.get(name, table[name]))
+        return list(entries.values())
 
     def warnings(self) -> Iterator[str]:
         named = set(map(id, self.applied.values()))

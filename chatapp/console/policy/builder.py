@@ -21,6 +21,7 @@ from chatapp.catalog import cached
 from chatapp.catalog.models import Tool
 from chatapp.common.numbers import read_number, write_number
 from chatapp.common.visible import visible
+from chatapp.common.widgets import IntegerField
 from chatapp.console.policy import conditions
 from chatapp.console.policy.conditions import DAYS, Above, Condition, OutsideHours, OutsideList, OverTotal, Path, dotted
 from chatapp.permissions import coverage
@@ -87,7 +88,7 @@ class BuilderForm(forms.Form):
     )
     argument = forms.ChoiceField(label=_("Argument"))
     amount = forms.CharField(label=_("Above"), max_length=40, widget=forms.TextInput({"inputmode": "decimal"}))
-    length = forms.IntegerField(label=_("In the last"), min_value=1, initial=24)
+    length = IntegerField(label=_("In the last"), min_value=1, initial=24)
     unit = forms.ChoiceField(
         label=_("Unit"), initial="h", choices={"m": _("minutes"), "h": _("hours"), "d": _("days"), "w": _("weeks")}
     )

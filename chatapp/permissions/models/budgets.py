@@ -22,6 +22,8 @@ class Period(models.TextChoices):
 
 @recorded
 class Budget(ForSomeone):
+    IDENTITY = ("user", "group", "period", "each")
+
     period = models.CharField(
         _("period"), max_length=5, choices=Period, default=Period.MONTH, help_text=_("By the calendar, in UTC.")
     )
