@@ -22,7 +22,7 @@ class NumberInput(forms.TextInput):
 
 
 def as_plain_number(value: Any) -> Any:
-    return read_number(value) if value and isinstance(value, str) else value
+    return value.strip() and read_number(value) if isinstance(value, str) else value
 
 
 class IntegerField(forms.IntegerField):

@@ -248,3 +248,9 @@ def test_a_second_budget_for_the_same_people_and_period_is_refused_but_stored_tw
     )
     following(admin, open_form(admin, page_of(first)).send(tokens=7))
     assert [each.tokens for each in Budget.objects.all()] == [7, 6]
+
+
+def test_a_models_price_is_written_as_its_field_reads_it(site, admin):
+    site.add_model("priced", "zai", input_price=1.125, output_price=2)
+    admin.defaults["HTTP_ACCEPT_LANGUAGE"] = "pt-br"
+    assert "US$ 1,125 entrada" in words_of(admin.get(page_of(Model.objects.get(name="priced"))))

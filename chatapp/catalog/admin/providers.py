@@ -1,5 +1,6 @@
 """Providers and their models, with picking from a provider's list and testing with a real tool call."""
 
+from decimal import Decimal
 from typing import Any
 
 from asgiref.sync import async_to_sync
@@ -24,6 +25,7 @@ from chatapp.catalog.admin.deleting import UsedByConversations, WarnsOfLinks
 from chatapp.catalog.admin.secrets import HoldsSecret
 from chatapp.catalog.forms import ModelForm, ProviderForm
 from chatapp.catalog.models import Model, Provider
+from chatapp.common.numbers import write_number
 from chatapp.common.phrases import say
 
 
@@ -198,14 +200,16 @@ class ModelAdmin(UsedByConversations):
         if not (facts := stored and stored.all_facts()) or not (price := facts.price):
             return str(_("as the provider reports") if facts and facts.reports_cost else _("unknown"))
         cached = price.input if price.cached is None else price.cached
-        amounts = {"input": price.input, "cached": cached, "output": price.output}
-        parts = [_("$%(input)g in, $%(cached)g cached, $%(output)g out") % amounts]
+        amounts = written(input=price.input, cached=cached, output=price.output)
+        parts = [_("$%(input)s in, $%(cached)s cached, $%(output)s out") % amounts]
         if facts.cache_write_factor != 1:
-            parts.append(_("$%(amount)g to write to the cache") % {"amount": price.input * facts.cache_write_factor})
+            parts.append(
+                _("$%(amount)s to write to the cache") % written(amount=price.input * facts.cache_write_factor)
+            )
         for tier in facts.price_tiers:
-            amounts = {"input": price.input * tier.input, "output": price.output * tier.output}
+            amounts = written(input=price.input * tier.input, output=price.output * tier.output)
             above = number_format(tier.above, force_grouping=True)
-            parts.append(_("above %(above)s tokens, $%(input)g in and $%(output)g out") % (amounts | {"above": above}))
+            parts.append(_("above %(above)s tokens, $%(input)s in and $%(output)s out") % (amounts | {"above": above}))
         return "; ".join(parts)
 
     @admin.display(description=_("context size now"))
@@ -223,3 +227,8 @@ class ModelAdmin(UsedByConversations):
         return (
             format_html('<pre class="code">{}</pre>', stored.all_facts().model_dump_json(indent=2)) if stored else "-"
         )
+
+
+def written(**amounts: Decimal) -> dict[str, str]:
+    """Each amount as the form's own fields write it, so that it can be copied into one."""
+    return {name: write_number(f"{float(amount):g}") for name, amount in amounts.items()}
