@@ -2,17 +2,17 @@
 
 import json
 import random
+import socket
+import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import timedelta
+from http.client import HTTPConnection, HTTPException
 from itertools import pairwise
 from uuid import uuid4
 
-import httpx
-
 from chatapp.calls.models import OPEN
-from tests.support.client import HTTP
 
 ROUTINES = 6
 STUCK_SECONDS = 240
@@ -25,6 +25,11 @@ groups = ["desk"]
     for number in range(ROUTINES)
 )
 MCP_HEADERS = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": "2025-11-25"}
+
+
+def hang_up(connection):
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_WR)
 
 
 class RetryingClients:
@@ -53,15 +58,23 @@ class RetryingClients:
             self.run.decide_some([self.run.request("GET", f"/tool-calls/{call_id}").json()], dice, may_leave=False)
 
     def post(self, path, body, patience, headers):
-        """None, unless a node has answered in time."""
-        url = random.choice(self.run.cluster.nodes).url + path
-        with suppress(httpx.TransportError):
-            reply = HTTP.post(
-                url, json=body, headers={"Authorization": f"Bearer {self.token}", **headers}, timeout=patience
-            )
-            if reply.status_code != 503:
-                assert reply.is_success, reply.text
-                return reply.json()
+        """None, unless a node has answered in time.
+
+        It hangs up by closing its sending half, and still reads what was on its way. No node could know of a reply
+        that had arrived and was thrown away unread.
+        """
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json", **headers}
+        connection = HTTPConnection("127.0.0.1", random.choice(self.run.cluster.nodes).port, timeout=patience + 1)
+        with suppress(OSError, HTTPException), closing(connection):
+            connection.request("POST", path, json.dumps(body), headers)
+            (timer := threading.Timer(patience, hang_up, [connection.sock])).start()
+            try:
+                text = (reply := connection.getresponse()).read()
+            finally:
+                timer.cancel()
+            if reply.status != 503:
+                assert reply.status == 200, text
+                return json.loads(text)
         time.sleep(0.1)
         return None
 

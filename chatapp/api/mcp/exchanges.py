@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from datetime import datetime
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -95,9 +96,8 @@ class Exchange:
             head, data = data[:-TAIL_BYTES], data[-TAIL_BYTES:]
             await self.send_on({"type": "http.response.body", "body": head, "more_body": True, "acknowledged": True})
         if not self.gone.is_set():
-            if call.retry_key and not call.fetched_at:
-                note_fetched(call.id)
-            await self.send_on({"type": "http.response.body", "body": data})
+            on_sent = partial(note_fetched, call.id) if call.retry_key and not call.fetched_at else None
+            await self.send_on({"type": "http.response.body", "body": data, "on_sent": on_sent})
 
 
 def note_fetched(call_id: UUID) -> None:

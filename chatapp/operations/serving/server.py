@@ -152,6 +152,15 @@ def write_at_once(transport: Any, data: bytes) -> None:
     transport.write(data[sent:] if isinstance(sent, int) else data)
 
 
+def flush(transport: Any) -> bool:
+    """Gives the kernel what Twisted has kept, and says whether it took all. A hang-up could otherwise discard it."""
+    if not transport.connected:
+        return False
+    transport.doWrite()
+    transport.startWriting()  # the event loop's own write then finds a lost connection, or closes one that is done
+    return not unsent(transport)
+
+
 def unsent(transport: Any) -> int:
     """Twisted keeps whatever it is given to send, and has no public count of it."""
     return int(len(transport.dataBuffer) - transport.offset + transport._tempDataLen)
@@ -228,8 +237,12 @@ class Server(server.Server):  # type: ignore[misc]
         return None
 
     async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
+        on_sent = message.get("on_sent")  # not part of ASGI: called if the body goes out on a connection that is up
+        transport = protocol.channel.transport if on_sent and protocol.channel else None
         await super().handle_reply(protocol, message)
-        if message["type"] == "websocket.send" and unsent(protocol.transport) > UNSENT_BYTES:
+        if on_sent and transport and flush(transport):
+            on_sent()
+        elif message["type"] == "websocket.send" and unsent(protocol.transport) > UNSENT_BYTES:
             await drained(protocol.transport, SOCKET_STALL_SECONDS)
         elif message.get("acknowledged") and protocol.channel:  # not part of ASGI: waits for the client's TCP ack
             await drained(protocol.channel.transport, DOWNLOAD_STALL_SECONDS, unacknowledged, 0)
