@@ -68,7 +68,7 @@ def open_page(chromium, pages_gone_first, monkeypatch):
 
     A script error or a breach of the CSP fails the test.
     """
-    contexts, faults, presses, click = [], [], [], Locator.click
+    contexts, faults, presses, click, fill = [], [], [], Locator.click, Locator.fill
 
     def click_again_if_missed(locator, **options):
         """As a person would. Playwright checks a button only up to the press, and the page may move it just then."""
@@ -77,7 +77,15 @@ def open_page(chromium, pages_gone_first, monkeypatch):
         if presses[-1:] == ["The press missed."]:
             click(locator, **options)
 
+    def fill_once_loaded(locator, *args, **options):
+        """A form of the admin moves the focus to its first field as it loads, and the text would follow."""
+        if "/admin/" in locator.page.url:
+            locator.wait_for()
+            locator.page.wait_for_load_state()
+        fill(locator, *args, **options)
+
     monkeypatch.setattr(Locator, "click", click_again_if_missed)
+    monkeypatch.setattr(Locator, "fill", fill_once_loaded)
 
     def note(message):
         if message.text.startswith("The press "):
