@@ -27,6 +27,7 @@ WATCH_PRESSES = """{
     console.debug(missed ? "The press missed." : "The press ended.");
   }, true);
 }"""
+FILL = Locator.fill
 
 expect.set_options(timeout=20_000)
 
@@ -62,13 +63,21 @@ def pages_gone_first(network, request):
         until(lambda: not network.connections)
 
 
+def fill_once_loaded(locator, *args, **options):
+    """A form of the admin moves the focus to its first field as it loads, and the text would follow."""
+    if "/admin/" in locator.page.url:
+        locator.wait_for()
+        locator.page.wait_for_load_state()
+    FILL(locator, *args, **options)
+
+
 @pytest.fixture
 def open_page(chromium, pages_gone_first, monkeypatch):
     """Opens a page, signed in if a user is named: 200 ms from the server, and in Los Angeles unless told otherwise.
 
     A script error or a breach of the CSP fails the test.
     """
-    contexts, faults, presses, click, fill = [], [], [], Locator.click, Locator.fill
+    contexts, faults, presses, click = [], [], [], Locator.click
 
     def click_again_if_missed(locator, **options):
         """As a person would. Playwright checks a button only up to the press, and the page may move it just then."""
@@ -76,13 +85,6 @@ def open_page(chromium, pages_gone_first, monkeypatch):
         click(locator, **options)
         if presses[-1:] == ["The press missed."]:
             click(locator, **options)
-
-    def fill_once_loaded(locator, *args, **options):
-        """A form of the admin moves the focus to its first field as it loads, and the text would follow."""
-        if "/admin/" in locator.page.url:
-            locator.wait_for()
-            locator.page.wait_for_load_state()
-        fill(locator, *args, **options)
 
     monkeypatch.setattr(Locator, "click", click_again_if_missed)
     monkeypatch.setattr(Locator, "fill", fill_once_loaded)
