@@ -23,7 +23,7 @@ from chatapp.audit.versions import current_config
 from chatapp.calls import clients, proposals
 from chatapp.calls.clients import MAX_ID_CHARACTERS, MAX_NOTE_CHARACTERS, ClientRequest
 from chatapp.calls.deciding import answers, comments, edits, undoing
-from chatapp.calls.deciding.access import concerning
+from chatapp.calls.deciding.access import concerning, has_reached
 from chatapp.calls.display import shapes
 from chatapp.calls.display.editing import FormField, as_arguments, form_fields, json_of
 from chatapp.calls.display.shaping import call_shape
@@ -171,7 +171,7 @@ def read_calls(request: ApiRequest, id: Annotated[list[UUID], Query(max_length=M
     readable = (
         call
         for call in calls
-        if allows(Scope.CHAT if call.user_id == user.pk else Scope.APPROVE) and comments.has_reached(user, call)
+        if allows(Scope.CHAT if call.user_id == user.pk else Scope.APPROVE) and has_reached(user, call)
     )
     items = {call.id: shape_for(user, call) for call in readable}
     if allows(Scope.TOOLS) and not allows(Scope.CHAT) and may_use_clients(current_config(), user.pk):

@@ -20,8 +20,12 @@ class BudgetForm(forms.ModelForm[Budget]):
         """Refuses a second budget that a configuration file could not tell from the first."""
         super().clean()
         identity = {name: self.cleaned_data.get(name) for name in Budget.IDENTITY}
-        is_placed = not self.instance.pk or identity.keys() & set(self.changed_data)
-        if is_placed and not self.errors and Budget.objects.filter(**identity).exclude(pk=self.instance.pk).exists():
+        has_new_identity = not self.instance.pk or identity.keys() & set(self.changed_data)
+        if (
+            has_new_identity
+            and not self.errors
+            and Budget.objects.filter(**identity).exclude(pk=self.instance.pk).exists()
+        ):
             raise ValidationError(_("There is such a budget already. Change that one."))
 
 

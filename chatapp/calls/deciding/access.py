@@ -11,7 +11,7 @@ from chatapp.accounts.credentials import Credential
 from chatapp.accounts.models import User
 from chatapp.accounts.sso.lapsing import has_stale_groups
 from chatapp.audit.versions import current_config
-from chatapp.calls.judging.deciders import with_approver
+from chatapp.calls.judging.deciders import is_approver, with_approver
 from chatapp.calls.judging.signers import represented_by
 from chatapp.calls.locking import locked_calls
 from chatapp.calls.models import Approval, AskedGroup, ToolCall
@@ -60,6 +60,11 @@ def concerning(user: User, call_ids: Collection[UUID]) -> QuerySet[ToolCall]:
         asked = AskedGroup.objects.filter(call=OuterRef("pk"), group__name__in=groups)
         calls |= Q(Exists(asked)) & ~Q(user=member)
     return ToolCall.objects.filter(calls, pk__in=call_ids)
+
+
+def has_reached(user: User, call: ToolCall) -> bool:
+    """Whether a call that concerns this user has come before them. A signer waits for its user's approval."""
+    return call.user_id == user.pk or call.is_sent_on or is_approver(user.pk, call)
 
 
 def as_oneself(user_id: int) -> Q:

@@ -9,8 +9,7 @@ from django.utils.translation import gettext as _
 from chatapp.accounts.credentials import Credential
 from chatapp.accounts.models import Scope, User
 from chatapp.audit.versions import Config
-from chatapp.calls.deciding.access import calls_of, concerning
-from chatapp.calls.judging.deciders import is_approver
+from chatapp.calls.deciding.access import calls_of, concerning, has_reached
 from chatapp.calls.loading import load_decisions
 from chatapp.calls.models import Comment, ToolCall
 from chatapp.common.errors import Conflict, Invalid, NotFound
@@ -41,11 +40,6 @@ def comment(credential: Credential, call_id: UUID, text: str) -> ToolCall:
         locked.comments.append(new)
         locked.note(call, "commented", user.username, credential=str(credential), text=text, row=call.fingerprint())
         return call
-
-
-def has_reached(user: User, call: ToolCall) -> bool:
-    """Whether a call that concerns this user has come before them. A signer waits for its user's approval."""
-    return call.user_id == user.pk or call.is_sent_on or is_approver(user.pk, call)
 
 
 def from_other_rows(config: Config, reader: User, listed: Sequence[ToolCall]) -> dict[UUID, list[Comment]]:
