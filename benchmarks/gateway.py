@@ -6,7 +6,6 @@ Each gateway is one process on SQLite. It exits with 1 if Countersign's rate is 
 import json
 import os
 import secrets
-import socket
 import statistics
 import subprocess
 import sys
@@ -22,10 +21,10 @@ from typing import Any, NamedTuple
 from benchmarks.installation import installation
 
 # isort: split
-from benchmarks.processes import cpu_seconds, resident_mib
+from benchmarks.processes import cpu_seconds, listening, resident_mib
 from chatapp.calls.models import ToolCall
 from tests.support.client import HTTP
-from tests.support.server import free_port, until
+from tests.support.server import free_port
 from tests.support.site import Site
 
 AIM = 4
@@ -105,25 +104,6 @@ def measure(gateway: Gateway, seconds: float) -> Figures:
         times = [each for some in pool.map(lambda client: client.read_orders(seconds), clients) for each in some]
         taken, cpu = time.monotonic() - begun, cpu_seconds(gateway.pid) - cpu
     return Figures(len(times) / taken, 1000 * cpu / len(times), 1000 * statistics.median(times))
-
-
-def is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-@contextmanager
-def listening(command: list[str], port: int, folder: Path, env: dict[str, str] | None = None) -> Iterator[int]:
-    """Runs a server, and gives its process's id."""
-    with (
-        (folder / f"{port}.log").open("w") as log,
-        subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log) as process,  # noqa: S603
-    ):
-        try:
-            until(lambda: is_listening(port), 180)
-            yield process.pid
-        finally:
-            process.kill()
 
 
 def countersign(site: Site, upstream: str, clients: int) -> Gateway:

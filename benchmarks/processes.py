@@ -1,10 +1,34 @@
-"""What Linux says of a process."""
+"""Servers as processes, and what Linux says of a process."""
 
 import os
 import re
+import socket
+import subprocess
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from tests.support.server import until
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def listening(command: list[str], port: int, folder: Path, env: dict[str, str] | None = None) -> Iterator[int]:
+    """Runs a server, and gives its process's id."""
+    with (
+        (folder / f"{port}.log").open("w") as log,
+        subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log) as process,  # noqa: S603
+    ):
+        try:
+            until(lambda: is_listening(port), 180)
+            yield process.pid
+        finally:
+            process.kill()
 
 
 def cpu_seconds(pid: int) -> float:

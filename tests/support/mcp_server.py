@@ -100,6 +100,8 @@ class Handlers(Controls):
         self.note("calls", {"name": params.name, "arguments": arguments, "meta": params.meta, "headers": headers})
         text = arguments.get("text", "")
         match params.name:
+            case "echo" if "reply" in self.settings():
+                return types.CallToolResult.model_validate(self.settings()["reply"])
             case "slow":
                 return await self.slow(context)
             case "picture":
@@ -128,8 +130,16 @@ class Handlers(Controls):
             raise
         return said("Done.")
 
+    async def list_resources(self, context, params):
+        return types.ListResourcesResult(resources=[])
+
+    async def read_resource(self, context, params):
+        return types.ReadResourceResult.model_validate({"contents": self.settings()["resources"][params.uri]})
+
     def server(self):
-        return Server("test", on_list_tools=self.list_tools, on_call_tool=self.call_tool)
+        resources = {"on_list_resources": self.list_resources, "on_read_resource": self.read_resource}
+        offered = resources if "resources" in self.settings() else {}
+        return Server("test", on_list_tools=self.list_tools, on_call_tool=self.call_tool, **offered)
 
 
 class StdioServer(Controls):

@@ -27,13 +27,12 @@ from mcp_types import (
 
 from agents.text import mask
 from agents.tools.base import Arguments, BrokeOff, Context, CutOff, Failed, Result
-from agents.tools.mcp import elicitation, pool
+from agents.tools.mcp import elicitation, long_results, pool
 from agents.tools.mcp.connection import Connection
 from agents.tools.mcp.elicitation import OpenCall, Round
 from agents.tools.mcp.faults import failure
 from agents.tools.mcp.links import AHEAD_SECONDS, with_linked
-from agents.tools.mcp.results import read_result
-from agents.tools.mcp.server import Listed, NotConnected, Server
+from agents.tools.mcp.server import UNREADABLE, Listed, NotConnected, Server
 from agents.tools.mcp.transports.web import IDEMPOTENCY_KEY, BadReply, TooLong
 from agents.tools.questions import Paused
 from agents.wording import Phrase
@@ -119,9 +118,11 @@ async def converse(
             except Failed as error:
                 raise BrokeOff(error.phrase, error.detail) from None
     if reply.is_error:
-        raise BrokeOff(Phrase("The tool reported an error."), read_result(reply, connection.tokens).text)
+        said = await long_results.read(reply, connection.tokens)
+        detail = said.text or said.utf8[: context.read_limit].decode(errors="ignore")
+        raise BrokeOff(Phrase("The tool reported an error."), detail)
     context = replace(context, deadline=context.deadline + open_call.waited)
-    return read_result(await with_linked(session, reply, context), connection.tokens)
+    return await long_results.read(await with_linked(session, reply, context), connection.tokens)
 
 
 async def send(
@@ -177,4 +178,4 @@ def after_sending(error: BaseException, connection: Connection) -> Failed | CutO
         case MCPError(code=code) if code in (0, INTERNAL_ERROR):
             return CutOff(Phrase("The MCP server had a fault."))
         case _:
-            return CutOff(Phrase("The connection broke, or the reply could not be read."))
+            return CutOff(UNREADABLE)

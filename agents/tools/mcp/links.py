@@ -5,9 +5,18 @@ import logging
 from contextlib import suppress
 
 from mcp import ClientSession
-from mcp_types import CallToolResult, ContentBlock, EmbeddedResource, ResourceLink, TextContent, TextResourceContents
+from mcp_types import (
+    BlobResourceContents,
+    CallToolResult,
+    ContentBlock,
+    EmbeddedResource,
+    ResourceLink,
+    TextContent,
+    TextResourceContents,
+)
 
 from agents.tools.base import MAX_KEPT_BYTES, Context
+from agents.tools.mcp import stand_ins
 
 logger = logging.getLogger(__name__)
 
@@ -44,5 +53,11 @@ async def read_into(found: dict[str, list[ContentBlock]], session: ClientSession
         except Exception as error:  # noqa: BLE001  # the SDK has no one type for a bad server
             logger.info("A linked resource was not read: %s", type(error).__name__)
             continue
-        room -= sum(len(each.text if isinstance(each, TextResourceContents) else each.blob) for each in contents)
+        room -= sum(map(size_of, contents))
         found[link.uri] = [EmbeddedResource(resource=each) for each in contents]
+
+
+def size_of(contents: TextResourceContents | BlobResourceContents) -> int:
+    if part := stand_ins.part_behind(contents.meta):
+        return sum(map(len, part))
+    return len(contents.text if isinstance(contents, TextResourceContents) else contents.blob)

@@ -10,6 +10,7 @@ from agents.tools.web.client_credentials import ClientCredentials
 from agents.wording import Phrase
 
 CLIENT_NAME = "Countersign"
+UNREADABLE = Phrase("The connection broke, or the reply could not be read.")
 WORDING = ("title", "description")
 LITERALS = ("const", "default", "enum")  # keywords whose values are data
 

@@ -16,6 +16,7 @@ from mcp.shared._per_request_error import PerRequestError
 from agents.tools.base import Failed
 from agents.tools.mcp.server import Server
 from agents.tools.mcp.transports import web
+from agents.tools.mcp.transports.incoming import Incoming
 from agents.wording import Phrase
 
 ENDPOINT_SECONDS = 8  # which leaves time to try the other transport
@@ -41,8 +42,8 @@ class Client(httpx2.AsyncClient):
 class EventStream(web.Capped):
     """It lasts as long as the session, so the limit is on each line."""
 
-    def __init__(self, stream: httpx2.AsyncByteStream, overflowed: asyncio.Event) -> None:
-        super().__init__(stream)
+    def __init__(self, stream: httpx2.AsyncByteStream, incoming: Incoming, overflowed: asyncio.Event) -> None:
+        super().__init__(stream, incoming)
         self.overflowed = overflowed
 
     async def __anext__(self) -> bytes:

@@ -20,7 +20,7 @@ from mcp import StdioServerParameters, stdio_client
 from agents.text import clean, mask, one_line
 from agents.tools.mcp.server import Server
 from agents.tools.mcp.transports import supervisor, web
-from agents.tools.mcp.transports.surrogates import Mender
+from agents.tools.mcp.transports.incoming import Incoming
 
 ENCODING = "utf_8_in_bounded_lines"
 LAST_CHARACTERS = 600
@@ -34,7 +34,7 @@ class BoundedLines(utf_8.IncrementalDecoder):
 
     def __init__(self, errors: str = "strict") -> None:
         super().__init__(errors)
-        self.unended, self.mender = 0, Mender()
+        self.unended, self.incoming = 0, Incoming(in_lines=True)
 
     def decode(self, input: Any, final: bool = False) -> str:
         first, *others = bytes(input).split(b"\n")
@@ -44,7 +44,7 @@ class BoundedLines(utf_8.IncrementalDecoder):
             raise anyio.ClosedResourceError  # at which the SDK closes the session, and logs no traceback
         if others:
             self.unended = len(others[-1])
-        return super().decode(self.mender.feed(bytes(input)), final)
+        return super().decode(self.incoming.feed(bytes(input)), final)
 
 
 CODEC = codecs.CodecInfo(utf_8.encode, utf_8.decode, incrementaldecoder=BoundedLines, name=ENCODING)

@@ -21,4 +21,6 @@ class Mender:
             self.held += piece
             return b""
         ready, self.held = bytes(self.held) + piece[:end], bytearray(piece[end:])
+        if rb"\ud" not in ready and rb"\uD" not in ready:
+            return ready
         return ESCAPE.sub(lambda found: rb"\ufffd" if found["half"] else found[0], ready)

@@ -8,7 +8,7 @@ import httpx2
 
 from agents import http
 from agents.tools.mcp.server import Server
-from agents.tools.mcp.transports.surrogates import Mender
+from agents.tools.mcp.transports.incoming import Incoming
 from agents.wording import Phrase
 
 IDEMPOTENCY_KEY = "Idempotency-Key"
@@ -37,19 +37,22 @@ class TooLong(httpx2.RequestError):
 
 
 class Capped(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self.stream, self.size, self.mender = stream, 0, Mender()
+    def __init__(self, stream: httpx2.AsyncByteStream, incoming: Incoming) -> None:
+        self.stream, self.size, self.incoming = stream, 0, incoming
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         self.pieces = aiter(self.stream)
         return self
 
     async def __anext__(self) -> bytes:
-        piece = await anext(self.pieces)
+        if (piece := await anext(self.pieces, None)) is None:
+            if rest := self.incoming.flush():
+                return rest
+            raise StopAsyncIteration
         self.size += len(piece)
         if self.size > MAX_REPLY_BYTES:
             raise TooLong
-        return self.mender.feed(piece)
+        return self.incoming.feed(piece)
 
     async def aclose(self) -> None:
         await self.stream.aclose()
@@ -80,10 +83,11 @@ async def check_reply(response: httpx2.Response) -> None:
     cap(response)
 
 
-def cap(response: httpx2.Response, capped: Callable[[httpx2.AsyncByteStream], Capped] = Capped) -> None:
+def cap(response: httpx2.Response, capped: Callable[..., Capped] = Capped) -> None:
     response.headers.pop("Content-Encoding", None)  # none was asked for, and inflating would get round the cap
     assert isinstance(response.stream, httpx2.AsyncByteStream)
-    response.stream = capped(response.stream)
+    is_events = response.headers.get("Content-Type", "").lower().startswith("text/event-stream")
+    response.stream = capped(response.stream, Incoming(in_lines=is_events))
 
 
 def client(
