@@ -6,6 +6,7 @@ from typing import Any
 
 from allauth.usersessions.models import UserSession
 from django.contrib import auth
+from django.contrib.auth.hashers import make_password
 from django.contrib.sessions.backends.db import SessionStore
 from django.contrib.sessions.models import Session
 from django.dispatch import receiver
@@ -55,7 +56,7 @@ def forget_ended() -> None:
 
 @receiver(saved)
 def end_with_deactivation(changes: list[RowChange], **_: Any) -> None:
-    """Ends the sessions and API tokens of users who are turned off or on.
+    """Ends the sessions, API tokens and invitations of users who are turned off or on.
 
     An inactive user's are only ignored, so turning the account on again would bring them back.
     """
@@ -63,3 +64,5 @@ def end_with_deactivation(changes: list[RowChange], **_: Any) -> None:
     if switched := [each.row for each in stored if each.row.is_active != each.before.is_active]:
         end_sessions(*switched)
         Token.objects.filter(user__in=switched).delete()
+        invited = [user.pk for user in switched if not user.has_usable_password()]
+        User.objects.filter(pk__in=invited).update(password=make_password(None))  # from which a link is derived

@@ -1,3 +1,5 @@
+import re
+
 from chatapp.accounts.models import User
 from tests.support.forms import words_of
 from tests.support.pages import visitor
@@ -14,3 +16,11 @@ def test_inviting_a_deactivated_account_says_to_activate_it(site):
 
 def test_a_name_with_a_nul_is_refused_on_either_database(site):
     assert "Null characters" in words_of(visitor("admin").post("/admin/invite/", {"username": "a\0b"}))
+
+
+def test_a_link_stays_ended_when_its_account_is_active_again(site):
+    [link] = set(re.findall(r"/invitation/[\w/-]+", visitor("admin").post("/admin/invite/", {"username": "new"}).text))
+    assert visitor().get(link).status_code == 302  # to the form
+    site.apply("users.new.active = false")
+    site.apply("users.new.active = true")
+    assert visitor().get(link).status_code == 200
