@@ -1,14 +1,18 @@
 """A call's effect is shown before the signature, and it runs only on the preview that was seen."""
 
 import json
+from functools import partial
 from threading import Event
 
 import pytest
 from django.db import transaction
 from django.utils import timezone
 
+from chatapp.accounts.models import User
 from chatapp.calls.models import ToolCall
+from chatapp.calls.trying import try_tool, wait_for
 from chatapp.catalog.models import Tool
+from chatapp.common.errors import TooMany
 from chatapp.review.verification import integrity
 from tests.support.peers import Response, json_response
 from tests.support.server import until
@@ -44,6 +48,16 @@ def test_the_shown_fields_are_on_the_card_and_are_read_again_before_the_start(as
     assert "refunded" not in json.dumps(model.last["messages"])
     previews = ToolCall.objects.filter(preview_of=call["id"])
     assert list(previews.values_list("name", "user__username", "status")) == [("order", "clerk", "succeeded")] * 2
+
+
+def test_the_preview_of_a_tried_call_does_not_count_as_a_try(site, shop, clerk):
+    site.apply("settings.max_messages_per_minute = 2")
+    try_refund = partial(try_tool, User.objects.get(username="clerk"), "refund", '{"order_id": "A0", "amount": 5}')
+    for _ in range(2):
+        wait_for(try_refund(), 30)
+    assert ToolCall.objects.exclude(preview_of=None).exists()
+    with pytest.raises(TooMany):
+        try_refund()
 
 
 def test_a_change_sends_a_signed_call_back_and_no_old_signature_counts_again(site, ask, shop, clerk):
