@@ -50,7 +50,7 @@ class RuleResult:
     level: Level
     approvers: str
     matched: bool
-    error: str = ""  # why it could not be evaluated, which counts as a match
+    error: Phrase | None = None  # why it could not be evaluated, which counts as a match
     figures: Sequence[Phrase] = ()  # what it read: totals, sums, times and lists
     signatures: int = 1
     passkey: bool = False

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from agents.rules.functions import TEXT_FUNCTIONS, TIME_PARTS, zone_named
+from agents.rules.functions import TEXT_FUNCTIONS, TIME_PARTS, Unevaluable, zone_named
 from agents.rules.rewriting import program_of
 from agents.rules.syntax import TALLIES, InvalidRule, Tally, list_name, mistake, parse, string_literal
 from agents.rules.tree import LOOPS, Node, is_loop
@@ -131,7 +131,7 @@ class Checker:
         if node.word in TIME_PARTS and len(node.parts) > 1 and (zone := string_literal(node.parts[1])) is not None:
             try:
                 zone_named(zone)
-            except ValueError:
+            except Unevaluable:
                 what = Phrase("there is no time zone “%(name)s”. Give one such as Europe/Lisbon.", name=zone)
                 raise mistake(self.source, node.parts[1].start, what) from None
 

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
 
-from agents.rules.functions import exact, is_number, looks_like_amount
+from agents.rules.functions import Unevaluable, exact, is_number, looks_like_amount
+from agents.wording import Phrase
 
 ORDERS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
@@ -24,7 +25,7 @@ def compare(sign: str, left: Any, right: Any, may_be_text: bool = False) -> bool
     if sign != "in":
         return is_equal(left, right) == (sign == "==")
     if not isinstance(right, list | dict):
-        raise TypeError("in needs a list or a map")
+        raise Unevaluable(Phrase("“in” needs a list or a map"))
     return any(is_equal(left, each) for each in right)
 
 
@@ -34,11 +35,11 @@ def in_one_order(left: Any, right: Any, *, may_be_text: bool) -> tuple[Any, Any]
     if None not in amounts:
         return amounts
     if type(left) is not type(right) or not isinstance(left, str | bytes | bool | datetime | timedelta):
-        raise TypeError("two values of these kinds have no order")
+        raise Unevaluable(Phrase("two values of these kinds have no order"))
     if isinstance(left, str):
         like_amounts = [looks_like_amount(left), looks_like_amount(right)]
         if all(like_amounts) or (any(like_amounts) and not may_be_text):
-            raise TypeError("a text that is not a number is compared with one")
+            raise Unevaluable(Phrase("a text that is not a number is compared with one"))
     return left, right
 
 
@@ -59,5 +60,5 @@ def spells(text: str, number: float) -> bool:
     amount = exact(text)
     is_same = amount == exact(number)
     if (amount is None and looks_like_amount(text)) or (is_same and PADDED.match(text)):
-        raise TypeError("a text that may or may not be a number is compared with one")
+        raise Unevaluable(Phrase("a text that may or may not be a number is compared with one"))
     return is_same

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from agents.rules.comparing import compare
-from agents.rules.functions import FUNCTIONS, sum_of, time_part, zone_named
+from agents.rules.functions import FUNCTIONS, Unevaluable, sum_of, time_part, zone_named
 from agents.rules.lists import Lists
 from agents.rules.rewriting import program_of
 from agents.rules.syntax import TALLIES, InvalidRule, parse
@@ -17,15 +17,16 @@ from agents.rules.totals import Earlier, Tallies
 from agents.text import shorten
 from agents.tools.base import Arguments, User
 from agents.tools.schemas.schema import Schema
-from agents.wording import Phrase
+from agents.wording import Phrase, as_it_is
 
+MAX_CAUSE_CHARACTERS = 100
 MAX_FIGURES = 4  # of sums, times and lists: the last that were read, since those have decided
 
 
 @dataclass(frozen=True)
 class Evaluation:
     matched: bool
-    error: str = ""  # why it could not be evaluated, which counts as a match
+    error: Phrase | None = None  # why it could not be evaluated, which counts as a match
     figures: tuple[Phrase, ...] = ()  # the totals, sums, times and lists that it read
 
 
@@ -45,17 +46,13 @@ class Setting:
     preview: object = None  # with None, there is none
 
 
-class Unevaluable(Exception):
-    """Its message is the cause."""
-
-
 def evaluate(
     source: str, arguments: Arguments, schema: Schema, user: User, earlier: Earlier, setting: Setting | None = None
 ) -> Evaluation:
     """Anything but a clean `false` is a match."""
     setting, tallies, names = setting or Setting(), Tallies(arguments, schema, earlier), names_in(source)
     if "preview" in names and setting.preview is None:
-        return Evaluation(True, "it reads a preview, and there is none")
+        return Evaluation(True, Phrase("it reads a preview, and there is none"))
     now, figures = (setting.now or datetime.now(UTC)).astimezone(UTC), dict[object, Phrase]()
     variables = {"args": arguments, "user": facts_of(user), "preview": setting.preview, "now": now}
     variables |= {"tool": setting.tool._asdict(), "origin": setting.origin}
@@ -85,9 +82,9 @@ def evaluate(
     try:
         result = execute(source, {name: variables[name] for name in names & variables.keys()}, setting.lists, functions)
     except Unevaluable as error:
-        return Evaluation(True, str(error))
+        return Evaluation(True, error.phrase)
     if not isinstance(result, bool):
-        return Evaluation(True, "the result is neither true nor false")
+        return Evaluation(True, Phrase("the result is neither true nor false"))
     return Evaluation(result, figures=(*tallies.figures.values(), *list(figures.values())[-MAX_FIGURES:]))
 
 
@@ -114,7 +111,7 @@ def execute(
     """Raises Unevaluable."""
     import cel
 
-    causes = list[str]()
+    causes = list[Phrase]()
 
     def noting_errors(function: Callable[..., Any]) -> Callable[..., Any]:
         """Keeps the cause of a failure, which the library buries in a sentence of its own."""
@@ -122,8 +119,11 @@ def execute(
         def call(*values: Any) -> Any:
             try:
                 return function(*values)
+            except Unevaluable as error:
+                causes.append(error.phrase)
+                raise
             except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError) as error:
-                causes.append(str(error))
+                causes.append(as_it_is(shorten(str(error), MAX_CAUSE_CHARACTERS)))
                 raise
 
         return call
@@ -136,8 +136,18 @@ def execute(
         functions = {name: noting_errors(known[name]) for name in program.functions & known.keys()}
         return program.compiled.execute(cel.Context(dict(variables), functions))
     except Exception as failure:  # noqa: BLE001  (the library raises each of Python's own kinds)
-        cause = f"{failure} is missing" if isinstance(failure, KeyError) else str(failure).split(". ")[0]
-        raise Unevaluable(shorten(causes[0] if causes else cause, 100)) from None
+        raise Unevaluable(causes[0] if causes else cause_of(failure)) from None
+
+
+def cause_of(failure: Exception) -> Phrase:
+    """What the library says, which is in English unless it is that a name is missing."""
+    if isinstance(failure, KeyError):
+        return missing(str(failure))
+    return as_it_is(shorten(str(failure).split(". ")[0], MAX_CAUSE_CHARACTERS))
+
+
+def missing(quoted_name: str) -> Phrase:
+    return Phrase("%(name)s is missing", name=shorten(quoted_name, MAX_CAUSE_CHARACTERS))
 
 
 def facts_of(user: User) -> dict[str, object]:

@@ -9,7 +9,8 @@ from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from agents.text import name_key
+from agents.text import name_key, shorten
+from agents.wording import Phrase, WordedError
 
 AMOUNT = re.compile(r"\s*[+-]?\d{1,40}(\.\d{1,40})?\s*", re.ASCII)
 # Also those that AMOUNT does not read, such as "1,950.00", "5e3", "R$ 5" and "5 EUR".
@@ -35,6 +36,10 @@ OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "/": operator.truediv,
     "%": lambda left, right: left - right * int(left / right),  # CEL's remainder has the sign of its left side
 }
+
+
+class Unevaluable(WordedError):
+    """An expression has no value for this call. The phrase is the cause."""
 
 
 def is_number(value: object) -> bool:
@@ -64,7 +69,7 @@ def arithmetic(operators: str, *values: Any) -> Any:
         if left is None or right is None:
             result = without_numbers(sign, result, value)
         elif sign in "/%" and not right:
-            raise ZeroDivisionError("a number is divided by zero")
+            raise Unevaluable(Phrase("a number is divided by zero"))
         else:
             result = OPERATIONS[sign](left, right)
     return for_cel(result) if isinstance(result, Fraction) else result
@@ -76,13 +81,13 @@ def without_numbers(sign: str, left: Any, right: Any) -> Any:
         result = OPERATIONS[sign](left, right)
         if not (isinstance(result, str) and looks_like_amount(result)):
             return result
-    raise TypeError(f"{sign} needs two numbers")
+    raise Unevaluable(Phrase("%(sign)s needs two numbers", sign=sign))
 
 
 def sum_of(values: Any) -> int | float:
     amounts = [exact(value) for value in values] if isinstance(values, list) else [None]
     if None in amounts:
-        raise TypeError("sum needs a list of numbers")
+        raise Unevaluable(Phrase("sum needs a list of numbers"))
     return for_cel(sum(filter(None, amounts), Fraction()))
 
 
@@ -106,14 +111,14 @@ def time_part(name: str, value: datetime | timedelta, zone: str = "UTC") -> int:
 
 
 def zone_named(name: str) -> tzinfo:
-    """Raises ValueError."""
-    if offset := OFFSET.fullmatch(name):
-        distance = timedelta(hours=int(offset[2]), minutes=int(offset[3]))
-        return timezone(-distance if offset[1] == "-" else distance)
+    """Raises Unevaluable."""
     try:
+        if offset := OFFSET.fullmatch(name):
+            distance = timedelta(hours=int(offset[2]), minutes=int(offset[3]))
+            return timezone(-distance if offset[1] == "-" else distance)
         return UTC if name == "UTC" else ZoneInfo(name)
-    except (KeyError, OSError):
-        raise ValueError(f"there is no time zone {name}") from None
+    except (KeyError, OSError, ValueError):
+        raise Unevaluable(Phrase("there is no time zone %(name)s", name=shorten(name, 100))) from None
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {

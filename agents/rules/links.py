@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agents.rules.checking import check_expression
-from agents.rules.evaluation import Unevaluable, execute
+from agents.rules.evaluation import execute, missing
+from agents.rules.functions import Unevaluable
 from agents.rules.syntax import InvalidRule
 from agents.tools.base import Arguments
 from agents.tools.schemas.schema import Schema, in_place
@@ -35,7 +36,7 @@ class Link:
             try:
                 values[name] = value_of(source, variables)
             except Unevaluable as error:
-                words = Phrase("Its argument “%(name)s” could not be made (%(error)s).", name=name, error=str(error))
+                words = Phrase("Its argument “%(name)s” could not be made (%(error)s).", name=name, error=error.phrase)
                 raise InvalidLink(words) from None
         return {name: value for name, value in values.items() if value is not None}
 
@@ -50,10 +51,10 @@ def value_of(source: str, variables: Mapping[str, Any]) -> Any:
         try:
             return json.loads(json.dumps(execute(source, variables), allow_nan=False))
         except (TypeError, ValueError):
-            raise Unevaluable("it is no JSON value") from None
+            raise Unevaluable(Phrase("it is no JSON value")) from None
     for key in source.split("."):
         if not (isinstance(value, dict) and key in value):
-            raise Unevaluable(f"'{key}' is missing")
+            raise Unevaluable(missing(repr(key)))
         value = value[key]
     return value
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
-from agents.rules.functions import exact
+from agents.rules.functions import Unevaluable, exact
 from agents.text import name_key
 from agents.tools.arguments import digest
+from agents.wording import Phrase
 
 Item = str | int | float
 
@@ -35,15 +36,15 @@ class Items:
         return frozenset(map(loose, self.values))
 
     def has(self, value: object) -> bool:
-        """Raises ValueError where that is in doubt, so that a rule matches whether its list allows or forbids."""
+        """Raises Unevaluable where that is in doubt, so that a rule matches whether its list allows or forbids."""
         if isinstance(value, bool) or not isinstance(value, Item):
-            raise ValueError("only a text or a number can be in a list")
+            raise Unevaluable(Phrase("only a text or a number can be in a list"))
         if isinstance(value, str) and value in self.as_written:
             return True
         if not isinstance(value, str) and (exact(value) in self.as_written or str(value) in self.as_written):
             return True
         if loose(value) in self.loosely:
-            raise ValueError("a value is in the list, but spelt in another way")
+            raise Unevaluable(Phrase("a value is in the list, but spelt in another way"))
         return False
 
 

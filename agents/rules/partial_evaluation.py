@@ -15,7 +15,8 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from agents.rules.checking import check, check_alone, declares, root_of
-from agents.rules.evaluation import ToolFacts, Unevaluable, execute
+from agents.rules.evaluation import ToolFacts, execute
+from agents.rules.functions import Unevaluable
 from agents.rules.lists import Items, Lists
 from agents.rules.syntax import TALLIES, InvalidRule, parse, string_literal
 from agents.rules.tree import Node, is_loop, rewritten

@@ -8,7 +8,7 @@ from fractions import Fraction
 from operator import add, sub
 from typing import Any, NamedTuple, Protocol
 
-from agents.rules.functions import exact, for_cel
+from agents.rules.functions import Unevaluable, exact, for_cel
 from agents.rules.lists import loose
 from agents.rules.syntax import parse_window
 from agents.tools.arguments import digest
@@ -137,18 +137,19 @@ class Tallies:
 
     def record(self, key: str) -> Whose:
         if not (record := record_in(self.arguments, key)):
-            raise ValueError(f"{key} names no record in this call")
+            raise Unevaluable(Phrase("%(key)s names no record in this call", key=key))
         return Whose(True, key, record)
 
     def total_of(self, path: str, window: str, whose: Whose) -> int | float:
-        own = self.amount_in(sums_of([self.arguments], path), path, "this call")
-        return for_cel(own + self.amount_in(self.earlier(path, parse_window(window), whose), path, "an earlier call"))
+        if not self.is_readable(own := sums_of([self.arguments], path), path):
+            raise Unevaluable(Phrase("%(name)s is not a number in this call", name=path))
+        if not self.is_readable(earlier := self.earlier(path, parse_window(window), whose), path):
+            raise Unevaluable(Phrase("%(name)s is not a number in an earlier call", name=path))
+        return for_cel(own.amount + earlier.amount)
 
-    def amount_in(self, sums: Sums, path: str, where: str) -> Fraction:
-        """The summed amount, or ValueError if a call's could not be read.
+    def is_readable(self, sums: Sums, path: str) -> bool:
+        """Whether each call's amount could be read.
 
         An amount may be left out only where the schema allows that. Otherwise it may have had another name.
         """
-        if sums.unreadable or (sums.missing and path in self.schema.get("required", [])):
-            raise ValueError(f"{path} is not a number in {where}")
-        return sums.amount
+        return not (sums.unreadable or (sums.missing and path in self.schema.get("required", [])))

@@ -1,8 +1,18 @@
-"""Django's own strings that its Chinese catalogue lacks. Marking them here puts them in ours. Nothing imports this."""
+"""Django's own strings that we translate ourselves. Marking them here puts them in our catalogues.
+
+Its Chinese catalogue lacks some, and its Portuguese one makes every kind of thing masculine. Nothing imports this.
+"""
 
 from django.utils.translation import gettext_lazy, ngettext_lazy
 
 STRINGS = [
+    gettext_lazy("The {name} “{obj}” was added successfully."),
+    gettext_lazy("The {name} “{obj}” was added successfully. You may add another {name} below."),
+    gettext_lazy("The {name} “{obj}” was changed successfully."),
+    gettext_lazy("The {name} “{obj}” was changed successfully. You may add another {name} below."),
+    gettext_lazy("The {name} “{obj}” was changed successfully. You may edit it again below."),
+    gettext_lazy("The %(name)s “%(obj)s” was deleted successfully."),
+    gettext_lazy("You may edit it again below."),
     gettext_lazy("After you’ve created a user, you’ll be able to edit more user options."),  # noqa: RUF001
     gettext_lazy("Error:"),
     ngettext_lazy(

@@ -44,7 +44,7 @@ def evaluated(when, arguments, earlier=(), tool="git_push"):
 def test_what_a_rule_reads_and_the_figure_that_it_gives(when, arguments, matched, figure):
     rules.check(when, SCHEMA, None, LISTS)
     found = evaluated(when, arguments)
-    assert (found.matched, found.error, list(map(str, found.figures))) == (matched, "", [figure] * bool(figure))
+    assert (found.matched, found.error, list(map(str, found.figures))) == (matched, None, [figure] * bool(figure))
 
 
 @pytest.mark.parametrize("value", ["Shop/Web", " shop/web", "7", "007", None, ["shop/web"]])
@@ -60,9 +60,9 @@ def test_a_records_total_counts_each_spelling_of_it_and_no_other_record():
         {"order": "A1", "amount": 0.1},
         earlier,
     )
-    assert (found.matched, found.error) == (True, "")
+    assert (found.matched, found.error) == (True, None)
     assert str(found.figures[0]) == "With this call, the total of amount for this order over 30d is 0.3."
-    assert "names no record" in evaluated("count_for('order', '1h') > 9", {}).error
+    assert "names no record" in str(evaluated("count_for('order', '1h') > 9", {}).error)
     sevens = [{"order": order} for order in ("7", "007", "7e0", "70E-1", "7.", ".7e1", "7e1")]
     assert evaluated("count_for('order', '1h') != 7", {"order": 7}, sevens).matched is False
 

@@ -52,7 +52,7 @@ def evaluated(when, arguments):
 )
 def test_an_amount_is_a_number_and_other_text_is_text(when, a, b, matched):
     found = evaluated(when, {"a": a, "b": b})
-    assert found.error == ""
+    assert found.error is None
     assert found.matched is matched
 
 

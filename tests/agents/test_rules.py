@@ -77,7 +77,7 @@ def earlier(path, window, whose):
 def test_a_condition_that_is_accepted_means_what_it_says(when, arguments, matched):
     rules.check(when, SCHEMA)
     found = rules.evaluate(when, arguments, SCHEMA, CLERK, earlier)
-    assert (found.matched, found.error) == (matched, "")
+    assert (found.matched, found.error) == (matched, None)
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_an_earlier_call_that_lacks_a_required_amount_makes_the_rule_match():
     found = rules.evaluate(
         "total('amount', '1h') > 9", {"amount": 1}, SCHEMA | {"required": ["amount"]}, CLERK, earlier
     )
-    assert found == rules.Evaluation(True, "amount is not a number in an earlier call")
+    assert (found.matched, str(found.error)) == (True, "amount is not a number in an earlier call")
 
 
 @pytest.mark.parametrize(

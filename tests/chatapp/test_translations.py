@@ -49,3 +49,20 @@ def test_what_django_leaves_in_english_is_in_chinese(site):
     page = admin.post("/admin/accounts/user/add/", {"password1": "x", "password2": "x"}, headers=chinese).text
     assert ("至少须包含 10 个字符" in page, "After you" in page) == (True, False)
     assert "Choose all %s" in admin.get("/admin/jsi18n/", headers=chinese).text
+
+
+def test_the_word_that_something_was_saved_fits_either_gender_in_portuguese(site):
+    saved = visitor("admin").post(
+        "/admin/accounts/group/add/", {"name": "vendas"}, headers={"Accept-Language": "pt-BR"}, follow=True
+    )
+    assert "Você adicionou" in saved.text
+
+
+@pytest.mark.parametrize(
+    ("when", "cause"), [("args.order_id > 5", "não têm ordem"), ("args.amount / 0 > 5", "dividido por zero")]
+)
+def test_why_a_rule_could_not_be_evaluated_is_translated(clerk, site, model, when, cause):
+    site.rule(when, "ask")
+    model.script(calls(("refund", REFUND)))
+    clerk.headers["Accept-Language"] = "pt-BR"
+    assert cause in clerk.chat().send().rest().calls[0]["reason"]

@@ -35,7 +35,7 @@ from chatapp.permissions import coverage
 from chatapp.permissions.access import grants_for, obstacle_to
 from chatapp.permissions.coverage import FittedRule
 
-MISFIT = rules.Evaluation(True, "it does not fit the tool's parameters")
+MISFIT = rules.Evaluation(True, Phrase("it does not fit the tool's parameters"))
 
 
 @dataclass(frozen=True)
