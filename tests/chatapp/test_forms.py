@@ -24,6 +24,7 @@ from tests.support.identity import code_for
 from tests.support.pages import session_of, visitor
 from tests.support.peers import API_KEY, json_response
 from tests.support.server import until
+from tests.support.site import ORDER
 from tests.support.streams import answer
 
 PASSWORD = "a long enough password"
@@ -72,6 +73,27 @@ def test_trying_an_allowed_write_twice_runs_it_once(admin, server, site, service
         form.send({"argument-order_id": "A1", "argument-amount": "1,100"})
     assert [call.arguments for call in ToolCall.objects.all()] == ['{"order_id":"A1","amount":1100}']
     until(lambda: service.requests)
+
+
+@pytest.mark.parametrize(
+    ("language", "typed", "large", "small", "amount"),
+    [
+        ("pt-br", "1.100", "1100", "1.1", 1.1),
+        ("pt-br", "1.125", "1125", "1.1250", 1.125),
+        ("en", "2.000", "2000", "2", 2),
+    ],
+)
+def test_trying_refuses_json_that_may_be_meant_as_thousands(admin, server, site, language, typed, large, small, amount):
+    number_or_text = {"anyOf": [{"type": "number"}, {"type": "string"}]}
+    site.tool("pay", None, ORDER | {"properties": ORDER["properties"] | {"amount": number_or_text}})
+    site.permit("pay", "ask", user="admin")
+    admin.defaults["HTTP_ACCEPT_LANGUAGE"] = language
+    page, order = f"/admin/tools/{Tool.objects.get(name='pay').pk}/", {"argument-order_id": "A1"}
+    reply = open_form(admin, page, "argument-amount").send(order | {"argument-amount": typed})
+    assert not ToolCall.objects.exists()
+    assert re.search(rf"{large} o[ru] {small}\. ", words_of(reply))
+    open_form(admin, page, "argument-amount").send(order | {"argument-amount": small})
+    assert json.loads(ToolCall.objects.get().arguments)["amount"] == amount
 
 
 @override_settings(PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"])
