@@ -79,6 +79,16 @@ def test_sums_are_exact_and_never_mix_currencies(open_page, server, site, clerk,
     expect(page.locator(".approve")).to_contain_text(f"Amount {sums[0]} EUR + {sums[1][:-3]} USD")
 
 
+def test_a_sum_shows_that_it_lacks_an_amount_which_is_not_a_number(page, site, model):
+    site.tool("pay", parameters=PAYMENT)
+    wanted = [("1,950", "EUR"), (123456789, "EUR"), (7, "USD")]
+    model.script(calls(*(("pay", {"order_id": "A1", "amount": each, "currency": unit}) for each, unit in wanted)))
+    say(page)
+    expect(sums := page.locator(".sum .numeric")).to_have_text(["123,456,789 + ?", "7"])
+    expect(page.locator(".approve")).to_contain_text("123,456,789 EUR + 7 USD + 1 that is not a number")
+    assert sums.first.evaluate("cell => cell.scrollWidth <= cell.clientWidth")
+
+
 def test_it_is_worked_by_keyboard_and_unticked_rows_stay_so_after_a_reload(page, shop, model):
     model.script(refunds(1, 2, 4, 8, 16, 32))
     say(page)

@@ -10,6 +10,7 @@ import { gettext, locale, ngettext } from "../../i18n.js";
  * @property {number} count of the calls
  * @property {Map<string, string>} units the value of each argument that names a currency or a unit
  * @property {Map<string, {label: string, sum: Decimal}>} amounts by the argument's name
+ * @property {Set<string>} unread the arguments of which a value is not a number, and so is in no sum
  */
 
 const UNIT = /(^|\s)(currency|ccy|cur|unit|uom|measure|denomination|asset|coin|moeda|unidade)( (code|id|iso|name))?$/;
@@ -84,16 +85,27 @@ export function sumsOf(calls) {
       .filter(({ name }) => isUnit(name))
       .map(({ name, value }) => /** @type {const} */ ([name, value]));
     const key = named.length ? JSON.stringify(named.toSorted()) : "";
-    const sums = found.get(key) ?? { count: 0, units: new Map(named), amounts: new Map() };
+    const sums = found.get(key) ?? { count: 0, units: new Map(named), amounts: new Map(), unread: new Set() };
     found.set(key, sums);
     sums.count++;
     for (const { name, label, amount } of shown) {
+      if (amount === null) sums.unread.add(name);
       if (amount === null || isUnit(name)) continue;
       const before = sums.amounts.get(name)?.sum;
       sums.amounts.set(name, { label, sum: before ? add(before, decimalOf(amount)) : decimalOf(amount) });
     }
   }
   return [...found.values()].filter(({ amounts }) => amounts.size);
+}
+
+/**
+ * An argument's sum as the table's foot has it, with "+ ?" for values that it lacks. Empty if there is none.
+ * @param {Sums} sums
+ * @param {{name: string, hasFractions: boolean}} column
+ */
+export function writeSum({ amounts, unread }, { name, hasFractions }) {
+  const sum = amounts.get(name)?.sum;
+  return sum ? write(sum, hasFractions) + (unread.has(name) ? " + ?" : "") : "";
 }
 
 /**

@@ -1,7 +1,7 @@
 /** The columns of a batch's table. Their widths are set here, so that no row's layout depends on another's. */
 
 import { gettext } from "../../i18n.js";
-import { decimalOf, isUnit, sumsOf, write } from "./amounts.js";
+import { decimalOf, isUnit, sumsOf, write, writeSum } from "./amounts.js";
 
 /** @import { Call } from "../shapes.js" */
 /**
@@ -34,7 +34,7 @@ export function columnsOf(calls) {
     const isNumeric = !isUnit(name) && cells.some(({ amount }) => amount !== null);
     const hasFractions = cells.some(({ amount }) => amount?.includes("."));
     const column = { name, label: cells[0].label, isPreview: false, isNumeric, hasFractions };
-    const totals = sums.flatMap(({ amounts }) => amounts.get(name) ?? []).map(({ sum }) => write(sum, hasFractions));
+    const totals = sums.map((each) => writeSum(each, column));
     const texts = cells.map((cell) => ({ value: textOf(cell, column), was: cell.was }));
     return { ...column, length: Math.max(longestOf(texts), ...totals.map(({ length }) => length)) };
   });

@@ -2,7 +2,7 @@ import { find, fire, on, redraw, textElement } from "../../dom.js";
 import { gettext, ngettext } from "../../i18n.js";
 import { isWaiting } from "../calls/call-words.js";
 import { forget, keep, kept, keyOf } from "../kept.js";
-import { sumsOf, write } from "./amounts.js";
+import { sumsOf, writeSum } from "./amounts.js";
 import { columnsOf, trackOf } from "./batch-columns.js";
 import { BatchRow, cellIn, isDoubtful, valuesOf } from "./batch-row.js";
 
@@ -120,10 +120,10 @@ export class BatchTable extends HTMLElement {
         return heading;
       }),
     );
-    const sums = sumsOf(calls).map(({ count, units, amounts }) => {
+    const sums = sumsOf(calls).map((own) => {
+      const { count, units } = own;
       const cells = columns.map((column) => {
-        const sum = amounts.get(column.name)?.sum;
-        const text = sum ? write(sum, column.hasFractions) : units.get(column.name);
+        const text = writeSum(own, column) || units.get(column.name);
         return Object.assign(cellIn(column), { textContent: column.isPreview ? "" : (text ?? "") });
       });
       const label = textElement("div", "state", ngettext("Sum of %(count)s row", "Sum of %(count)s rows", count));
