@@ -15,6 +15,7 @@ ORDERS: dict[str, Callable[[Any, Any], bool]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+NOT_A_NUMBER = Phrase("a text that is not a number is compared with one")
 PADDED = re.compile(r"\s*0\d")
 
 
@@ -34,12 +35,14 @@ def in_one_order(left: Any, right: Any, *, may_be_text: bool) -> tuple[Any, Any]
     amounts = exact(left), exact(right)
     if None not in amounts:
         return amounts
+    if {type(left), type(right)} in ({str, int}, {str, float}):
+        raise Unevaluable(NOT_A_NUMBER)
     if type(left) is not type(right) or not isinstance(left, str | bytes | bool | datetime | timedelta):
         raise Unevaluable(Phrase("two values of these kinds have no order"))
     if isinstance(left, str):
         like_amounts = [looks_like_amount(left), looks_like_amount(right)]
         if all(like_amounts) or (any(like_amounts) and not may_be_text):
-            raise Unevaluable(Phrase("a text that is not a number is compared with one"))
+            raise Unevaluable(NOT_A_NUMBER)
     return left, right
 
 

@@ -6,6 +6,11 @@ Its Chinese catalogue lacks some, and its Portuguese one makes every kind of thi
 from django.utils.translation import gettext_lazy, ngettext_lazy
 
 STRINGS = [
+    gettext_lazy("Successfully deleted %(count)d %(items)s."),
+    gettext_lazy(
+        "Are you sure you want to delete the selected %(objects_name)s? "
+        "All of the following objects and their related items will be deleted:"
+    ),
     gettext_lazy("The {name} “{obj}” was added successfully."),
     gettext_lazy("The {name} “{obj}” was added successfully. You may add another {name} below."),
     gettext_lazy("The {name} “{obj}” was changed successfully."),

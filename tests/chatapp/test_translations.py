@@ -59,7 +59,7 @@ def test_the_word_that_something_was_saved_fits_either_gender_in_portuguese(site
 
 
 @pytest.mark.parametrize(
-    ("when", "cause"), [("args.order_id > 5", "não têm ordem"), ("args.amount / 0 > 5", "dividido por zero")]
+    ("when", "cause"), [("args.order_id > 5", "não é um número"), ("args.amount / 0 > 5", "dividido por zero")]
 )
 def test_why_a_rule_could_not_be_evaluated_is_translated(clerk, site, model, when, cause):
     site.rule(when, "ask")
