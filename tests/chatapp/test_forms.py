@@ -25,7 +25,7 @@ from tests.support.pages import session_of, visitor
 from tests.support.peers import API_KEY, json_response
 from tests.support.server import until
 from tests.support.site import ORDER
-from tests.support.streams import answer
+from tests.support.streams import answer, calls
 
 PASSWORD = "a long enough password"
 SETTINGS = "/admin/catalog/settings/1/change/"
@@ -94,6 +94,15 @@ def test_trying_refuses_json_that_may_be_meant_as_thousands(admin, server, site,
     assert re.search(rf"{large} o[ru] {small}\. ", words_of(reply))
     open_form(admin, page, "argument-amount").send(order | {"argument-amount": small})
     assert json.loads(ToolCall.objects.get().arguments)["amount"] == amount
+
+
+def test_an_edit_on_a_card_refuses_such_json_too(clerk, site, model):
+    site.tool("pay", "ask", ORDER | {"properties": ORDER["properties"] | {"amount": {"type": ["number", "string"]}}})
+    model.script(calls(("pay", {"order_id": "A1", "amount": "50.00"})))
+    [call] = clerk.ask().calls
+    clerk.headers["Accept-Language"] = "pt-BR"
+    reply = clerk.request("POST", f"/tool-calls/{call['id']}/form", {"typed": {"amount": "1.100"}})
+    assert (reply.status_code, "1100 ou 1.1." in reply.text) == (422, True)
 
 
 @override_settings(PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"])

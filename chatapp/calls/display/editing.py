@@ -11,7 +11,7 @@ from agents.tools.base import Arguments
 from agents.tools.schemas.adapting import plain_schema
 from agents.tools.schemas.schema import Schema
 from chatapp.calls.display.arguments import label
-from chatapp.common.numbers import read_number, write_number
+from chatapp.common.numbers import check_json_number, read_number, write_number
 from chatapp.common.visible import visible
 
 
@@ -68,6 +68,7 @@ def json_of(field: FormField, typed: str) -> str | None:
         json.loads(typed)
     except (ValueError, RecursionError):
         raise ValidationError(_("This is not valid JSON. Text needs double quotes around it.")) from None
+    check_json_number(typed.strip())
     return typed
 
 

@@ -1,7 +1,6 @@
 """A tool's page: what a model sees of it, how it fares, a change that is held, and trying it."""
 
 import json
-import re
 from dataclasses import asdict
 from datetime import timedelta
 from difflib import SequenceMatcher
@@ -34,7 +33,6 @@ from chatapp.catalog.links import FIELDS, check_summary, uses_of
 from chatapp.catalog.models import Model, Tool
 from chatapp.catalog.sources import Definition
 from chatapp.common.errors import TooMany
-from chatapp.common.numbers import read_number
 from chatapp.common.phrases import say
 from chatapp.common.visible import in_order, visible
 from chatapp.console.home import OUTCOMES
@@ -44,7 +42,6 @@ from chatapp.console.policy import new_tools
 from chatapp.console.policy.reach import covering, permissions_in_force
 
 COUNTED = timedelta(days=30)
-LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}", re.ASCII)
 
 
 class ArgumentsForm(forms.Form):
@@ -69,27 +66,6 @@ class ArgumentsForm(forms.Form):
         return values
 
 
-class TrialForm(ArgumentsForm):
-    def clean(self) -> dict[str, str | None]:
-        """A try may run at once, with no card to show how its numbers were read."""
-        values = super().clean()
-        for name, text in values.items():
-            if text and self.described[name]["kind"] == "json":
-                try:
-                    refuse_thousands(text)
-                except ValidationError as error:
-                    self.add_error(name, error)
-        return values
-
-
-def refuse_thousands(text: str) -> None:
-    """Raises ValidationError for JSON such as 1.100, if a field for numbers would not read it as JSON does."""
-    if LIKE_THOUSANDS.fullmatch(text) and read_number(text) != text:
-        small = text.rstrip("0").removesuffix(".") if text.endswith("0") else f"{text}0"
-        words = _("“%(typed)s” can be read in two ways. Write %(large)s or %(small)s.")
-        raise ValidationError(words % {"typed": text, "large": text.replace(".", ""), "small": small})
-
-
 def input_for(field: FormField) -> forms.Field:
     common: dict[str, Any] = {
         "label": field["label"],
@@ -106,7 +82,7 @@ def input_for(field: FormField) -> forms.Field:
 
 def tool(request: HttpRequest, pk: int) -> HttpResponse:
     found, user = get_object_or_404(Tool, pk=pk), from_page(request).user
-    if (form := TrialForm(found, request)).is_valid():
+    if (form := ArgumentsForm(found, request)).is_valid():
         try:
             call = try_tool(user, found.name, as_arguments(form.cleaned_data))
             return redirect("call", call.id)
