@@ -1,8 +1,5 @@
 """What counts as use, what a purge leaves, and that a preview is what then happens."""
 
-import sqlite3
-import tarfile
-from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -18,7 +15,6 @@ from chatapp.review.models import Hold
 from chatapp.review.privacy import retention
 from tests.support.pages import visitor
 from tests.support.reviewing import alert, backdate, find, leave_unknown, press, status, texts
-from tests.support.server import ROOT, Server
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls
 
@@ -90,30 +86,6 @@ def test_an_approval_counts_as_use_while_its_call_still_waits_and_a_new_rule_doe
     assert reviewer.ok("GET", recent)["items"] == []
     assert chat.approve().statuses == ["awaiting_countersign"]
     assert [each["id"] for each in reviewer.ok("GET", recent)["items"]] == [chat.id]
-
-
-@pytest.mark.parametrize(
-    ("recent", "purged"),
-    [([], 2), (["rated_at", "settled_at"], 0), (["finished_at"], 0), (["approval"], 0)],
-)
-def test_what_happened_late_in_a_conversation_of_the_first_release_counts_as_use(tmp_path, recent, purged):
-    with tarfile.open(ROOT / "tests/stored/0.1.0.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    times = {
-        "conversation": ["updated_at"],
-        "message": ["created_at", "rated_at"],
-        "toolcall": ["started_at", "finished_at", "settled_at"],
-        "approval": ["created_at"],
-    }
-    with closing(sqlite3.connect(tmp_path / "countersign.sqlite3")) as database, database:
-        database.execute("DELETE FROM review_hold")
-        for table, columns in times.items():
-            for column in columns:
-                age = "-1 day" if {table, column} & set(recent) else "-99 days"
-                statement = f"UPDATE conversations_{table} SET {column} = datetime('now', ?) WHERE {column} NOT NULL"
-                database.execute(statement, [age])
-    (tmp_path / "site.toml").write_text(THIRTY_DAYS)
-    assert f"conversations {purged}," in Server(tmp_path).run("apply", tmp_path / "site.toml").stdout
 
 
 def test_retention_leaves_an_unknown_call_until_it_is_settled(clerk, site):

@@ -1,6 +1,7 @@
 """The HMAC chain of release 0.1.0 becomes the tree, unless it has a fault."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -11,11 +12,26 @@ from chatapp.common.secrets import cipher
 from tests.stored.test_opening import unpack
 from tests.support.server import Server
 
+MIGRATE_ALL_BUT_THE_RECORD = """
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+
+executor = MigrationExecutor(connection)
+executor.migrate([(app, name) for app, name in executor.loader.graph.leaf_nodes() if app != "audit"])
+"""
+
+
+@pytest.fixture(scope="module")
+def with_its_chain(tmp_path_factory):
+    """The other migrations take ten seconds, so they run once for all of these tests."""
+    unpack("0.1.0-signing", folder := tmp_path_factory.mktemp("release"))
+    Server(folder).run("shell", "-c", MIGRATE_ALL_BUT_THE_RECORD).check_returncode()
+    return folder
+
 
 @pytest.fixture
-def stored(tmp_path):
-    unpack("0.1.0-signing", tmp_path)
-    return Server(tmp_path)
+def stored(with_its_chain, tmp_path):
+    return Server(shutil.copytree(with_its_chain, tmp_path, dirs_exist_ok=True))
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,9 @@
 """Release 0.1.0 stored a conversation's picked tools as a list of their names."""
 
-import json
 import sqlite3
-import tarfile
 from contextlib import closing
-from pathlib import Path
 
+from tests.stored.test_opening import unpack
 from tests.support.client import Client
 from tests.support.server import Server
 
@@ -15,9 +13,7 @@ def test_tools_picked_in_the_first_release_follow_a_rename(tmp_path):
         with closing(sqlite3.connect(tmp_path / "countersign.sqlite3")) as database, database:
             return database.execute(statement, values).fetchall()
 
-    with tarfile.open(Path(__file__).with_name("0.1.0.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
-    token = json.loads((tmp_path / "expected.json").read_text())["replies"][0]["token"]
+    token = unpack("0.1.0", tmp_path)["replies"][0]["token"]
     ids = [pk for (pk,) in execute("SELECT id FROM conversations_conversation")]
     for pk, names in zip(ids, ['["current_time", "long_gone", "refund"]', "[]", None], strict=True):
         execute("UPDATE conversations_conversation SET tools = ? WHERE id = ?", names, pk)
