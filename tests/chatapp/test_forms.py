@@ -105,6 +105,21 @@ def test_an_edit_on_a_card_refuses_such_json_too(clerk, site, model):
     assert (reply.status_code, "1100 ou 1.1." in reply.text) == (422, True)
 
 
+@pytest.mark.parametrize(("kind", "written"), [(["number", "string"], json.dumps), ("string", str)])
+def test_an_edit_refuses_such_an_amount_in_a_text_and_leaves_other_texts_alone(clerk, site, model, kind, written):
+    site.tool("pay", "ask", ORDER | {"properties": ORDER["properties"] | {"amount": {"type": kind}}})
+    model.script(calls(("pay", {"order_id": "A1", "amount": "2.500"})))
+    path = f"/tool-calls/{clerk.ask().calls[0]['id']}/form"
+    clerk.headers["Accept-Language"] = "pt-BR"
+    reply = clerk.request("POST", path, {"typed": {"amount": written("1.100")}})
+    assert (reply.status_code, "1100 ou 1.1." in reply.text) == (422, True)
+    for typed, arguments in [
+        ({"amount": written("20.50")}, {"order_id": "A1", "amount": "20.50"}),
+        ({"order_id": "1.100"}, {"order_id": "1.100", "amount": "2.500"}),
+    ]:
+        assert json.loads(clerk.ok("POST", path, {"typed": typed})["arguments"]) == arguments
+
+
 @override_settings(PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"])
 def test_an_authenticator_keeps_its_key_and_survives_double_clicks(site):
     user, browser = User.objects.get(username="clerk"), visitor(enforce_csrf_checks=True)

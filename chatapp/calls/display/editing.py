@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from agents.tools.base import Arguments
 from agents.tools.schemas.adapting import plain_schema
 from agents.tools.schemas.schema import Schema
-from chatapp.calls.display.arguments import label
+from chatapp.calls.display.arguments import amount_in, label
 from chatapp.common.numbers import check_json_number, read_number, write_number
 from chatapp.common.visible import visible
 
@@ -59,17 +59,27 @@ def field(name: str, schema: Schema, arguments: Arguments, parent: Schema) -> Fo
 def json_of(field: FormField, typed: str) -> str | None:
     """What was typed into a field, as JSON text, or None for no value. Raises ValidationError."""
     if field["kind"] == "text":
+        check_text(field["name"], typed)
         return json.dumps(typed) if typed or field["required"] else None
     if not typed.strip():
         return None
     if field["kind"] == "number":
         return read_number(typed)
     try:
-        json.loads(typed)
+        value = json.loads(typed)
     except (ValueError, RecursionError):
         raise ValidationError(_("This is not valid JSON. Text needs double quotes around it.")) from None
-    check_json_number(typed.strip())
+    if isinstance(value, str):
+        check_text(field["name"], value)
+    else:
+        check_json_number(typed.strip())
     return typed
+
+
+def check_text(name: str, text: str) -> None:
+    """Many services take an amount as a text, and read 1.100 in it as JSON would."""
+    if amount_in(name, text.strip()) is not None:
+        check_json_number(text.strip())
 
 
 def as_arguments(values: dict[str, str | None]) -> str:
