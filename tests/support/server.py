@@ -33,7 +33,7 @@ def free_port():
 
 
 class Server:
-    start_seconds = 90
+    start_seconds = 300  # for a command too: an upgrade takes 15 s of CPU, of which a full test run leaves it a tenth
 
     def __init__(self, folder, program=MANAGE, serve=("serve",), **variables):
         self.folder, self.program, self.serve, self.port = Path(folder), program, serve, free_port()
@@ -46,7 +46,9 @@ class Server:
 
     def run(self, *words):
         command = [*self.program, *map(str, words)]
-        return subprocess.run(command, env=self.env, cwd=self.folder, capture_output=True, text=True, timeout=120)
+        return subprocess.run(
+            command, env=self.env, cwd=self.folder, capture_output=True, text=True, timeout=self.start_seconds
+        )
 
     def start(self):
         with self.log.open("a") as log:
