@@ -22,6 +22,7 @@ Kind = SearchEntry.Kind
 
 WORDS_AN_ENTRY = 3000  # PostgreSQL holds at most 1 MB in one vector
 MERGED_PAGES = 500
+STRUCTURE_RECORD = 10  # the id of the row in which FTS5 lists an index's levels
 FTS5_TABLES = ("search_index", "passage_index")  # the second has the words of large attachments
 MARKUP = re.compile(r"\*\*|`+|^#+ ", re.MULTILINE)
 MATCHES = {
@@ -129,7 +130,20 @@ def compact() -> None:
                 changes = connection.connection.total_changes
                 cursor.execute(f"INSERT INTO {index}({index}, rank) VALUES ('merge', %s)", [pages])  # noqa: S608
                 pages = MERGED_PAGES
+            if has_empty_top_level(index):
+                cursor.execute(f"INSERT INTO {index}({index}) VALUES ('rebuild')")  # noqa: S608
         cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def has_empty_top_level(index: str) -> bool:
+    """Whether a merged index may still name deleted words, which FTS5 drops only in a merge into its top level.
+
+    It merges into a lower one when the deletions were as large as all the rest, so that little is left to rebuild.
+    The structure record ends with the top level: for an empty one, two zeros.
+    """
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT block FROM {index}_data WHERE id = %s", [STRUCTURE_RECORD])  # noqa: S608
+        return bytes(cursor.fetchone()[0]).endswith(b"\0\0")
 
 
 def extract_of(entry: SearchEntry, query: str) -> list[Piece]:
