@@ -118,7 +118,8 @@ class Connection:
         if not self.listing or self.listing.done():
             self.listing = asyncio.create_task(self.list_tools())
             self.listing.add_done_callback(lambda task: task.cancelled() or task.exception())  # all may have given up
-        return await asyncio.shield(self.listing)
+        await asyncio.wait([listing := self.listing])  # not `shield`, whose failure Python 3.14 would log
+        return listing.result()
 
     async def list_tools(self) -> list[Listed]:
         try:

@@ -197,7 +197,7 @@ def test_options_overrule_what_was_found():
         ("a,b\nx,1,5\ny,2,5\nz,3,5\n", "Row 2 has 3 cells"),
         (TABLE + '"Ivo,Faro,1\nZe,Faro,2\n', "Row 5 has a quotation mark"),
         ("a;b\nx;1,5\ny;2.5\n", '"b" is written in two ways'),
-        ('[{"a": 1},\n]', "not valid at line 2"),
+        ('[{"a": 1},\n?]', "not valid at line 2"),
         ('{"a": [{"x": 1}], "b": {"c": [{"x": 2}]}}', 'arrays: "a", "b.c"'),
         ("[" * 100_000, "nested too deeply"),
         ("a," * 3000, "too large"),
