@@ -157,7 +157,7 @@ def test_an_earlier_call_that_lacks_a_required_amount_makes_the_rule_match():
     found = rules.evaluate(
         "total('amount', '1h') > 9", {"amount": 1}, SCHEMA | {"required": ["amount"]}, CLERK, earlier
     )
-    assert (found.matched, str(found.error)) == (True, "amount is not a number in an earlier call")
+    assert (found.matched, str(found.error), found.figures) == (True, "amount is not a number in an earlier call", ())
 
 
 @pytest.mark.parametrize(

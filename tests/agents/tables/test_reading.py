@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import sys
 from datetime import date
 
 import pytest
@@ -197,6 +198,7 @@ def test_options_overrule_what_was_found():
         ("a,b\nx,1,5\ny,2,5\nz,3,5\n", "Row 2 has 3 cells"),
         (TABLE + '"Ivo,Faro,1\nZe,Faro,2\n', "Row 5 has a quotation mark"),
         ("a;b\nx;1,5\ny;2.5\n", '"b" is written in two ways'),
+        ('[{"a": 1},\n]', f"not valid at line {1 if sys.version_info >= (3, 13) else 2}"),  # the comma, or the bracket
         ('[{"a": 1},\n?]', "not valid at line 2"),
         ('{"a": [{"x": 1}], "b": {"c": [{"x": 2}]}}', 'arrays: "a", "b.c"'),
         ("[" * 100_000, "nested too deeply"),
@@ -205,7 +207,7 @@ def test_options_overrule_what_was_found():
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "not a table"),
         (b"PK\x03\x04 and no more", "not a workbook"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_refusals_name_the_cause(data, cause):
     with pytest.raises(TableError, match=cause):
