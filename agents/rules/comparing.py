@@ -35,7 +35,7 @@ def in_one_order(left: Any, right: Any, *, may_be_text: bool) -> tuple[Any, Any]
     amounts = exact(left), exact(right)
     if None not in amounts:
         return amounts
-    if {type(left), type(right)} in ({str, int}, {str, float}):
+    if (is_number(left) and isinstance(right, str)) or (isinstance(left, str) and is_number(right)):
         raise Unevaluable(NOT_A_NUMBER)
     if type(left) is not type(right) or not isinstance(left, str | bytes | bool | datetime | timedelta):
         raise Unevaluable(Phrase("two values of these kinds have no order"))

@@ -25,8 +25,7 @@ def try_tool(user: User, name: str, raw_arguments: str, *, must_only_read: bool 
     """Raises TooMany. With `must_only_read`, the call is blocked if the tool changes data by now."""
     with writing():
         config, since = current_config(), timezone.now() - timedelta(minutes=1)
-        recent = ToolCall.objects.filter(user=user, created_at__gt=since, conversation_id=None, credential=None)
-        tries = recent.filter(batch__origin=Origin.TRIAL).count()
+        tries = ToolCall.objects.filter(user=user, created_at__gt=since, batch__origin=Origin.TRIAL).count()
         if tries >= (limit := cached.settings(config).max_messages_per_minute):
             raise TooMany(_("The limit is %(limit)s messages a minute. Wait a little.") % {"limit": limit})
         batch = Batch(user=user, origin=Origin.TRIAL, context=_("Try %(tool)s") % {"tool": name})

@@ -3,13 +3,15 @@ import base64
 import json
 import random
 from dataclasses import replace
+from itertools import accumulate
 
 import pytest
+from mcp_types import CallToolResult
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
 from agents.tools.base import BrokeOff, Context, CutOff, User
-from agents.tools.mcp import McpTool, Server, close_all, definition_digest, links, stand_ins
+from agents.tools.mcp import McpTool, Server, close_all, definition_digest, links, long_results, stand_ins
 from agents.tools.mcp.transports import incoming
 from tests.support.mcp_server import PIXEL, SCHEMA, TOOLS, HttpServer, StdioServer
 
@@ -136,9 +138,31 @@ def test_only_so_many_results_are_held():
     message = json.dumps({"jsonrpc": "2.0", "id": 1, "result": REPLIES["one text"]}).encode()
 
     async def unasked():
-        return [stand_ins.shorten(memoryview(message)) == message for _ in range(stand_ins.MAX_HELD + 1)]
+        return [stand_ins.with_stand_ins(memoryview(message)) == message for _ in range(stand_ins.MAX_HELD + 1)]
 
     assert asyncio.run(unasked()) == [False] * stand_ins.MAX_HELD + [True]
+
+
+def test_only_so_many_processes_read_at_once(monkeypatch):
+    message = json.dumps({"jsonrpc": "2.0", "id": 1, "result": REPLIES["one text"]}).encode()
+    output_of, changes = long_results.output_of, []
+
+    async def counted(*arguments):
+        changes.append(1)
+        written = await output_of(*arguments)
+        changes.append(-1)
+        return written
+
+    async def read():
+        short = json.loads(stand_ins.with_stand_ins(memoryview(message)))
+        return await long_results.read(CallToolResult.model_validate(short["result"]), ())
+
+    async def one_too_many():
+        return await asyncio.gather(*(read() for _ in range(long_results.MAX_PROCESSES + 1)))
+
+    monkeypatch.setattr(long_results, "output_of", counted)
+    assert all(json.loads(result.utf8) == ROWS for result in asyncio.run(one_too_many()))
+    assert max(accumulate(changes)) == long_results.MAX_PROCESSES
 
 
 def test_what_is_no_result_passes_unchanged_wherever_it_is_cut():

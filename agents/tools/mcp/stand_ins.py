@@ -33,7 +33,7 @@ class Block(msgspec.Struct):
     type: str
 
 
-def shorten(message: memoryview) -> bytes:
+def with_stand_ins(message: memoryview) -> bytes:
     """The message with stand-ins, if it is the result of a call or a resource's contents. Otherwise it is unchanged."""
     key = secrets.token_hex()
     parts: list[Part] = []
@@ -72,14 +72,19 @@ def runs_of_blocks(content: Raw) -> list[tuple[bool, Part]]:
     return [(is_link, list(blocks)) for is_link, blocks in runs]
 
 
+def place_in(mark: object) -> tuple[str, int] | None:
+    """The key of a held result and the number of its part, if this is a stand-in's mark."""
+    return tuple(mark[MARK]) if isinstance(mark, dict) and MARK in mark else None
+
+
 def part_behind(mark: object) -> Part | None:
     """What was set aside, if this is a stand-in's mark."""
-    if not (isinstance(mark, dict) and MARK in mark):
+    if not (place := place_in(mark)):
         return None
-    key, number = mark[MARK]
+    key, number = place
     if key not in held:
         raise CutOff(UNREADABLE)
-    return held[key][int(number)]
+    return held[key][number]
 
 
 def mark_of(block: ContentBlock) -> object:
@@ -89,7 +94,7 @@ def mark_of(block: ContentBlock) -> object:
 def restore(reply: CallToolResult) -> dict[str, Any] | None:
     """The reply's content for msgspec to encode, with all that was set aside of it. None if nothing was."""
     marks = [*map(mark_of, reply.content), reply.structured_content]
-    if not (keys := {mark[MARK][0] for mark in marks if isinstance(mark, dict) and MARK in mark}):
+    if not (keys := {key for key, _number in filter(None, map(place_in, marks))}):
         return None
     content: list[object] = []
     for block in reply.content:

@@ -8,7 +8,7 @@ EVENT_DATA = b"data:"
 
 
 class Incoming:
-    """Mends each message, holds it until it is whole, and shortens it if it is long.
+    """Mends each message, holds it until it is whole, and sets aside the bulk of a long one.
 
     A message is a line, as in a command's output or an event stream, or else all of the bytes.
     """
@@ -31,4 +31,4 @@ class Incoming:
         if len(message) < LONG_BYTES:
             return bytes(message)
         field = EVENT_DATA if message.startswith(EVENT_DATA) else b""
-        return field + stand_ins.shorten(memoryview(message)[len(field) :])
+        return field + stand_ins.with_stand_ins(memoryview(message)[len(field) :])

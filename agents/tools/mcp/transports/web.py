@@ -83,7 +83,7 @@ async def check_reply(response: httpx2.Response) -> None:
     cap(response)
 
 
-def cap(response: httpx2.Response, capped: Callable[..., Capped] = Capped) -> None:
+def cap(response: httpx2.Response, capped: Callable[[httpx2.AsyncByteStream, Incoming], Capped] = Capped) -> None:
     response.headers.pop("Content-Encoding", None)  # none was asked for, and inflating would get round the cap
     assert isinstance(response.stream, httpx2.AsyncByteStream)
     is_events = response.headers.get("Content-Type", "").lower().startswith("text/event-stream")
