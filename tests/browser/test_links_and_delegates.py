@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from chatapp.accounts.models import User
 from chatapp.console.accounts.delegates import today
 from tests.support.browsing import button
+from tests.support.client import next_frame
 from tests.support.linking import LINKS, ORDER_RECORD, add_tools, tool
 from tests.support.peers import json_response
 from tests.support.site import REFUND
@@ -122,7 +123,7 @@ def test_a_delegates_open_inbox_is_counted_again_as_they_are_named_and_dropped(o
     with site.client("colleague").socket() as socket:
 
         def wait_for_count(count):
-            while (frame := json.loads(socket.recv(20)))["type"] != "approvals" or frame["count"] != count:
+            while next_frame(socket, "approvals")["count"] != count:
                 pass
 
         socket.send(json.dumps({"type": "watch_user"}))

@@ -1,6 +1,5 @@
 """One decision on many calls, and calls that belong to no conversation."""
 
-import json
 from uuid import uuid4
 
 import pytest
@@ -18,6 +17,7 @@ from chatapp.permissions.models import Rule
 from chatapp.review.privacy import erasure, retention
 from chatapp.review.verification import integrity
 from chatapp.turns import actions
+from tests.support.client import next_frame
 from tests.support.pages import visitor
 from tests.support.peers import DROP, Response, Service
 from tests.support.reviewing import backdate, press
@@ -151,9 +151,9 @@ def test_a_tried_call_is_signed_run_reviewed_and_purged_with_no_conversation(sit
     service.script(Response([b"{", DROP]))
     with clerk.socket() as socket:
         socket.send('{"type": "watch_user"}')
-        assert json.loads(socket.recv(30)) == {"type": "approvals", "count": 0, "own": 1, "failed": 0}
+        assert next_frame(socket, "approvals") == {"type": "approvals", "count": 0, "own": 1, "failed": 0}
         clerk.decide(tried)
-        until(lambda: json.loads(socket.recv(30)) == {"type": "calls", "ids": [tried["id"]]})
+        until(lambda: next_frame(socket, "calls")["ids"] == [tried["id"]])
     [request] = signer.ok("GET", "/approvals")["items"]
     assert request["message"] == "Try refund"
     signer.decide(request["call"])

@@ -1,6 +1,5 @@
 """The inbox's lists, a call's context and comments, and the notices about it."""
 
-import json
 from email import message_from_bytes, policy
 
 import pytest
@@ -12,6 +11,7 @@ from chatapp.audit.versions import new_version
 from chatapp.calls.models import Notification, ToolCall
 from chatapp.review.verification import integrity
 from tests.chatapp.test_governance import mailbox  # noqa: F401
+from tests.support.client import next_frame
 from tests.support.peers import json_response
 from tests.support.server import until
 from tests.support.signing import Shop, decide_all, refunds
@@ -104,11 +104,11 @@ def test_comments_are_live_on_the_record_and_added_once(site, signer, ask, clerk
     path = f"/tool-calls/{(call := (chat := ask(900)).calls[0])['id']}/comments"
     with chat.watch() as watcher, signer.socket() as socket:
         socket.send('{"type": "watch_user"}')
-        socket.recv(30)
+        next_frame(socket, "approvals")
         for client, text in ((signer, "Returned?"), (signer, "Returned? "), (clerk, "Yes.")):
             client.ok("POST", path, {"text": text})
         watcher.hear("Yes.")
-        assert json.loads(socket.recv(30)) == {"type": "calls", "ids": [call["id"]]}
+        assert next_frame(socket, "calls") == {"type": "calls", "ids": [call["id"]]}
         assert watcher.view == chat.snapshot()
     [seen] = signer.ok("GET", f"/tool-calls?id={call['id']}")["items"]
     assert [(each["user"], each["text"]) for each in seen["comments"]] == [("signer", "Returned?"), ("clerk", "Yes.")]
@@ -187,9 +187,9 @@ def test_a_user_who_wants_it_is_told_of_a_comment_and_a_decision_and_a_signer_of
     assert (mails("failed"), mails("reminder")) == ([("signer@example.com", words)], [])
     with signer.socket() as socket:
         socket.send('{"type": "watch_user"}')
-        assert (json.loads(socket.recv(30))["failed"], amounts(signer, "failed=true")) == (2, [601, 602])
+        assert (next_frame(socket, "approvals")["failed"], amounts(signer, "failed=true")) == (2, [601, 602])
         signer.ok("POST", "/approvals/seen", {"calls": [chat.calls[0]["id"]]})
-        assert (json.loads(socket.recv(30))["failed"], amounts(signer, "failed=true")) == (1, [602])
+        assert (next_frame(socket, "approvals")["failed"], amounts(signer, "failed=true")) == (1, [602])
 
 
 def test_a_comment_on_all_rows_is_listed_after_its_row_has_left_for_those_whom_it_reached(ask, clerk, signer):

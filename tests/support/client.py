@@ -1,6 +1,7 @@
 """The public API and socket, as a program would use them."""
 
 import json
+import time
 from contextlib import contextmanager
 
 import httpx
@@ -9,6 +10,14 @@ from websockets.sync.client import connect
 from tests.support.server import until
 
 HTTP = httpx.Client(trust_env=False, verify=False, timeout=30, limits=httpx.Limits(max_keepalive_connections=0))
+
+
+def next_frame(socket, kind):
+    """The next frame of this type. Others, such as the server's heartbeat, may come before it at any time."""
+    deadline = time.monotonic() + 30
+    while (frame := json.loads(socket.recv(deadline - time.monotonic())))["type"] != kind:
+        pass
+    return frame
 
 
 class Client:
