@@ -60,6 +60,8 @@ def test_a_bad_address_is_refused_with_its_cause(url, cause):
         ("ISO-8859-1", "cp1252", "20 €"),
         ("gb2312", "gbk", "朱镕基"),
         ("cp850", "cp850", "ação"),  # which browsers do not know
+        ("utf-32", "utf-32-le", "ação"),
+        ("", "utf-8-sig", "ação"),
         ("no such label", "utf-8-sig", "ação"),
     ],
 )

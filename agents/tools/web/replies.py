@@ -12,7 +12,7 @@ import httpx
 import webencodings
 
 from agents import http
-from agents.text import PIECE_BYTES, as_utf8, decoded_pieces, is_utf8, sliced
+from agents.text import PIECE_BYTES, as_utf8, is_utf8, sliced
 from agents.tools.base import Context, CutOff, Failed, File, Result
 from agents.wording import Phrase
 
@@ -83,9 +83,9 @@ def body_as_utf8(response: httpx.Response, body: bytes) -> bytes:
 
     A label is read as browsers read it, if they know it: servers that say ISO-8859-1 or GB2312 mean their supersets.
     """
-    if declared := webencodings.lookup(response.charset_encoding or ""):
+    if declared := webencodings.lookup(response.charset_encoding or "utf-8"):
         return as_utf8(webencodings.iter_decode(sliced(body), declared)[0])
-    return as_utf8(decoded_pieces(body, response.encoding or "utf-8", "replace")).removeprefix(codecs.BOM_UTF8)
+    return as_utf8(sliced(body.decode(response.encoding or "utf-8", "replace"))).removeprefix(codecs.BOM_UTF8)
 
 
 def file_name(response: httpx.Response) -> str:
