@@ -15,6 +15,7 @@ from agents.tools.base import Context, CutOff, Failed, Image, Progress, Source, 
 from agents.tools.mcp import (
     McpTool,
     Server,
+    api,
     close_all,
     connection,
     definition_digest,
@@ -68,6 +69,17 @@ def each(request, tmp_path):
 def test_the_package_is_imported_without_the_sdk():
     code = "import sys, agents.tools.mcp; sys.exit('mcp' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_call_whose_time_goes_on_loading_the_sdk_was_never_sent(monkeypatch):
+    async def call_with_little_time():
+        tool = McpTool(Server(command=("never-started",)), "echo", "")
+        deadline = asyncio.get_running_loop().time() + 0.6
+        await tool.run({}, Context(User("ada", "Ada", "", ()), "call-1", 10_000, print, deadline=deadline))
+
+    monkeypatch.setattr(api, "load_sdk", asyncio.Event().wait)
+    with pytest.raises(Failed, match="Nothing was run"):
+        run(call_with_little_time())
 
 
 def test_every_page_of_tools_is_read(each):

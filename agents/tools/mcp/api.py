@@ -4,11 +4,13 @@ import asyncio
 import importlib
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import PurePath
 
 from agents import http
 from agents.tools.base import Arguments, Context, Result
+from agents.tools.mcp.deadline import before_sending
 from agents.tools.mcp.server import Listed, Server
 from agents.tools.web.sending import SHORTEST_SECRET, header_secrets
 from agents.wording import Phrase
@@ -45,7 +47,8 @@ class McpTool:
         return variables + header_secrets(dict(self.server.headers))
 
     async def run(self, arguments: Arguments, context: Context) -> Result:
-        await load_sdk()
+        async with nullcontext() if context.resumption else before_sending(context):  # a resumed call may have acted
+            await load_sdk()
         from agents.tools.mcp import calling
 
         return await calling.call(self.server, self.function, self.accepted, arguments, context)

@@ -4,7 +4,6 @@ A further request goes only where the server has asked for one, to go on with th
 """
 
 import asyncio
-import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -29,9 +28,10 @@ from agents.text import mask
 from agents.tools.base import Arguments, BrokeOff, Context, CutOff, Failed, Result
 from agents.tools.mcp import elicitation, long_results, pool
 from agents.tools.mcp.connection import Connection
+from agents.tools.mcp.deadline import before_sending
 from agents.tools.mcp.elicitation import OpenCall, Round
 from agents.tools.mcp.faults import failure
-from agents.tools.mcp.links import AHEAD_SECONDS, with_linked
+from agents.tools.mcp.links import with_linked
 from agents.tools.mcp.server import UNREADABLE, Listed, NotConnected, Server
 from agents.tools.mcp.transports.web import IDEMPOTENCY_KEY, BadReply, TooLong
 from agents.tools.questions import Paused
@@ -63,7 +63,8 @@ async def checked_connection(server: Server, name: str, accepted: str, context: 
         with pool.borrow(server) as connection:
             was_open = connection.settled.is_set()
             try:
-                tools = await tools_in_time(connection, context)
+                async with before_sending(context):
+                    tools = await connection.tools()
             except BaseException as error:
                 connection.retired = True
                 if may_reconnect and was_open and isinstance(error, Failed) and not isinstance(error, NotConnected):
@@ -73,18 +74,6 @@ async def checked_connection(server: Server, name: str, accepted: str, context: 
             check_definition(tools, name, accepted)
             yield connection
             return
-
-
-async def tools_in_time(connection: Connection, context: Context) -> list[Listed]:
-    """Lists the server's tools.
-
-    It gives up just ahead of the call's time limit, which would make a call that was never sent `unknown`.
-    """
-    try:
-        async with asyncio.timeout_at(context.deadline - AHEAD_SECONDS if math.isfinite(context.deadline) else None):
-            return await connection.tools()
-    except TimeoutError:
-        raise Failed(Phrase("The MCP server did not answer in time. Nothing was run.")) from None
 
 
 def check_definition(tools: list[Listed], name: str, accepted: str) -> None:

@@ -17,12 +17,12 @@ from mcp_types import (
 
 from agents.tools.base import MAX_KEPT_BYTES, Context
 from agents.tools.mcp import stand_ins
+from agents.tools.mcp.deadline import AHEAD_SECONDS
 
 logger = logging.getLogger(__name__)
 
 MAX_LINKS = 10
 MAX_SECONDS = 10  # for all of them
-AHEAD_SECONDS = 0.5  # of the call's time limit, which would make a finished write `unknown`
 
 
 async def with_linked(session: ClientSession, reply: CallToolResult, context: Context) -> CallToolResult:
