@@ -6,6 +6,7 @@ Its Chinese catalogue lacks some, and its Portuguese one makes every kind of thi
 from django.utils.translation import gettext_lazy, ngettext_lazy
 
 STRINGS = [
+    gettext_lazy("Delete selected %(verbose_name_plural)s"),
     gettext_lazy("Successfully deleted %(count)d %(items)s."),
     gettext_lazy(
         "Are you sure you want to delete the selected %(objects_name)s? "

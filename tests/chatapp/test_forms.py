@@ -103,6 +103,9 @@ def test_an_edit_on_a_card_refuses_such_json_too(clerk, site, model):
     clerk.headers["Accept-Language"] = "pt-BR"
     reply = clerk.request("POST", f"/tool-calls/{call['id']}/form", {"typed": {"amount": "1.100"}})
     assert (reply.status_code, "1100 ou 1.1." in reply.text) == (422, True)
+    for typed, advice in [("1.020,50", "Escreva o número como 1020.50."), ("vinte", "aspas")]:
+        reply = clerk.request("POST", f"/tool-calls/{call['id']}/form", {"typed": {"amount": typed}})
+        assert (reply.status_code, advice in reply.json()["detail"]) == (422, True)
 
 
 @pytest.mark.parametrize(("kind", "written"), [(["number", "string"], json.dumps), ("string", str)])

@@ -68,12 +68,21 @@ def json_of(field: FormField, typed: str) -> str | None:
     try:
         value = json.loads(typed)
     except (ValueError, RecursionError):
-        raise ValidationError(_("This is not valid JSON. Text needs double quotes around it.")) from None
+        raise not_json(typed) from None
     if isinstance(value, str):
         check_text(field["name"], value)
     else:
         check_json_number(typed.strip())
     return typed
+
+
+def not_json(typed: str) -> ValidationError:
+    """The error for a field that takes JSON. For a number such as 20,50, it gives JSON's spelling."""
+    try:
+        number = read_number(typed)
+    except ValidationError:
+        return ValidationError(_("This is not valid JSON. Text needs double quotes around it."))
+    return ValidationError(_("This field takes JSON. Write the number as %(number)s.") % {"number": number})
 
 
 def check_text(name: str, text: str) -> None:
