@@ -18,6 +18,7 @@ from chatapp.catalog.models import Tool
 from chatapp.conversations.models import Turn
 from chatapp.permissions.access import permitted_tools
 from chatapp.permissions.models import Permission, Rule
+from tests.support.client import next_frame
 from tests.support.pages import visitor
 from tests.support.peers import Response, json_response
 from tests.support.server import until
@@ -140,7 +141,7 @@ def test_with_nobody_else_to_sign_the_call_is_blocked_saying_so(signer, ask, sit
 def test_the_requester_withdraws_and_the_badge_follows(signer, ask, clerk):
     with signer.socket() as socket:
         socket.send('{"type": "watch_user"}')
-        counts = (frame["count"] for frame in map(json.loads, socket) if frame["type"] == "approvals")
+        counts = iter(lambda: next_frame(socket, "approvals")["count"], None)
         assert next(counts) == 0
         chat = ask(900).approve()
         assert next(counts) == 1

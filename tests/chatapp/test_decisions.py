@@ -153,7 +153,7 @@ def test_a_tried_call_is_signed_run_reviewed_and_purged_with_no_conversation(sit
         socket.send('{"type": "watch_user"}')
         assert next_frame(socket, "approvals") == {"type": "approvals", "count": 0, "own": 1, "failed": 0}
         clerk.decide(tried)
-        until(lambda: next_frame(socket, "calls")["ids"] == [tried["id"]])
+        until(lambda: next_frame(socket, "calls") == {"type": "calls", "ids": [tried["id"]]})
     [request] = signer.ok("GET", "/approvals")["items"]
     assert request["message"] == "Try refund"
     signer.decide(request["call"])

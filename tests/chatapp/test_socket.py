@@ -20,7 +20,7 @@ from chatapp.conversations import actions
 from chatapp.conversations.models import Conversation, Message
 from chatapp.events.bus import bus, group_of
 from tests.support.asking import run
-from tests.support.client import Chat, Client, next_frame
+from tests.support.client import Chat, Client
 from tests.support.pages import session_of
 from tests.support.peers import DROP
 from tests.support.seeding import seed_conversation
@@ -175,7 +175,9 @@ def test_a_bad_frame_gets_an_error_and_a_flood_closes_the_socket(clerk):
     with clerk.socket() as socket:
         for frame in ("{", b"\0", '{"type": "watch"}', '{"type": "watch", "conversation": 5}'):
             socket.send(frame)
-            assert next_frame(socket, "error")["status"] == 422
+            if (reply := json.loads(socket.recv(10)))["type"] == "heartbeat":  # the server's own may fall here
+                reply = json.loads(socket.recv(10))
+            assert reply["status"] == 422
         for _ in range(MAX_REQUESTS - 4):
             socket.send('{"type": "ping"}')
         with pytest.raises(ConnectionClosed, match="4429"):
