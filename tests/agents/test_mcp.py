@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 
 import mcp_types as types
 import pytest
@@ -25,6 +26,7 @@ from agents.tools.mcp import (
     results,
 )
 from agents.tools.mcp.transports import web
+from agents.tools.questions import Resumption
 from tests.support.mcp_server import PIXEL, SCHEMA, TOOLS, HttpServer, StdioServer, said
 from tests.support.peers import Service, json_response
 from tests.support.server import ROOT
@@ -80,6 +82,17 @@ def test_a_call_whose_time_goes_on_loading_the_sdk_was_never_sent(monkeypatch):
     monkeypatch.setattr(api, "load_sdk", asyncio.Event().wait)
     with pytest.raises(Failed, match="Nothing was run"):
         run(call_with_little_time())
+
+
+def test_a_resumed_call_is_not_said_never_to_have_run_while_the_sdk_loads(monkeypatch):
+    async def resume_with_no_time():
+        tool = McpTool(Server(command=("never-started",)), "echo", "")
+        context = Context(User("ada", "Ada", "", ()), "call-1", 10_000, print, resumption=Resumption("{}", {}))
+        await asyncio.wait_for(tool.run({}, replace(context, deadline=0)), 0.2)
+
+    monkeypatch.setattr(api, "load_sdk", asyncio.Event().wait)
+    with pytest.raises(TimeoutError):  # the caller's own limit, which leaves the outcome open
+        run(resume_with_no_time())
 
 
 def test_every_page_of_tools_is_read(each):

@@ -1,4 +1,7 @@
-"""Work before and after a call gives up just ahead of the call's time limit, which would make a write `unknown`."""
+"""An earlier deadline for the work around an MCP call, such as loading the SDK or reading linked resources.
+
+At the call's own time limit a write becomes `unknown`, even if it was never sent or has already succeeded.
+"""
 
 import asyncio
 import math
