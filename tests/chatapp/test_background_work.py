@@ -5,7 +5,6 @@ from django.db import OperationalError
 
 from chatapp.common.logs import JsonFormatter
 from chatapp.operations.serving import node
-from tests.support.server import until
 
 
 def index(error):
@@ -19,9 +18,8 @@ def index(error):
         (ValueError("a private word"), "index failed"),
     ],
 )
-def test_a_fault_in_background_work_is_one_log_line_that_quotes_no_content(monkeypatch, caplog, error, said):
-    monkeypatch.setattr(node.logger, "handlers", [caplog.handler])
-    node.run_in_background(partial(index, error))
-    record = until(lambda: caplog.records, 5)[0]
+def test_a_fault_in_background_work_is_one_log_line_that_quotes_no_content(caplog, error, said):
+    node.run_in_background(partial(index, error)).join()
+    [record] = [record for record in caplog.records if record.name == node.logger.name]
     assert record.getMessage() == said
     assert "a private word" not in JsonFormatter().format(record)

@@ -97,7 +97,7 @@ async def index_documents() -> None:
         run_in_background(partial(indexing.work_on, collection_id))
 
 
-def run_in_background(work: Callable[[], None]) -> None:
+def run_in_background(work: Callable[[], None]) -> Thread:
     """Runs work in a thread of its own, so that a slow source holds up nothing, not even the exit."""
 
     def run() -> None:
@@ -110,7 +110,9 @@ def run_in_background(work: Callable[[], None]) -> None:
         except Exception:  # Python would print its message, which may quote a document
             logger.exception("%s failed", name)
 
-    Thread(target=run, daemon=True).start()
+    thread = Thread(target=run, daemon=True)
+    thread.start()
+    return thread
 
 
 async def listen() -> None:
