@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from tests.support.browsing import button, say
 from tests.support.peers import json_response
+from tests.support.server import until
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls, finish, stream, text
 
@@ -24,6 +25,7 @@ def test_the_page_says_that_it_sums_up_and_shows_the_summary_where_the_context_b
     say(page, "Show me the invoice.")
     expect(page.get_by_role("status").filter(has_text="Summing up earlier messages")).to_be_visible()
     check(page, "summing-up")
+    until(lambda: model.held)
     model.release()
     expect(page.locator(".prose").get_by_text("Here is the invoice.")).to_be_visible()
 

@@ -26,7 +26,7 @@ def chat(shop, clerk, model):
 
 def test_the_next_starts_when_one_ends_and_is_judged_then(site, chat, shop):
     shop.service.holds[0].set()
-    until(lambda: len(shop.paths("refund")) == 3)
+    until(lambda: shop.service.held == 2)
     assert (chat.statuses[2:], shop.paths("refund")[2]) == (["running", "approved", "approved"], "A2")
     site.rule("args.amount == 4", "deny")
     shop.holds_writes = False

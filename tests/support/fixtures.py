@@ -79,9 +79,13 @@ def site(contents, tmp_path, model, service):
     yield site
     Turn.objects.update(stop_requested=True)
     Batch.objects.update(stop_requested=True)
-    model.release()
-    service.release()
-    until(lambda: put_back_when_idle(bare))
+
+    def is_put_back():
+        model.release()  # each time, since a request may have been on its way
+        service.release()
+        return put_back_when_idle(bare)
+
+    until(is_put_back)
 
 
 @pytest.fixture

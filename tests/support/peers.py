@@ -100,6 +100,7 @@ class Peer(ThreadingHTTPServer):
         return sum(not hold.is_set() for hold in self.holds)
 
     def release(self):
+        """Only the replies that are being held, so wait for `held` first: a request is seen before that."""
         for hold in self.holds:
             hold.set()
 
