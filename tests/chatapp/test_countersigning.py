@@ -15,10 +15,10 @@ from chatapp.audit.versions import current_config, new_version
 from chatapp.calls.judging import totals
 from chatapp.calls.models import Approval, Series, StandingApproval, ToolCall
 from chatapp.catalog.models import Tool
-from chatapp.conversations.models import Turn
 from chatapp.permissions.access import permitted_tools
 from chatapp.permissions.models import Permission, Rule
 from tests.support.client import next_frame
+from tests.support.forging import marking_approved
 from tests.support.pages import visitor
 from tests.support.peers import Response, json_response
 from tests.support.server import until
@@ -94,16 +94,12 @@ def test_nobody_signs_their_own_call(awaiting, clerk, site, service):
     assert (awaiting.rest().statuses, service.requests) == (["awaiting_countersign"], [])
 
 
-@transaction.atomic
 def sign_behind_the_api(username):
     """Leaves the call as a signature would, just before the runner starts it."""
-    call, group = ToolCall.objects.get(), Group.objects.get(name="finance")
-    digests = {"arguments_digest": call.arguments_digest, "definition_digest": call.definition_digest}
-    Approval.objects.create(
-        call=call, user=User.objects.get(username=username), stage="countersign", group=group, approved=True, **digests
-    )
-    ToolCall.objects.update(status="approved")
-    Turn.objects.update(state="running")
+    user, group = User.objects.get(username=username), Group.objects.get(name="finance")
+    with marking_approved() as call:
+        digests = {"arguments_digest": call.arguments_digest, "definition_digest": call.definition_digest}
+        Approval.objects.create(call=call, user=user, stage="countersign", group=group, approved=True, **digests)
 
 
 @pytest.mark.parametrize(
@@ -169,8 +165,9 @@ def test_a_waiting_call_expires_and_the_model_does_not_go_on_alone(awaiting, sig
 
 
 def test_a_call_that_was_approved_long_ago_does_not_start(awaiting, service):
-    ToolCall.objects.update(status="approved", expires_at=LONG_AGO)
-    sign_behind_the_api("signer")
+    with transaction.atomic():  # so that the sweep sees neither change alone
+        sign_behind_the_api("signer")
+        ToolCall.objects.update(expires_at=LONG_AGO)
     assert (awaiting.rest().statuses, service.requests) == (["expired"], [])
 
 

@@ -4,11 +4,11 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.db import connection, transaction
+from django.db import connection
 
 from chatapp.calls.models import Approval, ToolCall
 from chatapp.catalog.models import Tool
-from chatapp.conversations.models import Turn
+from tests.support.forging import marking_approved
 from tests.support.server import until
 from tests.support.site import REFUND
 from tests.support.streams import answer, calls, finish, stream, text, thought
@@ -88,12 +88,6 @@ def test_a_call_whose_tool_is_deleted_cannot_be_approved_and_is_blocked(waiting,
     assert "removed this tool" in waiting.calls[0]["notice"]
 
 
-@transaction.atomic
-def resume_behind_the_api():
-    ToolCall.objects.update(status="approved")
-    Turn.objects.update(state="running")
-
-
 @pytest.mark.parametrize(
     "flaw",
     [
@@ -106,20 +100,18 @@ def resume_behind_the_api():
     ],
 )
 def test_a_call_that_is_marked_approved_runs_only_with_a_fitting_approval(waiting, service, flaw):
-    call = ToolCall.objects.get()
-    row = {"approved": True, "arguments_digest": call.arguments_digest, "definition_digest": call.definition_digest}
-    user = type(call.user).objects.get(username=flaw.get("user", "clerk"))
-    Approval.objects.create(call=call, **row | flaw | {"user": user})
-    resume_behind_the_api()
+    with marking_approved() as call:
+        row = {"approved": True, "arguments_digest": call.arguments_digest, "definition_digest": call.definition_digest}
+        user = type(call.user).objects.get(username=flaw.get("user", "clerk"))
+        Approval.objects.create(call=call, **row | flaw | {"user": user})
     assert (waiting.rest().statuses, len(service.requests)) == ((["pending"], 0) if flaw else (["succeeded"], 1))
 
 
 def test_arguments_that_change_after_the_approval_do_not_run(waiting, service):
-    call = ToolCall.objects.get()
-    digests = {"arguments_digest": call.arguments_digest, "definition_digest": call.definition_digest}
-    Approval.objects.create(call=call, user=call.user, approved=True, **digests)
-    ToolCall.objects.update(arguments='{"order_id":"A1","amount":2000}')
-    resume_behind_the_api()
+    with marking_approved() as call:
+        digests = {"arguments_digest": call.arguments_digest, "definition_digest": call.definition_digest}
+        Approval.objects.create(call=call, user=call.user, approved=True, **digests)
+        ToolCall.objects.update(arguments='{"order_id":"A1","amount":2000}')
     assert (waiting.rest().statuses, service.requests) == (["pending"], [])
 
 
