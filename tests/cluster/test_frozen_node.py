@@ -30,7 +30,7 @@ def test_a_node_that_freezes_while_it_writes_many_rows_is_always_idle(tmp_path):
             node.kill()
         with subprocess.Popen([*node.program, "shell", "-v0", "-c", WRITER], env=node.env) as writer:
             try:
-                until(lambda: nodes.rows("SELECT 1 FROM audit_entry WHERE actor = 'a' LIMIT 1"))
+                until(lambda: nodes.rows("SELECT 1 FROM audit_entry WHERE actor = 'a' LIMIT 1"), node.start_seconds)
                 for _ in range(25):
                     writer.send_signal(signal.SIGSTOP)
                     until(lambda: ("active",) not in nodes.rows(BUSY), 4)

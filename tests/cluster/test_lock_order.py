@@ -51,7 +51,7 @@ def running(nodes, script):
     node = nodes.nodes[0]
     process = subprocess.Popen([*node.program, "shell", "-v0", "-c", PREAMBLE + script], env=node.env)
     try:
-        until(lambda: waiters(nodes) or process.poll() is not None)
+        until(lambda: waiters(nodes) or process.poll() is not None, node.start_seconds)
         yield process
     finally:
         process.kill()
