@@ -33,7 +33,7 @@ def free_port():
 
 
 class Server:
-    start_seconds = 300  # for a command too: an upgrade takes 15 s of CPU, of which a full test run leaves it a tenth
+    start_seconds = 900  # for a command too: an upgrade takes up to 20 s of CPU, and a full run leaves it a twentieth
 
     def __init__(self, folder, program=MANAGE, serve=("serve",), **variables):
         self.folder, self.program, self.serve, self.port = Path(folder), program, serve, free_port()
