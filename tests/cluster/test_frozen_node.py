@@ -21,6 +21,7 @@ while True:
                 batch.size = count
             save_all(batches)
 """
+WRITTEN = "SELECT 1 FROM audit_entry WHERE actor = 'a' LIMIT 1"
 BUSY = "SELECT state FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid != pg_backend_pid()"
 
 
@@ -30,7 +31,7 @@ def test_a_node_that_freezes_while_it_writes_many_rows_is_always_idle(tmp_path):
             node.kill()
         with subprocess.Popen([*node.program, "shell", "-v0", "-c", WRITER], env=node.env) as writer:
             try:
-                until(lambda: nodes.rows("SELECT 1 FROM audit_entry WHERE actor = 'a' LIMIT 1"), node.start_seconds)
+                until(lambda: nodes.rows(WRITTEN) or writer.poll() is not None, node.start_seconds)
                 for _ in range(25):
                     writer.send_signal(signal.SIGSTOP)
                     until(lambda: ("active",) not in nodes.rows(BUSY), 4)
